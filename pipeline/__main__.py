@@ -1,0 +1,3 @@
+from equita.pipeline.cli import main
+
+main()

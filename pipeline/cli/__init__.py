@@ -1,0 +1,44 @@
+"""The `equita` command. Each command imports what it needs when it runs, so that the others start fast."""
+
+import os
+import sys
+from collections.abc import Sequence
+from typing import Annotated
+
+import typer
+
+from equita.pipeline.progress import say
+from equita.schemas.errors import EquitaError, ExitCode
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"equita {version('equita')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _equita(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """Audit a log of automated decisions for fairness, and write the report that a board signs."""
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """Run one command and exit with its code. EQUITA_DEBUG=1 shows the traceback of an unexpected failure."""
+    try:
+        app(args=arguments, prog_name="equita")
+    except EquitaError as error:
+        say(f"Error: {error}")
+        sys.exit(error.exit_code)
+    except Exception as error:
+        if os.environ.get("EQUITA_DEBUG"):
+            raise
+        say(f"Error: could not finish: {type(error).__name__}: {error}\nSet EQUITA_DEBUG=1 to see where.")
+        sys.exit(ExitCode.FAILED)

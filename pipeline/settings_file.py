@@ -1,0 +1,62 @@
+"""Read `equita.toml`, and say what is wrong with it in the user's terms."""
+
+import difflib
+import tomllib
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+
+from equita.schemas.errors import UsageError
+from equita.schemas.settings import Settings
+
+_KINDS = {
+    "tuple_type": 'must be a list, as in ["a", "b"]',
+    "model_type": "must be a table",
+    "dict_type": "must be a table",
+    "too_short": "needs at least one entry",
+}
+
+
+def load_settings(path: Path) -> Settings:
+    try:
+        tables = tomllib.loads(path.read_text("utf-8-sig"))
+    except FileNotFoundError:
+        raise UsageError(f"{path} does not exist. Name the settings with -c, or draft them: equita init LOG") from None
+    except OSError as error:
+        raise UsageError(f"{path} cannot be read: {error.strerror}.") from None
+    except UnicodeDecodeError:
+        raise UsageError(f"{path} is not UTF-8 text. Save it again with the encoding UTF-8.") from None
+    except tomllib.TOMLDecodeError as error:
+        raise UsageError(
+            f"{path} is not valid TOML: {error}. Text needs quotes, decimals a dot, and paths forward slashes."
+        ) from None
+    if "file" in tables:
+        raise UsageError(f"{path}: file is not a setting. The log is named by files, under [log].")
+    try:
+        return Settings.model_validate(tables | {"file": path.absolute()})
+    except ValidationError as error:
+        problems = "".join(f"\n  {_explain(problem)}." for problem in error.errors())
+        raise UsageError(f"{path} needs mending:{problems}") from None
+
+
+def _explain(problem: ErrorDetails) -> str:
+    key = ".".join(part for part in problem["loc"] if isinstance(part, str))
+    if problem["type"] == "missing":
+        return f"{key} is missing. Add it: equita never fills it in for you"
+    if problem["type"] == "extra_forbidden":
+        guesses = difflib.get_close_matches(str(problem["loc"][-1]), _known_keys(), n=1)
+        if guesses and guesses[0] != problem["loc"][-1]:
+            return f"{key} is not a setting. Perhaps you meant {guesses[0]}"
+        return f"{key} is not a setting. Remove it, or move it to its own table"
+    if problem["type"] == "value_error":
+        message = problem["msg"].removeprefix("Value error, ")
+        return f"{key}: {message}" if key else message
+    message = _KINDS.get(problem["type"], problem["msg"].replace("Input should", "must"))
+    return f"{key} = {problem['input']!r}: {message}"
+
+
+def _known_keys() -> list[str]:
+    schema: dict[str, Any] = Settings.model_json_schema()
+    return [key for table in (schema, *schema["$defs"].values()) for key in table["properties"]]

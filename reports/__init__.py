@@ -1,0 +1,1 @@
+"""A dossier of figures becomes one report model, and that becomes HTML, PDF and JSON."""

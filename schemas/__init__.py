@@ -1,0 +1,1 @@
+"""Settings, shared vocabulary, and the shape of what passes between stages."""

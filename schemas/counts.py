@@ -1,0 +1,40 @@
+"""What the count stage hands on. Rows stop here."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, fields
+from typing import Self
+
+import polars as pl
+
+from equita.schemas.views.view import Tables
+
+
+@dataclass(frozen=True)
+class Counts:
+    """One frame per view of `views.counts`, each sorted by its key."""
+
+    group_counts: pl.DataFrame
+    score_counts: pl.DataFrame
+    segment_counts: pl.DataFrame
+    model_versions: pl.DataFrame
+    groups: pl.DataFrame
+    intersection_parts: pl.DataFrame
+
+    @classmethod
+    def from_tables(cls, tables: Mapping[str, pl.DataFrame]) -> Self:
+        return cls(**{field.name: tables[field.name] for field in fields(cls)})
+
+    @property
+    def tables(self) -> Tables:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    @property
+    def references(self) -> dict[str, str]:
+        """Each attribute's reference group."""
+        return dict(self.groups.filter("is_reference").select("attribute", "group_name").rows())
+
+    def map_windows(self, change: Callable[[pl.DataFrame], pl.DataFrame]) -> Self:
+        """Apply `change` to every frame that is keyed by window."""
+        return self.from_tables(
+            {name: change(frame) if "grain" in frame.columns else frame for name, frame in self.tables.items()}
+        )

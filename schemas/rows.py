@@ -1,0 +1,68 @@
+"""What the read stage hands to the store: typed rows, and the rows that were set aside."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import polars as pl
+
+from equita.schemas.settings import Settings
+
+FileKind = Literal["decisions", "outcomes"]
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Part of one file. `accepted` has `row_columns`; `rejected` has `rejected_columns`."""
+
+    accepted: pl.DataFrame
+    rejected: pl.DataFrame
+    progress: float  # share of the file read so far
+
+
+def attribute_column(position: int) -> str:
+    return f"attribute_{position}"
+
+
+def feature_column(position: int) -> str:
+    return f"feature_{position}"
+
+
+def row_columns(settings: Settings, kind: FileKind) -> pl.Schema:
+    """The columns of accepted rows. Only what the settings name is there."""
+    log, outcome = settings.log, settings.outcome
+    outcome_columns: list[tuple[str, object, pl.DataType]] = [
+        ("outcome", outcome, pl.Boolean()),  # the recorded yes or no, before yes_predicts; NULL is unknown
+        ("outcome_on", outcome and outcome.time, pl.Date()),
+        ("reported", outcome and outcome.reported, pl.Boolean()),
+    ]
+    decision_columns: list[tuple[str, object, pl.DataType]] = [
+        ("decided_on", log.time, pl.Date()),  # on the clock of system.timezone
+        ("n", log.count, pl.Int64()),
+        ("score", settings.score, pl.Float64()),  # as written, before higher_means
+        ("selected", True, pl.Boolean()),
+        ("explored", log.explored, pl.Boolean()),
+        ("model_version", log.model_version, pl.String()),
+        ("segment", log.segment, pl.String()),
+        # Tidied but not folded, already cut into bands; NULL is undeclared.
+        *((attribute_column(i), True, pl.String()) for i in range(len(settings.attributes))),
+        # Text; in a column of numbers, each is rewritten with a decimal point and no grouping.
+        *((feature_column(i), True, pl.String()) for i in range(len(log.features))),
+    ]
+    columns = [("row", True, pl.Int64()), ("id", log.id, pl.String())]  # row: as an editor or a spreadsheet shows it
+    wanted = [*columns, *(decision_columns if kind == "decisions" else ()), *outcome_columns]
+    return pl.Schema({name: dtype for name, named, dtype in wanted if named})
+
+
+def rejected_columns(settings: Settings) -> pl.Schema:
+    """The columns of quarantined rows. Whatever could not be read is NULL."""
+    return pl.Schema(
+        {
+            "row": pl.Int64(),
+            "id": pl.String(),
+            "decided_on": pl.Date(),
+            "reason": pl.String(),  # a code of `quarantine.QuarantineReason`
+            "column": pl.String(),  # the column at fault, as the settings name it
+            "value": pl.String(),  # its cell, shortened; never a cell of a column that the settings do not name
+            **{attribute_column(i): pl.String() for i in range(len(settings.attributes))},
+        }
+    )

@@ -1,0 +1,282 @@
+"""What `equita.toml` may hold. The product never picks the criterion, the tolerance or a direction."""
+
+import hashlib
+import json
+from datetime import date
+from itertools import pairwise
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+from zoneinfo import available_timezones
+
+from pydantic import Field, field_validator, model_validator
+
+from equita.schemas.distance import Individual
+from equita.schemas.periods import REPORT_GRAINS, Grain
+from equita.schemas.table import Code, Share, Table, Text
+from equita.schemas.text import fold
+from equita.schemas.vocabulary import CHOOSABLE_CRITERIA, INTERSECTION_JOINER
+
+YesNo = Literal["yes", "no"]
+DEFAULT_YES = ("1", "true", "vero", "sì", "si", "s", "yes", "y")
+DEFAULT_NO = ("0", "false", "falso", "no", "n")
+Detection = Annotated[float, Field(gt=0, le=1, strict=True)]
+
+
+class System(Table):
+    name: Text
+    workspace: Text = "out"
+    timezone: Text = "Europe/Rome"
+    simulated: bool = False
+    retention_days: int | None = Field(default=None, ge=1, le=36_500)
+
+    @field_validator("timezone")
+    @classmethod
+    def _known_zone(cls, name: str) -> str:
+        if name not in available_timezones():
+            raise ValueError(f'{name!r} is not a time zone. Write one such as "Europe/Rome" or "UTC"')
+        return name
+
+
+class Log(Table):
+    files: tuple[Text, ...] = Field(min_length=1)
+    id: Text | None = None
+    time: Text | None = None
+    model_version: Text | None = None
+    count: Text | None = None
+    explored: Text | None = None
+    explored_among: Literal["all", "refused"] = "all"
+    segment: Text | None = None
+    features: tuple[Text, ...] = ()
+    max_rejected: Share = 0.05
+    encoding: Text | None = None
+    delimiter: str | None = Field(default=None, min_length=1, max_length=1)
+    decimal: Literal[".", ","] | None = None
+    time_format: Text | None = None
+    sheet: Text | None = None
+    missing: tuple[Code, ...] = ()
+
+
+class Score(Table):
+    column: Text
+    is_probability: bool
+    higher_means: YesNo = "yes"
+
+
+class Answers(Table):
+    """A column of yes and no."""
+
+    yes: tuple[Code, ...] | None = Field(default=None, min_length=1)
+    no: tuple[Code, ...] | None = Field(default=None, min_length=1)
+
+    @property
+    def answers(self) -> dict[str, bool]:
+        """Each accepted spelling, folded. A stated value outranks the other side's defaults."""
+        defaults = dict.fromkeys(() if self.yes else DEFAULT_YES, True)
+        defaults |= dict.fromkeys(() if self.no else DEFAULT_NO, False)
+        return defaults | {fold(word): True for word in self.yes or ()} | {fold(word): False for word in self.no or ()}
+
+    @model_validator(mode="after")
+    def _sides_differ(self) -> Self:
+        if shared := set(map(fold, self.yes or ())) & set(map(fold, self.no or ())):
+            raise ValueError(f"{min(shared)!r} is listed under both yes and no. Keep it in one")
+        if len(set(self.answers.values())) < 2:
+            raise ValueError("no value is left for one of yes and no. List both")
+        return self
+
+
+class Decision(Answers):
+    column: Text | None = None
+    threshold: float | None = None
+    meaning: Text
+    yes_is: Literal["favourable", "adverse"]
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if (self.column is None) == (self.threshold is None):
+            raise ValueError("set exactly one of column and threshold")
+        return self
+
+
+class Outcome(Answers):
+    column: Text
+    files: tuple[Text, ...] = ()
+    time: Text | None = None
+    meaning: Text
+    yes_predicts: YesNo
+    stands_for: Text
+    caveat: Text
+    observed_for: Literal["all", "yes", "no"]
+    horizon_days: int = Field(default=0, ge=0, le=36_500)
+    reported: Text | None = None
+
+
+class Attribute(Table):
+    label: Text | None = None
+    reference: Code | None = None
+    names: dict[Text, Text] = Field(default_factory=dict)
+    bands: tuple[float, ...] = ()
+    population: dict[Text, Share] = Field(default_factory=dict)
+    detection: dict[Text, tuple[Detection, Detection]] = Field(default_factory=dict)
+
+    @property
+    def band_names(self) -> list[str]:
+        """`[25, 45]` gives `<25`, `25-45` and `>=45`. A band holds its lower edge, not its upper one."""
+        edges = [f"{edge:.15g}" for edge in self.bands]
+        return [f"<{edges[0]}", *(f"{low}-{high}" for low, high in pairwise(edges)), f">={edges[-1]}"] if edges else []
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if any(low >= high for low, high in pairwise(self.bands)):
+            raise ValueError("bands must rise, as in [25, 45]")
+        if self.population and abs(sum(self.population.values()) - 1) > 0.011:
+            raise ValueError(f"the population shares add up to {sum(self.population.values()):g}. Make them add to 1")
+        if any(low > high for low, high in self.detection.values()):
+            raise ValueError("each detection range is [lowest, highest], as in [0.6, 0.9]")
+        return self
+
+
+class Policy(Table):
+    criterion: str
+    tolerance: float = Field(strict=True)
+    rationale: Text
+    decided_by: Text
+    decided_on: date
+    intersections: tuple[tuple[Text, ...], ...] = ()
+    min_cases: int = Field(default=30, ge=1)
+    hide_below: int = Field(default=5, ge=0)
+
+    @field_validator("criterion")
+    @classmethod
+    def _choosable(cls, name: str) -> str:
+        if name not in CHOOSABLE_CRITERIA:
+            raise ValueError(f"{name!r} is not a criterion. Choose one of {', '.join(CHOOSABLE_CRITERIA)}")
+        return name
+
+    @field_validator("tolerance")
+    @classmethod
+    def _a_share(cls, tolerance: float) -> float:
+        if not 0 < tolerance < 1:
+            raise ValueError("must lie between 0 and 1. Five percentage points are 0.05")
+        return tolerance
+
+
+class Windows(Table):
+    every: Literal["day", "week", "month", "quarter"] = "month"
+
+
+class Report(Table):
+    organisation: Text | None = None
+    logo: Text | None = None
+    templates: Text | None = None
+    legal_references: Text | None = None
+
+
+class Settings(Table):
+    system: System
+    log: Log
+    score: Score | None = None
+    decision: Decision
+    outcome: Outcome | None = None
+    attributes: dict[Text, Attribute] = Field(min_length=1)
+    policy: Policy
+    windows: Windows = Windows()
+    report: Report = Report()
+    individual: Individual | None = None
+    # Where the settings were read from. Left out of dumps, so that hashes survive moving the folder.
+    file: Path = Field(default=Path("equita.toml"), exclude=True)
+
+    @model_validator(mode="after")
+    def _tables_agree(self) -> Self:
+        for broken, message in self._rules_across_tables():
+            if broken:
+                raise ValueError(message)
+        return self
+
+    def _rules_across_tables(self) -> list[tuple[object, str]]:
+        log, outcome, threshold = self.log, self.outcome, self.decision.threshold
+        columns = {fold(name) for name in self.attributes}
+        distance = self.individual.features if self.individual else {}
+        return [
+            (threshold is not None and not self.score, "decision.threshold needs a [score] table. Add one"),
+            (
+                threshold is not None and self.score and self.score.is_probability and not 0 <= threshold <= 1,
+                "decision.threshold must lie between 0 and 1, since score.is_probability is true",
+            ),
+            (outcome and outcome.files and not log.id, "outcome.files are joined on log.id. Set log.id"),
+            (
+                outcome and outcome.horizon_days and not log.time,
+                "outcome.horizon_days counts from the decision's date. Set log.time, or remove it",
+            ),
+            (
+                self.system.retention_days and not log.time,
+                "system.retention_days counts from the decision's date. Set log.time, or remove it",
+            ),
+            (
+                outcome and self.system.retention_days and self.system.retention_days <= outcome.horizon_days,
+                "system.retention_days would delete cases before they mature. Raise it above outcome.horizon_days",
+            ),
+            (len(columns) < len(self.attributes), "two [attributes] name the same column. Keep one"),
+            *(
+                (
+                    len(parts) < 2 or len(set(map(fold, parts)) & columns) < len(parts),
+                    f"policy.intersections: {list(parts)} must list two or more of {list(self.attributes)}, once each",
+                )
+                for parts in self.policy.intersections
+            ),
+            *(
+                (fold(name) not in map(fold, log.features), f"individual.features.{name}: add it to log.features too")
+                for name in distance
+            ),
+        ]
+
+    @property
+    def groupings(self) -> dict[str, tuple[str, ...]]:
+        """Each published `attribute`, plain ones first, with the attributes that it is made of."""
+        spelled = {fold(name): name for name in self.attributes}
+        crossed = [tuple(spelled[fold(part)] for part in parts) for parts in self.policy.intersections]
+        return {INTERSECTION_JOINER.join(parts): parts for parts in [*((name,) for name in self.attributes), *crossed]}
+
+    @property
+    def grains(self) -> tuple[Grain, ...]:
+        if not self.log.time:
+            return ("all",)
+        return REPORT_GRAINS if self.windows.every in REPORT_GRAINS else (*REPORT_GRAINS, self.windows.every)
+
+    def resolve(self, path: str) -> Path:
+        """Paths in the settings are relative to the settings file."""
+        return self.file.parent / Path(path).expanduser()
+
+    @property
+    def workspace(self) -> Path:
+        return self.resolve(self.system.workspace)
+
+    @property
+    def metrics_path(self) -> Path:
+        return self.workspace / "metrics.duckdb"
+
+    @property
+    def sha256(self) -> str:
+        return self.digest()
+
+    def digest(self, **selection: Any) -> str:
+        """A hash of the settings that `include` or `exclude` select.
+
+        Defaults are left out, so that a setting added by a later version changes no stored hash.
+        """
+        stated = self.model_dump(mode="json", exclude_defaults=True, **selection)
+        return hashlib.sha256(json.dumps(stated, sort_keys=True).encode()).hexdigest()
+
+    @property
+    def figures_sha256(self) -> str:
+        """A hash of the settings that can change a published figure: all but wording."""
+        return self.digest(
+            exclude={
+                "system": {"name", "workspace", "simulated"},
+                "decision": {"meaning"},
+                "outcome": {"meaning", "stands_for", "caveat"},
+                "attributes": {"__all__": {"label", "names"}},
+                "policy": {"rationale", "decided_by", "decided_on", "hide_below"},
+                "report": True,
+                "individual": True,
+            }
+        )

@@ -1,0 +1,13 @@
+"""When two spellings are the same name."""
+
+import unicodedata
+
+
+def tidy(text: str) -> str:
+    """The spelling as it is shown: composed Unicode, no outer spaces."""
+    return unicodedata.normalize("NFC", text).strip()
+
+
+def fold(text: str) -> str:
+    """The key under which spellings are compared: case, outer spaces and Unicode form never matter."""
+    return tidy(tidy(text).casefold())

@@ -1,0 +1,129 @@
+"""Every metric, criterion and verdict, defined once for the pipeline, the report and the docs."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+ALPHA = 0.05
+UNDECLARED = "non dichiarato"
+INTERSECTION_JOINER = "+"
+
+
+class Verdict(StrEnum):
+    WITHIN = "within"
+    BEYOND = "beyond"
+    INCONCLUSIVE = "inconclusive"
+    NOT_ASSESSABLE = "not_assessable"
+
+
+class Role(StrEnum):
+    CHOSEN = "chosen"
+    SACRIFICED = "sacrificed"
+    OTHER = "other"
+
+
+class Reason(StrEnum):
+    """Why a figure is NULL, or why a verdict is not a firmer one."""
+
+    NO_OUTCOME = "no_outcome"  # the settings have no [outcome]
+    NO_SCORE = "no_score"  # the settings have no [score]
+    SCORE_NOT_PROBABILITY = "score_not_probability"
+    OUTCOMES_HIDDEN = "outcomes_hidden"  # one decision reveals no outcome
+    OUTCOMES_PENDING = "outcomes_pending"  # no case is mature yet
+    NO_CASES = "no_cases"  # the denominator is zero
+    TOO_FEW_CASES = "too_few_cases"  # under policy.min_cases, or no score band is full enough
+    ONE_GROUP = "one_group"
+    INTERVAL_TOO_WIDE = "interval_too_wide"  # it straddles the tolerance
+    SMALL_GROUP_APART = "small_group_apart"  # too small for a verdict, yet wholly outside the tolerance
+    METRIC_NOT_ASSESSABLE = "metric_not_assessable"  # one of the criterion's metrics has no assessable pair
+    SCORES_NOT_COVERED = "scores_not_covered"  # the bands that can be compared hold too little of a group
+    LOTTERY_NOT_RANDOM = "lottery_not_random"  # its cases' scores are not those of a draw among all cases
+    HIDDEN_GROUPS = "hidden_groups"  # in the report only: the verdict rests on groups whose figures are hidden
+
+
+class Conflict(StrEnum):
+    """Whether the data show the premise of the impossibility results."""
+
+    SHOWN = "shown"
+    BASE_RATES_ALIKE = "base_rates_alike"  # no measurable difference, which is not proof of equality
+    NOT_MEASURABLE = "not_measurable"
+    PERFECT_DECISIONS = "perfect_decisions"
+    RANDOM_DECISIONS = "random_decisions"  # no measurable link between decision and outcome
+
+
+@dataclass(frozen=True)
+class Metric:
+    """A ratio of sums of `group_counts` columns."""
+
+    name: str
+    meaning: str
+    numerator: tuple[str, ...]
+    denominator: tuple[str, ...]
+    # The decisions whose outcomes must be visible: "yes", "no", both or neither.
+    needs_outcomes_of: tuple[str, ...] = ()
+    # The sum of squares that makes it a mean of scores rather than a rate.
+    squares: str | None = None
+
+
+_BOTH = ("yes", "no")
+_LABELLED = ("tp", "fp", "fn", "tn")
+
+METRICS = {
+    metric.name: metric
+    for metric in (
+        Metric("selection_rate", "Share of cases that got a yes", ("selected",), ("n",)),
+        Metric("favourable_rate", "Share of cases whose decision favours the person", ("favoured",), ("n",)),
+        Metric("base_rate", "Share of positives among cases with an outcome", ("tp", "fn"), _LABELLED, _BOTH),
+        Metric("tpr", "Share of positives that got a yes", ("tp",), ("tp", "fn"), _BOTH),
+        Metric("fpr", "Share of negatives that got a yes", ("fp",), ("fp", "tn"), _BOTH),
+        Metric("fnr", "Share of positives that got a no", ("fn",), ("tp", "fn"), _BOTH),
+        Metric("tnr", "Share of negatives that got a no", ("tn",), ("fp", "tn"), _BOTH),
+        Metric("ppv", "Share of positives among those who got a yes", ("tp",), ("tp", "fp"), ("yes",)),
+        Metric("npv", "Share of negatives among those who got a no", ("tn",), ("fn", "tn"), ("no",)),
+        Metric("accuracy", "Share of decisions that the outcome bore out", ("tp", "tn"), _LABELLED, _BOTH),
+        Metric(
+            "mean_score_positive",
+            "Mean score of the positives",
+            ("score_sum_positive",),
+            ("scored_positive",),
+            _BOTH,
+            "score_squares_positive",
+        ),
+        Metric(
+            "mean_score_negative",
+            "Mean score of the negatives",
+            ("score_sum_negative",),
+            ("scored_negative",),
+            _BOTH,
+            "score_squares_negative",
+        ),
+    )
+}
+
+
+@dataclass(frozen=True)
+class Criterion:
+    """What must be equal across groups, and what is then given up when base rates differ."""
+
+    name: str
+    metrics: tuple[str, ...]  # empty for calibration, which is judged band by band
+    sacrifices: tuple[str, ...] = ()
+    # True when only one of `sacrifices` must go: the one further off in the data is named.
+    sacrifices_either: bool = False
+
+    @property
+    def needs_outcomes(self) -> bool:
+        return not self.metrics or any(METRICS[name].needs_outcomes_of for name in self.metrics)
+
+
+CRITERIA = {
+    criterion.name: criterion
+    for criterion in (
+        Criterion("demographic_parity", ("selection_rate",), ("equalized_odds",)),
+        Criterion("equal_opportunity", ("tpr",), ("equalized_odds", "predictive_parity"), sacrifices_either=True),
+        Criterion("equalized_odds", ("tpr", "fpr"), ("predictive_parity", "demographic_parity")),
+        Criterion("predictive_parity", ("ppv",), ("equalized_odds",)),
+        Criterion("calibration", (), ("class_balance",)),
+        Criterion("class_balance", ("mean_score_positive", "mean_score_negative")),
+    )
+}
+CHOOSABLE_CRITERIA = tuple(name for name, criterion in CRITERIA.items() if criterion.sacrifices)

@@ -1,0 +1,1 @@
+"""The report's Jinja sections, styles, fonts and Italian prose."""
