@@ -1,0 +1,92 @@
+"""The codes of the monitor's findings. The report words each of them; none is free text."""
+
+from enum import StrEnum
+
+VOLUME = "volume"  # the `metric` of a data_quality alert on the number of cases
+
+
+class Kind(StrEnum):
+    LEVEL = "level"  # the chosen criterion went beyond the tolerance
+    DRIFT = "drift"  # a group's gap from the reference moved
+    FEEDBACK_LOOP = "feedback_loop"  # compatible with one; a log never proves it
+    DATA_QUALITY = "data_quality"  # a jump common to all groups
+    NO_DATA = "no_data"  # a closed window holds no decision
+
+
+class Shape(StrEnum):
+    STEP = "step"
+    GRADUAL = "gradual"
+
+
+class Direction(StrEnum):
+    UP = "up"
+    DOWN = "down"
+
+
+class Status(StrEnum):
+    OPEN = "open"
+    CLOSED = "closed"
+
+
+class Evidence(StrEnum):
+    """One piece of the case for a loop, with what its `value` is."""
+
+    GRADUAL_DRIFT = "gradual_drift"  # share of the evidence that favours a gradual change over a step
+    MODEL_VERSIONS = "model_versions"  # how many came into use since the change began
+    MOVES_AT_RETRAINING = "moves_at_retraining"  # share of the mean-score gap's movement that came with them
+    RECORDS_FOLLOW = "records_follow"  # t: recorded positives, which the next model learns from, moved the same way
+    # t: the scores moved further than the outcomes bear out, among these cases. One that holds is enough.
+    OUTRUNS_SELECTED = "outruns_selected"
+    OUTRUNS_UNSELECTED = "outruns_unselected"
+    OUTRUNS_LOTTERY = "outruns_lottery"
+    OUTRUNS_REPORTS = "outruns_reports"
+    # z: from the log's first year, scores stand apart from independent reports. The loop may predate the log.
+    APART_FROM_REPORTS = "apart_from_reports"
+
+
+class Rival(StrEnum):
+    """Another cause that would leave the same traces as a loop."""
+
+    DECAYING_INPUT = "decaying_input"  # an input is losing its meaning for the group, and retraining does not mend it
+    MODEL_CHANGES = "model_changes"  # successive versions were changed by design, each in the same direction
+    APPLICANTS_CHANGED = "applicants_changed"  # the group's cases changed in a way that the model misreads
+    RECORDING_CHANGED = "recording_changed"  # the way outcomes are recorded changed for the group
+    MISCALIBRATION = "miscalibration"  # the score was off for the group from the start
+    UNEQUAL_REPORTING = "unequal_reporting"  # the independent channel reports one group more than the other
+
+
+class Check(StrEnum):
+    """What the monitor looks for in each attribute."""
+
+    LEVEL = "level"
+    SELECTION_DRIFT = "selection_drift"
+    OUTCOME_DRIFT = "outcome_drift"  # in the rates that need outcomes
+    FEEDBACK_LOOP = "feedback_loop"
+
+
+class Obstacle(StrEnum):
+    """Why a check could not run."""
+
+    NO_TIME = "no_time"
+    NO_SCORE = "no_score"
+    SCORE_NOT_PROBABILITY = "score_not_probability"
+    NO_OUTCOME = "no_outcome"
+    NO_MODEL_VERSION = "no_model_version"
+    OUTCOMES_HIDDEN = "outcomes_hidden"  # the chosen criterion needs outcomes that one decision hides
+    ONE_GROUP = "one_group"
+    TOO_FEW_WINDOWS = "too_few_windows"  # closed ones; for what needs outcomes, mature ones
+    TOO_FEW_CASES = "too_few_cases"  # in the recent windows, for every pair of groups
+    TOO_FEW_VERSIONS = "too_few_versions"  # the model was retrained too seldom for a loop to show
+
+
+class Advice(StrEnum):
+    """What to start logging; each value is the setting that would name it."""
+
+    TIME = "log.time"
+    SCORE = "score.column"
+    PROBABILITY = "score.is_probability"
+    OUTCOME = "outcome.column"
+    MODEL_VERSION = "log.model_version"
+    OUTCOME_TIME = "outcome.time"  # without it, late outcomes can pass for drift
+    LOTTERY = "log.explored"  # shows the outcomes that refusals hide
+    REPORTS = "outcome.reported"  # shows loops that act on the recording, or that settled before the log began
