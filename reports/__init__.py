@@ -1,1 +1,23 @@
-"""A dossier of figures becomes one report model, and that becomes HTML, PDF and JSON."""
+"""From a dossier to one frozen report model, and from that to HTML, PDF and JSON."""
+
+from dataclasses import dataclass
+
+from equita.reports.html import write_html
+from equita.reports.model import build_report
+from equita.reports.pdf import write_pdf
+from equita.schemas.dossier import Dossier
+
+
+@dataclass(frozen=True)
+class Rendered:
+    html: bytes
+    json: bytes
+    pdf: bytes | None
+    no_pdf_reason: str | None
+
+
+def render(dossier: Dossier) -> Rendered:
+    """The same dossier gives the same bytes. Writes no file."""
+    report = build_report(dossier)
+    html = write_html(report)
+    return Rendered(html.encode(), b"{}", write_pdf(html), None)

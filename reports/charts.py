@@ -1,0 +1,81 @@
+"""What a chart shows and where each value falls. `templates/macros/chart.html.j2` draws it and gives it its words."""
+
+import math
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from itertools import groupby
+from typing import Literal, NamedTuple, Self
+
+from equita.reports.italian import plain
+
+Unit = Literal["percent", "points", "number"]
+MOST_SERIES = 6  # as many as stay distinct in greyscale
+_MOST_STEPS = 5
+_LABELS: dict[Unit, Callable[[float], str]] = {
+    "percent": lambda value: plain(100 * value) + "%",
+    "points": lambda value: ("+" if value > 0 else "") + plain(100 * value),
+    "number": plain,
+}
+
+
+@dataclass(frozen=True)
+class Axis:
+    low: float
+    high: float
+    ticks: tuple[tuple[float, str], ...]
+
+    @classmethod
+    def spanning(cls, values: Iterable[float | None], unit: Unit) -> Self:
+        """The shortest axis with round ends that holds every value."""
+        known = [value for value in values if value is not None] or [0.0]
+        low, high = min(known), max(known)
+        least_step = ((high - low) or 0.05) / _MOST_STEPS
+        magnitude = 10.0 ** math.floor(math.log10(least_step))
+        step = next(size * magnitude for size in (1, 2, 5, 10) if size * magnitude >= least_step * (1 - 1e-9))
+        first = math.floor(low / step + 1e-9)
+        last = max(math.ceil(high / step - 1e-9), first + 1)
+        ticks = tuple((index * step, _LABELS[unit](index * step)) for index in range(first, last + 1))
+        return cls(first * step, last * step, ticks)
+
+    def place(self, value: float, start: float = 0, end: float = 100) -> float:
+        """Where `value` falls on a line drawn from `start` to `end`."""
+        share = min(max((value - self.low) / (self.high - self.low), 0), 1)
+        return round(start + share * (end - start), 1)
+
+
+class Point(NamedTuple):
+    x: float
+    y: float | None  # None breaks the line
+    low: float | None = None
+    high: float | None = None
+
+
+@dataclass(frozen=True)
+class Series:
+    key: str  # what it stands for, such as a group; the template words the legend from it
+    points: tuple[Point, ...]
+    line: bool = True
+    markers: bool = True
+
+    @property
+    def stretches(self) -> list[list[Point]]:
+        """The runs of points with no missing value between them."""
+        return [list(run) for known, run in groupby(self.points, lambda point: point.y is not None) if known]
+
+
+@dataclass(frozen=True)
+class Plot:
+    x: Axis
+    y: Axis
+    series: tuple[Series, ...]
+    x_band: tuple[float, float] | None = None  # the tolerance, on either axis
+    y_band: tuple[float, float] | None = None
+    diagonal: bool = False
+    spans: tuple[tuple[float, float, str], ...] = ()  # from, to, and the state of those windows
+    notches: tuple[float, ...] = ()  # model versions
+    flags: tuple[tuple[float, str], ...] = ()  # alerts, or a tipping point, with a short label
+
+
+def heights(series: Iterable[Series]) -> list[float | None]:
+    """Every value that the vertical axis must hold."""
+    return [value for one in series for point in one.points for value in (point.y, point.low, point.high)]

@@ -1,0 +1,62 @@
+"""What the report calls each attribute and group."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from itertools import pairwise
+
+from equita.reports.italian import plain
+from equita.reports.rows import rows
+from equita.schemas.dossier import Dossier, Pool
+from equita.schemas.settings import Attribute
+from equita.schemas.text import fold
+
+_MOST_MEMBERS_NAMED = 3
+
+
+class Names:
+    def __init__(self, dossier: Dossier, patterns: Mapping[str, str]) -> None:
+        self._settings = dossier.settings
+        self._patterns = patterns
+        self._pools = {(pool.attribute, pool.name): pool for pool in dossier.pools}
+        self._worded = {
+            (column, fold(group)): words
+            for column, attribute in self._settings.attributes.items()
+            for group, words in (self._bands(attribute) | attribute.names).items()
+        }
+        self._parts: dict[tuple[str, str], dict[str, str]] = defaultdict(dict)
+        for figures in (dossier.decisions, dossier.outcomes):
+            for part in rows(figures.tables["intersection_parts"]):
+                self._parts[part["attribute"], part["group_name"]][part["part_attribute"]] = part["part_group"]
+
+    def attribute(self, attribute: str) -> str:
+        if attribute in self._settings.attributes:
+            return self._settings.attributes[attribute].label or attribute
+        columns = self._settings.groupings.get(attribute)
+        return self._patterns["crossed"].join(map(self.attribute, columns)) if columns else attribute
+
+    def group(self, attribute: str, group: str) -> str:
+        pool = self._pools.get((attribute, group))
+        return self._pool(pool) if pool else self.member(attribute, group)
+
+    def member(self, attribute: str, group: str) -> str:
+        """A group by its own name, even if a pool bears the same."""
+        if parts := self._parts.get((attribute, group)):
+            columns = self._settings.groupings[attribute]
+            return self._patterns["crossed"].join(self.group(column, parts[column]) for column in columns)
+        return self._worded.get((attribute, fold(group)), group)
+
+    def _pool(self, pool: Pool) -> str:
+        if len(pool.members) > _MOST_MEMBERS_NAMED:
+            return self._patterns["large_pool"].format(count=len(pool.members))
+        return self._patterns["pool"].format(members=", ".join(self.member(pool.attribute, m) for m in pool.members))
+
+    def _bands(self, attribute: Attribute) -> dict[str, str]:
+        edges = [plain(edge) for edge in attribute.bands]
+        if not edges:
+            return {}
+        worded = [
+            self._patterns["first_band"].format(high=edges[0]),
+            *(self._patterns["band"].format(low=low, high=high) for low, high in pairwise(edges)),
+            self._patterns["last_band"].format(low=edges[-1]),
+        ]
+        return dict(zip(attribute.band_names, worded, strict=True))

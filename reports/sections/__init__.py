@@ -1,0 +1,1 @@
+"""One builder per section: `build(dossier)` picks the figures, and the template of the same name words them."""
