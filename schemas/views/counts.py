@@ -22,6 +22,7 @@ GROUP_COUNTS = View(
         "unobserved": Column("BIGINT", "Cases whose decision hides the outcome, or mature with none recorded"),
         "pending_selected": Column("BIGINT", "Pending cases whose decision was yes"),
         "unobserved_selected": Column("BIGINT", "Unobserved cases whose decision was yes"),
+        "immature": Column("BIGINT", "Cases still inside the horizon: the pending ones, and as young unobserved ones"),
         "scored": Column("BIGINT", "Cases with a score"),
         "score_sum": Column("DOUBLE", "Sum of their scores"),
         "scored_positive": Column("BIGINT", "Positives (tp + fn) with a score"),

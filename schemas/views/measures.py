@@ -64,7 +64,8 @@ ADJUSTED_GAPS = View(
 
 CRITERIA = View(
     "criteria",
-    "Each criterion's verdict over all pairs of groups, with the pair that decides it",
+    "Each criterion's verdict over all pairs of groups, with the pair that decides it: if beyond, the one with the "
+    "firmest evidence (on the error that harms the person, if that is beyond); else the furthest from being within",
     KEY
     | _CRITERION
     | {"role": Column("VARCHAR", "chosen, sacrificed or other")}
@@ -80,6 +81,8 @@ CRITERIA = View(
     | {
         "score_low": Column("DOUBLE", "For calibration: lower edge of the deciding band"),
         "score_high": Column("DOUBLE", "For calibration: upper edge of the deciding band"),
+        "pairs_beyond": Column("BIGINT", "Pairs of groups that are beyond the tolerance on some metric"),
+        "widest_gap": Column("DOUBLE", "The widest gap of any assessable pair, which may not be the firmest"),
         "groups_unassessed": Column("BIGINT", "Groups with too few cases to be compared on one of its metrics"),
         "missing_could_overturn": Column("BOOLEAN", "Whether the unobserved outcomes could change the verdict"),
     }
