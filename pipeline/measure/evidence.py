@@ -1,0 +1,181 @@
+"""What one criterion compares in one window: a few series (metrics, or score bands), each with a value per group."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from functools import cached_property
+from math import comb
+
+import numpy as np
+
+from equita.pipeline.measure.bounds import extremes, unobserved_by_decision
+from equita.pipeline.measure.cells import Cells, fraction, mean_score
+from equita.pipeline.measure.intervals import Estimate, Flags, Floats, Mean, newcombe, ratio, welch, wilson
+from equita.pipeline.measure.recording import corrected_rate, corrected_share
+from equita.schemas.settings import Outcome, Settings
+from equita.schemas.vocabulary import Metric
+
+BAND_MIN_CASES = 100
+# In fewer cases than this, a band's outcome rate strays from its score too often to hold against a verdict.
+_BAND_TELLING_CASES = 10
+FIRST, SECOND = (..., slice(None), None), (..., None, slice(None))
+
+
+def all_pairs(first: Estimate, second: Estimate) -> Estimate:
+    """From [..., group] to [..., group, other group]: the group's `first` minus the other's `second`."""
+    return newcombe(first.at(FIRST), second.at(SECOND))
+
+
+def _stacked(estimates: list[Estimate]) -> Estimate:
+    return Estimate(*(np.stack(part, axis=-2) for part in zip(*estimates, strict=True)))
+
+
+@dataclass(frozen=True)
+class Evidence(ABC):
+    """Arrays are [series, group]; `detection` is [..., group] and adds its leading axes to the result."""
+
+    cells: Cells
+    settings: Settings
+    total_alpha: float
+
+    @property
+    @abstractmethod
+    def cases(self) -> Floats: ...
+
+    @property
+    @abstractmethod
+    def series_tested(self) -> int: ...
+
+    @abstractmethod
+    def gaps(self) -> Estimate: ...
+
+    @property
+    def min_cases(self) -> int:
+        return self.settings.policy.min_cases
+
+    @property
+    def telling_cases(self) -> int:
+        return 1
+
+    @property
+    def outcome(self) -> Outcome:
+        assert self.settings.outcome
+        return self.settings.outcome
+
+    @property
+    def alpha(self) -> float:
+        return self.total_alpha / max(self.series_tested * comb(len(self.cells["n"]), 2), 1)
+
+    def _pairs_with(self, cases: int) -> Flags:
+        enough = self.cases >= cases
+        return np.asarray(enough[FIRST] & enough[SECOND] & ~np.eye(enough.shape[-1], dtype=bool))
+
+    @cached_property
+    def assessable(self) -> Flags:
+        return self._pairs_with(self.min_cases)
+
+    @cached_property
+    def telling(self) -> Flags:
+        """Pairs that may be too small for a verdict, but can still rule out `within`."""
+        return self._pairs_with(self.telling_cases)
+
+
+@dataclass(frozen=True)
+class ShareEvidence(Evidence):
+    """Evidence made of shares of cases, which unobserved and unrecorded outcomes move in a known way."""
+
+    @abstractmethod
+    def observed(self) -> Estimate: ...
+
+    @abstractmethod
+    def if_recorded(self, detection: Floats) -> Estimate: ...
+
+    @abstractmethod
+    def if_unobserved_known(self) -> tuple[Estimate, Estimate]:
+        """The lowest and the highest values."""
+
+    def gaps(self) -> Estimate:
+        observed = self.observed()
+        return all_pairs(observed, observed)
+
+
+@dataclass(frozen=True)
+class MetricEvidence(Evidence):
+    metrics: tuple[Metric, ...]
+
+    @property
+    def cases(self) -> Floats:
+        return np.array([fraction(metric, self.cells)[1] for metric in self.metrics])
+
+    @property
+    def series_tested(self) -> int:
+        return len(self.metrics)
+
+
+@dataclass(frozen=True)
+class RateEvidence(MetricEvidence, ShareEvidence):
+    def observed(self) -> Estimate:
+        return _stacked([wilson(*fraction(metric, self.cells), self.alpha) for metric in self.metrics])
+
+    def if_recorded(self, detection: Floats) -> Estimate:
+        return _stacked([corrected_rate(m, self.cells, detection, self.outcome, self.alpha) for m in self.metrics])
+
+    def if_unobserved_known(self) -> tuple[Estimate, Estimate]:
+        ends = [extremes(metric, self.cells, self.outcome) for metric in self.metrics]
+        lowest, highest = (_stacked([wilson(*end[side], self.alpha) for end in ends]) for side in (0, 1))
+        return lowest, highest
+
+
+@dataclass(frozen=True)
+class MeanEvidence(MetricEvidence):
+    @property
+    def min_cases(self) -> int:
+        return max(super().min_cases, 2)
+
+    def gaps(self) -> Estimate:
+        means = Mean(*np.stack([mean_score(metric, self.cells) for metric in self.metrics], axis=1))
+        return welch(means.at(FIRST), means.at(SECOND), self.alpha)
+
+
+@dataclass(frozen=True)
+class BandEvidence(ShareEvidence):
+    """Outcome rates by score band. A probability's are net of the band's mean score, which differs by group."""
+
+    bands: Cells
+    edges: Floats  # [band, low and high]
+
+    @property
+    def cases(self) -> Floats:
+        return self.bands["labelled"]
+
+    @property
+    def min_cases(self) -> int:
+        return max(super().min_cases, BAND_MIN_CASES)
+
+    @property
+    def telling_cases(self) -> int:
+        return _BAND_TELLING_CASES
+
+    @property
+    def series_tested(self) -> int:
+        return int(self.assessable.any(axis=(1, 2)).sum())
+
+    def _net_of_score(self, rate: Estimate) -> Estimate:
+        assert self.settings.score
+        expected = ratio(self.bands["score_sum"], self.cases) * self.settings.score.is_probability
+        return Estimate(*(part - expected for part in rate))
+
+    def observed(self) -> Estimate:
+        return self._net_of_score(wilson(self.bands["positives"], self.cases, self.alpha))
+
+    def if_recorded(self, detection: Floats) -> Estimate:
+        recorded = wilson(self.bands["positives"], self.cases, self.alpha)
+        return self._net_of_score(Estimate(*(corrected_share(p, detection[SECOND], self.outcome) for p in recorded)))
+
+    def if_unobserved_known(self) -> tuple[Estimate, Estimate]:
+        # Bands do not tell pending from unobserved, so each is allowed all the group's unobserved that fit in it.
+        unknown = np.minimum(self.bands["n"] - self.cases, sum(unobserved_by_decision(self.cells, self.outcome)))
+        lowest, highest = (
+            self._net_of_score(wilson(self.bands["positives"] + positives, self.cases + unknown, self.alpha))
+            for positives in (0, unknown)
+        )
+        return lowest, highest

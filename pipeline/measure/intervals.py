@@ -1,0 +1,72 @@
+"""Confidence intervals, element by element. What cannot be computed is NaN."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy.special import ndtri, stdtrit
+
+Floats = NDArray[np.float64]
+Flags = NDArray[np.bool_]
+
+
+class Estimate(NamedTuple):
+    value: Floats
+    low: Floats
+    high: Floats
+
+    def at(self, index: Any) -> "Estimate":
+        return Estimate(self.value[index], self.low[index], self.high[index])
+
+
+def ratio(numerator: ArrayLike, denominator: ArrayLike) -> Floats:
+    """The quotient, and NaN where the denominator is zero."""
+    top, bottom = np.broadcast_arrays(np.asarray(numerator, float), np.asarray(denominator, float))
+    return np.divide(top, bottom, out=np.full(top.shape, np.nan), where=bottom != 0)
+
+
+def wilson(k: ArrayLike, n: ArrayLike, alpha: ArrayLike) -> Estimate:
+    """The share k/n with Wilson's score interval at level 1 − alpha."""
+    share = ratio(k, n)
+    pull = ratio(ndtri(np.asarray(alpha) / 2) ** 2, n)
+    centre = (share + pull / 2) / (1 + pull)
+    reach = np.sqrt(pull * share * (1 - share) + pull**2 / 4) / (1 + pull)
+    return Estimate(share, np.clip(centre - reach, 0, share), np.clip(centre + reach, share, 1))
+
+
+def newcombe(first: Estimate, second: Estimate) -> Estimate:
+    """`first` minus `second`, with Newcombe's square-and-add interval."""
+    gap = first.value - second.value
+    below = np.hypot(first.value - first.low, second.high - second.value)
+    above = np.hypot(first.high - first.value, second.value - second.low)
+    return Estimate(gap, gap - below, gap + above)
+
+
+class Mean(NamedTuple):
+    value: Floats
+    variance: Floats  # of the mean, not of the cases
+    n: Floats
+
+    @classmethod
+    def from_sums(cls, total: Floats, squares: Floats, n: Floats) -> "Mean":
+        value = ratio(total, n)
+        return cls(value, ratio(np.maximum(squares - total * value, 0), n * (n - 1)), n)
+
+    def at(self, index: Any) -> "Mean":
+        return Mean(self.value[index], self.variance[index], self.n[index])
+
+
+def student(mean: Mean, alpha: ArrayLike) -> Estimate:
+    return _t_interval(mean.value, mean.variance, mean.n - 1, alpha)
+
+
+def welch(first: Mean, second: Mean, alpha: ArrayLike) -> Estimate:
+    """`first` minus `second`, with Welch's interval for unequal variances."""
+    variance = first.variance + second.variance
+    freedom = ratio(variance**2, ratio(first.variance**2, first.n - 1) + ratio(second.variance**2, second.n - 1))
+    return _t_interval(first.value - second.value, variance, np.where(variance == 0, 1, freedom), alpha)
+
+
+def _t_interval(value: Floats, variance: Floats, freedom: Floats, alpha: ArrayLike) -> Estimate:
+    reach = -stdtrit(freedom, np.asarray(alpha) / 2) * np.sqrt(variance)
+    return Estimate(value, value - reach, value + reach)
