@@ -1,0 +1,22 @@
+"""Put simulated months on the calendar. Every simulated log covers the same three years."""
+
+from datetime import date
+
+import numpy as np
+from numpy.typing import NDArray
+
+from equita.pipeline.simulate.process import Integers
+
+MONTHS = 36
+LAST_DAY = date(2025, 12, 31)
+_FIRST_MONTH = np.datetime64(LAST_DAY, "M") - (MONTHS - 1)
+
+
+def draw_months(cases_a_month: int, rng: np.random.Generator) -> Integers:
+    return np.repeat(np.arange(MONTHS), rng.poisson(cases_a_month, MONTHS))
+
+
+def draw_days(month: Integers, rng: np.random.Generator) -> NDArray[np.datetime64]:
+    """A day in each month, in order."""
+    firsts = (_FIRST_MONTH + np.arange(MONTHS + 1)).astype("datetime64[D]")
+    return np.sort(firsts[month] + rng.integers(0, np.diff(firsts).astype(np.int64)[month]))

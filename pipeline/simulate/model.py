@@ -1,0 +1,40 @@
+"""The simulated organisation's model: a logistic regression that favours its recent data.
+
+It adds its own weighted inputs to an outside rating, such as a credit bureau's, whose weight it never refits.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+
+_RIDGE = 1.0  # keeps collinear inputs, such as a constant beside one column a zone, solvable
+
+
+def sigmoid(log_odds: Floats) -> Floats:
+    return 1 / (1 + np.exp(-log_odds))
+
+
+@dataclass(frozen=True)
+class Model:
+    weights: Floats
+    precision: Floats  # how firmly the data so far hold each weight
+
+    @classmethod
+    def fit(cls, inputs: Floats, rating: Floats, labels: Floats) -> Self:
+        width = inputs.shape[1]
+        return cls(np.zeros(width), np.zeros((width, width))).refit(inputs, rating, labels, memory=0, steps=5)
+
+    def refit(self, inputs: Floats, rating: Floats, labels: Floats, memory: float, steps: int = 2) -> Self:
+        """Newton's method on the new cases, with the earlier ones as a prior whose weight is cut to `memory`."""
+        prior = memory * self.precision + _RIDGE * np.eye(len(self.weights))
+        weights, precision = self.weights, prior
+        for _ in range(steps):
+            expected = sigmoid(inputs @ weights + rating)
+            precision = prior + (inputs.T * (expected * (1 - expected))) @ inputs
+            gradient = inputs.T @ (labels - expected) - prior @ (weights - self.weights)
+            weights = weights + np.linalg.solve(precision, gradient)
+        return type(self)(weights, precision)

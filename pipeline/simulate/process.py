@@ -1,0 +1,100 @@
+"""Decide, record, retrain, month after month. No trend is written here: a loop is what this cycle does by itself."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from equita.pipeline.simulate.model import Floats, Model, sigmoid
+
+Flags = NDArray[np.bool_]
+Integers = NDArray[np.int64]
+
+
+@dataclass(frozen=True)
+class Cases:
+    """Everyone who comes before the system, in order of month. The model never sees `group`."""
+
+    month: Integers
+    group: Integers
+    inputs: Floats  # one row a case
+    rating: Floats  # the outside rating, in log-odds
+    merit: Floats  # the true log-odds of what a yes bets on
+
+
+@dataclass(frozen=True)
+class Process:
+    """How an organisation decides, what it gets to know, and what it learns from."""
+
+    capacity: float = 0.4  # share of cases that get a yes on their score
+    lottery: float = 0.05  # share that get one whatever their score
+    reporting: float = 0.2  # share of positives that come to light whatever the decision
+    # Which positives are recorded. all. accepted: those with a yes. patrolled: those with a yes, or reported.
+    # presence: the reported, and others in proportion to the whole group's share of yes.
+    records: Literal["all", "accepted", "patrolled", "presence"] = "all"
+    # records: its own, in which an unseen outcome reads as a failure. truth: unbiased data from outside.
+    learns_from: Literal["nothing", "records", "truth"] = "nothing"
+    first_retraining: int = 12
+    retrain_every: int = 1
+    training_lag: int = 2  # months until a month's outcomes can be trained on
+    memory: float = 0.75  # weight that the earlier data keep at each month's refit
+    harm: float = 0.0  # true log-odds that a group gains each month, per unit of its share of yes above the average
+
+
+@dataclass(frozen=True)
+class Decisions:
+    """One entry a case."""
+
+    score: Floats
+    selected: Flags
+    explored: Flags
+    recorded: Flags  # a positive that the organisation knows of
+    reported: Flags
+    version: Integers
+
+
+def decide(cases: Cases, launch: Model, process: Process, rng: np.random.Generator) -> Decisions:
+    size, groups = len(cases.month), int(cases.group.max()) + 1
+    score, version = np.empty(size), np.empty(size, np.int64)
+    selected, positive, recorded, reported = (np.empty(size, np.bool_) for _ in range(4))
+    explored = rng.random(size) < process.lottery
+    edges = np.searchsorted(cases.month, np.arange(cases.month[-1] + 2))
+    months = [slice(*edges[month : month + 2]) for month in range(len(edges) - 1)]
+    learning, deployed, release, harm_done = launch, launch, 1, np.zeros(groups)
+
+    for month, now in enumerate(months):
+        age = month - process.first_retraining
+        if process.learns_from != "nothing" and age >= 0 and month >= process.training_lag:
+            past = months[month - process.training_lag]
+            labels = (recorded if process.learns_from == "records" else positive)[past]
+            learning = learning.refit(cases.inputs[past], cases.rating[past], labels.astype(np.float64), process.memory)
+            if age % process.retrain_every == 0:
+                deployed, release = learning, release + 1
+
+        group, n = cases.group[now], now.stop - now.start
+        log_odds = cases.inputs[now] @ deployed.weights + cases.rating[now]
+        score[now], version[now] = sigmoid(log_odds), release
+        selected[now] = (log_odds >= np.quantile(log_odds, 1 - process.capacity)) | explored[now]
+        share_of_yes = np.bincount(group, selected[now], groups) / np.maximum(np.bincount(group, minlength=groups), 1)
+
+        positive[now] = rng.random(n) < sigmoid(cases.merit[now] + harm_done[group])
+        reported[now] = positive[now] & (rng.random(n) < process.reporting)
+        recorded[now] = positive[now] & _comes_to_light(process, selected[now], reported[now], share_of_yes[group], rng)
+        if age >= 0:
+            harm_done += process.harm * (share_of_yes - selected[now].mean())
+    return Decisions(score, selected, explored, recorded, reported, version)
+
+
+def _comes_to_light(
+    process: Process, selected: Flags, reported: Flags, presence: Floats, rng: np.random.Generator
+) -> Flags:
+    match process.records:
+        case "all":
+            return np.ones_like(selected)
+        case "accepted":
+            return selected
+        case "patrolled":
+            return selected | reported
+        case "presence":
+            return reported | (rng.random(len(selected)) < presence)
