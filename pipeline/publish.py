@@ -2,13 +2,15 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import duckdb
+import polars as pl
 from polars.exceptions import ColumnNotFoundError
 
 from equita.pipeline.database import Connection, connect, literal
 from equita.pipeline.files import replacing
-from equita.schemas.errors import EquitaError
+from equita.schemas.errors import EquitaError, UsageError
 from equita.schemas.settings import Settings
 from equita.schemas.views import PUBLISHED
 from equita.schemas.views.view import Tables, View
@@ -77,3 +79,11 @@ def read_published(settings: Settings, *names: str) -> Tables:
 def update_published(settings: Settings, tables: Tables) -> None:
     """Replace some views and keep the others. Hold the store meanwhile, so that no run publishes in between."""
     publish(settings, read_published(settings) | tables)
+
+
+def current_run(runs: pl.DataFrame, settings: Settings) -> dict[str, Any]:
+    """The run that the published figures come from, provided that today's settings would give the same ones."""
+    run = runs.sort("id").row(-1, named=True)
+    if run["figures_sha256"] != settings.figures_sha256:
+        raise UsageError(f"{settings.file.name} has changed since the figures were published. First run: equita run")
+    return run

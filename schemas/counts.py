@@ -6,7 +6,12 @@ from typing import Self
 
 import polars as pl
 
+from equita.schemas.periods import Period
 from equita.schemas.views.view import Tables
+
+
+def rows_in_period(frame: pl.DataFrame, period: Period) -> pl.DataFrame:
+    return frame.filter(pl.col("grain") == period.grain, pl.col("window_start").eq_missing(period.start))
 
 
 @dataclass(frozen=True)
@@ -32,6 +37,9 @@ class Counts:
     def references(self) -> dict[str, str]:
         """Each attribute's reference group."""
         return dict(self.groups.filter("is_reference").select("attribute", "group_name").rows())
+
+    def in_period(self, period: Period) -> Self:
+        return self.map_windows(lambda frame: rows_in_period(frame, period))
 
     def map_windows(self, change: Callable[[pl.DataFrame], pl.DataFrame]) -> Self:
         """Apply `change` to every frame that is keyed by window."""

@@ -15,7 +15,7 @@ class Pool:
     """Groups shown as one, under `name`, so that no small group's figures can be worked out.
 
     `shown` is False for the withheld cells of an intersection, and for an attribute whose cases together are still
-    too few: those have no row in any table.
+    too few: those have no row in any table. `members` is empty when a whole intersection is withheld.
     """
 
     attribute: str
@@ -76,7 +76,7 @@ class Dossier:
     settings: Settings
     version: str
     as_of: date
-    counts_sha256: str
+    counts_sha256: str  # of the counts as shown, since a hash of hidden ones could be guessed from
     # Selection rates are those of the period. Whatever needs outcomes comes from `outcomes`: the same object when
     # the period is mature (or no period is), else the latest mature period of the same length.
     decisions: PeriodFigures
@@ -85,7 +85,8 @@ class Dossier:
     previous_decisions: PeriodFigures | None
     previous_outcomes: PeriodFigures | None
     # group_counts, group_metrics, gaps and model_versions at `windows.every`, for the last windows up to as-of.
-    # A group's rows are withheld in a window where it is small. Empty without log.time.
+    # A group's rows are withheld in a window where it is small, so print no counts from here: they would give it
+    # away by subtraction. Empty without log.time.
     trend: Tables
     # window_start, state: every window of the trend, as mature, immature (closed, outcomes still due), open or empty.
     trend_windows: pl.DataFrame

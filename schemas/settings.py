@@ -2,11 +2,11 @@
 
 import hashlib
 import json
-from datetime import date
+from datetime import date, datetime
 from itertools import pairwise
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
-from zoneinfo import available_timezones
+from zoneinfo import ZoneInfo, available_timezones
 
 from pydantic import Field, field_validator, model_validator
 
@@ -241,6 +241,9 @@ class Settings(Table):
         if not self.log.time:
             return ("all",)
         return REPORT_GRAINS if self.windows.every in REPORT_GRAINS else (*REPORT_GRAINS, self.windows.every)
+
+    def today(self) -> date:
+        return datetime.now(ZoneInfo(self.system.timezone)).date()
 
     def resolve(self, path: str) -> Path:
         """Paths in the settings are relative to the settings file."""

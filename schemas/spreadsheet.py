@@ -1,17 +1,20 @@
 """CSV that Italian Excel opens with a double click, and in which text never runs as a formula."""
 
 import codecs
+import re
 
 import polars as pl
 
 _FORMULA_START = r"^(\s*[=+\-@]|[\t\r])"
 
 
+def defuse_formula(text: str) -> str:
+    """Put an apostrophe before text that a spreadsheet would evaluate."""
+    return re.sub(_FORMULA_START, r"'\1", text)
+
+
 def defuse_formulas(frame: pl.DataFrame) -> pl.DataFrame:
-    """Put an apostrophe before text, headers included, that a spreadsheet would evaluate."""
-    headers = pl.Series(frame.columns, dtype=pl.String).str.replace(_FORMULA_START, "'$1")
-    defused = frame.with_columns(pl.col(pl.String).str.replace(_FORMULA_START, "'$1"))
-    return defused.rename(dict(zip(frame.columns, headers, strict=True)))
+    return frame.with_columns(pl.col(pl.String).str.replace(_FORMULA_START, "'$1")).rename(defuse_formula)
 
 
 def spreadsheet_csv(frame: pl.DataFrame, header: bool = True) -> bytes:

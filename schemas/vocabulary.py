@@ -5,6 +5,7 @@ from enum import StrEnum
 
 ALPHA = 0.05
 UNDECLARED = "non dichiarato"
+POOLED = "gruppi riuniti"
 INTERSECTION_JOINER = "+"
 
 

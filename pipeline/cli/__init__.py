@@ -7,10 +7,17 @@ from typing import Annotated
 
 import typer
 
+from equita.pipeline.cli import demo, report, run, sql, status
 from equita.pipeline.progress import say
 from equita.schemas.errors import EquitaError, ExitCode
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+app.command()(demo.demo)
+app.command()(run.run)
+app.command()(report.report)
+app.command()(report.verify)
+app.command()(sql.sql)
+app.command()(status.status)
 
 
 def _print_version(asked: bool) -> None:

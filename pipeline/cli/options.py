@@ -7,3 +7,9 @@ import typer
 
 DEFAULT_CONFIG = Path("equita.toml")
 Config = Annotated[Path, typer.Option("--config", "-c", metavar="FILE", help="The settings file.")]
+PeriodName = Annotated[
+    str | None,
+    typer.Option(
+        "--period", metavar="P", help="2025-Q3, 2025, 2025-07 or all. Default: the last complete quarter, else all."
+    ),
+]

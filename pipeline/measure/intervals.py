@@ -22,7 +22,7 @@ class Estimate(NamedTuple):
 def ratio(numerator: ArrayLike, denominator: ArrayLike) -> Floats:
     """The quotient, and NaN where the denominator is zero."""
     top, bottom = np.broadcast_arrays(np.asarray(numerator, float), np.asarray(denominator, float))
-    return np.divide(top, bottom, out=np.full(top.shape, np.nan), where=bottom != 0)
+    return np.asarray(np.divide(top, bottom, out=np.full(top.shape, np.nan), where=bottom != 0))
 
 
 def wilson(k: ArrayLike, n: ArrayLike, alpha: ArrayLike) -> Estimate:

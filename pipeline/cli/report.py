@@ -1,0 +1,35 @@
+"""`equita report` and `equita verify`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from equita.pipeline.cli.options import DEFAULT_CONFIG, Config, PeriodName
+
+
+def report(
+    config: Config = DEFAULT_CONFIG,
+    period: PeriodName = None,
+    final: Annotated[bool, typer.Option("--final", help="Freeze it with its counts, settings and hashes.")] = False,
+) -> None:
+    """Write the report from the published metrics."""
+    from equita.pipeline.runner.reporting import write_report
+    from equita.pipeline.settings_file import load_settings
+    from equita.schemas.periods import Period
+
+    for path in write_report(load_settings(config), None if period is None else Period.parse(period), final):
+        print(path)
+
+
+def verify(
+    file: Annotated[Path, typer.Argument(metavar="PDF", help="The report's PDF, HTML or JSON file.")],
+    config: Config = DEFAULT_CONFIG,
+) -> None:
+    """Check a final report against its frozen figures."""
+    from equita.pipeline.record.verify import verify as check
+    from equita.pipeline.settings_file import load_settings
+
+    record = check(file, load_settings(config))
+    print(f"Verified: {file} is final report {record.number}, for {record.period}, as of {record.as_of}.")
+    print(f"Its figures follow from the frozen counts, whose SHA-256 is {record.counts_sha256}.")

@@ -1,0 +1,48 @@
+"""`equita status`."""
+
+import json
+
+from equita.pipeline.cli.options import DEFAULT_CONFIG, Config
+from equita.pipeline.cli.tables import print_table
+
+_SECTIONS = {
+    "Last runs": """
+        SELECT id, strftime(started_at, '%Y-%m-%d %H:%M UTC') AS started, as_of, version,
+            round(load_seconds + count_seconds + measure_seconds + monitor_seconds, 1) AS seconds
+        FROM runs ORDER BY id DESC LIMIT 5""",
+    "Last loads": """
+        SELECT file, status, received, accepted, duplicate, quarantined FROM loads ORDER BY rowid DESC LIMIT 10""",
+    "Quarantined rows (to export them: equita quarantine)": """
+        SELECT reason, sum(n) AS "rows" FROM quarantine_counts
+        WHERE attribute = (SELECT min(attribute) FROM quarantine_counts) GROUP BY reason ORDER BY 2 DESC, 1""",
+    "The chosen criterion over the whole log": """
+        SELECT attribute, criterion, verdict, reason FROM criteria WHERE grain = 'all' AND role = 'chosen'""",
+    "Open alerts (for details: equita alerts)": """
+        SELECT kind, count(*) AS alerts FROM alerts WHERE status = 'open' GROUP BY kind ORDER BY kind""",
+}
+
+
+def status(config: Config = DEFAULT_CONFIG) -> None:
+    """Show the last runs, loads, quarantine reasons and verdicts."""
+    from equita.pipeline.publish import open_published
+    from equita.pipeline.runner.summary import summary_path
+    from equita.pipeline.settings_file import load_settings
+
+    settings = load_settings(config)
+    print(f"{settings.system.name}: {settings.workspace}")
+    if summary_path(settings).exists():
+        last = json.loads(summary_path(settings).read_bytes())
+        refusals = [file["message"] for file in last["files"] if file["status"] == "refused"]
+        for problem in filter(None, [last["error"], *refusals]):
+            print(f"\nThe last run, at {last['started_at']}, met a problem: {problem}")
+    if not settings.metrics_path.exists():
+        print("\nNothing is published yet. Run: equita run")
+        return
+    with open_published(settings) as metrics:
+        if metrics.sql("SELECT arg_max(figures_sha256, id) FROM runs").fetchone() != (settings.figures_sha256,):
+            print("\nThe settings have changed since these figures were published. Run: equita run")
+        for title, query in _SECTIONS.items():
+            result = metrics.sql(query)
+            if rows := result.fetchall():
+                print(f"\n{title}")
+                print_table(result.columns, rows)

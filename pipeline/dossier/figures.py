@@ -1,0 +1,58 @@
+"""One period's figures, measured on the counts as the report shows them."""
+
+import polars as pl
+
+from equita.pipeline.dossier.disguise import Disguise
+from equita.pipeline.measure import measure
+from equita.pipeline.measure.tipping import detection_curves
+from equita.schemas.counts import Counts, rows_in_period
+from equita.schemas.dossier import PeriodFigures
+from equita.schemas.periods import Period
+from equita.schemas.settings import Settings
+from equita.schemas.views.measures import CRITERIA
+from equita.schemas.views.view import KEY, Tables
+from equita.schemas.vocabulary import Reason
+
+_CRITERION = ["attribute", "criterion"]
+
+
+def period_figures(period: Period, published: Tables, disguise: Disguise, settings: Settings) -> PeriodFigures:
+    counts = disguise.counts(Counts.from_tables(published).in_period(period))
+    tables = counts.tables | measure(counts, disguise.settings(settings))
+    del tables["weights"]
+    criteria = _with_published_verdicts(tables["criteria"], rows_in_period(published["criteria"], period))
+    masked = criteria.filter(role="chosen", reason=Reason.HIDDEN_GROUPS)["attribute"].to_list()
+    tipping_points = tables["tipping_points"].filter((pl.col("target") == "gap") | ~pl.col("attribute").is_in(masked))
+    tables |= {
+        "criteria": criteria,
+        "tipping_points": tipping_points,
+        "detection_checks": rows_in_period(published["detection_checks"], period),
+    }
+    return PeriodFigures(period, tables, detection_curves(counts.group_counts, tipping_points, settings))
+
+
+def _with_published_verdicts(shown: pl.DataFrame, published: pl.DataFrame) -> pl.DataFrame:
+    """Hiding a group must never soften a verdict, so the report keeps the one reached before pooling."""
+    doubts = ("groups_unassessed", "missing_could_overturn")
+    verdicts = published.select(*KEY, "criterion", "role", "verdict", *doubts)
+    figures = shown.drop("grain", "window_start", "role", *doubts).with_columns(agrees=True)
+    merged = verdicts.join(figures, on=[*_CRITERION, "verdict"], how="left", maintain_order="left")
+    reason = pl.when("agrees").then("reason").otherwise(pl.lit(Reason.HIDDEN_GROUPS.value))
+    return CRITERIA.conform(merged.with_columns(reason=reason))
+
+
+def previous_figures(period: Period, published: Tables, disguise: Disguise, settings: Settings) -> PeriodFigures | None:
+    """The period before, under the same pools, without the attributes that would still show a small group there."""
+    previous = period.previous()
+    if previous is None or rows_in_period(published["group_counts"], previous).is_empty():
+        return None
+    figures = period_figures(previous, published, disguise, settings)
+    small = figures.tables["group_counts"].filter(pl.col("n") < settings.policy.hide_below)["attribute"].to_list()
+    unsafe = [name for name, parts in settings.groupings.items() if name in small or set(parts) & set(small)]
+
+    def safe(frame: pl.DataFrame) -> pl.DataFrame:
+        return frame.filter(~pl.col("attribute").is_in(unsafe)) if "attribute" in frame.columns else frame
+
+    return PeriodFigures(
+        previous, {name: safe(t) for name, t in figures.tables.items()}, safe(figures.detection_curves)
+    )

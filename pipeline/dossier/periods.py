@@ -1,0 +1,42 @@
+"""Which periods a report speaks of."""
+
+from datetime import date
+
+import polars as pl
+
+from equita.schemas.counts import rows_in_period
+from equita.schemas.errors import UsageError
+from equita.schemas.periods import Period
+
+
+def _periods(group_counts: pl.DataFrame, like: Period) -> list[Period]:
+    """The periods of this length that hold cases, newest first."""
+    starts = group_counts.filter(grain=like.grain)["window_start"].unique().sort(descending=True)
+    return [Period(like.grain, start) for start in starts]
+
+
+def choose_period(asked: Period | None, group_counts: pl.DataFrame, as_of: date) -> Period:
+    """The one asked for; else the last complete quarter with cases; else the whole log."""
+    if asked is None:
+        quarters = _periods(group_counts, Period("quarter"))
+        return next((quarter for quarter in quarters if quarter.end and quarter.end <= as_of), Period())
+    available = _periods(group_counts, asked)
+    if asked in available:
+        return asked
+    if not available:
+        raise UsageError(f"--period {asked.name} needs dated decisions. Set log.time, or use --period all.")
+    raise UsageError(
+        f"--period {asked.name} holds no decision up to {as_of}. "
+        f"Choose one from {available[-1].name} to {available[0].name}, or all."
+    )
+
+
+def outcome_period(period: Period, group_counts: pl.DataFrame) -> Period:
+    """The latest period, up to this one, whose cases are all mature; this one if there is none."""
+    if period.start is None:
+        return period
+    for candidate in _periods(group_counts, period):
+        is_later = candidate.start and candidate.start > period.start
+        if not is_later and not rows_in_period(group_counts, candidate)["immature"].sum():
+            return candidate
+    return period

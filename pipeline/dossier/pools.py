@@ -1,0 +1,88 @@
+"""Choose which groups a report shows as one, or not at all, so that no small group can be worked out."""
+
+from collections.abc import Sequence
+from itertools import combinations
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from equita.schemas.vocabulary import POOLED
+
+Sizes = NDArray[np.int64]  # [period, group]: every period that the report shows must be safe
+Cell = tuple[str, ...]  # the groups that one cell of an intersection crosses
+
+
+def sizes_of(periods: Sequence[pl.DataFrame], attribute: str) -> tuple[list[str], Sizes]:
+    """The attribute's groups, and their cases in each period's `group_counts`."""
+    cases = [dict(period.filter(attribute=attribute).select("group_name", "n").rows()) for period in periods]
+    groups = sorted(set().union(*cases))
+    return groups, np.array([[n.get(group, 0) for group in groups] for n in cases], dtype=np.int64)
+
+
+def is_small(sizes: Sizes, hide_below: int) -> NDArray[np.bool_]:
+    return (sizes > 0) & (sizes < hide_below)
+
+
+def groups_to_pool(sizes: Sizes, hide_below: int) -> NDArray[np.bool_]:
+    """The small groups, and the next smallest until together they are small in no period."""
+    pooled: NDArray[np.bool_] = np.asarray(is_small(sizes, hide_below).any(0))
+    for period in [*sizes] * len(sizes):  # a group added for one period can be the pool's only one in another
+        while is_small(period[pooled].sum(), hide_below) and (free := ~pooled & (period > 0)).any():
+            pooled[np.where(free, period, np.inf).argmin()] = True
+    return pooled
+
+
+def pool_name(groups: Sequence[str]) -> str:
+    name = POOLED
+    while name in groups:
+        name += "*"
+    return name
+
+
+def cells_to_withhold(
+    cells: Sequence[Cell], sizes: Sizes, hide_below: int, withheld: NDArray[np.bool_]
+) -> NDArray[np.bool_] | None:
+    """The small cells of an intersection, and as many others as stop its margins from giving one away.
+
+    None when no choice is enough, so that not even the cells' names may be listed.
+    """
+    margins = _margins(cells)
+    withheld = withheld | is_small(sizes, hide_below).any(0)
+    while exposed := [(p, cell) for p in sizes for cell in _exposed(margins, p, withheld & (p > 0), hide_below)]:
+        before = withheld.copy()
+        for period, cell in exposed:
+            own = margins[margins[:, cell]]
+            # A neighbour helps most in the margin where this cell has the fewest hidden companions.
+            company = np.where(own, (own & withheld).sum(1, keepdims=True), np.inf).min(0)
+            free = np.flatnonzero(np.isfinite(company) & ~withheld & (period > 0))
+            if len(free):
+                withheld[free[np.lexsort((period[free], company[free]))[0]]] = True
+        if (withheld == before).all():
+            return None
+    return withheld
+
+
+def _margins(cells: Sequence[Cell]) -> NDArray[np.bool_]:
+    """[margin, cell]: every total over fewer attributes, whether or not this report happens to print it."""
+    width = len(cells[0])
+    rows = []
+    for kept in (kept for size in range(1, width) for kept in combinations(range(width), size)):
+        number: dict[Cell, int] = {}
+        margin = np.array([number.setdefault(tuple(cell[i] for i in kept), len(number)) for cell in cells])
+        rows.append(margin == np.arange(len(number))[:, None])
+    return np.concatenate(rows)
+
+
+def _exposed(margins: NDArray[np.bool_], sizes: Sizes, hidden: NDArray[np.bool_], hide_below: int) -> list[int]:
+    """The hidden cells that need company: solvable from the margins, or in a margin whose hidden part is small."""
+    small = is_small(sizes, hide_below)[hidden]
+    if not small.any():
+        return []
+    equations = margins[:, hidden][margins[:, hidden].any(1)].astype(float)
+    # A cell is solvable when its unit vector lies in the equations' row space.
+    solvable = np.einsum("ij,ji->i", np.linalg.pinv(equations), equations) > 1 - 1e-6
+    thin = equations[is_small((equations @ sizes[hidden]).astype(np.int64), hide_below)].any(0)
+    if not (small & solvable).any() and not thin.any():
+        return []
+    return [int(cell) for cell in np.flatnonzero(hidden)[solvable | thin]]

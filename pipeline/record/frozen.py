@@ -1,0 +1,142 @@
+"""The record of a final report: one JSON file under `records/`, written once."""
+
+import hashlib
+import json
+from collections.abc import Iterable, Sequence
+from datetime import date
+from typing import Any
+
+import polars as pl
+from pydantic import BaseModel, ValidationError
+
+from equita.pipeline.files import replacing
+from equita.schemas.counts import Counts, rows_in_period
+from equita.schemas.dossier import Dossier, PeriodFigures
+from equita.schemas.errors import EquitaError
+from equita.schemas.periods import Period
+from equita.schemas.settings import Settings
+from equita.schemas.views import PUBLISHED
+from equita.schemas.views.view import Tables
+
+RECORD_FORMAT = 1
+FIGURES = ("group_metrics", "gaps", "criteria")
+Frozen = dict[str, dict[str, list[Any]]]  # view -> column -> values
+
+
+class FinalRecord(BaseModel):
+    format: int
+    number: int
+    period: str
+    as_of: date
+    version: str
+    files: dict[str, str]  # path in the workspace -> SHA-256
+    settings: dict[str, Any]
+    settings_sha256: str
+    notes: str
+    counts_sha256: str
+    # For the period, then for the outcomes' period: the counts that the report shows, and its figures.
+    shown_counts: list[Frozen]
+    shown_figures: list[Frozen]
+    # The same periods' counts before pooling, which the verdicts come from. This makes the record confidential.
+    full_counts: list[Frozen]
+    # Every period signed so far, as it stood at this report: the next one lists what has been restated since.
+    signed: Frozen
+
+    @property
+    def signed_tables(self) -> Tables:
+        return thaw(self.signed)
+
+    @property
+    def signed_periods(self) -> list[Period]:
+        keys = self.signed_tables["group_counts"].select("grain", "window_start").unique(maintain_order=True)
+        return [Period(grain, start) for grain, start in keys.rows()]
+
+
+def _freeze(tables: Tables) -> Frozen:
+    return {
+        name: table.with_columns(pl.col(pl.Date).dt.to_string("%F")).to_dict(as_series=False)
+        for name, table in tables.items()
+    }
+
+
+def thaw(frozen: Frozen) -> Tables:
+    """A column that a later version added is NULL."""
+
+    def column(values: list[Any], dtype: pl.DataType) -> pl.Series:
+        return (
+            pl.Series(values, dtype=pl.String).str.to_date("%F") if dtype == pl.Date else pl.Series(values, dtype=dtype)
+        )
+
+    def table(name: str, columns: dict[str, list[Any]]) -> pl.DataFrame:
+        blank = [None] * len(next(iter(columns.values())))
+        return pl.DataFrame({c: column(columns.get(c, blank), dtype) for c, dtype in PUBLISHED[name].schema.items()})
+
+    return {name: table(name, columns) for name, columns in frozen.items()}
+
+
+def frozen_sha256(counts: Sequence[Frozen]) -> str:
+    return hashlib.sha256(json.dumps(counts, sort_keys=True, separators=(",", ":")).encode()).hexdigest()
+
+
+def _shown_counts(*periods: PeriodFigures) -> list[Frozen]:
+    return [_freeze(_own_groups(Counts.from_tables(figures.tables))) for figures in periods]
+
+
+def _own_groups(counts: Counts) -> Tables:
+    """Only what the period's figures need, so that a later decision does not change an old period's hash."""
+    name = ["attribute", "group_name"]
+    present = counts.group_counts.select(name)
+    groups = pl.concat([present, counts.groups.filter("is_reference").select(name)])
+    undated = counts.groups.with_columns(pl.lit(None, pl.Date).alias(day) for day in ("first_day", "last_day"))
+    return counts.tables | {
+        "groups": undated.join(groups, on=name, how="semi", maintain_order="left"),
+        "intersection_parts": counts.intersection_parts.join(present, on=name, how="semi", maintain_order="left"),
+    }
+
+
+def shown_counts_sha256(decisions: PeriodFigures, outcomes: PeriodFigures) -> str:
+    return frozen_sha256(_shown_counts(decisions, outcomes))
+
+
+def freeze(dossier: Dossier, published: Tables, files: dict[str, str], earlier: Sequence[FinalRecord]) -> FinalRecord:
+    shown = (dossier.decisions, dossier.outcomes)
+    signed = dict.fromkeys([*(earlier[-1].signed_periods if earlier else ()), *(figures.period for figures in shown)])
+    return FinalRecord(
+        format=RECORD_FORMAT,
+        number=earlier[-1].number + 1 if earlier else 1,
+        period=dossier.decisions.period.name,
+        as_of=dossier.as_of,
+        version=dossier.version,
+        files=files,
+        settings=dossier.settings.model_dump(mode="json"),
+        settings_sha256=dossier.settings.sha256,
+        notes=dossier.notes,
+        counts_sha256=dossier.counts_sha256,
+        shown_counts=_shown_counts(*shown),
+        shown_figures=[_freeze({name: figures.tables[name] for name in FIGURES}) for figures in shown],
+        full_counts=[_freeze(_own_groups(Counts.from_tables(published).in_period(each.period))) for each in shown],
+        signed=_freeze({name: _in_periods(published[name], signed) for name in ("group_counts", "criteria")}),
+    )
+
+
+def _in_periods(frame: pl.DataFrame, periods: Iterable[Period]) -> pl.DataFrame:
+    return pl.concat(rows_in_period(frame, period) for period in periods)
+
+
+def write_record(settings: Settings, record: FinalRecord) -> None:
+    with replacing(settings.workspace / "records" / f"{record.number:04}-{record.period}.json", 0o440) as partial:
+        partial.write_text(json.dumps(record.model_dump(mode="json"), ensure_ascii=False), "utf-8")
+
+
+def read_records(settings: Settings) -> list[FinalRecord]:
+    """Oldest first."""
+    records = []
+    for path in (settings.workspace / "records").glob("[0-9]*.json"):
+        try:
+            stored = json.loads(path.read_bytes())
+            if stored["format"] > RECORD_FORMAT:
+                raise EquitaError(f"{path} was written by a newer version of equita. Upgrade equita.")
+            records.append(FinalRecord.model_validate(stored))
+        except (ValidationError, ValueError, KeyError, TypeError):
+            raise EquitaError(f"{path}, the record of a final report, is damaged. Restore it from a backup.") from None
+    return sorted(records, key=lambda record: record.number)

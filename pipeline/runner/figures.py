@@ -1,0 +1,73 @@
+"""From the store to the published metrics: count, measure, monitor, publish."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from datetime import UTC, date, datetime
+from importlib.metadata import version
+from typing import Any
+
+from equita.pipeline.count import count
+from equita.pipeline.measure import measure
+from equita.pipeline.monitor import monitoring_tables, update_register
+from equita.pipeline.progress import task, warn
+from equita.pipeline.publish import current_run, publish, read_published
+from equita.pipeline.remedies import remedy_tables
+from equita.pipeline.runner.unmatched import unmatched_groups
+from equita.pipeline.store import Store, loading_tables
+from equita.schemas.settings import Settings
+from equita.schemas.views.runs import RUNS
+from equita.schemas.views.view import Tables
+
+
+@dataclass
+class Stopwatch:
+    started_at: datetime = field(default_factory=lambda: datetime.now(UTC))
+    seconds: dict[str, float] = field(default_factory=dict)
+
+    @contextmanager
+    def stage(self, name: str) -> Iterator[None]:
+        start = time.perf_counter()
+        yield
+        self.seconds[name] = round(time.perf_counter() - start, 3)
+
+
+def refresh(store: Store, settings: Settings, as_of: date | None = None, stopwatch: Stopwatch | None = None) -> Tables:
+    """Publish the figures of what the store now holds. With no `as_of`, that of the last run."""
+    stopwatch = stopwatch or Stopwatch()
+    if as_of is None:
+        last = store.connection.sql("SELECT as_of FROM runs ORDER BY id DESC LIMIT 1").fetchone()
+        as_of = last[0] if last else settings.today()
+    with task("Counting"), stopwatch.stage("count"):
+        counts, timely = count(store, settings, as_of)
+    for message in unmatched_groups(counts, settings):
+        warn(message)
+    with task("Measuring"), stopwatch.stage("measure"):
+        figures = measure(counts, settings)
+    with task("Monitoring"), stopwatch.stage("monitor"):
+        if as_of <= settings.today():
+            update_register(store, timely if settings.log.time else counts, settings, as_of)
+        else:
+            warn(f"--as-of {as_of} is in the future: outcomes count as mature early, and alerts are left as they were.")
+    tables = counts.tables | figures
+    for more in (monitoring_tables, remedy_tables, loading_tables):
+        tables |= more(store, settings)
+    with task("Publishing"), store.transaction():  # a run that could not publish is not recorded
+        _record_run(store, settings, as_of, stopwatch)
+        tables["runs"] = RUNS.conform(store.connection.sql("FROM runs ORDER BY id").pl())
+        publish(settings, tables)
+    return tables
+
+
+def _record_run(store: Store, settings: Settings, as_of: date, stopwatch: Stopwatch) -> None:
+    seconds = [stopwatch.seconds.get(stage, 0) for stage in ("load", "count", "measure", "monitor")]
+    started_at = stopwatch.started_at.replace(tzinfo=None)
+    store.connection.execute(
+        "INSERT INTO runs SELECT coalesce(max(id), 0) + 1, ?, ?, ?, ?, ?, ?, ?, ?, ? FROM runs",
+        [started_at, as_of, version("equita"), settings.sha256, settings.figures_sha256, *seconds],
+    )
+
+
+def last_run(settings: Settings) -> dict[str, Any]:
+    return current_run(read_published(settings, "runs")["runs"], settings)

@@ -1,0 +1,68 @@
+"""The scheduled job: every stage, on what is new."""
+
+from contextlib import suppress
+from datetime import date
+
+import polars as pl
+
+from equita.pipeline.progress import say, warn
+from equita.pipeline.runner.figures import Stopwatch, refresh
+from equita.pipeline.runner.summary import RunSummary
+from equita.pipeline.store import apply_retention, load_files, open_store
+from equita.schemas.errors import EquitaError, ExitCode, StoreBusy
+from equita.schemas.periods import Period
+from equita.schemas.settings import Settings
+from equita.schemas.views.view import Tables
+
+_LOAD_FIELDS = ("file", "status", "received", "accepted", "duplicate", "quarantined", "message")
+_ALERT_FIELDS = ("id", "kind", "attribute", "group_name", "metric", "raised_in")
+
+
+def run_job(
+    settings: Settings, as_of: date | None, period: Period | None, report: bool, fail_on_alert: bool
+) -> RunSummary:
+    as_of, stopwatch = as_of or settings.today(), Stopwatch()
+    summary = RunSummary(stopwatch.started_at.isoformat(timespec="seconds"), str(as_of), seconds=stopwatch.seconds)
+    try:
+        tables = _load_and_publish(settings, as_of, stopwatch, summary)
+        if not summary.cases:
+            warn(f"there is no decision up to {as_of}, so there are no figures and no report.")
+        elif report:
+            from equita.pipeline.runner.reporting import write_report
+
+            with stopwatch.stage("report"):
+                summary.report = [str(path) for path in write_report(settings, period, published=tables)]
+    except StoreBusy:
+        raise  # run.json belongs to the run that holds the store
+    except Exception as error:
+        summary.exit_code = error.exit_code if isinstance(error, EquitaError) else ExitCode.FAILED
+        summary.error = str(error)
+        with suppress(OSError):  # a full disk must not hide the first failure
+            summary.write(settings)
+        raise
+    if any(file["status"] == "refused" for file in summary.files):
+        summary.exit_code = ExitCode.INPUT_REFUSED
+    elif fail_on_alert and summary.open_alerts:
+        summary.exit_code = ExitCode.OPEN_ALERTS
+    summary.write(settings)
+    return summary
+
+
+def _load_and_publish(settings: Settings, as_of: date, stopwatch: Stopwatch, summary: RunSummary) -> Tables:
+    with open_store(settings) as store:
+        with stopwatch.stage("load"):
+            loads = load_files(store, settings)
+            summary.files = [{name: getattr(load, name) for name in _LOAD_FIELDS} for load in loads]
+            apply_retention(store, settings, as_of)
+        tables = refresh(store, settings, as_of, stopwatch)
+    first_attribute = next(iter(settings.attributes))
+    summary.published, summary.criterion = True, settings.policy.criterion
+    summary.cases = int(tables["group_counts"].filter(grain="all", attribute=first_attribute)["n"].sum())
+    summary.verdicts = dict(tables["criteria"].filter(grain="all", role="chosen").select("attribute", "verdict").rows())
+    summary.open_alerts = tables["alerts"].filter(pl.col("status") == "open").select(_ALERT_FIELDS).to_dicts()
+    say(f"Published {summary.cases:,} cases up to {as_of}: {settings.metrics_path}")
+    for attribute, verdict in summary.verdicts.items():
+        say(f"  {summary.criterion} by {attribute}, over the whole log: {verdict.replace('_', ' ')}")
+    if summary.open_alerts:
+        say(f"Open alerts: {len(summary.open_alerts)}. See: equita alerts")
+    return tables
