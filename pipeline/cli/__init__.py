@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from equita.pipeline.cli import demo, report, run, sql, status
+from equita.pipeline.cli import demo, mitigate, report, run, sql, status
 from equita.pipeline.progress import say
 from equita.schemas.errors import EquitaError, ExitCode
 
@@ -18,6 +18,7 @@ app.command()(report.report)
 app.command()(report.verify)
 app.command()(sql.sql)
 app.command()(status.status)
+app.command()(mitigate.mitigate)
 
 
 def _print_version(asked: bool) -> None:

@@ -1,7 +1,9 @@
 """Where `equita mitigate` writes its files, and how people are taken out of them again."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
+from typing import BinaryIO
 
 import polars as pl
 
@@ -13,11 +15,24 @@ from equita.schemas.spreadsheet import defuse_formulas
 THRESHOLDS_FILE = "thresholds.json"
 WEIGHTS_FILE = "weights.parquet"
 PAIRS_FILE = "pairs.csv"
-OWNER_ONLY = 0o600
+FILES = (THRESHOLDS_FILE, PAIRS_FILE, WEIGHTS_FILE)
+HOW_TO_APPLY = (
+    "Choose an attribute and a criterion under per_group, then the case's group; a group that is not listed takes "
+    "single_threshold. The first step whose bound the score meets gives the chance of a yes; a null bound is always "
+    "met, and meeting none means no. A case without a score is decided as it is today."
+)
 
 
 def export_path(settings: Settings, name: str) -> Path:
     return settings.workspace / "exports" / name
+
+
+@contextmanager
+def writing_privately(path: Path) -> Iterator[BinaryIO]:
+    with replacing(path) as partial:
+        partial.touch(0o600)
+        with partial.open("wb") as file:
+            yield file
 
 
 def forget_people(settings: Settings, ids: Sequence[str]) -> None:
@@ -37,10 +52,8 @@ def forget_people(settings: Settings, ids: Sequence[str]) -> None:
 
 
 def _rewrite_weights(path: Path, people: pl.DataFrame) -> None:
-    with replacing(path) as partial:
-        partial.touch(OWNER_ONLY)
-        with partial.open("wb") as file:
-            pl.scan_parquet(path, glob=False).filter(~pl.col("id").is_in(people["id"].implode())).sink_parquet(file)
+    with writing_privately(path) as file:
+        pl.scan_parquet(path, glob=False).filter(~pl.col("id").is_in(people["id"].implode())).sink_parquet(file)
 
 
 def _rewrite_pairs(path: Path, people: pl.DataFrame) -> None:

@@ -24,6 +24,10 @@ class Remedy(StrEnum):
     ADVERSARIAL = "adversarial"
 
 
+# The remedies that are tried on the stand-in model.
+RETRAINED = tuple(Remedy)[3:]
+
+
 class Obstacle(StrEnum):
     """Why an analysis, or one remedy, could not be done."""
 
@@ -59,6 +63,7 @@ _PAIR = {
     "reference": Column("VARCHAR", "The pair's group with the lower value"),
     "gap": Column("DOUBLE", "group_name minus reference"),
 }
+_ACCURACY = {"accuracy": Column("DOUBLE", "Share of decisions that the outcome would bear out, in the targeted groups")}
 _STRENGTH = {"strength": Column("DOUBLE", "The weight of the fairness penalty, or the number of proxies dropped")}
 
 MITIGATION = View(
@@ -108,17 +113,18 @@ REMEDY_SUMMARY = View(
         "levels_down": Column("BOOLEAN", "Whether a group ends up worse off than today, and none better"),
     }
     | _STRENGTH
+    | _ACCURACY
     | {"dropped": Column("VARCHAR", "For drop_proxies: the features left out")},
 )
 
 REMEDY_GAPS = View(
     "remedy_gaps",
-    "Every criterion's verdict after each remedy, on held-out cases, with the pair that decides it",
+    "Every criterion's verdict after each remedy, on held-out cases, with its widest gap",
     _REMEDY_KEY
     | {
         "measured": Column("VARCHAR", "The criterion that this row judges"),
         "verdict": Column("VARCHAR", "within, beyond, inconclusive or not_assessable"),
-        "metric": Column("VARCHAR", "The metric of the deciding pair; NULL for calibration"),
+        "metric": Column("VARCHAR", "The metric of the widest gap; NULL for calibration"),
     }
     | _PAIR
     | {
@@ -126,16 +132,16 @@ REMEDY_GAPS = View(
         "ci_high": Column("DOUBLE", "Upper end of the gap's interval"),
         "lost": Column(
             "BOOLEAN",
-            "Whether it is now beyond, and was not before or was narrower by more than the tolerance. Before is none, "
-            "or stand_in for a retrained model",
+            "Whether it is now beyond, and was within or narrower by over half the tolerance under none "
+            "(under stand_in, for a retrained model)",
         ),
     },
 )
 
 REMEDY_FRONTIER = View(
     "remedy_frontier",
-    "Accuracy against the criterion's widest gap as a remedy's strength rises, on the targeted groups' held-out cases",
-    _REMEDY_KEY | _STRENGTH | {"accuracy": REMEDIES.columns["accuracy"]} | _PAIR,
+    "Accuracy against the criterion's widest gap as a remedy's strength rises, on held-out cases",
+    _REMEDY_KEY | _STRENGTH | _ACCURACY | _PAIR,
 )
 
 ROC_CURVES = View(
@@ -144,7 +150,7 @@ ROC_CURVES = View(
     ATTRIBUTE
     | GROUP_NAME
     | {
-        "threshold": Column("DOUBLE", "Yes from this score on, in the log's own scale and direction; NULL for nobody"),
+        "threshold": Column("DOUBLE", "Yes from this score on, in the log's own scale and direction; NULL at the ends"),
         "fpr": REMEDIES.columns["fpr"],
         "tpr": REMEDIES.columns["tpr"],
     },

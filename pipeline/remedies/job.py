@@ -1,0 +1,177 @@
+"""`equita mitigate`: sample the store, run each analysis that the log allows, export and publish."""
+
+import json
+from collections import defaultdict
+from collections.abc import Callable
+from datetime import date
+from importlib.util import find_spec
+from typing import Any
+
+import polars as pl
+from duckdb import DuckDBPyRelation
+
+from equita.pipeline.count import cases
+from equita.pipeline.export import export
+from equita.pipeline.progress import say, task
+from equita.pipeline.publish import read_published, update_published
+from equita.pipeline.remedies import exports
+from equita.pipeline.remedies.after_training import try_thresholds
+from equita.pipeline.remedies.assess import Bench
+from equita.pipeline.remedies.comparison import Comparison
+from equita.pipeline.remedies.evidence import weigh
+from equita.pipeline.remedies.findings import Findings, Rows
+from equita.pipeline.remedies.pairs import check_individuals
+from equita.pipeline.remedies.results import keep_results
+from equita.pipeline.remedies.sample import Sample, sample_everyone, sample_for_remedies
+from equita.pipeline.remedies.summary import explain
+from equita.pipeline.remedies.weights import export_weights
+from equita.pipeline.runner import last_run
+from equita.pipeline.store import open_store
+from equita.schemas.settings import Settings
+from equita.schemas.views.remedies import RETRAINED, VIEWS, Obstacle
+from equita.schemas.views.view import Tables
+from equita.schemas.vocabulary import Reason
+
+_MOST_FOR_PROXIES = 30_000
+
+
+def run_job(settings: Settings) -> None:
+    last_run(settings)  # before the store is opened, which would create one
+    with open_store(settings) as store:
+        as_of = last_run(settings)["as_of"]
+        published = read_published(settings, "group_counts", "score_counts", "lottery_estimates")
+        counted = cases(store, settings, as_of)
+        with task("Sampling cases"):
+            everyone = sample_everyone(counted)
+        individuals, pairs = check_individuals(everyone, settings)
+        proxies = _find_proxies(everyone, settings)
+        if obstacle := _outcome_obstacle(settings, published):
+            remedies, rules = Findings(obstacle), None
+        else:
+            sample = sample_for_remedies(counted, settings, as_of)
+            remedies, rules = _compare_remedies(sample, settings, published["score_counts"], proxies)
+        tables = _tables({"remedies": remedies, "proxies": proxies, "individual_fairness": individuals}, as_of)
+        weighed = None if obstacle or not settings.log.id else counted
+        _export(settings, as_of, rules, pairs, weighed, published["group_counts"])
+        keep_results(store, settings, tables)
+        update_published(settings, tables)
+    for line in explain(tables, settings):
+        say(line)
+
+
+def _model_obstacle(settings: Settings) -> Obstacle | None:
+    if not settings.log.features:
+        return Obstacle.NO_FEATURES
+    return None if find_spec("sklearn") and find_spec("fairlearn") else Obstacle.EXTRA_MISSING
+
+
+def _outcome_obstacle(settings: Settings, published: Tables) -> Obstacle | None:
+    outcome, counts = settings.outcome, published["group_counts"].filter(grain="all")
+    if not outcome:
+        return Obstacle.NO_OUTCOME
+    known: tuple[str, ...]
+    if outcome.observed_for == "all":
+        known, awaited = ("tp", "fp", "fn", "tn"), counts["pending"].sum()
+    elif outcome.observed_for == "yes" and counts["explored"].sum():
+        known, awaited = ("explored_positive", "explored_negative"), counts["pending_selected"].sum()
+    else:
+        return Obstacle.OUTCOMES_HIDDEN
+    if published["lottery_estimates"].filter(grain="all", reason=Reason.LOTTERY_NOT_RANDOM).height:
+        return Obstacle.LOTTERY_NOT_RANDOM
+    if not any(counts[cell].sum() for cell in known):
+        return Obstacle.OUTCOMES_PENDING if awaited else Obstacle.TOO_FEW_CASES
+    return None
+
+
+def _find_proxies(everyone: Sample, settings: Settings) -> Findings:
+    if obstacle := _model_obstacle(settings):
+        return Findings(obstacle)
+    from equita.pipeline.remedies.proxies import find_proxies
+
+    sample = Sample(everyone.rows.head(_MOST_FOR_PROXIES), everyone.population)
+    features, rows = sample.features(settings), []
+    fewest = max(settings.policy.min_cases, settings.policy.hide_below)
+    with task("Looking for proxies") as advance:
+        for done, attribute in enumerate(settings.attributes, 1):
+            rows += list(find_proxies(features, sample.groups(settings, attribute), fewest))
+            advance(done / len(settings.attributes))
+    reason = None if rows else Obstacle.TOO_FEW_CASES
+    return Findings(reason, None, sample.population, sample.rows.height, {"proxies": rows})
+
+
+def _compare_remedies(
+    sample: Sample, settings: Settings, score_counts: pl.DataFrame, proxies: Findings
+) -> tuple[Findings, dict[str, Any] | None]:
+    """The findings, and each attribute's thresholds."""
+    assert settings.outcome
+    evidence = weigh(sample.rows, settings)
+    if (evidence.weight > 0).sum() < max(2 * settings.policy.min_cases, 20):
+        return Findings(Obstacle.TOO_FEW_CASES), None
+    bands = score_counts.filter(grain="all")["score_low"].unique().sort().to_numpy()
+    retrain = _retrainer(sample, settings, proxies)
+    rows: Rows = defaultdict(list)
+    rules = {}
+    with task("Comparing remedies") as advance:
+        for done, attribute in enumerate(settings.groupings, 1):
+            comparison = Comparison(Bench(evidence, sample.groups(settings, attribute), settings, bands))
+            if stated := try_thresholds(comparison, evidence, sample.rows.height):
+                rules[attribute] = stated
+            retrain(comparison)
+            for view, found in comparison.rows.items():
+                rows[view] += found
+            advance(done / len(settings.groupings))
+    basis = "all" if settings.outcome.observed_for == "all" else "lottery"
+    return Findings(None, basis, sample.population, sample.rows.height, rows), rules
+
+
+def _retrainer(sample: Sample, settings: Settings, proxies: Findings) -> Callable[[Comparison], None]:
+    """What adds the retrained models to a comparison. All attributes share one stand-in."""
+    stand_in = None
+
+    def retrain(comparison: Comparison) -> None:
+        nonlocal stand_in
+        too_few = Obstacle.TOO_FEW_CASES if comparison.targeted.sum() < 2 else None
+        if obstacle := _model_obstacle(settings) or too_few:
+            for remedy in RETRAINED:
+                comparison.skip(remedy, obstacle)
+            return
+        from equita.pipeline.remedies.stand_in import StandIn
+
+        stand_in = stand_in or StandIn(sample.features(settings), comparison.fitting.cases)
+        parts = settings.groupings[comparison.groups.attribute]
+        found = [row for row in proxies.rows["proxies"] if row["is_proxy"] and row["attribute"] in parts]
+        strongest_first = (row["feature"] for row in sorted(found, key=lambda row: -row["auc"]) if row["feature"])
+        stand_in.try_remedies(comparison, list(dict.fromkeys(strongest_first)))
+
+    return retrain
+
+
+def _tables(analyses: dict[str, Findings], as_of: date) -> Tables:
+    rows = {view: found for findings in analyses.values() for view, found in findings.rows.items()}
+    rows["mitigation"] = [vars(findings) | {"analysis": name, "as_of": as_of} for name, findings in analyses.items()]
+    return {view.name: view.frame(rows.get(view.name, ())) for view in VIEWS}
+
+
+def _export(
+    settings: Settings,
+    as_of: date,
+    rules: dict[str, Any] | None,
+    pairs: pl.DataFrame | None,
+    weighed: DuckDBPyRelation | None,
+    group_counts: pl.DataFrame,
+) -> None:
+    """No file of an earlier call stays beside results that no longer support it."""
+    thresholds, review, weights = (exports.export_path(settings, name) for name in exports.FILES)
+    for path in (thresholds, review, weights):
+        path.unlink(missing_ok=True)
+    if rules and settings.score:
+        stated = {"as_of": as_of.isoformat(), "score_column": settings.score.column, "attributes": rules}
+        with exports.writing_privately(thresholds) as file:
+            file.write(
+                json.dumps({"how_to_apply": exports.HOW_TO_APPLY} | stated, indent=2, ensure_ascii=False).encode()
+            )
+    if pairs is not None:
+        export([pairs], review)
+    if weighed is not None:
+        with task("Writing weights"):
+            export_weights(weighed, group_counts, settings, weights)

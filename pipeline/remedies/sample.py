@@ -1,0 +1,73 @@
+"""Seeded samples of the counted cases, one row per case even where the log has a `count` column."""
+
+from dataclasses import dataclass
+from datetime import date, timedelta
+
+import numpy as np
+import polars as pl
+from duckdb import DuckDBPyRelation
+
+from equita.pipeline.database import literal
+from equita.pipeline.remedies.evidence import Groups
+from equita.pipeline.remedies.features import Feature
+from equita.schemas.rows import attribute_column, feature_column
+from equita.schemas.settings import Settings
+from equita.schemas.vocabulary import INTERSECTION_JOINER
+
+SEED = 0
+MOST_FOR_REMEDIES = 300_000
+MOST_FROM_LOTTERY = 100_000
+MOST_OF_EVERYONE = 50_000
+BY_LOTTERY = "coalesce(explored, false)"
+# case_key is already scattered; multiplying mixes its low bits in without relying on DuckDB's hash, which may change.
+_UNIFORM = "((case_key % 4294967291) * 2654435761 % 4294967296) / 4294967296"
+
+
+@dataclass(frozen=True)
+class Sample:
+    rows: pl.DataFrame  # in a random order that depends on their values alone
+    population: int
+
+    def groups(self, settings: Settings, attribute: str) -> Groups:
+        return Groups.from_names(attribute, self.rows.select(group_name(settings, attribute)).to_series())
+
+    def features(self, settings: Settings) -> list[Feature]:
+        return [Feature.read(name, self.rows[feature_column(i)]) for i, name in enumerate(settings.log.features)]
+
+
+def group_name(settings: Settings, attribute: str) -> pl.Expr:
+    """Each case's published group, for an intersection too."""
+    columns = [attribute_column(list(settings.attributes).index(part)) for part in settings.groupings[attribute]]
+    return pl.concat_str(columns, separator=INTERSECTION_JOINER)
+
+
+def sample_everyone(cases: DuckDBPyRelation) -> Sample:
+    return _draw(cases, "false", (MOST_OF_EVERYONE, 0))
+
+
+def sample_for_remedies(cases: DuckDBPyRelation, settings: Settings, as_of: date) -> Sample:
+    """Cases with an outcome, and the mature ones whose outcome is hidden. The lottery's few are drawn apart."""
+    assert settings.outcome
+    if settings.outcome.observed_for == "all":
+        cases = cases.filter("positive IS NOT NULL")
+    elif settings.outcome.horizon_days:
+        cases = cases.filter(f"decided_on <= DATE {literal(as_of - timedelta(settings.outcome.horizon_days))}")
+    return _draw(cases.select("* EXCLUDE (id)"), BY_LOTTERY, (MOST_FOR_REMEDIES, MOST_FROM_LOTTERY))
+
+
+def _draw(cases: DuckDBPyRelation, apart: str, most: tuple[int, int]) -> Sample:
+    """About `most[1]` of the cases for which `apart` holds, and `most[0]` of the others."""
+    ((*totals,),) = cases.aggregate(
+        f"coalesce(sum(n) FILTER (NOT {apart}), 0), coalesce(sum(n) FILTER ({apart}), 0)"
+    ).fetchall()
+    rates = [min(limit / int(total), 1) if total else 1 for limit, total in zip(most, totals, strict=True)]
+    rate = f"(CASE WHEN {apart} THEN {rates[1]} ELSE {rates[0]} END)::DOUBLE"
+    drawn = (
+        cases.select(f"*, 1 / {rate} AS stands_for, floor(n * {rate} + {_UNIFORM})::BIGINT AS copies")
+        .filter("copies > 0")
+        .select("* EXCLUDE (n, case_key, segment)")
+        .pl()
+    )
+    drawn = drawn.sort(pl.exclude("copies"))
+    copies = np.repeat(np.arange(drawn.height), drawn["copies"].to_numpy())
+    return Sample(drawn.drop("copies")[np.random.default_rng(SEED).permutation(copies)], int(sum(totals)))
