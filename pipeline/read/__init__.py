@@ -1,0 +1,47 @@
+"""Read a log file into validated, typed rows.
+
+`formats` turns a file into cells of text, `typed` gives them their types, and `batches` sets the bad rows aside.
+"""
+
+import hashlib
+import json
+from collections.abc import Iterator
+from pathlib import Path
+
+from equita.pipeline.read.roles import column_of_role
+from equita.schemas.errors import InputRefused
+from equita.schemas.rows import Batch, FileKind
+from equita.schemas.settings import Settings
+from equita.schemas.text import fold
+
+
+def read_batches(path: Path, settings: Settings, kind: FileKind) -> Iterator[Batch]:
+    """The file's rows, part by part. A refusal may come after some parts, which must then be discarded."""
+    from equita.pipeline.read.batches import validated_batches  # pandera is slow to import
+
+    try:
+        yield from validated_batches(path, settings, kind)
+    except InputRefused as refusal:
+        raise InputRefused(f"{path.name}: {refusal}") from None
+
+
+def reading_sha256(settings: Settings) -> str:
+    """A hash of the settings that decide which rows a file's bytes give.
+
+    What is unset is left out, so that a setting added by a later version changes no stored hash.
+    """
+    log, score, decision, outcome = settings.log, settings.score, settings.decision, settings.outcome
+    reading = {
+        "columns": {role: fold(column) for role, column in column_of_role(settings, "decisions").items()},
+        "bands": [attribute.bands for attribute in settings.attributes.values()],
+        "timezone": settings.system.timezone if log.time or (outcome and outcome.time) else None,
+        "missing": sorted(set(map(fold, log.missing))) or None,
+        "is_probability": score and score.is_probability,
+        "threshold": (decision.threshold, score.higher_means) if score and not decision.column else None,
+        "decision": decision.answers if decision.column else None,
+        "outcome": outcome and outcome.answers,
+        "outcomes_apart": bool(outcome and outcome.files) or None,
+        **log.model_dump(include={"encoding", "delimiter", "decimal", "time_format", "sheet"}),
+    }
+    stated = {key: value for key, value in reading.items() if value is not None}
+    return hashlib.sha256(json.dumps(stated, sort_keys=True).encode()).hexdigest()

@@ -1,0 +1,159 @@
+"""Read dates and times as the day that they fall on, on the clock of `system.timezone`."""
+
+import re
+from dataclasses import dataclass
+from datetime import date, datetime, timedelta
+from zoneinfo import ZoneInfo
+
+import polars as pl
+
+from equita.pipeline.read.cells import Column, shortened
+from equita.pipeline.read.values import by_distinct
+from equita.schemas.errors import InputRefused
+
+_MONTH_NAMES = (
+    "gennaio febbraio marzo aprile maggio giugno luglio agosto settembre ottobre novembre dicembre",
+    "january february march april may june july august september october november december",
+)
+_MONTHS = {
+    spelling: number
+    for names in _MONTH_NAMES
+    for number, name in enumerate(names.split(), 1)
+    for spelling in (name, name[:3], name[:4])
+}
+_YEAR = r"(?P<year>\d{4}|\d\d)"
+_DAY_FIRST = re.compile(rf"(?P<day>\d\d?)([/.-])(?P<month>\d\d?)\2{_YEAR}")
+_DAYS = [
+    re.compile(r"(?P<year>\d{4})([/.-])(?P<month>\d\d?)\2(?P<day>\d\d?)"),
+    _DAY_FIRST,
+    re.compile(r"(?P<year>\d{4})(?P<month>\d\d)(?P<day>\d\d)"),
+    re.compile(rf"(?P<day>\d\d?)[°º]?[ /.-]?(?P<month>[a-z]+)\.?[ /.-]?{_YEAR}"),
+    re.compile(r"(?P<month>[a-z]+)\.? (?P<day>\d\d?),? (?P<year>\d{4})"),
+    re.compile(r"(?P<year>\d{4})-(?P<month>\d\d)"),
+    re.compile(r"(?P<month>\d\d?)/(?P<year>\d{4})"),
+]
+# Excel's day numbers from 2013 to 2036. Others could be day, month and year with the first zero lost.
+_SERIAL = re.compile(r"(4(?:1[3-9]|[2-9]\d)\d\d)(?:[.,]\d+)?")
+_SERIAL_ZERO = date(1899, 12, 30)
+_UNIX_TIME = r"^1[0-9]{9}(?:[0-9]{3}|\.[0-9]+)?$"
+
+_CLOCK_START = r"(?:[Tt:]|,? +(?:ore +)?)[0-9]{1,2}[:.][0-9]{2}|-[0-9]{2}\.[0-9]{2}\.[0-9]{2}"
+_CLOCK = (
+    r"(?i)^[t:, -]+(?:ore +)?(?P<hour>[01]?[0-9]|2[0-4])[:.](?P<minute>[0-5][0-9])(?:[:.](?:[0-5][0-9]|60)(?:[.,][0-9]+)?)?"
+    r" ?(?P<half>[ap]m)? ?(?P<zone>z|utc|gmt|cet|cest)?(?:(?P<sign>[+-])(?P<hours>[01][0-9]):?(?P<minutes>[0-5][0-9])?)?$"
+)
+_USUAL_STAMP = r"^[0-9/.-]{10}[T ][0-9]{2}:[0-9]{2}:[0-5][0-9](?:\.[0-9]+)?(?:[Z+-].*)?$"
+_ZONE_MINUTES = {"z": 0, "utc": 0, "gmt": 0, "cet": 60, "cest": 120}
+_READS_CLOCK = re.compile(r"%[HIM]")
+
+
+@dataclass(frozen=True)
+class DateReader:
+    name: str
+    timezone: str
+    time_format: str | None
+
+    def read(self, column: Column) -> pl.Series:
+        """The days; NULL where the text is blank or no date."""
+        if not _READS_CLOCK.search(self.time_format or ""):
+            return self._read_stamps(column.text, column)
+        days = by_distinct(column.text, lambda texts: pl.Series(map(self._as_stated, texts), dtype=pl.Date))
+        return days.fill_null(self._read_stamps(column.text.set(days.is_not_null(), None), column))
+
+    def _read_stamps(self, text: pl.Series, column: Column) -> pl.Series:
+        day_text, clock_text = _split(text)
+        days = by_distinct(day_text, lambda texts: pl.Series([self._day(day, column) for day in texts], dtype=pl.Date))
+        if clock_text is not None:
+            days = self._on_local_clock(days, clock_text)
+        if days.null_count() > text.null_count() and not self.time_format:
+            seconds = text.set(~text.str.contains(_UNIX_TIME), None).str.head(10).cast(pl.Int64)
+            days = days.fill_null(self._local_day((seconds * 1_000).cast(pl.Datetime("ms"))))
+        return days
+
+    def _day(self, text: str, column: Column) -> date | None:
+        if self.time_format:
+            # What a workbook or Parquet holds as a date arrives as ISO, whatever the format says.
+            day_format = re.split(r"[ T,]*%[HI]", self.time_format)[0]
+            stated = _strptime(text, day_format)
+            return stated.date() if stated else _calendar_day(_DAYS[0].fullmatch(text))
+        if serial := _SERIAL.fullmatch(text):
+            return _SERIAL_ZERO + timedelta(int(serial[1]))
+        parts = next((match for pattern in _DAYS if (match := pattern.fullmatch(text.lower()))), None)
+        if parts and parts.re is _DAY_FIRST and 1 <= int(parts["day"]) <= 12 < int(parts["month"]) <= 31:
+            raise self._month_first(parts, column)
+        return _calendar_day(parts)
+
+    def _month_first(self, parts: re.Match[str], column: Column) -> InputRefused:
+        row = column.rows.filter(column.text.str.starts_with(parts[0]))[0]
+        mark, year = parts[2], "%Y" if len(parts["year"]) == 4 else "%y"
+        return InputRefused(
+            f"row {row}: {shortened(parts[0])} in column {self.name!r} is no day-first date. If the month comes first, "
+            f'set log.time_format = "%m{mark}%d{mark}{year}". If that row is wrong, set it to "%d{mark}%m{mark}{year}".'
+        )
+
+    def _as_stated(self, text: str) -> date | None:
+        moment = _strptime(text, self.time_format or "")
+        if moment and moment.tzinfo and 1 < moment.year < 9999:
+            moment = moment.astimezone(ZoneInfo(self.timezone))
+        return moment and moment.date()
+
+    def _on_local_clock(self, days: pl.Series, clock_text: pl.Series) -> pl.Series:
+        minutes, offset = by_distinct(clock_text, _clocks).struct.unnest()
+        days = days.set(clock_text.is_not_null() & minutes.is_null(), None)
+        # Only an offset, or the last hour (24:00, or a clock change that skips it), can move a time to another day.
+        may_move = ((offset.is_not_null() | (minutes >= 23 * 60)) & days.is_not_null()).fill_null(False)
+        if not may_move.any():
+            return days
+        elapsed = days.cast(pl.Int64) * 1_440 + minutes - offset.fill_null(0)
+        moments = (elapsed.filter(may_move) * 60_000).cast(pl.Datetime("ms"))
+        skipped = moments.set(offset.filter(may_move).is_not_null(), None).dt.replace_time_zone(
+            self.timezone, ambiguous="earliest", non_existent="null"
+        )
+        local = moments.zip_with(skipped.is_not_null(), moments + timedelta(hours=1)).dt.date()
+        moved = self._local_day(moments).zip_with(offset.filter(may_move).is_not_null(), local)
+        return days.scatter(may_move.arg_true(), moved)
+
+    def _local_day(self, utc: pl.Series) -> pl.Series:
+        return utc.dt.replace_time_zone("UTC").dt.convert_time_zone(self.timezone).dt.date()
+
+
+def _split(text: pl.Series) -> tuple[pl.Series, pl.Series | None]:
+    """Each stamp's day and, unless none has one, its time of day. Apart, each has few spellings."""
+    if not (text.str.len_bytes() > 10).any():
+        return text, None
+    if text.str.contains(_USUAL_STAMP).all():
+        return text.str.head(10), text.str.slice(10, 6) + text.str.slice(19).str.strip_chars_start(".0123456789")
+    start = text.str.find(_CLOCK_START)
+    clock = text.str.slice(start).set(start.is_null(), None)
+    return text.str.head(start).fill_null(text), clock
+
+
+def _clocks(text: pl.Series) -> pl.Series:
+    """Minutes since midnight, and the offset from UTC in minutes where one is written."""
+    hour, minute, hours, minutes = (pl.col(name).cast(pl.Int64) for name in ("hour", "minute", "hours", "minutes"))
+    half = pl.col("half").str.to_lowercase()
+    hour = pl.when(half.is_null()).then(hour).otherwise(hour % 12 + 12 * (half == "pm").cast(pl.Int64))
+    written = (hours * 60 + minutes.fill_null(0)) * pl.when(pl.col("sign") == "-").then(-1).otherwise(1)
+    named = pl.col("zone").str.to_lowercase().replace_strict(_ZONE_MINUTES, default=None, return_dtype=pl.Int64)
+    parts = text.str.extract_groups(_CLOCK).struct.unnest()
+    return parts.select(pl.struct(minutes=hour * 60 + minute, offset=written.fill_null(named))).to_series()
+
+
+def _calendar_day(match: re.Match[str] | None) -> date | None:
+    if match is None:
+        return None
+    parts = match.groupdict()
+    year, month = int(parts["year"]), parts["month"]
+    if len(parts["year"]) == 2:
+        year += 2000 if year < 69 else 1900
+    try:
+        return date(year, _MONTHS.get(month) or int(month), int(parts.get("day", 1)))
+    except ValueError:
+        return None
+
+
+def _strptime(text: str, time_format: str) -> datetime | None:
+    try:
+        return datetime.strptime(text, time_format)
+    except (ValueError, re.error):
+        return None

@@ -1,0 +1,131 @@
+"""Excel workbooks (xlsx). A sheet is loaded whole, so its size is checked first."""
+
+import zlib
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from itertools import chain
+from typing import BinaryIO, Literal
+from xml.etree.ElementTree import ParseError
+from zipfile import BadZipFile, ZipFile
+
+import fastexcel
+import polars as pl
+
+from equita.pipeline.read import limits
+from equita.pipeline.read.cells import Cells, cell_column, gather, is_blank, number_as_text, number_column
+from equita.pipeline.read.formats.sheet_survey import sheet_parts, survey
+from equita.pipeline.read.header import Row, Wanted, check_width, column_key, likely_header
+from equita.schemas.errors import InputRefused
+from equita.schemas.text import fold
+
+
+class Workbook:
+    def __init__(self, file: BinaryIO, sheet: str | None) -> None:
+        with _refusing_damage(), ZipFile(file) as archive:
+            parts = sheet_parts(archive)
+            names = [name for name in parts if sheet is None or fold(name) == fold(sheet)]
+            if not names:
+                raise InputRefused(f"it has no sheet {sheet!r}. Set log.sheet to one of {list(parts)}.")
+            self._merges = {name: survey(archive, name, parts[name]) for name in names}
+            file.seek(0)
+            self._book = fastexcel.read_excel(file.read())
+
+    def column_names(self) -> list[str]:
+        with _refusing_damage():
+            return max((likely_header(self._top(sheet)) for sheet in self._merges), key=len)
+
+    def cells(self, wanted: Wanted) -> Iterator[Cells]:
+        with _refusing_damage():
+            sheet, header_row, header = self._find_header(wanted)
+            positions = wanted.positions(header)
+            grid = self._grid(sheet, header_row, set(chain.from_iterable(positions.values())))
+        names = frozenset(map(column_key, header))
+        for part in gather(grid, positions).iter_slices(limits.BATCH_ROWS):
+            yield Cells(part, part["row"][-1] / grid["row"][-1], names)
+
+    def _find_header(self, wanted: Wanted) -> tuple[str, int, Row]:
+        tops = {sheet: self._top(sheet) for sheet in self._merges}
+        headers = {
+            sheet: found
+            for sheet, rows in tops.items()
+            if (found := next(((n, row) for n, row in enumerate(rows, 1) if not wanted.absent_from(row)), None))
+        }
+        if not headers:
+            raise wanted.refusal(chain.from_iterable(tops.values()))
+        if len(headers) > 1:
+            raise InputRefused(
+                f"the sheets {list(headers)} all hold the columns. Set log.sheet to one, or save each as a file."
+            )
+        ((sheet, (number, header)),) = headers.items()
+        return sheet, number, header
+
+    def _top(self, sheet: str) -> list[Row]:
+        """The first rows, from column A."""
+        top = self._load(sheet, "string", rows=limits.HEADER_WITHIN_ROWS)
+        check_width(len(top))
+        margin = (None,) * min(top, default=0)
+        return [margin + row for row in zip(*top.values(), strict=True)]
+
+    def _grid(self, sheet: str, header_row: int, positions: Collection[int]) -> pl.DataFrame:
+        text = self._load(sheet, "string", positions)
+        columns = [self._unmerged(sheet, at, values).alias(cell_column(at)) for at, values in text.items()]
+        grid = pl.DataFrame(columns).with_row_index("row", 1).cast({"row": pl.Int64})
+        if pointed := [at for at, values in text.items() if values.str.contains(r"^-?\d+\.\d+$").any()]:
+            grid = self._with_exact_numbers(grid, sheet, pointed)
+        grid = grid.slice(header_row)
+        is_empty = grid.select(pl.all_horizontal(is_blank(cell_column(at)) for at in positions)).to_series()
+        if is_empty.any():
+            others = pl.DataFrame({cell_column(at): cells for at, cells in self._load(sheet, "string").items()})
+            is_empty &= others.slice(header_row).select(pl.all_horizontal(map(is_blank, others.columns))).to_series()
+        return grid.filter(~is_empty)
+
+    def _with_exact_numbers(self, grid: pl.DataFrame, sheet: str, positions: Collection[int]) -> pl.DataFrame:
+        """As text, a number cell is rounded and looks like a text cell. Only number cells load as booleans too."""
+        floats, flags = self._load(sheet, "float", positions), self._load(sheet, "boolean", positions)
+        for at in positions:
+            text = grid[cell_column(at)]
+            is_number = self._unmerged(sheet, at, flags[at]).is_not_null() & ~text.is_in(["true", "false"])
+            is_number = is_number.fill_null(False)
+            exact = number_as_text(self._unmerged(sheet, at, floats[at])).zip_with(is_number, text)
+            grid = grid.with_columns(exact.alias(cell_column(at)), is_number.alias(number_column(at)))
+        return grid
+
+    def _unmerged(self, sheet: str, position: int, values: pl.Series) -> pl.Series:
+        """Give each row of a merged cell the value that it shows, which only the first row holds."""
+        merges = [merge for merge in self._merges[sheet] if merge.column == position]
+        if not merges:
+            return values
+        sources = list(range(len(values)))
+        for merge in merges:
+            for row in range(merge.first_row, min(merge.last_row, len(values))):
+                sources[row] = merge.first_row - 1
+        return values.gather(sources)
+
+    def _load(
+        self,
+        sheet: str,
+        dtype: Literal["string", "float", "boolean"],
+        positions: Collection[int] | None = None,
+        rows: int | None = None,
+    ) -> dict[int, pl.Series]:
+        """The sheet's columns by position, from row 1, all as one type: by default, other types become blank."""
+        loaded: list[int] = []
+
+        def is_wanted(column: fastexcel.ColumnInfoNoDtype) -> bool:
+            if positions is not None and column.absolute_index not in positions:
+                return False
+            loaded.append(column.absolute_index)
+            return True
+
+        table = self._book.load_sheet(
+            sheet, header_row=None, skip_rows=0, n_rows=rows, dtypes=dtype, use_columns=is_wanted, eager=True
+        )
+        return dict(zip(sorted(set(loaded)), pl.DataFrame(table), strict=True))
+
+
+@contextmanager
+def _refusing_damage() -> Iterator[None]:
+    try:
+        yield
+    except (fastexcel.FastExcelError, BadZipFile, ParseError, KeyError, EOFError, zlib.error):
+        raise InputRefused("it is a workbook that is cut short or damaged. Copy or save it again.") from None

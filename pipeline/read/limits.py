@@ -1,0 +1,16 @@
+"""Sizes past which a file is refused before it can exhaust the memory. docs/input.md states them."""
+
+MIB = 2**20
+
+LINE_BYTES = 4 * MIB
+COLUMNS = 5_000
+HEADER_WITHIN_ROWS = 200
+LINES_PER_RECORD = 1_000
+# A gzip file may unpack to the larger of these two.
+GZIP_BYTES = 256 * MIB
+GZIP_RATIO = 200
+WORKBOOK_BYTES = 512 * MIB
+SHEET_CELLS = 12_000_000
+
+BATCH_ROWS = 500_000
+BLOCK_BYTES = 16 * MIB

@@ -1,0 +1,66 @@
+"""Refuse a file with too many bad rows, and say what is wrong with most of them."""
+
+from collections import Counter
+
+import polars as pl
+
+from equita.pipeline.read.cells import shortened
+from equita.schemas.errors import InputRefused
+from equita.schemas.quarantine import QuarantineReason as Reason
+from equita.schemas.row_checks import FIRST_DAY, LAST_DAY
+from equita.schemas.settings import Settings
+
+_CAUSES_SHOWN = 3
+_FAULTS = {
+    Reason.MALFORMED_ROW: "too many or too few cells, an open quote or broken JSON. Quote cells that hold the delimiter",
+    Reason.BLANK_VALUE: "a blank {column}. Fill it in, or remove rows that are no cases, such as totals",
+    Reason.UNREADABLE_NUMBER: "no number in {column}. Check log.decimal, or list words for blank in log.missing",
+    Reason.UNREADABLE_DATE: "no date in {column}. Set log.time_format, or list words for blank in log.missing",
+    Reason.UNKNOWN_ANSWER: "neither yes nor no in {column}. {remedy}",
+    Reason.OUT_OF_RANGE: "{column} out of range. {remedy}",
+    Reason.OUTCOME_BEFORE_DECISION: "a date in {column} before the decision's. Check outcome.time and log.time",
+    Reason.REPEATED_COLUMNS_DIFFER: "different values in the columns named {column}. Rename one",
+}
+
+
+class Tally:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._accepted = 0
+        self._causes: Counter[tuple[str, str | None]] = Counter()
+        self._examples: dict[tuple[str, str | None], tuple[int, str | None]] = {}
+
+    def add(self, accepted: int, rejected: pl.DataFrame) -> None:
+        self._accepted += accepted
+        causes = rejected.group_by("reason", "column", maintain_order=True).agg(pl.len(), pl.first("row", "value"))
+        for reason, column, rows, row, value in causes.iter_rows():
+            self._causes[reason, column] += rows
+            self._examples.setdefault((reason, column), (row, value))
+
+    def enforce(self) -> None:
+        bad, allowed = self._causes.total(), self._settings.log.max_rejected
+        if bad and bad / (bad + self._accepted) > allowed:
+            causes = "".join(f"\n  {self._explain(*cause, n)}." for cause, n in self._causes.most_common(_CAUSES_SHOWN))
+            raise InputRefused(
+                f"{bad:,} of its {bad + self._accepted:,} rows are bad, more than log.max_rejected = {allowed:g} allows:"
+                + causes
+            )
+
+    def _explain(self, reason: str, column: str | None, rows: int) -> str:
+        row, value = self._examples[reason, column]
+        example = f"row {row}" + (f" ({shortened(value)})" if value and column != self._settings.log.id else "")
+        subject = f"{example} has" if rows == 1 else f"{example} and {rows - 1:,} more have"
+        return f"{subject} " + _FAULTS[Reason(reason)].format(column=repr(column), remedy=self._remedy(reason, column))
+
+    def _remedy(self, reason: str, column: str | None) -> str:
+        settings = self._settings
+        if reason == Reason.UNKNOWN_ANSWER:
+            for name, table in (("decision", settings.decision), ("outcome", settings.outcome)):
+                if table and column == table.column:
+                    return f"List the word in {name}.yes, {name}.no or log.missing"
+            return "Write 1 or 0"
+        if settings.score and column == settings.score.column:
+            return "A probability lies between 0 and 1; for points, set score.is_probability = false"
+        if column == settings.log.count:
+            return "A count is a whole number, 0 or more"
+        return f"Dates lie between {FIRST_DAY.year} and {LAST_DAY.year}; list a stand-in for blank in log.missing"

@@ -1,0 +1,87 @@
+"""Give the cells of a batch the types of `row_columns`. What cannot be read becomes NULL, for validation to find."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
+
+import polars as pl
+
+from equita.pipeline.read.cells import Cells, Column, number_as_text
+from equita.pipeline.read.dates import DateReader
+from equita.pipeline.read.header import column_key
+from equita.pipeline.read.numbers import Kind, NumberReader
+from equita.pipeline.read.values import answers, by_distinct, cleaned
+from equita.schemas.row_checks import written
+from equita.schemas.rows import attribute_column, feature_column
+from equita.schemas.settings import Answers, Attribute, Settings
+
+Reader = Callable[[Column], pl.Series]
+
+
+class Typer:
+    """Types the batches of one file. `rescan` starts another pass over it, for when a value needs its whole column."""
+
+    def __init__(self, settings: Settings, columns: dict[str, str], rescan: Callable[[], Iterator[Cells]]) -> None:
+        self._settings, self._columns, self._rescan = settings, columns, rescan
+        self._readers = {role: self._reader(role, name) for role, name in columns.items()}
+
+    def typed(self, cells: Cells) -> pl.DataFrame:
+        """Each role's value and, beside it, whether anything was written there."""
+        columns = {name: self.column(cells, name) for name in set(self._columns.values())}
+        values = cells.frame.select("row", "malformed", "differs").with_columns(
+            *(read(columns[self._columns[role]]).alias(role) for role, read in self._readers.items()),
+            *(columns[name].text.is_not_null().alias(written(role)) for role, name in self._columns.items()),
+        )
+        if "explored" in self._columns:
+            values = values.with_columns(
+                pl.col("explored").fill_null(pl.when(~pl.col(written("explored"))).then(False))
+            )
+        score, threshold = self._settings.score, self._settings.decision.threshold
+        if score and threshold is not None and "score" in self._columns:
+            passes = pl.col("score") >= threshold if score.higher_means == "yes" else pl.col("score") <= threshold
+            values = values.with_columns(selected=passes | pl.col("explored") if "explored" in values else passes)
+        return values
+
+    def column(self, cells: Cells, name: str) -> Column:
+        column = cells.column(column_key(name))
+        return replace(column, text=cleaned(column.text, self._settings.log.missing))
+
+    def _reader(self, role: str, name: str) -> Reader:
+        settings, log = self._settings, self._settings.log
+        attributes = {attribute_column(i): attribute for i, attribute in enumerate(settings.attributes.values())}
+        if role in ("decided_on", "outcome_on"):
+            return DateReader(name, settings.system.timezone, log.time_format).read
+        if role in ("selected", "outcome", "explored", "reported"):
+            words = {"selected": settings.decision, "outcome": settings.outcome}.get(role) or Answers()
+            return lambda column: by_distinct(column.text, partial(answers, meanings=words.answers))
+        if role == "n":
+            return self._numbers(name, "count").read
+        if role == "score":
+            is_probability = bool(settings.score and settings.score.is_probability)
+            return self._numbers(name, "probability" if is_probability else "quantity", is_probability).read
+        if role in attributes and attributes[role].bands:
+            return partial(_banded, numbers=self._numbers(name, "quantity"), attribute=attributes[role])
+        if role in map(feature_column, range(len(log.features))):
+            return partial(_feature, numbers=self._numbers(name, "quantity", percentages=True))
+        return lambda column: column.text
+
+    def _numbers(self, name: str, kind: Kind, percentages: bool = False) -> NumberReader:
+        def whole_column() -> Iterator[Column]:
+            return (self.column(cells, name) for cells in self._rescan())
+
+        return NumberReader(name, kind, self._settings.log.decimal, whole_column, percentages)
+
+
+def _banded(column: Column, numbers: NumberReader, attribute: Attribute) -> pl.Series:
+    values = numbers.read(column)
+    band = sum(((values >= edge).cast(pl.UInt32) for edge in attribute.bands[1:]), values >= attribute.bands[0])
+    return pl.Series(attribute.band_names).gather(band.cast(pl.UInt32))
+
+
+def _feature(column: Column, numbers: NumberReader) -> pl.Series:
+    """Numbers get one spelling. Bare digits keep theirs, since they may be a code, such as 00184."""
+    is_code = column.text.str.contains(r"^[0-9A-Za-z]+$").fill_null(True)
+    if is_code.all():
+        return column.text
+    values = numbers.read(replace(column, text=column.text.set(is_code, None)))
+    return number_as_text(values).fill_null(column.text)

@@ -1,0 +1,38 @@
+"""Read text as names and as answers."""
+
+import re
+from collections.abc import Callable, Collection, Mapping
+
+import polars as pl
+
+from equita.pipeline.read.cells import PADDING
+from equita.schemas.text import fold
+
+_NEEDLESS_DECIMALS = re.compile(r"(?<=\d)[.,]0{1,2}$")
+
+
+def by_distinct(text: pl.Series, read: Callable[[pl.Series], pl.Series]) -> pl.Series:
+    """`read(text)`, with each spelling read once: dates, answers and groups repeat all down a log."""
+    spellings = text.unique().drop_nulls()
+    return read(spellings).gather(text.cast(pl.Enum(spellings)).to_physical())
+
+
+def cleaned(text: pl.Series, missing: Collection[str]) -> pl.Series:
+    """Tidied text; NULL where it is blank or one of the `missing` words."""
+    text = text.str.strip_chars(PADDING)
+    if text.str.contains(r"[^\x00-\x7f]").any():
+        text = text.str.normalize("NFC").str.strip_chars()
+    is_blank = text == ""
+    if missing:
+        is_blank |= text.str.to_lowercase().is_in([word.lower() for word in missing])
+    return text.set(is_blank, None) if is_blank.any() else text
+
+
+def answers(text: pl.Series, meanings: Mapping[str, bool]) -> pl.Series:
+    """Yes or no; NULL for any other word. A 1 that a spreadsheet or pandas wrote as 1.0 is still 1."""
+
+    def answer(word: str | None) -> bool | None:
+        key = fold(word or "")
+        return meanings.get(key, meanings.get(_NEEDLESS_DECIMALS.sub("", key)))
+
+    return pl.Series(map(answer, text), dtype=pl.Boolean)
