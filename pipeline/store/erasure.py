@@ -1,0 +1,71 @@
+"""Erase people, and keep them out of later loads by a salted hash of their id."""
+
+import secrets
+from collections.abc import Sequence
+
+import polars as pl
+
+from equita.pipeline.store.rows import KINDS, note_removal, stored_columns
+from equita.pipeline.store.scrubbing import finish_scrub, owe_scrub
+from equita.pipeline.store.store import Store
+from equita.schemas.errors import UsageError
+from equita.schemas.quarantine import QuarantineReason
+from equita.schemas.settings import Settings
+from equita.schemas.text import fold
+
+_SALTED = "sha256($salt || id)"
+
+
+def erase_people(store: Store, settings: Settings, ids: Sequence[str]) -> list[str]:
+    """Remove every byte that the workspace holds about these ids, and return those that it did not know."""
+    if not store.fact("id_column") or "id" not in stored_columns(store, "decisions"):
+        raise UsageError(
+            "The store holds no ids, so it cannot tell whose rows are whose. Remove the rows from the log's file "
+            "and run again, or set log.id and run before erasing."
+        )
+    people = pl.DataFrame({"id": ids})
+    with store.transaction(), store.showing("people", people):
+        known = " UNION ALL ".join(f"SELECT id FROM {table}" for table in (*KINDS, "history", "quarantine"))
+        unknown = store.rows(f"SELECT id FROM people ANTI JOIN ({known}) USING (id) ORDER BY id")
+        _remember(store)
+        for kind in KINDS:
+            note_removal(store, kind, "erased", store.value(f"DELETE FROM {kind} WHERE id IN (FROM people)"))
+        store.execute("DELETE FROM history WHERE id IN (FROM people)")
+        store.execute(
+            """UPDATE quarantine SET id = NULL, decided_on = NULL, "column" = NULL, value = NULL, attributes = NULL,
+               reason = $reason WHERE id IN (FROM people)""",
+            reason=QuarantineReason.ERASED.value,
+        )
+        # In a row whose cells are shifted, the id may sit in any column.
+        store.execute(
+            """UPDATE quarantine SET value = NULL, attributes = [] FROM people WHERE attributes IS NOT NULL
+               AND (value = people.id OR list_contains(attributes, people.id))"""
+        )
+        owe_scrub(store)
+    finish_scrub(store, settings, ids)
+    return [person for (person,) in unknown]
+
+
+def _remember(store: Store) -> None:
+    salt = store.fact("salt") or secrets.token_hex(32)
+    store.set_fact("salt", salt)
+    store.execute(f"INSERT INTO erasures SELECT {_SALTED} FROM people EXCEPT FROM erasures", salt=salt)
+
+
+def erased_among(store: Store, rows: pl.DataFrame) -> list[int]:
+    """The row numbers of the erased people."""
+    salt = store.fact("salt")
+    if not salt or rows.is_empty():
+        return []
+    with store.showing("arrived", rows.select("row", "id")):
+        found = store.rows(f'SELECT "row" FROM arrived WHERE {_SALTED} IN (FROM erasures)', salt=salt)
+    return [row for (row,) in found]
+
+
+def check_erasures_can_follow(store: Store, settings: Settings) -> None:
+    column = store.fact("id_column")
+    if store.fact("salt") and fold(settings.log.id or "") != fold(column):
+        raise UsageError(
+            f"People were erased by their {column}, and with another log.id their rows would come back. "
+            f'Set log.id = "{column}" again, or remove them from the files and start a new system.workspace.'
+        )

@@ -1,0 +1,103 @@
+"""Take one file into the store, inside the caller's transaction."""
+
+from collections.abc import Callable
+
+import polars as pl
+
+from equita.pipeline.count.frozen import frozen_before
+from equita.pipeline.progress import task, warn
+from equita.pipeline.store import merging, quarantine
+from equita.pipeline.store.census import Census
+from equita.pipeline.store.erasure import erased_among
+from equita.pipeline.store.loads import Load, record
+from equita.pipeline.store.sources import Source
+from equita.pipeline.store.store import Store
+from equita.schemas.errors import InputRefused
+from equita.schemas.quarantine import QuarantineReason
+from equita.schemas.rows import Batch
+from equita.schemas.settings import Settings
+
+
+class Intake:
+    def __init__(self, store: Store, settings: Settings) -> None:
+        self.store, self.settings = store, settings
+        self._frozen_before = frozen_before(store)
+        self._census: Census | None = None
+
+    def take(self, source: Source, load_id: int, on_arrival: Callable[[Load], None] | None = None) -> Load:
+        """Store the file's rows and merge them with the earlier ones. `on_arrival` sees them before the merge."""
+        from equita.pipeline.read import read_batches
+
+        store, settings = self.store, self.settings
+        load = Load(source.kind, source.name, source.name, source.sha256, id=load_id)
+        census, self._census = self._census or Census(store, settings), None  # a refused file must not stay in it
+        bad = 0
+        with task(f"Loading {source.name}") as advance:
+            for batch in read_batches(source.path, settings, source.kind):
+                self._note_arrival(load, batch)
+                accepted, rejected = self._admit(load, batch.accepted), self._admit(load, batch.rejected)
+                if source.kind == "decisions":
+                    census.add(accepted, source.name)
+                with store.showing("arrived", accepted):
+                    store.execute(f"INSERT INTO {source.kind} SELECT {load.id}, * FROM arrived")
+                quarantine.add_rejected(store, settings, load, rejected)
+                bad += rejected.height
+                advance(batch.progress)
+            source.check_unchanged()
+            if on_arrival:
+                on_arrival(load)
+            self._merge(load, bad)
+        self._census = census
+        load.accepted = load.received - load.duplicate - load.quarantined
+        load.message = _summary(load)
+        record(store, load)
+        return load
+
+    def _note_arrival(self, load: Load, batch: Batch) -> None:
+        load.received += batch.accepted.height + batch.rejected.height
+        if load.kind == "decisions" and self.settings.log.time:
+            days = pl.concat([batch.accepted["decided_on"], batch.rejected["decided_on"]])
+            ends = pl.Series([load.first_day, load.last_day, days.min(), days.max()], dtype=pl.Date).drop_nulls().sort()
+            if len(ends):
+                load.first_day, load.last_day = ends[0], ends[-1]
+
+    def _admit(self, load: Load, rows: pl.DataFrame) -> pl.DataFrame:
+        """Drop the rows that the store may not keep, before a byte of theirs is written."""
+        if self._frozen_before and load.kind == "decisions":
+            kept = rows.filter((pl.col("decided_on") >= self._frozen_before).fill_null(True))
+            quarantine.add_expired(self.store, load, rows.height - kept.height)
+            rows = kept
+        if self.settings.log.id and (erased := erased_among(self.store, rows)):
+            quarantine.add_erased(self.store, load, erased)
+            rows = rows.filter(~pl.col("row").is_in(erased))
+        return rows
+
+    def _merge(self, load: Load, bad: int) -> None:
+        store, settings = self.store, self.settings
+        if not settings.log.id:
+            quarantine.clear_redelivered(store, settings, load)
+            merging.replace_earlier_versions(store, load)
+            return
+        conflicting = merging.settle_repeated_ids(store, settings, load)
+        if conflicting and (bad + conflicting) / load.received > settings.log.max_rejected:
+            raise InputRefused(
+                f"{load.file}: {conflicting:,} of {load.received:,} rows share their {settings.log.id} with a row that "
+                f"differs (first at row {quarantine.first_row(store, load, QuarantineReason.CONFLICTING_ID)}), which "
+                f"takes the bad rows past log.max_rejected = {settings.log.max_rejected:g}. "
+                "Set log.id to a column that names one decision, or export each id once."
+            )
+        quarantine.clear_redelivered(store, settings, load)
+        if withdrawn := merging.merge_by_id(store, settings, load):
+            warn(f"{load.file} leaves blank {withdrawn:,} outcomes that an earlier file gave. They are unknown again.")
+
+
+def _summary(load: Load) -> str:
+    figures = {
+        "accepted": load.accepted,
+        "of them corrections": load.corrections,
+        "duplicate": load.duplicate,
+        "quarantined (see: equita quarantine)": load.quarantined,
+        "earlier ones replaced": load.replaced,
+    }
+    told = [f"{number:,} {what}" for what, number in figures.items() if number or what == "accepted"]
+    return f"Loaded {load.file}: {load.received:,} {'row' if load.received == 1 else 'rows'}, {', '.join(told)}"

@@ -1,0 +1,64 @@
+"""Load the files that are new, each in one transaction."""
+
+from equita.pipeline.count.frozen import check_frozen_can_follow
+from equita.pipeline.progress import say
+from equita.pipeline.store.erasure import check_erasures_can_follow
+from equita.pipeline.store.intake import Intake
+from equita.pipeline.store.loads import Load, next_load_id, record_refusal
+from equita.pipeline.store.rereading import read_anew
+from equita.pipeline.store.scrubbing import finish_scrub
+from equita.pipeline.store.sources import Source, follow_renames, identify, is_loaded, matching_files
+from equita.pipeline.store.store import Store
+from equita.schemas.errors import InputRefused, UsageError
+from equita.schemas.rows import FileKind
+from equita.schemas.settings import Settings
+
+
+def load_files(store: Store, settings: Settings) -> list[Load]:
+    """Bring the store up to date with the files on disk, and return what became of each."""
+    from equita.pipeline.read import reading_sha256
+
+    check_frozen_can_follow(store, settings)
+    check_erasures_can_follow(store, settings)
+    files = matching_files(settings)
+    if "decisions" not in files.values() and not store.value("SELECT 1 FROM loads WHERE status = 'loaded'"):
+        raise UsageError(
+            f"No file matches log.files = {list(settings.log.files)} in {settings.file.parent}. "
+            "Paths are relative to the settings file: mend them, or put the log there."
+        )
+    loads, sources = [], []
+    for name, kind in files.items():
+        try:
+            sources.append(identify(store, settings, name, kind))
+        except InputRefused as refusal:
+            loads.append(_refuse(store, kind, name, None, refusal))
+    follow_renames(store, sources)
+    if store.fact("reading") != reading_sha256(settings):
+        loads += read_anew(store, settings, sources, reading_sha256(settings))
+        finish_scrub(store, settings)
+    done = {(load.held_by, load.sha256) for load in loads}
+    intake = Intake(store, settings)
+    loads += [_load(intake, source) for source in sources if (source.name, source.sha256) not in done]
+    if skipped := sum(load.status == "skipped" for load in loads):
+        say(f"Skipped {skipped:,} {'file' if skipped == 1 else 'files'} already loaded")
+    return loads
+
+
+def _load(intake: Intake, source: Source) -> Load:
+    store = intake.store
+    if is_loaded(store, source):
+        return Load(source.kind, source.name, source.name, source.sha256, "skipped", message="already loaded")
+    try:
+        with store.transaction():
+            load = intake.take(source, next_load_id(store))
+    except InputRefused as refusal:
+        return _refuse(store, source.kind, source.name, source.sha256, refusal)
+    say(load.message)
+    return load
+
+
+def _refuse(store: Store, kind: FileKind, name: str, sha256: str | None, refusal: InputRefused) -> Load:
+    load = Load(kind, name, name, sha256, "refused", message=str(refusal))
+    say(f"Refused {name}, and loaded none of it: {refusal}")
+    record_refusal(store, load)
+    return load

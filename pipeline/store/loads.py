@@ -1,0 +1,53 @@
+"""The record of each file that was loaded or refused."""
+
+from dataclasses import asdict, dataclass
+from datetime import date
+from typing import Literal
+
+from equita.pipeline.store.store import Store
+from equita.schemas.rows import FileKind
+
+
+@dataclass
+class Load:
+    """What became of one file. The fields up to `message` are columns of the table `loads`."""
+
+    kind: FileKind
+    file: str
+    held_by: str
+    sha256: str | None
+    status: Literal["loaded", "refused", "skipped"] = "loaded"
+    id: int = 0
+    received: int = 0
+    accepted: int = 0
+    duplicate: int = 0
+    quarantined: int = 0
+    corrections: int = 0
+    replaced: int = 0
+    first_day: date | None = None
+    last_day: date | None = None
+    message: str = ""  # never stored: it may quote a cell
+
+
+def next_load_id(store: Store) -> int:
+    return int(store.value("SELECT coalesce(max(id), 0) + 1 FROM loads"))
+
+
+def record(store: Store, load: Load) -> None:
+    """Write the load's row, in place of an earlier reading or refusal of the same file."""
+    store.execute(
+        "DELETE FROM loads WHERE id = $id OR (status = 'refused' AND file = $file AND (sha256 = $sha OR sha256 IS NULL))",
+        id=load.id,
+        file=load.file,
+        sha=load.sha256,
+    )
+    columns = {name: value for name, value in asdict(load).items() if name != "message"}
+    store.execute(f"INSERT INTO loads ({', '.join(columns)}) VALUES (${', $'.join(columns)})", **columns)
+
+
+def record_refusal(store: Store, load: Load) -> None:
+    """A file that is refused night after night keeps one row, with its latest bytes."""
+    latest = store.rows("SELECT id, status FROM loads WHERE file = $file ORDER BY id DESC LIMIT 1", file=load.file)
+    load.id = latest[0][0] if latest and latest[0][1] == "refused" else next_load_id(store)
+    with store.transaction():
+        record(store, load)

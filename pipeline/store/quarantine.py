@@ -1,0 +1,123 @@
+"""The rows that were set aside: keep each once, drop it when it is mended, and export them."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import polars as pl
+
+from equita.pipeline.export import export
+from equita.pipeline.store.loads import Load
+from equita.pipeline.store.merging import EARLIER_VERSIONS, lineage
+from equita.pipeline.store.rows import attribute_list
+from equita.pipeline.store.store import Store
+from equita.schemas.quarantine import QuarantineReason
+from equita.schemas.settings import Settings
+
+_EXPORT_BATCH = 100_000
+_IN_WORDS = {
+    QuarantineReason.MALFORMED_ROW: "the row does not have the header's columns",
+    QuarantineReason.BLANK_VALUE: "a value that is needed is blank",
+    QuarantineReason.UNREADABLE_NUMBER: "the value is not a number",
+    QuarantineReason.UNREADABLE_DATE: "the value is not a date",
+    QuarantineReason.UNKNOWN_ANSWER: "the value is listed under neither yes nor no",
+    QuarantineReason.OUT_OF_RANGE: "the value is out of range",
+    QuarantineReason.OUTCOME_BEFORE_DECISION: "the outcome is dated before the decision",
+    QuarantineReason.REPEATED_COLUMNS_DIFFER: "two columns of this name hold different values",
+    QuarantineReason.CONFLICTING_ID: "another row of the file has this id and different values",
+    QuarantineReason.ERASED: "the person was erased",
+    QuarantineReason.PAST_RETENTION: "rows dated in the frozen past, which are not counted again",
+}
+
+
+def add_rejected(store: Store, settings: Settings, load: Load, rejected: pl.DataFrame) -> None:
+    if rejected.is_empty():
+        return
+    load.quarantined += rejected.height
+    with store.showing("rejected", rejected):
+        store.execute(
+            f"""INSERT INTO quarantine SELECT $kind, $load, "row", id, decided_on, reason, "column", value,
+                {attribute_list(settings)} FROM rejected""",
+            kind=load.kind,
+            load=load.id,
+        )
+
+
+def add_erased(store: Store, load: Load, rows: list[int]) -> None:
+    load.quarantined += len(rows)
+    store.execute(
+        'INSERT INTO quarantine (kind, load_id, "row", reason) SELECT $kind, $load, unnest($rows), $reason',
+        kind=load.kind,
+        load=load.id,
+        rows=rows,
+        reason=QuarantineReason.ERASED.value,
+    )
+
+
+def add_expired(store: Store, load: Load, rows: int) -> None:
+    """One line stands for all of a file's rows that are past retention, which may be most of it."""
+    load.quarantined += rows
+    key = {"kind": load.kind, "load": load.id, "reason": QuarantineReason.PAST_RETENTION.value}
+    counted = """UPDATE quarantine SET value = value::BIGINT + $rows
+                 WHERE kind = $kind AND load_id = $load AND reason = $reason"""
+    if rows and not store.value(counted, **key, rows=rows):
+        first = "INSERT INTO quarantine (kind, load_id, reason, value) VALUES ($kind, $load, $reason, $rows)"
+        store.execute(first, **key, rows=rows)
+
+
+def first_row(store: Store, load: Load, reason: QuarantineReason) -> int:
+    query = 'SELECT min("row") FROM quarantine WHERE load_id = $load AND reason = $reason'
+    return int(store.value(query, load=load.id, reason=reason.value))
+
+
+def clear_redelivered(store: Store, settings: Settings, load: Load) -> None:
+    """Drop the earlier entries for rows that this load delivers again, mended or not."""
+    if not store.value(f"SELECT 1 FROM quarantine WHERE load_id < {load.id} LIMIT 1"):
+        return
+    if settings.log.id:
+        for table in (load.kind, "quarantine"):
+            store.execute(
+                f"""DELETE FROM quarantine WHERE kind = '{load.kind}' AND load_id < {load.id}
+                    AND id IN (SELECT id FROM {table} WHERE load_id = {load.id})"""
+            )
+    # A row with no id can only be recognised as part of its file.
+    own = f"DELETE FROM quarantine AS old WHERE id IS NULL AND load_id IN {EARLIER_VERSIONS}"
+    if not (settings.log.time and load.kind == "decisions"):
+        store.execute(own, **lineage(load))
+        return
+    store.execute(
+        f"""{own} AND CASE WHEN decided_on IS NOT NULL THEN decided_on BETWEEN $first AND $last ELSE
+                load_id IN (SELECT id FROM loads WHERE first_day >= $first AND last_day <= $last)
+                OR load_id IN (SELECT id FROM loads WHERE first_day <= $last AND last_day >= $first) AND EXISTS (
+                    FROM quarantine AS new WHERE new.load_id = $load AND new.decided_on IS NULL
+                    AND new.reason = old.reason AND new.attributes IS NOT DISTINCT FROM old.attributes)
+            END""",
+        **lineage(load),
+        first=load.first_day,
+        last=load.last_day,
+    )
+
+
+def default_export(settings: Settings) -> Path:
+    return settings.workspace / "exports" / "quarantine.csv"
+
+
+def delete_export(settings: Settings) -> None:
+    path = default_export(settings)
+    for written in (path, path.with_name(f".{path.name}.partial")):
+        written.unlink(missing_ok=True)
+
+
+def export_quarantine(store: Store, path: Path) -> int:
+    """Write what is still set aside, and return the number of rows."""
+    return export(_export_frames(store), path)
+
+
+def _export_frames(store: Store) -> Iterator[pl.DataFrame]:
+    entries = store.connection.sql(
+        """SELECT file, "row", quarantine.id, reason, reason AS explanation, "column", value
+           FROM quarantine JOIN loads ON loads.id = load_id ORDER BY load_id, quarantine."row" """
+    )
+    words = pl.col("explanation").replace({reason.value: text for reason, text in _IN_WORDS.items()})
+    yield entries.limit(0).pl()  # the header, even of an empty quarantine
+    for batch in entries.to_arrow_reader(_EXPORT_BATCH):
+        yield pl.DataFrame(batch).with_columns(words)

@@ -1,0 +1,65 @@
+"""Remove the rows that are older than `system.retention_days`, and keep their counts."""
+
+from datetime import date, timedelta
+
+from equita.pipeline.count.frozen import freeze
+from equita.pipeline.progress import say
+from equita.pipeline.store.rows import note_removal, stored_columns
+from equita.pipeline.store.scrubbing import finish_scrub, owe_scrub
+from equita.pipeline.store.store import Store
+from equita.schemas.settings import Settings
+
+
+def apply_retention(store: Store, settings: Settings, as_of: date) -> None:
+    """A row stays for `retention_days` after its decision, by the calendar as well as by as-of."""
+    if not settings.system.retention_days:
+        return
+    day = min(as_of, settings.today())
+    cutoff = day - timedelta(days=min(settings.system.retention_days, (day - date.min).days))
+    with store.transaction():
+        expired = store.value("SELECT count(*) FROM decisions WHERE decided_on < $cutoff", cutoff=cutoff)
+        if expired:
+            freeze(store, settings, cutoff, day)
+        others = _remove_outcomes_and_history(store, cutoff) if settings.log.id else 0
+        others += _anonymise_quarantine(store, cutoff)
+        if expired:
+            store.execute("DELETE FROM decisions WHERE decided_on < $cutoff", cutoff=cutoff)
+            note_removal(store, "decisions", "expired", expired)
+        if expired or others:
+            owe_scrub(store)
+    if expired:
+        say(f"Removed {expired:,} rows decided before {cutoff}. Their counts stay, frozen")
+    finish_scrub(store, settings)
+
+
+def _remove_outcomes_and_history(store: Store, cutoff: date) -> int:
+    """They go with their decision. With none in the store, they go by their own date, or the day they arrived."""
+    arrived = "(SELECT loaded_on FROM loads WHERE loads.id = load_id)"
+    dated = f"least(outcome_on, {arrived})" if "outcome_on" in stored_columns(store, "outcomes") else arrived
+
+    def remove(table: str, own_date: str) -> int:
+        if not store.value(f"SELECT 1 FROM {table} LIMIT 1"):
+            return 0
+        removed = store.value(
+            f"""DELETE FROM {table} WHERE id IN (SELECT id FROM decisions WHERE decided_on < $cutoff)
+                OR ({own_date} < $cutoff AND id NOT IN (SELECT id FROM decisions))""",
+            cutoff=cutoff,
+        )
+        return int(removed)
+
+    outcomes = remove("outcomes", dated)
+    note_removal(store, "outcomes", "expired", outcomes)
+    orphaned = "CASE WHEN kind = 'outcomes' AND id NOT IN (SELECT id FROM outcomes) THEN '-infinity'::DATE END"
+    return outcomes + remove("history", f"coalesce({orphaned}, {arrived})")
+
+
+def _anonymise_quarantine(store: Store, cutoff: date) -> int:
+    """An old entry keeps its group and reason, to be counted, and loses what names a person."""
+    expiring = "OR id IN (SELECT id FROM decisions WHERE decided_on < $cutoff)" if store.fact("id_column") else ""
+    changed = store.value(
+        f"""UPDATE quarantine SET id = NULL, value = NULL WHERE attributes IS NOT NULL
+            AND (id IS NOT NULL OR value IS NOT NULL)
+            AND (coalesce(decided_on, (SELECT loaded_on FROM loads WHERE loads.id = load_id)) < $cutoff {expiring})""",
+        cutoff=cutoff,
+    )
+    return int(changed)

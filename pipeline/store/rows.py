@@ -1,0 +1,35 @@
+"""The tables `decisions` and `outcomes`: the current version of each row, with the columns that the settings name."""
+
+import polars as pl
+
+from equita.pipeline.store.store import Store
+from equita.schemas.rows import FileKind, attribute_column, row_columns
+from equita.schemas.settings import Settings
+
+KINDS: tuple[FileKind, ...] = ("decisions", "outcomes")
+
+
+def create_row_tables(store: Store, settings: Settings) -> None:
+    for kind in KINDS:
+        with store.showing("shape", pl.DataFrame(schema=row_columns(settings, kind))):
+            store.execute(f"CREATE OR REPLACE TABLE {kind} AS SELECT 0::INTEGER AS load_id, * FROM shape")
+
+
+def stored_columns(store: Store, kind: FileKind) -> list[str]:
+    """The table's columns, which are not those of the settings while a changed reading waits to be loaded."""
+    return store.connection.table(kind).columns
+
+
+def value_columns(settings: Settings, kind: FileKind) -> dict[str, pl.DataType]:
+    """The columns on which two rows with one id are compared."""
+    return {name: dtype for name, dtype in row_columns(settings, kind).items() if name not in ("row", "id")}
+
+
+def attribute_list(settings: Settings) -> str:
+    """SQL for a row's attributes as one list."""
+    return f"[{', '.join(map(attribute_column, range(len(settings.attributes))))}]"
+
+
+def note_removal(store: Store, kind: FileKind, cause: str, rows: int) -> None:
+    if rows:
+        store.execute("INSERT INTO removals VALUES ($kind, $cause, $rows)", kind=kind, cause=cause, rows=rows)

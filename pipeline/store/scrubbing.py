@@ -1,0 +1,40 @@
+"""Remove the bytes of deleted rows, which DuckDB otherwise keeps in its file."""
+
+from collections.abc import Sequence
+
+from equita.pipeline.database import literal
+from equita.pipeline.files import replacing
+from equita.pipeline.progress import task
+from equita.pipeline.store.store import Store, owner_only
+from equita.schemas.settings import Settings
+
+
+def owe_scrub(store: Store) -> None:
+    """Call in the transaction that deletes: if the process then dies, the next command finishes the scrub."""
+    store.set_fact("scrub_owed", True)
+
+
+def finish_scrub(store: Store, settings: Settings, ids: Sequence[str] = ()) -> None:
+    """If a scrub is owed, write the store anew and take `ids` out of the exports. With none, those exports go."""
+    if not store.fact("scrub_owed"):
+        return
+    from equita.pipeline.remedies import forget_people
+    from equita.pipeline.store.quarantine import delete_export
+
+    with task("Rewriting the store without the removed rows"):
+        forget_people(settings, ids)
+        delete_export(settings)
+        _rewrite(store)
+    with store.transaction():
+        store.set_fact("scrub_owed", False)
+
+
+def _rewrite(store: Store) -> None:
+    with owner_only(), replacing(store.path) as partial:
+        store.execute("CHECKPOINT")  # no write-ahead log may outlive the file that it belongs to
+        current = store.value("SELECT current_database()")
+        store.execute(f"ATTACH {literal(partial)} AS rewritten")
+        store.execute(f'COPY FROM DATABASE "{current}" TO rewritten')
+        store.execute("CHECKPOINT rewritten; DETACH rewritten")
+        store.close()
+    store.connection = store.connect()

@@ -1,0 +1,135 @@
+"""Find the files that the settings name, and tell which of them hold bytes that are new."""
+
+import glob
+import hashlib
+import os
+import re
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+from equita.pipeline.progress import warn
+from equita.pipeline.store.store import Store
+from equita.schemas.errors import InputRefused
+from equita.schemas.rows import FileKind
+from equita.schemas.settings import Settings
+
+_OWN_FILES = re.compile(r"store\.(duckdb.*|lock|spill)|metrics\.duckdb.*|run\.json|reports|records|exports|\..*")
+# Some file systems keep times to the second or two: a file that young could change again and keep its signature.
+_SETTLED_NANOSECONDS = 2_000_000_000
+
+
+@dataclass(frozen=True)
+class Source:
+    kind: FileKind
+    name: str  # relative to the settings, unless its pattern is absolute
+    path: Path
+    signature: str  # taken before the bytes were hashed
+    sha256: str
+
+    def check_unchanged(self) -> None:
+        if not self.path.exists() or _signature(self.path.stat()) != self.signature:
+            raise InputRefused(f"{self.name} changed while it was being read. Run again once its export has finished.")
+
+
+def matching_files(settings: Settings) -> dict[str, FileKind]:
+    """Each file once, in the order of loading: pattern by pattern, and by name within a pattern."""
+    patterns: list[tuple[FileKind, str, str]] = [("decisions", "log.files", p) for p in settings.log.files]
+    patterns += [("outcomes", "outcome.files", p) for p in (settings.outcome.files if settings.outcome else ())]
+    kinds: dict[str, FileKind] = {}
+    closest: dict[Path, tuple[int, str]] = {}
+    for kind, key, pattern in patterns:
+        names = _matches(pattern, settings)
+        if not names:
+            warn(f"{key}: no file matches {pattern!r} in {settings.file.parent}.")
+        # With "*.csv" for the log and "esiti*.csv" for outcomes, the pattern that says more about a file decides.
+        closeness = len(re.sub(r"[*?]", "", str(settings.resolve(pattern))))
+        for name in names:
+            path = settings.resolve(name).resolve()
+            best, known_as = closest.get(path, (-1, name))
+            if closeness > best:
+                closest[path], kinds[known_as] = (closeness, known_as), kind
+    return dict(sorted(kinds.items(), key=lambda entry: entry[1]))
+
+
+def would_be_loaded(path: Path, settings: Settings) -> bool:
+    """Whether writing to `path` could overwrite one of the log's files, or add to them."""
+    patterns = (*settings.log.files, *(settings.outcome.files if settings.outcome else ()))
+    target = path.resolve()
+    return any(target.match(str(settings.resolve(pattern).resolve())) for pattern in patterns) or any(
+        settings.resolve(name).resolve() == target for pattern in patterns for name in _matches(pattern, settings)
+    )
+
+
+def _matches(pattern: str, settings: Settings) -> list[str]:
+    expanded = Path(pattern).expanduser()
+    if settings.resolve(pattern).is_file():  # a name such as log[1].csv is not a pattern
+        found = [str(expanded)]
+    else:
+        found = glob.glob(str(expanded), root_dir=settings.file.parent, recursive=True)  # noqa: PTH207
+    return sorted((Path(name).as_posix() for name in found if _is_input(name, settings)), key=_natural_order)
+
+
+def _is_input(name: str, settings: Settings) -> bool:
+    path = settings.resolve(name).resolve()
+    if not path.is_file() or path.name.startswith("~$") or path == settings.file.resolve():
+        return False
+    workspace = settings.workspace.resolve()
+    return not (path.is_relative_to(workspace) and _OWN_FILES.fullmatch(path.relative_to(workspace).parts[0]))
+
+
+def _natural_order(name: str) -> tuple[list[str], str]:
+    """log.csv, log-2.csv, log-10.csv: a later export usually sorts later."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), name.casefold()).split("."), name
+
+
+def identify(store: Store, settings: Settings, name: str, kind: FileKind) -> Source:
+    """Hash the file, unless it has not been touched since it was last hashed."""
+    path = settings.resolve(name)
+    try:
+        status, now = path.stat(), time.time_ns()
+        key = {"file": name, "signature": _signature(status)}
+        sha256 = store.value("SELECT sha256 FROM file_hashes WHERE file = $file AND signature = $signature", **key)
+        if not sha256:
+            with path.open("rb") as file:
+                sha256 = hashlib.file_digest(file, "sha256").hexdigest()
+            if now - status.st_ctime_ns > _SETTLED_NANOSECONDS:
+                with store.transaction():
+                    store.execute("DELETE FROM file_hashes WHERE file = $file", file=name)
+                    store.execute("INSERT INTO file_hashes VALUES ($file, $signature, $sha256)", **key, sha256=sha256)
+    except OSError as error:
+        raise InputRefused(f"{name} cannot be read: {error.strerror}. Mend that and run again.") from None
+    return Source(kind, name, path, key["signature"], sha256)
+
+
+def _signature(status: os.stat_result) -> str:
+    # No program can set the ctime, so a copy that preserves times still shows.
+    return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} {status.st_ino}"
+
+
+def follow_renames(store: Store, sources: list[Source]) -> None:
+    """Rows belong to the file that holds their bytes now: rotating log.csv to log.1.csv must not replace them."""
+    holders: dict[tuple[str, str], list[str]] = {}
+    for source in sources:
+        holders.setdefault((source.kind, source.sha256), []).append(source.name)
+    loaded = store.rows("SELECT id, kind, sha256, held_by FROM loads WHERE status = 'loaded'")
+    with store.transaction():
+        for load_id, kind, sha256, held_by in loaded:
+            names = holders.get((kind, sha256))
+            if names and held_by not in names:
+                store.execute("UPDATE loads SET held_by = $name WHERE id = $id", name=names[0], id=load_id)
+
+
+def is_loaded(store: Store, source: Source) -> bool:
+    """Whether the store has these bytes. A file that went back to an earlier version of itself is news again."""
+    return bool(
+        store.value(
+            """SELECT bool_or(sha256 = $sha256) AND NOT (
+                    bool_or(sha256 = $sha256 AND file = $name AND held_by = $name)
+                    AND arg_max(sha256, id) FILTER (held_by = $name) <> $sha256)
+               FROM loads WHERE status = 'loaded' AND kind = $kind""",
+            sha256=source.sha256,
+            name=source.name,
+            kind=source.kind,
+        )
+    )

@@ -1,0 +1,92 @@
+"""An open store, and the few ways in which every stage uses it."""
+
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import duckdb
+import polars as pl
+
+from equita.pipeline.database import Connection, connect
+
+# DuckDB spills to disk past this. With the reader's batches, a run then stays under 1.5 GB.
+_MEMORY_LIMIT = "600MB"
+_MOST_THREADS = 4  # each needs its own share of that memory
+
+
+@contextmanager
+def owner_only() -> Iterator[None]:
+    """DuckDB creates its write-ahead log whenever it needs one, with whatever mode the umask allows."""
+    before = os.umask(0o077)
+    try:
+        yield
+    finally:
+        os.umask(before)
+
+
+def spill_folder(store_path: Path) -> Path:
+    return store_path.with_name("store.spill")
+
+
+class Store:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.connection = self.connect()
+
+    def connect(self) -> Connection:
+        with owner_only():
+            return connect(
+                self.path,
+                memory_limit=_MEMORY_LIMIT,
+                threads=min(os.cpu_count() or 1, _MOST_THREADS),
+                temp_directory=str(spill_folder(self.path)),
+            )
+
+    def close(self) -> None:
+        with owner_only():
+            self.connection.close()
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        """Keep all that is written inside, or none of it. Every write goes inside one."""
+        with owner_only():
+            self.connection.begin()
+            try:
+                yield
+            except BaseException:
+                with suppress(duckdb.Error):  # after a failed write there may be nothing left to roll back
+                    self.connection.rollback()
+                raise
+            self.connection.commit()
+
+    def execute(self, statement: str, /, **parameters: object) -> None:
+        self.connection.execute(statement, parameters)
+
+    def rows(self, query: str, /, **parameters: object) -> list[tuple[Any, ...]]:
+        return self.connection.execute(query, parameters).fetchall()
+
+    def value(self, query: str, /, **parameters: object) -> Any:
+        """The first value of the first row, or None. Of an INSERT, UPDATE or DELETE: how many rows it touched."""
+        rows = self.rows(query, **parameters)
+        return rows[0][0] if rows else None
+
+    def frame(self, query: str, /, **parameters: object) -> pl.DataFrame:
+        return self.connection.sql(query, params=parameters).pl()
+
+    @contextmanager
+    def showing(self, name: str, frame: pl.DataFrame) -> Iterator[None]:
+        """Let SQL read `frame` as the table `name`."""
+        self.connection.register(name, frame.to_arrow())
+        yield
+        self.connection.unregister(name)
+
+    def fact(self, name: str) -> Any:
+        """What `set_fact` last kept under `name`, or None."""
+        return json.loads(self.value("SELECT value FROM facts WHERE name = $name", name=name) or "null")
+
+    def set_fact(self, name: str, value: object) -> None:
+        self.execute("DELETE FROM facts WHERE name = $name", name=name)
+        self.execute("INSERT INTO facts VALUES ($name, $value)", name=name, value=json.dumps(value))

@@ -1,0 +1,120 @@
+"""The views of `views.loading`."""
+
+from collections import Counter
+from datetime import date
+
+import polars as pl
+
+from equita.pipeline.count.cells import day_sql
+from equita.pipeline.count.limits import MOST_GROUPS
+from equita.pipeline.count.names import commonest_spellings, group_key, intersection_names
+from equita.pipeline.count.people import cases_by_spelling
+from equita.pipeline.store.rows import attribute_list
+from equita.pipeline.store.store import Store
+from equita.schemas.rows import FileKind, attribute_column
+from equita.schemas.settings import Settings
+from equita.schemas.views.loading import LOADS, QUARANTINE_COUNTS, RECONCILIATION
+from equita.schemas.views.view import Tables
+
+
+def loading_tables(store: Store, settings: Settings, as_of: date | None = None) -> Tables:
+    as_of = as_of or settings.today()
+    kinds = [_reconcile(store, "decisions") | _decisions_counted(store, settings, as_of)]
+    if settings.outcome and settings.outcome.files:
+        kinds.append(_reconcile(store, "outcomes") | _outcomes_counted(store, settings, as_of))
+    return {
+        LOADS.name: LOADS.conform(store.frame("FROM loads ORDER BY id")),
+        QUARANTINE_COUNTS.name: _quarantine_counts(store, settings, as_of),
+        RECONCILIATION.name: RECONCILIATION.frame(kinds),
+    }
+
+
+def _reconcile(store: Store, kind: FileKind) -> dict[str, object]:
+    sums = ", ".join(
+        f"coalesce(sum({column}), 0)::BIGINT AS {column}"
+        for column in ("received", "accepted", "duplicate", "quarantined", "corrections", "replaced")
+    )
+    totals = store.frame(
+        f"""SELECT $kind AS kind, {sums},
+                (SELECT count(attributes) FROM quarantine WHERE kind = $kind) AS still_quarantined
+            FROM loads WHERE kind = $kind AND status = 'loaded'""",
+        kind=kind,
+    ).rename({"corrections": "corrected"})
+    removed = store.rows('SELECT cause, sum("rows") FROM removals WHERE kind = $kind GROUP BY cause', kind=kind)
+    return totals.row(0, named=True) | {"erased": 0, "expired": 0} | dict(removed)
+
+
+def _decisions_counted(store: Store, settings: Settings, as_of: date) -> dict[str, object]:
+    due = _due(settings, as_of)
+    ((stored, counted, cases),) = store.rows(
+        f"""SELECT count(*), count(*) FILTER ({due}), coalesce(sum({_cases(settings)}) FILTER ({due}), 0)
+            FROM decisions"""
+    )
+    frozen = store.value("SELECT coalesce(sum(n), 0) FROM frozen")
+    return {
+        "after_as_of": stored - counted,
+        "unmatched": 0,
+        "counted": counted,
+        "frozen_cases": frozen,
+        "cases": cases + frozen,
+    }
+
+
+def _outcomes_counted(store: Store, settings: Settings, as_of: date) -> dict[str, object]:
+    dated = settings.outcome and settings.outcome.time
+    early = "outcomes.outcome_on < decided_on" if dated and settings.log.time else "false"
+    later = f"outcomes.outcome_on > {day_sql(as_of)}" if dated else "false"
+    states = store.rows(
+        f"""SELECT CASE WHEN decisions.id IS NULL OR {early} THEN 'unmatched'
+                WHEN {later} OR NOT {_due(settings, as_of)} THEN 'after_as_of' ELSE 'counted' END, count(*)
+            FROM outcomes LEFT JOIN decisions USING (id) GROUP BY 1"""
+    )
+    return {"unmatched": 0, "after_as_of": 0, "counted": 0} | dict(states)
+
+
+def _due(settings: Settings, as_of: date) -> str:
+    return f"decided_on <= {day_sql(as_of)}" if settings.log.time else "true"
+
+
+def _cases(settings: Settings) -> str:
+    return "n" if settings.log.count else "1"
+
+
+def _quarantine_counts(store: Store, settings: Settings, as_of: date) -> pl.DataFrame:
+    entries = _quarantined_by_attributes(store, settings)
+    if not entries:
+        return QUARANTINE_COUNTS.frame()
+    names = [_spellings(store, settings, as_of, position) for position in range(len(settings.attributes))]
+    rows = []
+    for attribute, parts in settings.groupings.items():
+        positions = [list(settings.attributes).index(part) for part in parts]
+        totals: Counter[tuple[tuple[str, ...], str]] = Counter()
+        for values, reason, n in entries:
+            keys = (group_key(values[i] if i < len(values) else None) for i in positions)
+            group = tuple(names[i].get(key, group_key(None)) for i, key in zip(positions, keys, strict=True))
+            totals[group, reason] += n
+        shown = intersection_names({group for group, _ in totals})
+        rows += [
+            {"attribute": attribute, "group_name": shown[group], "reason": reason, "n": n}
+            for (group, reason), n in sorted(totals.items())
+        ]
+    return QUARANTINE_COUNTS.frame(rows)
+
+
+def _quarantined_by_attributes(store: Store, settings: Settings) -> list[tuple[list[str | None], str, int]]:
+    """A bad row of an outcome file takes the groups of its decision."""
+    entries = "SELECT attributes, reason FROM quarantine WHERE attributes IS NOT NULL AND kind = 'decisions'"
+    if settings.outcome and settings.outcome.files:
+        entries += f""" UNION ALL SELECT {attribute_list(settings)}, reason FROM quarantine
+                        LEFT JOIN decisions USING (id) WHERE attributes IS NOT NULL AND kind = 'outcomes'"""
+    return store.rows(f"SELECT attributes, reason, count(*) FROM ({entries}) GROUP BY ALL")
+
+
+def _spellings(store: Store, settings: Settings, as_of: date, position: int) -> dict[str, str]:
+    """The published name of each group, and a name for those whose rows are all quarantined or still to come."""
+    counted = cases_by_spelling(store, settings, as_of, attribute_column(position))
+    set_aside = store.rows(
+        f"""SELECT attributes[{position + 1}] AS spelling, count(*) FROM quarantine WHERE spelling IS NOT NULL
+            GROUP BY 1 ORDER BY 2 DESC, 1 LIMIT {MOST_GROUPS}"""
+    )
+    return commonest_spellings(set_aside) | commonest_spellings(counted)
