@@ -43,7 +43,7 @@ def try_thresholds(comparison: Comparison, everything: Evidence, rows: int) -> d
         decisions = _decide(everything, rows, groups, rules, common)
         comparison.add(Trial(Remedy.THRESHOLDS, decisions, criterion, limiting=limiting))
         stated[criterion] = {groups.names[group]: _steps(rule, score) for group, rule in rules.items()}
-    for group in aimed:
+    for group in aimed.tolist():
         comparison.rows["roc_curves"] += _roc_rows(comparison, group, score)
     return {"single_threshold": _steps(common, score), "per_group": stated}
 

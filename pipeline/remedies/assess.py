@@ -46,7 +46,7 @@ class Bench:
     def seen(self) -> Flags:
         """The groups whose outcomes are known well enough: too few lottery cases cannot speak for the refused."""
         drawn = self.total(self.cases.at_risk * (self.cases.weight > 0))
-        return (drawn >= self.settings.policy.min_cases) | (self.total(self.cases.at_risk) == 0)
+        return np.asarray((drawn >= self.settings.policy.min_cases) | (self.total(self.cases.at_risk) == 0))
 
     def share(self, values: Floats) -> Floats:
         return ratio(self.total(self.cases.presence * values), self.total(self.cases.presence))
@@ -54,7 +54,7 @@ class Bench:
     def effective(self, among: Floats) -> Floats:
         """How many equally weighted cases would be as informative as these (Kish)."""
         weight = self.cases.weight * among
-        return self.seen * np.nan_to_num(ratio(self.total(weight) ** 2, self.total(weight**2)))
+        return np.where(self.seen, np.nan_to_num(ratio(self.total(weight) ** 2, self.total(weight**2))), 0)
 
 
 @dataclass(frozen=True)

@@ -1,22 +1,21 @@
-"""Where `equita mitigate` writes its files, and how people are taken out of them again."""
+"""The files that `equita mitigate` writes, readable by their owner only."""
 
+import json
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from datetime import date
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
-import polars as pl
-
-from equita.pipeline.export import export
 from equita.pipeline.files import replacing
 from equita.schemas.settings import Settings
-from equita.schemas.spreadsheet import defuse_formulas
 
 THRESHOLDS_FILE = "thresholds.json"
 WEIGHTS_FILE = "weights.parquet"
 PAIRS_FILE = "pairs.csv"
-FILES = (THRESHOLDS_FILE, PAIRS_FILE, WEIGHTS_FILE)
-HOW_TO_APPLY = (
+FILES = (THRESHOLDS_FILE, WEIGHTS_FILE, PAIRS_FILE)
+
+_HOW_TO_APPLY = (
     "Choose an attribute and a criterion under per_group, then the case's group; a group that is not listed takes "
     "single_threshold. The first step whose bound the score meets gives the chance of a yes; a null bound is always "
     "met, and meeting none means no. A case without a score is decided as it is today."
@@ -35,30 +34,20 @@ def writing_privately(path: Path) -> Iterator[BinaryIO]:
             yield file
 
 
-def forget_people(settings: Settings, ids: Sequence[str]) -> None:
-    """Take these people out of the exports. With no ids, remove every export that is about people."""
-    people = pl.DataFrame({"id": list(ids)}, schema={"id": pl.String})
-    for name, rewrite in ((WEIGHTS_FILE, _rewrite_weights), (PAIRS_FILE, _rewrite_pairs)):
+def write_thresholds(settings: Settings, as_of: date, rules: dict[str, Any]) -> None:
+    assert settings.score
+    stated = {"how_to_apply": _HOW_TO_APPLY, "as_of": str(as_of), "score_column": settings.score.column}
+    with writing_privately(export_path(settings, THRESHOLDS_FILE)) as file:
+        file.write(json.dumps(stated | {"attributes": rules}, indent=2, ensure_ascii=False).encode())
+
+
+def remove_exports(settings: Settings, names: Sequence[str] = FILES) -> None:
+    for name in names:
         path = export_path(settings, name)
-        for interrupted in path.parent.glob(f".{name}.*"):
-            interrupted.unlink()
-        if not ids:
-            path.unlink(missing_ok=True)
-        elif path.exists():
-            try:
-                rewrite(path, people)
-            except pl.exceptions.PolarsError:
-                path.unlink()  # saved again in another shape: it may still name them
+        for written in (path, *path.parent.glob(f".{name}.*")):  # a killed process leaves its partial file
+            written.unlink(missing_ok=True)
 
 
-def _rewrite_weights(path: Path, people: pl.DataFrame) -> None:
-    with writing_privately(path) as file:
-        pl.scan_parquet(path, glob=False).filter(~pl.col("id").is_in(people["id"].implode())).sink_parquet(file)
-
-
-def _rewrite_pairs(path: Path, people: pl.DataFrame) -> None:
-    as_written = defuse_formulas(people)["id"].implode()
-    pairs = pl.read_csv(path.read_bytes(), separator=";", infer_schema=False)
-    kept = pairs.filter(~pl.col("id_a").is_in(as_written), ~pl.col("id_b").is_in(as_written))
-    if kept.height < pairs.height:
-        export([kept], path)
+def forget_people(settings: Settings, ids: Sequence[str] = ()) -> None:
+    """Remove the exports that are about people. The next `equita mitigate` writes them again from what is left."""
+    remove_exports(settings, (WEIGHTS_FILE, PAIRS_FILE))

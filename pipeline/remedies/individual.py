@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
 from equita.pipeline.measure.intervals import Flags, Floats
@@ -33,7 +34,7 @@ class Distance:
 
     def coordinates(self, rng: np.random.Generator) -> Floats:
         """Points whose city-block distance is this one: exactly, or on average for a category of many values."""
-        columns = [self.quantities]
+        columns: list[NDArray[Any]] = [self.quantities]
         for codes, weight in self.categories:
             values = int(codes.max()) + 1
             if values <= 2:
@@ -43,7 +44,7 @@ class Distance:
             else:
                 corners = rng.random((values, _CATEGORY_AXES)) * weight * 3 / _CATEGORY_AXES
             columns.append(corners[codes])
-        points = np.hstack(columns)
+        points: Floats = np.hstack(columns)
         # Among identical cases the index would give everyone the same few neighbours.
         return points + rng.random(points.shape) * _ROUNDING
 

@@ -1,6 +1,5 @@
 """`equita mitigate`: sample the store, run each analysis that the log allows, export and publish."""
 
-import json
 from collections import defaultdict
 from collections.abc import Callable
 from datetime import date
@@ -8,21 +7,20 @@ from importlib.util import find_spec
 from typing import Any
 
 import polars as pl
-from duckdb import DuckDBPyRelation
 
 from equita.pipeline.count import cases
 from equita.pipeline.export import export
 from equita.pipeline.progress import say, task
 from equita.pipeline.publish import read_published, update_published
-from equita.pipeline.remedies import exports
 from equita.pipeline.remedies.after_training import try_thresholds
 from equita.pipeline.remedies.assess import Bench
 from equita.pipeline.remedies.comparison import Comparison
 from equita.pipeline.remedies.evidence import weigh
+from equita.pipeline.remedies.exports import PAIRS_FILE, export_path, remove_exports, write_thresholds
 from equita.pipeline.remedies.findings import Findings, Rows
 from equita.pipeline.remedies.pairs import check_individuals
 from equita.pipeline.remedies.results import keep_results
-from equita.pipeline.remedies.sample import Sample, sample_everyone, sample_for_remedies
+from equita.pipeline.remedies.sample import Naming, Sample, group_naming, sample_everyone, sample_for_remedies
 from equita.pipeline.remedies.summary import explain
 from equita.pipeline.remedies.weights import export_weights
 from equita.pipeline.runner import last_run
@@ -39,20 +37,27 @@ def run_job(settings: Settings) -> None:
     last_run(settings)  # before the store is opened, which would create one
     with open_store(settings) as store:
         as_of = last_run(settings)["as_of"]
-        published = read_published(settings, "group_counts", "score_counts", "lottery_estimates")
+        published = read_published(settings, "group_counts", "score_counts", "lottery_estimates", "intersection_parts")
+        naming = group_naming(settings, published["intersection_parts"])
         counted = cases(store, settings, as_of)
         with task("Sampling cases"):
             everyone = sample_everyone(counted)
-        individuals, pairs = check_individuals(everyone, settings)
-        proxies = _find_proxies(everyone, settings)
+        individuals, pairs = check_individuals(everyone, naming, settings)
+        proxies = _find_proxies(everyone, naming, settings)
         if obstacle := _outcome_obstacle(settings, published):
             remedies, rules = Findings(obstacle), None
         else:
             sample = sample_for_remedies(counted, settings, as_of)
-            remedies, rules = _compare_remedies(sample, settings, published["score_counts"], proxies)
+            remedies, rules = _compare_remedies(sample, naming, settings, published["score_counts"], proxies)
         tables = _tables({"remedies": remedies, "proxies": proxies, "individual_fairness": individuals}, as_of)
-        weighed = None if obstacle or not settings.log.id else counted
-        _export(settings, as_of, rules, pairs, weighed, published["group_counts"])
+        remove_exports(settings)  # none may stay beside results that no longer support it
+        if rules:
+            write_thresholds(settings, as_of, rules)
+        if pairs is not None:
+            export([pairs], export_path(settings, PAIRS_FILE))
+        if settings.log.id and not obstacle:
+            with task("Writing weights"):
+                export_weights(counted, published["group_counts"], naming, settings)
         keep_results(store, settings, tables)
         update_published(settings, tables)
     for line in explain(tables, settings):
@@ -83,7 +88,7 @@ def _outcome_obstacle(settings: Settings, published: Tables) -> Obstacle | None:
     return None
 
 
-def _find_proxies(everyone: Sample, settings: Settings) -> Findings:
+def _find_proxies(everyone: Sample, naming: Naming, settings: Settings) -> Findings:
     if obstacle := _model_obstacle(settings):
         return Findings(obstacle)
     from equita.pipeline.remedies.proxies import find_proxies
@@ -93,14 +98,14 @@ def _find_proxies(everyone: Sample, settings: Settings) -> Findings:
     fewest = max(settings.policy.min_cases, settings.policy.hide_below)
     with task("Looking for proxies") as advance:
         for done, attribute in enumerate(settings.attributes, 1):
-            rows += list(find_proxies(features, sample.groups(settings, attribute), fewest))
+            rows += list(find_proxies(features, sample.groups(attribute, naming), fewest))
             advance(done / len(settings.attributes))
     reason = None if rows else Obstacle.TOO_FEW_CASES
     return Findings(reason, None, sample.population, sample.rows.height, {"proxies": rows})
 
 
 def _compare_remedies(
-    sample: Sample, settings: Settings, score_counts: pl.DataFrame, proxies: Findings
+    sample: Sample, naming: Naming, settings: Settings, score_counts: pl.DataFrame, proxies: Findings
 ) -> tuple[Findings, dict[str, Any] | None]:
     """The findings, and each attribute's thresholds."""
     assert settings.outcome
@@ -113,7 +118,7 @@ def _compare_remedies(
     rules = {}
     with task("Comparing remedies") as advance:
         for done, attribute in enumerate(settings.groupings, 1):
-            comparison = Comparison(Bench(evidence, sample.groups(settings, attribute), settings, bands))
+            comparison = Comparison(Bench(evidence, sample.groups(attribute, naming), settings, bands))
             if stated := try_thresholds(comparison, evidence, sample.rows.height):
                 rules[attribute] = stated
             retrain(comparison)
@@ -150,28 +155,3 @@ def _tables(analyses: dict[str, Findings], as_of: date) -> Tables:
     rows = {view: found for findings in analyses.values() for view, found in findings.rows.items()}
     rows["mitigation"] = [vars(findings) | {"analysis": name, "as_of": as_of} for name, findings in analyses.items()]
     return {view.name: view.frame(rows.get(view.name, ())) for view in VIEWS}
-
-
-def _export(
-    settings: Settings,
-    as_of: date,
-    rules: dict[str, Any] | None,
-    pairs: pl.DataFrame | None,
-    weighed: DuckDBPyRelation | None,
-    group_counts: pl.DataFrame,
-) -> None:
-    """No file of an earlier call stays beside results that no longer support it."""
-    thresholds, review, weights = (exports.export_path(settings, name) for name in exports.FILES)
-    for path in (thresholds, review, weights):
-        path.unlink(missing_ok=True)
-    if rules and settings.score:
-        stated = {"as_of": as_of.isoformat(), "score_column": settings.score.column, "attributes": rules}
-        with exports.writing_privately(thresholds) as file:
-            file.write(
-                json.dumps({"how_to_apply": exports.HOW_TO_APPLY} | stated, indent=2, ensure_ascii=False).encode()
-            )
-    if pairs is not None:
-        export([pairs], review)
-    if weighed is not None:
-        with task("Writing weights"):
-            export_weights(weighed, group_counts, settings, weights)

@@ -9,7 +9,7 @@ from equita.pipeline.measure.intervals import Floats
 from equita.pipeline.remedies.features import as_codes, as_numbers
 from equita.pipeline.remedies.findings import Findings, fewest_cases
 from equita.pipeline.remedies.individual import Distance, Pairs, near_pairs, tally
-from equita.pipeline.remedies.sample import SEED, Sample
+from equita.pipeline.remedies.sample import SEED, Naming, Sample
 from equita.schemas.distance import Term
 from equita.schemas.errors import UsageError
 from equita.schemas.rows import attribute_column, feature_column
@@ -18,7 +18,7 @@ from equita.schemas.text import fold
 from equita.schemas.views.remedies import Obstacle
 
 
-def check_individuals(everyone: Sample, settings: Settings) -> tuple[Findings, pl.DataFrame | None]:
+def check_individuals(everyone: Sample, naming: Naming, settings: Settings) -> tuple[Findings, pl.DataFrame | None]:
     """The findings, and the pairs that break the rule, worst first."""
     if not settings.individual:
         return Findings(Obstacle.NO_DISTANCE), None
@@ -42,7 +42,7 @@ def check_individuals(everyone: Sample, settings: Settings) -> tuple[Findings, p
     pairs = near_pairs(distance, treatment, rows["selected"].to_numpy(), np.random.default_rng(SEED))
     tallies: list[dict[str, Any]] = []
     for attribute in settings.attributes:
-        tallies += tally(pairs, sample.groups(settings, attribute), fewest_cases(settings.policy.hide_below))
+        tallies += tally(pairs, sample.groups(attribute, naming), fewest_cases(settings.policy.hide_below))
     reason = None if tallies else Obstacle.NO_NEAR_PAIRS
     findings = Findings(reason, basis, sample.population, rows.height, {"individual_fairness": tallies})
     return findings, _for_review(rows, pairs, settings)

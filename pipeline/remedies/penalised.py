@@ -2,12 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import Any
 
 import numpy as np
 from scipy.linalg import solve_triangular
 from scipy.optimize import brentq, minimize
-from scipy.sparse import csr_array
 from scipy.special import expit
 
 from equita.pipeline.measure.intervals import Floats
@@ -18,7 +17,7 @@ from equita.pipeline.remedies.penalties import PROBABILITY, SOFT_DECISION, STAND
 _SOFTNESS = 0.15
 _MOST_STEPS = 20
 
-Design: TypeAlias = "csr_array[np.float64, tuple[int, int]]"  # a row per case, a column per input
+Design = Any  # a scipy csr_array, with a row per case: its stubs cannot tell that a product with a vector is a vector
 
 
 @dataclass(frozen=True)

@@ -67,7 +67,8 @@ class Curve:
             while len(hull) > 1 and _lies_under(hull[-2], hull[-1], (x, y)):
                 hull.pop()
             hull.append((x, y))
-        return np.interp(fpr, *np.array(hull).T)
+        corners = np.array(hull)
+        return np.asarray(np.interp(fpr, corners[:, 0], corners[:, 1]))
 
     def rule_at(self, position: float) -> Rule:
         stricter = min(int(position), len(self.thresholds) - 2)

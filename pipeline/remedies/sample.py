@@ -1,5 +1,6 @@
 """Seeded samples of the counted cases, one row per case even where the log has a `count` column."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 from datetime import date, timedelta
 
@@ -12,7 +13,8 @@ from equita.pipeline.remedies.evidence import Groups
 from equita.pipeline.remedies.features import Feature
 from equita.schemas.rows import attribute_column, feature_column
 from equita.schemas.settings import Settings
-from equita.schemas.vocabulary import INTERSECTION_JOINER
+
+Naming = dict[str, pl.Expr]  # for each attribute or intersection, a case's published group
 
 SEED = 0
 MOST_FOR_REMEDIES = 300_000
@@ -28,17 +30,24 @@ class Sample:
     rows: pl.DataFrame  # in a random order that depends on their values alone
     population: int
 
-    def groups(self, settings: Settings, attribute: str) -> Groups:
-        return Groups.from_names(attribute, self.rows.select(group_name(settings, attribute)).to_series())
+    def groups(self, attribute: str, naming: Naming) -> Groups:
+        return Groups.from_names(attribute, self.rows.select(naming[attribute]).to_series())
 
     def features(self, settings: Settings) -> list[Feature]:
         return [Feature.read(name, self.rows[feature_column(i)]) for i, name in enumerate(settings.log.features)]
 
 
-def group_name(settings: Settings, attribute: str) -> pl.Expr:
-    """Each case's published group, for an intersection too."""
-    columns = [attribute_column(list(settings.attributes).index(part)) for part in settings.groupings[attribute]]
-    return pl.concat_str(columns, separator=INTERSECTION_JOINER)
+def group_naming(settings: Settings, intersection_parts: pl.DataFrame) -> Naming:
+    naming = {name: pl.col(attribute_column(position)) for position, name in enumerate(settings.attributes)}
+    for attribute, parts in settings.groupings.items():
+        if len(parts) > 1:
+            made_of: dict[str, dict[str, str]] = defaultdict(dict)
+            for _, group, part, value in intersection_parts.filter(attribute=attribute).rows():
+                made_of[group][part] = value
+            names = {"\0".join(values[part] for part in parts): group for group, values in made_of.items()}
+            key = pl.concat_str((naming[part] for part in parts), separator="\0")
+            naming[attribute] = key.replace_strict(names, return_dtype=pl.String)
+    return naming
 
 
 def sample_everyone(cases: DuckDBPyRelation) -> Sample:

@@ -106,7 +106,7 @@ def _reweighing(group: Positions, cases: Evidence) -> Floats:
     outcome = cases.positive.astype(int)
     joint = np.zeros((group.max() + 1, 2))
     np.add.at(joint, (group, outcome), cases.weight)
-    return ratio(np.outer(joint.sum(axis=1), joint.sum(axis=0)), joint * joint.sum())[group, outcome]
+    return np.asarray(ratio(np.outer(joint.sum(axis=1), joint.sum(axis=0)), joint * joint.sum())[group, outcome])
 
 
 def _encode(feature: Feature, training: Positions, most_categories: int) -> Iterator[Design]:

@@ -78,9 +78,11 @@ def _proxies(tables: Tables, settings: Settings) -> Iterator[str]:
 
 
 def _individuals(tables: Tables, settings: Settings) -> Iterator[str]:
-    totals = tables["individual_fairness"].group_by("attribute", "neighbours", maintain_order=True).sum()
+    totals = tables["individual_fairness"].group_by("attribute", "neighbours", maintain_order=True).agg(
+        pl.sum("pairs", "breaking", "agreeing")
+    )
     for row in totals.iter_rows(named=True):
         yield (
-            f"  {row['attribute']}, {row['neighbours'].replace('_', ' ')}: {row['breaking']:,} of {row['pairs']:,} near "
-            f"pairs break the distance; {row['agreeing'] / row['pairs']:.1%} got the same decision"
+            f"  {row['attribute']}, {row['neighbours'].replace('_', ' ')}: {row['breaking']:,} of {row['pairs']:,} "
+            f"near pairs break the distance; {row['agreeing'] / row['pairs']:.1%} got the same decision"
         )

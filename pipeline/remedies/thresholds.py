@@ -81,7 +81,7 @@ def _best_positions(curves: Sequence[Curve], positions: Sequence[Floats], share_
 def _first_reaching(rate: Floats) -> Floats:
     after = np.searchsorted(rate, _LEVELS).clip(1, len(rate) - 1)
     step = rate[after] - rate[after - 1]
-    return after - 1 + (_LEVELS - rate[after - 1]) / np.where(step > 0, step, 1)
+    return np.asarray(after - 1 + (_LEVELS - rate[after - 1]) / np.where(step > 0, step, 1))
 
 
 def _last_holding(curve: Curve, ppv: Floats) -> Floats:

@@ -1,22 +1,20 @@
 """Training weights by id: the `weights` view, spread over the cases."""
 
-from pathlib import Path
-
 import polars as pl
 import pyarrow.parquet
 from duckdb import DuckDBPyRelation
 
 from equita.pipeline.measure.rates import weights
 from equita.pipeline.remedies.evidence import with_every_outcome
-from equita.pipeline.remedies.exports import writing_privately
-from equita.pipeline.remedies.sample import BY_LOTTERY, group_name
+from equita.pipeline.remedies.exports import WEIGHTS_FILE, export_path, writing_privately
+from equita.pipeline.remedies.sample import BY_LOTTERY, Naming
 from equita.schemas.rows import attribute_column
 from equita.schemas.settings import Settings
 
 _BATCH_ROWS = 250_000
 
 
-def export_weights(cases: DuckDBPyRelation, group_counts: pl.DataFrame, settings: Settings, path: Path) -> None:
+def export_weights(cases: DuckDBPyRelation, group_counts: pl.DataFrame, naming: Naming, settings: Settings) -> None:
     """One row per case to train on, and one column of weights per attribute."""
     assert settings.outcome
     counts, drawn_stands_for = group_counts.filter(grain="all"), 1.0
@@ -27,10 +25,15 @@ def export_weights(cases: DuckDBPyRelation, group_counts: pl.DataFrame, settings
             cases = cases.filter(BY_LOTTERY)
     table = weights(counts, with_every_outcome(settings))
     scale = pl.when("drawn").then(drawn_stands_for).otherwise(1.0)
-    columns = [(scale * _weight(table, settings, name)).alias(f"weight_{name}") for name in settings.groupings]
+    columns = [
+        (scale * _weight(table.filter(attribute=name), group)).alias(f"weight_{name}") for name, group in naming.items()
+    ]
     attributes = ", ".join(attribute_column(position) for position in range(len(settings.attributes)))
     ordered = cases.select(f"id, positive, {BY_LOTTERY} AS drawn, {attributes}").order("id")
-    with writing_privately(path) as file, ordered.to_arrow_reader(_BATCH_ROWS) as batches:
+    with (
+        writing_privately(export_path(settings, WEIGHTS_FILE)) as file,
+        ordered.to_arrow_reader(_BATCH_ROWS) as batches,
+    ):
         schema = pl.DataFrame(batches.schema.empty_table()).select("id", "positive", *columns).to_arrow().schema
         with pyarrow.parquet.ParquetWriter(file, schema) as writer:
             for batch in batches:
@@ -47,11 +50,9 @@ def _completed_by_lottery(counts: pl.DataFrame, settings: Settings) -> tuple[pl.
     return completed, 1 + others
 
 
-def _weight(table: pl.DataFrame, settings: Settings, attribute: str) -> pl.Expr:
+def _weight(table: pl.DataFrame, group: pl.Expr) -> pl.Expr:
     def of_outcome(positive: bool) -> pl.Expr:
-        known = table.filter(attribute=attribute, positive=positive)
-        return group_name(settings, attribute).replace_strict(
-            known["group_name"], known["weight"], default=None, return_dtype=pl.Float64
-        )
+        known = table.filter(positive=positive)
+        return group.replace_strict(known["group_name"], known["weight"], default=None, return_dtype=pl.Float64)
 
     return pl.when("positive").then(of_outcome(True)).otherwise(of_outcome(False))
