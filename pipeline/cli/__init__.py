@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from equita.pipeline.cli import demo, erase, mitigate, quarantine, report, run, sql, status
+from equita.pipeline.cli import alerts, demo, erase, mitigate, quarantine, report, run, simulate, sql, status
 from equita.pipeline.progress import say
 from equita.schemas.errors import EquitaError, ExitCode
 
@@ -18,6 +18,8 @@ app.command()(report.report)
 app.command()(report.verify)
 app.command()(sql.sql)
 app.command()(status.status)
+app.add_typer(alerts.app, name="alerts")
+app.command()(simulate.simulate)
 app.command()(quarantine.quarantine)
 app.command()(erase.erase)
 app.command()(mitigate.mitigate)

@@ -1,0 +1,77 @@
+"""An alert's evidence in English, for the terminal and for SQL. The report words its own, in Italian."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from equita.pipeline.monitor.findings import Piece
+from equita.pipeline.monitor.loop import rivals
+from equita.schemas.alerts import VOLUME, Evidence, Kind, Rival, Shape
+
+_SHAPES = {Shape.STEP: " in a step", Shape.GRADUAL: " gradually", None: ""}
+_EVIDENCE = {
+    Evidence.GRADUAL_DRIFT: "{:.0%} of the evidence favours a gradual change",
+    Evidence.MODEL_VERSIONS: "{:.0f} model versions",
+    Evidence.MOVES_AT_RETRAINING: "{:.0%} of the scores' movement came with them",
+    Evidence.RECORDS_FOLLOW: "the recorded outcomes moved the same way (t = {:.1f})",
+    Evidence.OUTRUNS_SELECTED: "scores outran the outcomes of the selected (t = {:.1f})",
+    Evidence.OUTRUNS_UNSELECTED: "scores outran the outcomes of the unselected (t = {:.1f})",
+    Evidence.OUTRUNS_LOTTERY: "scores outran the outcomes of the lottery (t = {:.1f})",
+    Evidence.OUTRUNS_REPORTS: "scores outran independent reports (t = {:.1f})",
+    Evidence.APART_FROM_REPORTS: "scores stood apart from independent reports from the start (z = {:.1f})",
+}
+_RIVALS = {
+    Rival.DECAYING_INPUT: "an input that is losing its meaning for the group",
+    Rival.MODEL_CHANGES: "deliberate changes to the model",
+    Rival.APPLICANTS_CHANGED: "a change in the group's cases that the model misreads",
+    Rival.RECORDING_CHANGED: "a change in how outcomes are recorded",
+    Rival.MISCALIBRATION: "a score that was off for the group from the start",
+    Rival.UNEQUAL_REPORTING: "unequal reporting",
+}
+
+
+def describe(alert: Mapping[str, Any], pieces: Sequence[Piece]) -> str:
+    match alert["kind"]:
+        case Kind.LEVEL:
+            return _level(alert)
+        case Kind.DRIFT:
+            return _gap(alert)
+        case Kind.FEEDBACK_LOOP:
+            evidence = "; ".join(_EVIDENCE[piece.evidence].format(piece.value) for piece in pieces if piece.holds)
+            others = "; ".join(_RIVALS[rival] for rival in rivals(pieces))
+            return f"Compatible with a feedback loop. {_gap(alert)} Evidence: {evidence}. Rival explanations: {others}."
+        case Kind.DATA_QUALITY:
+            return _jump(alert)
+        case _:
+            return f"No decision in the {alert['grain']} of {alert['raised_in']}. Check that the export still arrives."
+
+
+def _points(gap: float) -> str:
+    return f"{100 * gap:+.1f}"
+
+
+def _level(alert: Mapping[str, Any]) -> str:
+    span = f" in the {alert['grain']}s from {alert['started_in']} to {alert['raised_in']}" if alert["raised_in"] else ""
+    return (
+        f"{alert['criterion']} is beyond the tolerance of {100 * alert['tolerance']:g} points{span}: "
+        f"{alert['metric'] or 'the outcome rate at equal score'} for {alert['group_name']} is "
+        f"{_points(alert['gap_after'])} points from {alert['reference']}."
+    )
+
+
+def _gap(alert: Mapping[str, Any]) -> str:
+    gap = f"The {alert['metric']} gap of {alert['group_name']} from {alert['reference']}"
+    if alert["gap_before"] is None:
+        return f"{gap} was {_points(alert['gap_after'])} points from {alert['started_in']} to {alert['raised_in']}."
+    return (
+        f"{gap} moved{_SHAPES[alert['shape']]} from {_points(alert['gap_before'])} to "
+        f"{_points(alert['gap_after'])} points, starting about {alert['started_in']}."
+    )
+
+
+def _jump(alert: Mapping[str, Any]) -> str:
+    form = ",.0f" if alert["metric"] == VOLUME else ".1%"
+    return (
+        f"For all groups together, {alert['metric']} jumped from {alert['value_before']:{form}} to "
+        f"{alert['value_after']:{form}} in the {alert['grain']} of {alert['raised_in']}. "
+        "Check the export, and whether a rule or a definition changed."
+    )
