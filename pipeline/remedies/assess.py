@@ -10,7 +10,7 @@ import polars as pl
 from equita.pipeline.measure.cells import Cells, fraction
 from equita.pipeline.measure.criteria import Window, judge_evidence
 from equita.pipeline.measure.intervals import Flags, Floats, ratio
-from equita.pipeline.remedies.evidence import Evidence, Groups, with_every_outcome
+from equita.pipeline.remedies.evidence import Evidence, Groups, Positions, with_every_outcome
 from equita.schemas.settings import Score, Settings
 from equita.schemas.views.counts import GROUP_COUNTS
 from equita.schemas.vocabulary import CRITERIA, METRICS, Reason
@@ -35,8 +35,13 @@ class Bench:
     settings: Settings
     score_bands: Floats  # the lower edges of the published ones
 
+    @cached_property
+    def group(self) -> Positions:
+        return self.groups.of(self.cases)
+
     def total(self, values: Floats | Flags) -> Floats:
-        return self.groups.total(self.cases, values)
+        """The sum of `values` in each group."""
+        return np.bincount(self.group, values, len(self.groups.names)).astype(float)
 
     @cached_property
     def size(self) -> Floats:
@@ -157,7 +162,7 @@ def _score_sums(bench: Bench, score: Floats) -> Cells:
 
 
 def _band_counts(bench: Bench, score: Floats, lows: Floats) -> pl.DataFrame:
-    group = bench.groups.of(bench.cases)
+    group = bench.group
     used = ~np.isnan(score) & (bench.cases.weight > 0) & bench.seen[group]
     band = (np.searchsorted(lows, score[used] + 1e-9, side="right") - 1).clip(0)
     cell, weight, groups = band * len(bench.size) + group[used], bench.cases.weight[used], len(bench.size)

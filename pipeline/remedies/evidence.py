@@ -1,13 +1,14 @@
 """Weigh the cases whose outcome is known so that they stand for all, and split them into fitting and held-out."""
 
 from dataclasses import dataclass, fields, replace
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
 from equita.pipeline.measure.intervals import Flags, Floats
+from equita.schemas.rows import attribute_column
 from equita.schemas.settings import Settings
 
 Positions = NDArray[np.intp]
@@ -28,13 +29,14 @@ class Evidence:
     weight: Floats  # and when outcomes are; 0 if its outcome is hidden, or would bias the estimate
     today_weight: Floats  # and when the outcomes of today's yes are; 0 unless it is one
     at_risk: Floats  # 1 where only the lottery tells the outcome of such cases
+    held_out: Floats  # 1 in the half that no remedy is fitted on
 
-    def take(self, which: Flags | Positions | slice) -> Self:
+    def take(self, which: Flags | Positions) -> Self:
         return replace(self, **{field.name: getattr(self, field.name)[which] for field in fields(self)})
 
     def halves(self) -> tuple[Self, Self]:
         """The fitting half and the held-out one."""
-        return self.take(slice(0, None, 2)), self.take(slice(1, None, 2))
+        return self.take(self.held_out == 0), self.take(self.held_out == 1)
 
     @property
     def share_of_yes(self) -> float:
@@ -57,10 +59,6 @@ class Groups:
     def of(self, cases: Evidence) -> Positions:
         return self.of_row[cases.row]
 
-    def total(self, cases: Evidence, values: NDArray[Any]) -> Floats:
-        """The sum of `values` in each group."""
-        return np.bincount(self.of(cases), values, len(self.names)).astype(float)
-
 
 def with_every_outcome(settings: Settings) -> Settings:
     """The settings under which counts that the lottery has completed are measured."""
@@ -70,7 +68,7 @@ def with_every_outcome(settings: Settings) -> Settings:
 
 def weigh(sample: pl.DataFrame, settings: Settings) -> Evidence:
     """`sample` holds mature cases; `stands_for` is the inverse of each one's chance of being sampled."""
-    lottery = pl.col("explored").fill_null(False)
+    lottery = pl.col("explored")
     among_all = settings.log.explored_among == "all"
     cases = sample.with_row_index("row").with_columns(
         today=pl.col("selected") & ~lottery,
@@ -85,6 +83,10 @@ def weigh(sample: pl.DataFrame, settings: Settings) -> Evidence:
         cases = cases.with_columns(today_weight=pl.col("presence") * pl.col("today"), at_risk=False)
     else:
         cases = _weigh_by_lottery(cases, lottery, among_all)
+    # Each group's outcomes are dealt evenly between the halves, so that a small group is in both. Scores are not:
+    # the held-out half would mirror the other, and flatter every threshold.
+    strata = [*map(attribute_column, range(len(settings.attributes))), "explored", "positive"]
+    cases = cases.sort(*strata, "row").with_columns(held_out=pl.int_range(pl.len()) % 2).sort("row")
     cases = cases.with_columns(pl.col("positive").fill_null(False))
     arrays = {field.name: cases[field.name].cast(pl.Float64).to_numpy() for field in fields(Evidence)}
     return Evidence(**arrays | {"row": cases["row"].to_numpy().astype(np.intp)})  # type: ignore[arg-type]

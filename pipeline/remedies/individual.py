@@ -33,11 +33,11 @@ class Distance:
         return total
 
     def coordinates(self, rng: np.random.Generator) -> Floats:
-        """Points whose city-block distance is this one: exactly, or on average for a category of many values."""
+        """Points whose city-block distance is this one among near cases; on average, for a category of many values."""
         columns: list[NDArray[Any]] = [self.quantities]
         for codes, weight in self.categories:
             values = int(codes.max()) + 1
-            if values <= 2:
+            if values <= 2 or weight >= 1:
                 corners = np.arange(values)[:, None] * weight
             elif values <= _CATEGORY_AXES:
                 corners = np.eye(values) * weight / 2

@@ -41,7 +41,7 @@ def run_job(settings: Settings) -> None:
         naming = group_naming(settings, published["intersection_parts"])
         counted = cases(store, settings, as_of)
         with task("Sampling cases"):
-            everyone = sample_everyone(counted)
+            everyone = sample_everyone(counted, settings)
         individuals, pairs = check_individuals(everyone, naming, settings)
         proxies = _find_proxies(everyone, naming, settings)
         if obstacle := _outcome_obstacle(settings, published):
@@ -140,13 +140,16 @@ def _retrainer(sample: Sample, settings: Settings, proxies: Findings) -> Callabl
             for remedy in RETRAINED:
                 comparison.skip(remedy, obstacle)
             return
+        from threadpoolctl import threadpool_limits
+
         from equita.pipeline.remedies.stand_in import StandIn
 
-        stand_in = stand_in or StandIn(sample.features(settings), comparison.fitting.cases)
         parts = settings.groupings[comparison.groups.attribute]
         found = [row for row in proxies.rows["proxies"] if row["is_proxy"] and row["attribute"] in parts]
         strongest_first = (row["feature"] for row in sorted(found, key=lambda row: -row["auc"]) if row["feature"])
-        stand_in.try_remedies(comparison, list(dict.fromkeys(strongest_first)))
+        with threadpool_limits(1):  # on arrays this small, threads cost far more than they save
+            stand_in = stand_in or StandIn(sample.features(settings), comparison.fitting.cases)
+            stand_in.try_remedies(comparison, list(dict.fromkeys(strongest_first)))
 
     return retrain
 

@@ -17,9 +17,11 @@ from equita.schemas.settings import Settings
 from equita.schemas.text import fold
 from equita.schemas.views.remedies import Obstacle
 
+_MOST_PAIRS = 10_000
+
 
 def check_individuals(everyone: Sample, naming: Naming, settings: Settings) -> tuple[Findings, pl.DataFrame | None]:
-    """The findings, and the pairs that break the rule, worst first."""
+    """The findings, and the pairs that break the rule by most."""
     if not settings.individual:
         return Findings(Obstacle.NO_DISTANCE), None
     terms = _terms(settings)
@@ -27,7 +29,7 @@ def check_individuals(everyone: Sample, naming: Naming, settings: Settings) -> t
     # A lottery is the same for everyone, and its yes says nothing of how the system treats a case.
     comparable = everyone.rows.with_columns(
         _quantity(everyone.rows[column], name, settings) for name, (column, term) in terms.items() if term.scale
-    ).filter(~pl.col("explored").fill_null(False), pl.col("score").is_not_null() | (not has_score))
+    ).filter(~pl.col("explored"), pl.col("score").is_not_null() | (not has_score))
     sample = Sample(
         comparable.drop_nulls([column for column, term in terms.values() if term.scale]), everyone.population
     )
@@ -37,6 +39,8 @@ def check_individuals(everyone: Sample, naming: Naming, settings: Settings) -> t
 
     scaled = [rows[column].to_numpy() * term.weight / term.scale for column, term in terms.values() if term.scale]
     categories = [(as_codes(rows[column]), term.weight) for column, term in terms.values() if not term.scale]
+    if "model_version" in rows.columns and settings.log.model_version:  # the rule binds one model, not its successors
+        categories.append((as_codes(rows["model_version"]), 1.0))
     distance = Distance(np.array(scaled).reshape(-1, rows.height).T, categories)
     basis, treatment = _treatment(rows, settings)
     pairs = near_pairs(distance, treatment, rows["selected"].to_numpy(), np.random.default_rng(SEED))
@@ -85,7 +89,7 @@ def _for_review(rows: pl.DataFrame, pairs: Pairs, settings: Settings) -> pl.Data
     ends = np.sort([pairs.case, pairs.neighbour], axis=0)
     found = pl.DataFrame({"a": ends[0], "b": ends[1], "distance": pairs.distance, "difference": pairs.difference})
     found = found.filter(pairs.breaking).unique(["a", "b"])
-    found = found.sort(pl.col("distance") - pl.col("difference"), "a", "b")
+    found = found.sort(pl.col("distance") - pl.col("difference"), "a", "b").head(_MOST_PAIRS)
     sides = {side: rows[found[side]].select(**shown) for side in ("a", "b")}
     return found.select(
         pl.col("distance", "difference").round(6),

@@ -20,9 +20,6 @@ SEED = 0
 MOST_FOR_REMEDIES = 300_000
 MOST_FROM_LOTTERY = 100_000
 MOST_OF_EVERYONE = 50_000
-BY_LOTTERY = "coalesce(explored, false)"
-# case_key is already scattered; multiplying mixes its low bits in without relying on DuckDB's hash, which may change.
-_UNIFORM = "((case_key % 4294967291) * 2654435761 % 4294967296) / 4294967296"
 
 
 @dataclass(frozen=True)
@@ -50,8 +47,8 @@ def group_naming(settings: Settings, intersection_parts: pl.DataFrame) -> Naming
     return naming
 
 
-def sample_everyone(cases: DuckDBPyRelation) -> Sample:
-    return _draw(cases, "false", (MOST_OF_EVERYONE, 0))
+def sample_everyone(cases: DuckDBPyRelation, settings: Settings) -> Sample:
+    return _draw(cases, settings, "false", (MOST_OF_EVERYONE, 0))
 
 
 def sample_for_remedies(cases: DuckDBPyRelation, settings: Settings, as_of: date) -> Sample:
@@ -61,18 +58,22 @@ def sample_for_remedies(cases: DuckDBPyRelation, settings: Settings, as_of: date
         cases = cases.filter("positive IS NOT NULL")
     elif settings.outcome.horizon_days:
         cases = cases.filter(f"decided_on <= DATE {literal(as_of - timedelta(settings.outcome.horizon_days))}")
-    return _draw(cases.select("* EXCLUDE (id)"), BY_LOTTERY, (MOST_FOR_REMEDIES, MOST_FROM_LOTTERY))
+    return _draw(cases, settings, "explored", (MOST_FOR_REMEDIES, MOST_FROM_LOTTERY))
 
 
-def _draw(cases: DuckDBPyRelation, apart: str, most: tuple[int, int]) -> Sample:
+def _draw(cases: DuckDBPyRelation, settings: Settings, apart: str, most: tuple[int, int]) -> Sample:
     """About `most[1]` of the cases for which `apart` holds, and `most[0]` of the others."""
     ((*totals,),) = cases.aggregate(
         f"coalesce(sum(n) FILTER (NOT {apart}), 0), coalesce(sum(n) FILTER ({apart}), 0)"
     ).fetchall()
     rates = [min(limit / int(total), 1) if total else 1 for limit, total in zip(most, totals, strict=True)]
     rate = f"(CASE WHEN {apart} THEN {rates[1]} ELSE {rates[0]} END)::DOUBLE"
+    if min(rates) < 1 and not settings.log.id:
+        # Without an id, case_key follows the order of loading. Equal rows are merged, or they would share one draw.
+        values = ", ".join(name for name in cases.columns if name not in ("n", "case_key"))
+        cases = cases.aggregate(f"{values}, sum(n)::BIGINT AS n, hash({values}) AS case_key", values)
     drawn = (
-        cases.select(f"*, 1 / {rate} AS stands_for, floor(n * {rate} + {_UNIFORM})::BIGINT AS copies")
+        cases.select(f"*, 1 / {rate} AS stands_for, floor(n * {rate} + (case_key >> 11) / 2 ** 53)::BIGINT AS copies")
         .filter("copies > 0")
         .select("* EXCLUDE (n, case_key, segment)")
         .pl()

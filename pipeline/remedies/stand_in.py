@@ -1,6 +1,7 @@
 """Remedies before and during training, tried on a stand-in: a logistic regression on `log.features`."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 from fairlearn.preprocessing import CorrelationRemover
@@ -18,7 +19,7 @@ from equita.pipeline.remedies.penalties import Subjects, adversary, constraint
 from equita.pipeline.remedies.sample import SEED
 from equita.schemas.views.remedies import Obstacle, Remedy
 
-MOST_TRAINING_CASES = 15_000
+_MOST_TRAINING_CASES = 15_000
 _STRENGTHS = (0.3, 1.0, 3.0, 10.0, 30.0, 100.0)
 _MOST_DROPPED = 4
 _KNOTS = 6
@@ -31,7 +32,7 @@ class StandIn:
 
     def __init__(self, features: Sequence[Feature], fitting: Evidence) -> None:
         self._fitting = fitting.take(fitting.presence > 0)
-        self._training = fitting.take(np.flatnonzero(fitting.weight)[:MOST_TRAINING_CASES])
+        self._training = _training_cases(fitting)
         room = _MOST_CATEGORY_COLUMNS // max(sum(feature.codes is not None for feature in features), 1)
         blocks = [(feature.name, block) for feature in features for block in _encode(feature, self._training.row, room)]
         intercept = csr_array(np.ones((blocks[0][1].shape[0], 1)))
@@ -92,13 +93,24 @@ class StandIn:
         """Each input less the part that the group predicts, which the deployed model would have to subtract too."""
         indicators = np.eye(group_of_row.max() + 1)[:, 1:]
         remover = CorrelationRemover(sensitive_feature_ids=list(range(indicators.shape[1])))
-        rows = self._fitting.row[:MOST_TRAINING_CASES]
+        rows = self._fitting.row[:_MOST_TRAINING_CASES]
         remover.fit(np.hstack([indicators[group_of_row[rows]], self._design[rows].toarray()]))
         # The correction is linear, so it is one vector per group, and the large design can stay sparse.
         shift = remover.transform(np.hstack([indicators, np.zeros((len(indicators), len(self._plain)))]))
         inputs = self._inputs.toarray() + shift[group_of_row[self._training.row]]
         coefficients = self._fit(inputs, self._training.weight)
         return self._decide(self._design @ coefficients + (shift @ coefficients)[group_of_row])
+
+
+def _training_cases(fitting: Evidence) -> Evidence:
+    """The lottery's cases are few and weigh much, so they are the last to be left out."""
+    kept, weight = np.zeros(len(fitting.row), bool), fitting.weight.copy()
+    for stratum, room in ((1, _MOST_TRAINING_CASES * 2 // 3), (0, _MOST_TRAINING_CASES)):
+        members = np.flatnonzero((fitting.weight > 0) & (fitting.at_risk == stratum))
+        chosen = members[: room - kept.sum()]
+        kept[chosen] = True
+        weight[chosen] *= len(members) / max(len(chosen), 1)
+    return replace(fitting, weight=weight).take(kept)
 
 
 def _reweighing(group: Positions, cases: Evidence) -> Floats:

@@ -78,8 +78,10 @@ def _proxies(tables: Tables, settings: Settings) -> Iterator[str]:
 
 
 def _individuals(tables: Tables, settings: Settings) -> Iterator[str]:
-    totals = tables["individual_fairness"].group_by("attribute", "neighbours", maintain_order=True).agg(
-        pl.sum("pairs", "breaking", "agreeing")
+    totals = (
+        tables["individual_fairness"]
+        .group_by("attribute", "neighbours", maintain_order=True)
+        .agg(pl.sum("pairs", "breaking", "agreeing"))
     )
     for row in totals.iter_rows(named=True):
         yield (

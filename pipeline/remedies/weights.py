@@ -7,7 +7,7 @@ from duckdb import DuckDBPyRelation
 from equita.pipeline.measure.rates import weights
 from equita.pipeline.remedies.evidence import with_every_outcome
 from equita.pipeline.remedies.exports import WEIGHTS_FILE, export_path, writing_privately
-from equita.pipeline.remedies.sample import BY_LOTTERY, Naming
+from equita.pipeline.remedies.sample import Naming
 from equita.schemas.rows import attribute_column
 from equita.schemas.settings import Settings
 
@@ -22,14 +22,14 @@ def export_weights(cases: DuckDBPyRelation, group_counts: pl.DataFrame, naming: 
     if settings.outcome.observed_for != "all":
         counts, drawn_stands_for = _completed_by_lottery(counts, settings)
         if settings.log.explored_among == "all":
-            cases = cases.filter(BY_LOTTERY)
+            cases = cases.filter("explored")
     table = weights(counts, with_every_outcome(settings))
-    scale = pl.when("drawn").then(drawn_stands_for).otherwise(1.0)
+    scale = pl.when("explored").then(drawn_stands_for).otherwise(1.0)
     columns = [
         (scale * _weight(table.filter(attribute=name), group)).alias(f"weight_{name}") for name, group in naming.items()
     ]
     attributes = ", ".join(attribute_column(position) for position in range(len(settings.attributes)))
-    ordered = cases.select(f"id, positive, {BY_LOTTERY} AS drawn, {attributes}").order("id")
+    ordered = cases.select(f"id, positive, explored, {attributes}").order("id")
     with (
         writing_privately(export_path(settings, WEIGHTS_FILE)) as file,
         ordered.to_arrow_reader(_BATCH_ROWS) as batches,
