@@ -15,6 +15,7 @@ from equita.pipeline.count.cube import Cube, scan, scan_model_versions
 from equita.pipeline.count.frozen import check_as_of, check_frozen_can_follow
 from equita.pipeline.count.grouping import Grouping, name_groups
 from equita.pipeline.count.references import choose_references
+from equita.pipeline.read import reading_sha256
 from equita.schemas.counts import Counts
 from equita.schemas.errors import UsageError
 from equita.schemas.periods import Grain
@@ -49,8 +50,6 @@ def count(store: Store, settings: Settings, as_of: date) -> tuple[Counts, Counts
 
 
 def check_countable(store: Store, settings: Settings, as_of: date) -> None:
-    from equita.pipeline.read import reading_sha256
-
     if store.fact("reading") != reading_sha256(settings):
         raise UsageError("The store has not read the log as these settings say. Load it first: equita run")
     check_frozen_can_follow(store, settings)

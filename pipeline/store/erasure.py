@@ -42,7 +42,7 @@ def erase_people(store: Store, settings: Settings, ids: Sequence[str]) -> list[s
                AND (value = people.id OR list_contains(attributes, people.id))"""
         )
         owe_scrub(store)
-    finish_scrub(store, settings, ids)
+    finish_scrub(store, settings)
     return [person for (person,) in unknown]
 
 

@@ -1,17 +1,20 @@
 """Take one file into the store, inside the caller's transaction."""
 
 from collections.abc import Callable
+from tempfile import TemporaryFile
 
 import polars as pl
 
 from equita.pipeline.count.frozen import frozen_before
 from equita.pipeline.progress import task, warn
+from equita.pipeline.read import read_batches
 from equita.pipeline.store import merging, quarantine
 from equita.pipeline.store.census import Census
 from equita.pipeline.store.erasure import erased_among
 from equita.pipeline.store.loads import Load, record
+from equita.pipeline.store.sieve import IdSieve
 from equita.pipeline.store.sources import Source
-from equita.pipeline.store.store import Store
+from equita.pipeline.store.store import Store, spill_folder
 from equita.schemas.errors import InputRefused
 from equita.schemas.quarantine import QuarantineReason
 from equita.schemas.rows import Batch
@@ -26,32 +29,37 @@ class Intake:
 
     def take(self, source: Source, load_id: int, on_arrival: Callable[[Load], None] | None = None) -> Load:
         """Store the file's rows and merge them with the earlier ones. `on_arrival` sees them before the merge."""
-        from equita.pipeline.read import read_batches
-
-        store, settings = self.store, self.settings
         load = Load(source.kind, source.name, source.name, source.sha256, id=load_id)
-        census, self._census = self._census or Census(store, settings), None  # a refused file must not stay in it
-        bad = 0
-        with task(f"Loading {source.name}") as advance:
-            for batch in read_batches(source.path, settings, source.kind):
-                self._note_arrival(load, batch)
-                accepted, rejected = self._admit(load, batch.accepted), self._admit(load, batch.rejected)
-                if source.kind == "decisions":
-                    census.add(accepted, source.name)
-                with store.showing("arrived", accepted):
-                    store.execute(f"INSERT INTO {source.kind} SELECT {load.id}, * FROM arrived")
-                quarantine.add_rejected(store, settings, load, rejected)
-                bad += rejected.height
+        census, self._census = self._census or Census(self.store, self.settings), None  # dropped if the file is refused
+        with task(f"Loading {source.name}") as advance, TemporaryFile(dir=spill_folder(self.store.path)) as scratch:
+            sieve, bad = IdSieve(scratch), 0
+            for batch in read_batches(source.path, self.settings, source.kind):
+                bad += self._insert(load, batch, census, sieve)
                 advance(batch.progress)
             source.check_unchanged()
             if on_arrival:
                 on_arrival(load)
-            self._merge(load, bad)
+            if sieve.may_repeat():
+                self._settle_repeats(load, bad)
+            self._merge(load)
         self._census = census
         load.accepted = load.received - load.duplicate - load.quarantined
         load.message = _summary(load)
-        record(store, load)
+        record(self.store, load)
         return load
+
+    def _insert(self, load: Load, batch: Batch, census: Census, sieve: IdSieve) -> int:
+        """Return how many of the batch's rows are bad."""
+        self._note_arrival(load, batch)
+        accepted, rejected = self._admit(load, batch.accepted), self._admit(load, batch.rejected)
+        if load.kind == "decisions":
+            census.add(accepted, load.file)
+        if self.settings.log.id:
+            sieve.add(accepted["id"])
+        with self.store.showing("arrived", accepted):
+            self.store.execute(f"INSERT INTO {load.kind} SELECT {load.id}, * FROM arrived")
+        quarantine.add_rejected(self.store, self.settings, load, rejected)
+        return rejected.height
 
     def _note_arrival(self, load: Load, batch: Batch) -> None:
         load.received += batch.accepted.height + batch.rejected.height
@@ -72,12 +80,8 @@ class Intake:
             rows = rows.filter(~pl.col("row").is_in(erased))
         return rows
 
-    def _merge(self, load: Load, bad: int) -> None:
+    def _settle_repeats(self, load: Load, bad: int) -> None:
         store, settings = self.store, self.settings
-        if not settings.log.id:
-            quarantine.clear_redelivered(store, settings, load)
-            merging.replace_earlier_versions(store, load)
-            return
         conflicting = merging.settle_repeated_ids(store, settings, load)
         if conflicting and (bad + conflicting) / load.received > settings.log.max_rejected:
             raise InputRefused(
@@ -86,8 +90,12 @@ class Intake:
                 f"takes the bad rows past log.max_rejected = {settings.log.max_rejected:g}. "
                 "Set log.id to a column that names one decision, or export each id once."
             )
-        quarantine.clear_redelivered(store, settings, load)
-        if withdrawn := merging.merge_by_id(store, settings, load):
+
+    def _merge(self, load: Load) -> None:
+        quarantine.clear_redelivered(self.store, self.settings, load)
+        if not self.settings.log.id:
+            merging.replace_earlier_versions(self.store, load)
+        elif withdrawn := merging.merge_by_id(self.store, self.settings, load):
             warn(f"{load.file} leaves blank {withdrawn:,} outcomes that an earlier file gave. They are unknown again.")
 
 

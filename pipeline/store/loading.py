@@ -2,6 +2,7 @@
 
 from equita.pipeline.count.frozen import check_frozen_can_follow
 from equita.pipeline.progress import say
+from equita.pipeline.read import reading_sha256
 from equita.pipeline.store.erasure import check_erasures_can_follow
 from equita.pipeline.store.intake import Intake
 from equita.pipeline.store.loads import Load, next_load_id, record_refusal
@@ -16,8 +17,6 @@ from equita.schemas.settings import Settings
 
 def load_files(store: Store, settings: Settings) -> list[Load]:
     """Bring the store up to date with the files on disk, and return what became of each."""
-    from equita.pipeline.read import reading_sha256
-
     check_frozen_can_follow(store, settings)
     check_erasures_can_follow(store, settings)
     files = matching_files(settings)

@@ -36,7 +36,8 @@ def next_load_id(store: Store) -> int:
 def record(store: Store, load: Load) -> None:
     """Write the load's row, in place of an earlier reading or refusal of the same file."""
     store.execute(
-        "DELETE FROM loads WHERE id = $id OR (status = 'refused' AND file = $file AND (sha256 = $sha OR sha256 IS NULL))",
+        """DELETE FROM loads WHERE id = $id
+           OR (status = 'refused' AND file = $file AND (sha256 = $sha OR sha256 IS NULL))""",
         id=load.id,
         file=load.file,
         sha=load.sha256,

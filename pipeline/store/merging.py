@@ -36,10 +36,9 @@ def replace_earlier_versions(store: Store, load: Load) -> None:
 def settle_repeated_ids(store: Store, settings: Settings, load: Load) -> int:
     """Keep the first of identical rows, and quarantine all rows of an id that differ. Return how many those are."""
     table, mine = load.kind, f"load_id = {load.id}"
-    # Hashes are cheaper to group than text, and are only a sieve: the ids that pass it are compared below.
-    sieve = f"SELECT hash(id) AS key FROM {table} WHERE {mine} GROUP BY key HAVING count(*) > 1"
-    if not store.value(f"CREATE OR REPLACE TEMP TABLE suspects AS {sieve}"):
-        return 0
+    # Hashes are cheaper to group than whole rows. The few ids that they single out are then compared in full.
+    suspects = f"SELECT hash(id) AS key FROM {table} WHERE {mine} GROUP BY key HAVING count(*) > 1"
+    store.execute(f"CREATE OR REPLACE TEMP TABLE suspects AS {suspects}")
     values = [f"lower({c})" if dtype == pl.String else c for c, dtype in value_columns(settings, table).items()]
     store.execute(
         f"""CREATE OR REPLACE TEMP TABLE repeated AS

@@ -7,12 +7,17 @@ from equita.schemas.rows import FileKind, attribute_column, row_columns
 from equita.schemas.settings import Settings
 
 KINDS: tuple[FileKind, ...] = ("decisions", "outcomes")
+_SQL_TYPES = {pl.String: "VARCHAR", pl.Int64: "BIGINT", pl.Float64: "DOUBLE", pl.Boolean: "BOOLEAN", pl.Date: "DATE"}
+_UNCOMPRESSED = ("id", "score")  # compressing them takes over a third of the time of storing a row
 
 
 def create_row_tables(store: Store, settings: Settings) -> None:
     for kind in KINDS:
-        with store.showing("shape", pl.DataFrame(schema=row_columns(settings, kind))):
-            store.execute(f"CREATE OR REPLACE TABLE {kind} AS SELECT 0::INTEGER AS load_id, * FROM shape")
+        columns = (
+            f'"{name}" {_SQL_TYPES[dtype.base_type()]}{" USING COMPRESSION uncompressed" * (name in _UNCOMPRESSED)}'
+            for name, dtype in row_columns(settings, kind).items()
+        )
+        store.execute(f"CREATE OR REPLACE TABLE {kind} (load_id INTEGER, {', '.join(columns)})")
 
 
 def stored_columns(store: Store, kind: FileKind) -> list[str]:

@@ -1,7 +1,5 @@
 """Remove the bytes of deleted rows, which DuckDB otherwise keeps in its file."""
 
-from collections.abc import Sequence
-
 from equita.pipeline.database import literal
 from equita.pipeline.files import replacing
 from equita.pipeline.progress import task
@@ -14,15 +12,15 @@ def owe_scrub(store: Store) -> None:
     store.set_fact("scrub_owed", True)
 
 
-def finish_scrub(store: Store, settings: Settings, ids: Sequence[str] = ()) -> None:
-    """If a scrub is owed, write the store anew and take `ids` out of the exports. With none, those exports go."""
+def finish_scrub(store: Store, settings: Settings) -> None:
+    """If a scrub is owed, delete the exports that name people and write the store anew."""
     if not store.fact("scrub_owed"):
         return
     from equita.pipeline.remedies import forget_people
     from equita.pipeline.store.quarantine import delete_export
 
     with task("Rewriting the store without the removed rows"):
-        forget_people(settings, ids)
+        forget_people(settings)
         delete_export(settings)
         _rewrite(store)
     with store.transaction():

@@ -13,7 +13,7 @@ import polars as pl
 from equita.pipeline.database import Connection, connect
 
 # DuckDB spills to disk past this. With the reader's batches, a run then stays under 1.5 GB.
-_MEMORY_LIMIT = "600MB"
+_MEMORY_LIMIT = "400MB"
 _MOST_THREADS = 4  # each needs its own share of that memory
 
 
@@ -74,7 +74,8 @@ class Store:
         return rows[0][0] if rows else None
 
     def frame(self, query: str, /, **parameters: object) -> pl.DataFrame:
-        return self.connection.sql(query, params=parameters).pl()
+        frame: pl.DataFrame = self.connection.sql(query, params=parameters).pl()
+        return frame
 
     @contextmanager
     def showing(self, name: str, frame: pl.DataFrame) -> Iterator[None]:
