@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 
 from equita.reports.html import write_html
+from equita.reports.json_file import write_json
 from equita.reports.model import build_report
-from equita.reports.pdf import write_pdf
+from equita.reports.pdf import why_no_pdf, write_pdf
 from equita.schemas.dossier import Dossier
 
 
@@ -19,5 +20,5 @@ class Rendered:
 def render(dossier: Dossier) -> Rendered:
     """The same dossier gives the same bytes. Writes no file."""
     report = build_report(dossier)
-    html = write_html(report)
-    return Rendered(html.encode(), b"{}", write_pdf(html), None)
+    html, obstacle = write_html(report), why_no_pdf()
+    return Rendered(html.encode(), write_json(report).encode(), None if obstacle else write_pdf(report, html), obstacle)

@@ -1,6 +1,5 @@
 """The report as one HTML file that needs nothing else."""
 
-import base64
 import tomllib
 import traceback
 from functools import cache
@@ -13,6 +12,7 @@ from jinja2.runtime import Context
 from markupsafe import Markup
 
 from equita.reports import italian
+from equita.reports.logo import data_address, logo_address
 from equita.reports.model import Report
 from equita.reports.names import Names
 from equita.reports.rows import MOST_ROWS
@@ -26,21 +26,16 @@ def write_html(report: Report) -> str:
     theirs = settings.resolve(settings.report.templates) if settings.report.templates else None
     if theirs and not theirs.is_dir():
         raise UsageError(f"report.templates: {theirs} is not a folder. Create it, or remove the setting.")
+    logo = logo_address(settings.resolve(settings.report.logo)) if settings.report.logo else None
     try:
         words = _words(theirs)
-        return (
-            _environment(theirs)
-            .get_template("report.html.j2")
-            .render(
-                report.sections,
-                dossier=report.dossier,
-                settings=settings,
-                words=words,
-                names=Names(report.dossier, words["names"]),
-            )
+        names = Names(report.dossier, words["names"])
+        template = _environment(theirs).get_template("report.html.j2")
+        return template.render(
+            report.sections, dossier=report.dossier, settings=settings, words=words, names=names, logo=logo
         )
     except Exception as error:
-        if theirs is None or isinstance(error, UsageError):
+        if theirs is None:
             raise
         raise UsageError(
             f"report.templates: {_culprit(error, theirs)}: {error}. Mend the file, or remove it to use equita's own."
@@ -86,13 +81,13 @@ def _environment(theirs: Path | None) -> jinja2.Environment:
         italian.the,
         italian.day,
         italian.calendar,
+        italian.first_upper,
+        italian.paragraphs,
     )
     environment.filters |= {format.__name__: format for format in formats} | {"points": _points}
     environment.globals |= {
         "MOST_ROWS": MOST_ROWS,
-        "font": lambda name: (
-            "data:font/woff;base64," + base64.b64encode((_OURS / "fonts" / name).read_bytes()).decode()
-        ),
+        "font": lambda name: data_address("font/woff", (_OURS / "fonts" / name).read_bytes()),
         "stylesheet": lambda name: Markup(loader.get_source(environment, name)[0]),
     }
     return environment

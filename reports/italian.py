@@ -70,6 +70,15 @@ def the(figure: str, preposition: str = "") -> str:
     return (vowel if re.match(r"8|11(?!\d)|1(?![\d.°])", figure) else consonant) + figure
 
 
+def first_upper(text: str) -> str:
+    """For a heading. The rest keeps the case that the user gave it."""
+    return text[:1].upper() + text[1:]
+
+
+def paragraphs(text: str) -> list[str]:
+    return [part.strip() for part in re.split(r"\n\s*\n", text) if part.strip()]
+
+
 def day(when: date | None) -> str:
     return MISSING if when is None else format_date(when, "d'°' MMMM y" if when.day == 1 else "d MMMM y", "it")
 

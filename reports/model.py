@@ -4,17 +4,33 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from types import MappingProxyType
 
+from equita.reports.sections import alerts, choice, counts, groups, legal, loads, outcome, sources, summary, trend
+from equita.reports.tables import report_tables
 from equita.schemas.dossier import Dossier
+from equita.schemas.views.view import Tables
 
 # Templates find each section's figures under its name here.
-_BUILDERS: dict[str, Callable[[Dossier], object]] = {}
+_BUILDERS: dict[str, Callable[[Dossier], object]] = {
+    "summary": summary.build,
+    "choice": choice.build,
+    "groups": groups.build,
+    "alerts": alerts.build,
+    "trend": trend.build,
+    "outcome": outcome.build,
+    "sources": sources.build,
+    "loads": loads.build,
+    "counts": counts.build,
+    "legal": legal.build,
+}
 
 
 @dataclass(frozen=True)
 class Report:
     dossier: Dossier
     sections: Mapping[str, object]
+    tables: Tables
 
 
 def build_report(dossier: Dossier) -> Report:
-    return Report(dossier, MappingProxyType({name: build(dossier) for name, build in _BUILDERS.items()}))
+    sections = {name: build(dossier) for name, build in _BUILDERS.items()}
+    return Report(dossier, MappingProxyType(sections), report_tables(dossier))

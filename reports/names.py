@@ -9,6 +9,7 @@ from equita.reports.rows import rows
 from equita.schemas.dossier import Dossier, Pool
 from equita.schemas.settings import Attribute
 from equita.schemas.text import fold
+from equita.schemas.vocabulary import INTERSECTION_JOINER
 
 _MOST_MEMBERS_NAMED = 3
 
@@ -17,7 +18,7 @@ class Names:
     def __init__(self, dossier: Dossier, patterns: Mapping[str, str]) -> None:
         self._settings = dossier.settings
         self._patterns = patterns
-        self._pools = {(pool.attribute, pool.name): pool for pool in dossier.pools}
+        self._pools = {(pool.attribute, pool.name): pool for pool in dossier.pools if pool.shown}
         self._worded = {
             (column, fold(group)): words
             for column, attribute in self._settings.attributes.items()
@@ -40,15 +41,19 @@ class Names:
 
     def member(self, attribute: str, group: str) -> str:
         """A group by its own name, even if a pool bears the same."""
-        if parts := self._parts.get((attribute, group)):
-            columns = self._settings.groupings[attribute]
-            return self._patterns["crossed"].join(self.group(column, parts[column]) for column in columns)
+        columns = self._settings.groupings.get(attribute, ())
+        known = self._parts.get((attribute, group))
+        # A withheld cell has no row in intersection_parts, only its name.
+        parts = [known[column] for column in columns] if known else group.split(INTERSECTION_JOINER)
+        if len(parts) == len(columns) > 1:
+            return self._patterns["crossed"].join(map(self.group, columns, parts))
         return self._worded.get((attribute, fold(group)), group)
 
     def _pool(self, pool: Pool) -> str:
         if len(pool.members) > _MOST_MEMBERS_NAMED:
             return self._patterns["large_pool"].format(count=len(pool.members))
-        return self._patterns["pool"].format(members=", ".join(self.member(pool.attribute, m) for m in pool.members))
+        *others, last = (self.member(pool.attribute, member) for member in pool.members)
+        return self._patterns["pool"].format(others=", ".join(others), last=last)
 
     def _bands(self, attribute: Attribute) -> dict[str, str]:
         edges = [plain(edge) for edge in attribute.bands]

@@ -1,8 +1,81 @@
-"""The report as a tagged PDF/A-3a and PDF/UA-1 file."""
+"""The report as a tagged PDF/A-3a and PDF/UA-1 file, with its tables attached."""
 
-import weasyprint
+import io
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
+from datetime import UTC, datetime, time
+
+from equita.reports.model import Report
+from equita.schemas.spreadsheet import spreadsheet_csv
+
+# The PDF/UA identifier, and the description of it that PDF/A demands.
+_PDF_UA = b"""<rdf:Description rdf:about="" xmlns:pdfuaid="http://www.aiim.org/pdfua/ns/id/" pdfuaid:part="1"/>
+<rdf:Description rdf:about="" xmlns:pdfaExtension="http://www.aiim.org/pdfa/ns/extension/"
+ xmlns:pdfaSchema="http://www.aiim.org/pdfa/ns/schema#" xmlns:pdfaProperty="http://www.aiim.org/pdfa/ns/property#">
+<pdfaExtension:schemas><rdf:Bag><rdf:li rdf:parseType="Resource">
+<pdfaSchema:schema>PDF/UA identification</pdfaSchema:schema>
+<pdfaSchema:namespaceURI>http://www.aiim.org/pdfua/ns/id/</pdfaSchema:namespaceURI>
+<pdfaSchema:prefix>pdfuaid</pdfaSchema:prefix>
+<pdfaSchema:property><rdf:Seq><rdf:li rdf:parseType="Resource">
+<pdfaProperty:name>part</pdfaProperty:name>
+<pdfaProperty:valueType>Integer</pdfaProperty:valueType>
+<pdfaProperty:category>internal</pdfaProperty:category>
+<pdfaProperty:description>The part of ISO 14289</pdfaProperty:description>
+</rdf:li></rdf:Seq></pdfaSchema:property>
+</rdf:li></rdf:Bag></pdfaExtension:schemas></rdf:Description>"""
 
 
-def write_pdf(html: str) -> bytes:
-    fetcher = weasyprint.URLFetcher(allowed_protocols={"data"})
-    return bytes(weasyprint.HTML(string=html, url_fetcher=fetcher).write_pdf(pdf_variant="pdf/a-3a"))
+def why_no_pdf() -> str | None:
+    """None when a PDF can be written."""
+    try:
+        with redirect_stdout(io.StringIO()):  # WeasyPrint prints a banner before it raises
+            import weasyprint  # noqa: F401
+    except OSError:
+        return (
+            "the system library Pango is missing. On Debian or Ubuntu: sudo apt-get install libpango-1.0-0 "
+            "libpangoft2-1.0-0 libharfbuzz-subset0. On Fedora: sudo dnf install pango. On macOS: brew install pango"
+        )
+    return None
+
+
+def write_pdf(report: Report, html: str) -> bytes:
+    import weasyprint
+
+    dated = datetime.combine(report.dossier.as_of, time(), UTC)
+    attachments = [
+        weasyprint.Attachment(
+            string=spreadsheet_csv(frame),
+            name=f"{name}.csv",
+            description=name,
+            created=dated,
+            modified=dated,
+            relationship="Data",
+        )
+        for name, frame in report.tables.items()
+        if frame.height
+    ]
+    options = {"pdf_variant": "pdf/a-3a", "attachments": attachments}
+    with _fonts_undated():
+        page = weasyprint.HTML(string=html, url_fetcher=weasyprint.URLFetcher(allowed_protocols={"data"}))
+        document = page.render(**options)
+        # WeasyPrint declares one standard at a time; the second goes into the same RDF element.
+        generate = document.metadata.generate_rdf_metadata
+        document.metadata.generate_rdf_metadata = lambda *variant: generate(*variant).replace(
+            b"</rdf:RDF>", _PDF_UA + b"</rdf:RDF>"
+        )
+        return bytes(document.write_pdf(**options))
+
+
+@contextmanager
+def _fonts_undated() -> Iterator[None]:
+    """fontTools stamps each font with the present time unless this variable names another."""
+    before = os.environ.get("SOURCE_DATE_EPOCH")
+    os.environ["SOURCE_DATE_EPOCH"] = "0"
+    try:
+        yield
+    finally:
+        if before is None:
+            del os.environ["SOURCE_DATE_EPOCH"]
+        else:
+            os.environ["SOURCE_DATE_EPOCH"] = before

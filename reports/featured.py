@@ -1,0 +1,45 @@
+"""Which groups a table shows, and in what order."""
+
+from equita.reports.findings import figures_of_metric, find, watched_metrics
+from equita.reports.rows import MOST_ROWS, row, rows
+from equita.schemas.dossier import Dossier
+from equita.schemas.vocabulary import UNDECLARED, Verdict
+
+
+def reference_of(dossier: Dossier, attribute: str) -> str | None:
+    found = row(dossier.decisions.tables["groups"], attribute=attribute, is_reference=True)
+    return found["group_name"] if found else None
+
+
+def _sizes(dossier: Dossier, attribute: str) -> dict[str, int]:
+    return {
+        counts["group_name"]: counts["n"]
+        for figures in (dossier.outcomes, dossier.decisions)
+        for counts in rows(figures.tables["group_counts"], attribute=attribute)
+    }
+
+
+def by_interest(dossier: Dossier, attribute: str) -> list[str]:
+    """Every group: the reference, the deciding pair, those beyond the tolerance, then the largest."""
+    judged = find(dossier, attribute, dossier.settings.policy.criterion).judged
+    reference, deciding = reference_of(dossier, attribute), (judged["group_high"], judged["group_low"])
+    beyond = {
+        gap["group_name"]
+        for metric in watched_metrics(dossier)
+        for gap in rows(figures_of_metric(dossier, metric).tables["gaps"], attribute=attribute, metric=metric)
+        if gap["verdict"] == Verdict.BEYOND
+    }
+    sizes = _sizes(dossier, attribute)
+    return sorted(sizes, key=lambda g: (g != reference, g not in deciding, g not in beyond, -sizes[g], g))
+
+
+def featured_groups(dossier: Dossier, attribute: str, most: int = MOST_ROWS) -> list[str]:
+    """The most interesting groups, in reading order: the reference, bands rising or the largest first, pools last."""
+    settings, sizes = dossier.settings.attributes.get(attribute), _sizes(dossier, attribute)
+    bands = {name: position for position, name in enumerate(settings.band_names if settings else ())}
+    residual = {UNDECLARED, *(pool.name for pool in dossier.pools if pool.attribute == attribute)}
+    reference = reference_of(dossier, attribute)
+    return sorted(
+        by_interest(dossier, attribute)[:most],
+        key=lambda g: (g != reference, g in residual, bands.get(g, 0), -sizes[g], g),
+    )

@@ -1,0 +1,132 @@
+"""A criterion's verdict on one attribute, with the head counts of the pair that decides it."""
+
+from dataclasses import dataclass
+from decimal import Decimal
+
+from equita.reports.italian import rounded
+from equita.reports.rows import Row, by_group, row, rows
+from equita.schemas.dossier import Dossier, PeriodFigures
+from equita.schemas.periods import Period
+from equita.schemas.views.measures import CRITERIA as CRITERIA_VIEW
+from equita.schemas.vocabulary import CRITERIA, METRICS, Conflict, Reason, Role, Verdict
+
+_WORST_FIRST = (Verdict.BEYOND, Verdict.INCONCLUSIVE, Verdict.NOT_ASSESSABLE, Verdict.WITHIN)
+_SCALES = (100, 1000, 10_000)
+_FEWEST_HEADS = 5
+
+
+@dataclass(frozen=True)
+class Side:
+    group: str
+    count: float
+    total: int
+    value: float
+
+
+@dataclass(frozen=True)
+class Pair:
+    high: Side
+    low: Side
+    per: int  # the rates are told as so many people out of this many
+
+
+@dataclass(frozen=True)
+class Finding:
+    period: Period
+    attribute: str
+    criterion: str
+    verdict: Verdict
+    judged: Row  # of the view `criteria`
+    pair: Pair | None
+
+
+def figures_of_criterion(dossier: Dossier, criterion: str) -> PeriodFigures:
+    return dossier.outcomes if CRITERIA[criterion].needs_outcomes else dossier.decisions
+
+
+def figures_of_metric(dossier: Dossier, metric: str) -> PeriodFigures:
+    return dossier.outcomes if METRICS[metric].needs_outcomes_of else dossier.decisions
+
+
+def preceding(dossier: Dossier, figures: PeriodFigures) -> PeriodFigures | None:
+    return dossier.previous_decisions if figures is dossier.decisions else dossier.previous_outcomes
+
+
+def watched_metrics(dossier: Dossier) -> tuple[str, ...]:
+    """The selection rate, then what the chosen criterion compares."""
+    return tuple(dict.fromkeys(("selection_rate", *CRITERIA[dossier.settings.policy.criterion].metrics)))
+
+
+def find(dossier: Dossier, attribute: str, criterion: str, figures: PeriodFigures | None = None) -> Finding:
+    figures = figures or figures_of_criterion(dossier, criterion)
+    judged = row(figures.tables["criteria"], attribute=attribute, criterion=criterion) or _unjudged(dossier, attribute)
+    pair = _pair(figures, judged, dossier.settings.policy.tolerance)
+    return Finding(figures.period, attribute, criterion, Verdict(judged["verdict"]), judged, pair)
+
+
+def chosen_findings(dossier: Dossier) -> tuple[Finding, ...]:
+    """The chosen criterion on every attribute, the worst first. An intersection leads only when it alone is beyond."""
+
+    def rank(finding: Finding) -> tuple[bool, bool, int, float]:
+        crossed = finding.attribute not in dossier.settings.attributes
+        severity = _WORST_FIRST.index(finding.verdict)
+        return finding.verdict != Verdict.BEYOND, crossed, severity, -(finding.judged["gap"] or 0)
+
+    criterion = dossier.settings.policy.criterion
+    return tuple(sorted((find(dossier, attribute, criterion) for attribute in dossier.settings.groupings), key=rank))
+
+
+def sacrificed_criteria(dossier: Dossier, attribute: str) -> tuple[str, ...]:
+    candidates = CRITERIA[dossier.settings.policy.criterion].sacrifices
+    named = rows(dossier.outcomes.tables["criteria"], attribute=attribute, role=Role.SACRIFICED.value)
+    return tuple(name for name in candidates if not named or any(one["criterion"] == name for one in named))
+
+
+def conflict_of(dossier: Dossier, attribute: str) -> Conflict:
+    """The most that any group of the attribute shows against the reference."""
+    seen = {found["conflict"] for found in rows(dossier.outcomes.tables["conflicts"], attribute=attribute)}
+    telling = (Conflict.SHOWN, Conflict.PERFECT_DECISIONS, Conflict.RANDOM_DECISIONS, Conflict.BASE_RATES_ALIKE)
+    return next((conflict for conflict in telling if conflict in seen), Conflict.NOT_MEASURABLE)
+
+
+def _unjudged(dossier: Dossier, attribute: str) -> Row:
+    withheld = any(pool.attribute == attribute and not pool.shown for pool in dossier.pools)
+    reason = Reason.HIDDEN_GROUPS if withheld else Reason.NO_CASES
+    return dict.fromkeys(CRITERIA_VIEW.columns) | {"verdict": Verdict.NOT_ASSESSABLE.value, "reason": reason.value}
+
+
+def _pair(figures: PeriodFigures, judged: Row, tolerance: float) -> Pair | None:
+    if judged["gap"] is None:
+        return None
+    sides = _sides(figures, judged)
+    high, low = sides.get(judged["group_high"]), sides.get(judged["group_low"])
+    return Pair(high, low, _scale(high.value, low.value, tolerance)) if high and low else None
+
+
+def _sides(figures: PeriodFigures, judged: Row) -> dict[str, Side]:
+    attribute = judged["attribute"]
+    if judged["metric"]:
+        rates = by_group(figures.tables["group_metrics"], attribute=attribute, metric=judged["metric"])
+        return {
+            group: Side(group, rate["numerator"], rate["denominator"], rate["value"])
+            for group, rate in rates.items()
+            if rate["value"] is not None
+        }
+    bands = by_group(figures.tables["calibration"], attribute=attribute, score_low=judged["score_low"])
+    return {
+        group: Side(group, band["n"] * band["outcome_rate"], band["n"], band["outcome_rate"])
+        for group, band in bands.items()
+        if band["outcome_rate"] is not None
+    }
+
+
+def _scale(high: float, low: float, tolerance: float) -> int:
+    """The fewest people with whom rounded head counts still fall on the gap's own side of the tolerance."""
+    limit = rounded(tolerance, 9)
+    for per in _SCALES:
+        heads = rounded(high * per), rounded(low * per)
+        told = (heads[0] - heads[1]) / Decimal(per)
+        visible = max(heads) >= _FEWEST_HEADS or max(high, low) == 0
+        if visible and (told > limit) == (rounded(high - low, 9) > limit):
+            return per
+    return _SCALES[-1]

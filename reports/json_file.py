@@ -1,0 +1,54 @@
+"""The report's figures, unformatted, for programs. docs/report.md describes the format."""
+
+import json
+from dataclasses import asdict
+from datetime import date
+
+from equita.reports.findings import chosen_findings
+from equita.reports.model import Report
+from equita.schemas.dossier import PeriodFigures
+from equita.schemas.periods import Period
+
+FORMAT = 1
+
+
+def write_json(report: Report) -> str:
+    dossier = report.dossier
+    settings, record = dossier.settings, dossier.record
+    content = {
+        "format": FORMAT,
+        "version": dossier.version,
+        "system": settings.system.name,
+        "simulated": settings.system.simulated,
+        "final": record.final,
+        "as_of": dossier.as_of,
+        "periods": {
+            "decisions": _period(dossier.decisions),
+            "outcomes": _period(dossier.outcomes),
+            "previous_decisions": _period(dossier.previous_decisions),
+            "previous_outcomes": _period(dossier.previous_outcomes),
+        },
+        "settings_sha256": settings.sha256,
+        "counts_sha256": dossier.counts_sha256,
+        "policy": settings.policy.model_dump(mode="json"),
+        "verdicts": [
+            {**found.judged, "attribute": found.attribute, "criterion": found.criterion}
+            for found in chosen_findings(dossier)
+        ],
+        "pools": [asdict(pool) for pool in dossier.pools],
+        "last_final": record.last_final,
+        "policy_changes": [vars(change) for change in record.policy_changes],
+        "notes": dossier.notes,
+        "tables": {name: frame.to_dicts() for name, frame in report.tables.items()},
+    }
+    return json.dumps(content, ensure_ascii=False, allow_nan=False, default=_as_text) + "\n"
+
+
+def _period(figures: PeriodFigures | None) -> dict[str, object] | None:
+    if figures is None:
+        return None
+    return {"name": figures.period.name, "grain": figures.period.grain, "window_start": figures.period.start}
+
+
+def _as_text(value: date | Period) -> str:
+    return value.name if isinstance(value, Period) else value.isoformat()
