@@ -7,12 +7,13 @@ from typing import Annotated
 
 import typer
 
-from equita.pipeline.cli import alerts, demo, erase, mitigate, quarantine, report, run, simulate, sql, status
+from equita.pipeline.cli import alerts, demo, erase, init, mitigate, quarantine, report, run, simulate, sql, status
 from equita.pipeline.progress import say
 from equita.schemas.errors import EquitaError, ExitCode
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command()(demo.demo)
+app.command()(init.init)
 app.command()(run.run)
 app.command()(report.report)
 app.command()(report.verify)

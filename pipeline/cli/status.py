@@ -39,7 +39,7 @@ def status(config: Config = DEFAULT_CONFIG) -> None:
         print("\nNothing is published yet. Run: equita run")
         return
     with open_published(settings) as metrics:
-        if metrics.sql("SELECT arg_max(figures_sha256, id) FROM runs").fetchone() != (settings.figures_sha256,):
+        if metrics.execute("SELECT arg_max(figures_sha256, id) FROM runs").fetchall() != [(settings.figures_sha256,)]:
             print("\nThe settings have changed since these figures were published. Run: equita run")
         for title, query in _SECTIONS.items():
             result = metrics.sql(query)

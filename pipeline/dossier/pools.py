@@ -49,18 +49,26 @@ def cells_to_withhold(
     """
     margins = _margins(cells)
     withheld = withheld | is_small(sizes, hide_below).any(0)
-    while exposed := [(p, cell) for p in sizes for cell in _exposed(margins, p, withheld & (p > 0), hide_below)]:
-        before = withheld.copy()
-        for period, cell in exposed:
-            own = margins[margins[:, cell]]
-            # A neighbour helps most in the margin where this cell has the fewest hidden companions.
-            company = np.where(own, (own & withheld).sum(1, keepdims=True), np.inf).min(0)
-            free = np.flatnonzero(np.isfinite(company) & ~withheld & (period > 0))
-            if len(free):
-                withheld[free[np.lexsort((period[free], company[free]))[0]]] = True
-        if (withheld == before).all():
-            return None
+    settled = False
+    while not settled:  # a cell withheld for one period can stand alone in another
+        settled = True
+        for period in sizes:
+            if exposed := _exposed(margins, period, withheld & (period > 0), hide_below):
+                settled = False
+                found = (_best_neighbour(margins, period, withheld, cell) for cell in exposed)
+                neighbours = [cell for cell in found if cell is not None]
+                if not neighbours:
+                    return None
+                withheld[neighbours] = True
     return withheld
+
+
+def _best_neighbour(margins: NDArray[np.bool_], sizes: Sizes, withheld: NDArray[np.bool_], cell: int) -> int | None:
+    """The smallest cell still shown in the margin where `cell` has the least hidden company."""
+    own = margins[margins[:, cell]]
+    company = np.where(own, (own & withheld).sum(1, keepdims=True), np.inf).min(0)
+    free = np.flatnonzero(np.isfinite(company) & ~withheld & (sizes > 0))
+    return int(free[np.lexsort((sizes[free], company[free]))[0]]) if len(free) else None
 
 
 def _margins(cells: Sequence[Cell]) -> NDArray[np.bool_]:

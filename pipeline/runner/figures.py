@@ -50,9 +50,8 @@ def refresh(store: Store, settings: Settings, as_of: date | None = None, stopwat
             update_register(store, timely if settings.log.time else counts, settings, as_of)
         else:
             warn(f"--as-of {as_of} is in the future: outcomes count as mature early, and alerts are left as they were.")
-    tables = counts.tables | figures
-    for more in (monitoring_tables, remedy_tables, loading_tables):
-        tables |= more(store, settings)
+    tables = counts.tables | figures | loading_tables(store, settings, as_of)
+    tables |= monitoring_tables(store, settings) | remedy_tables(store, settings)
     with task("Publishing"), store.transaction():  # a run that could not publish is not recorded
         _record_run(store, settings, as_of, stopwatch)
         tables["runs"] = RUNS.conform(store.connection.sql("FROM runs ORDER BY id").pl())

@@ -1,0 +1,76 @@
+import json
+
+import pytest
+
+LOG = "data,gruppo,delibera\n" + "2025-02-03,a,1\n2025-02-04,b,0\n" * 60
+
+
+@pytest.fixture(autouse=True)
+def dated_log(audit):
+    audit.write(LOG)
+    audit.configure(log={"time": "data"})
+
+
+def summary(audit):
+    return json.loads((audit.workspace / "run.json").read_text())
+
+
+def test_the_summary_tells_a_scheduler_what_happened(audit):
+    audit.write("altro\n1\n", "log2.csv")
+    said = audit.run("--as-of", "28/02/2025", "--fail-on-alert", code=3)
+    told = summary(audit)
+    assert (told["exit_code"], told["as_of"], told["published"], told["cases"]) == (3, "2025-02-28", True, 120)
+    assert [(file["file"], file["status"]) for file in told["files"]] == [
+        ("log.csv", "loaded"),
+        ("log2.csv", "refused"),
+    ]
+    assert told["verdicts"] == {"gruppo": "beyond"}
+    assert [alert["kind"] for alert in told["open_alerts"]] == ["level"]
+    assert "\x1b" not in said.err and "Counting\n" in said.err  # plain lines without a terminal
+    assert "log2.csv" in audit.equita("status")
+
+
+def test_a_failed_run_leaves_its_error_in_the_summary_and_in_status(audit):
+    assert "from 2025-Q1 to 2025-Q1" in audit.equita("run", "--period", "2024-Q4", code=2)
+    assert (summary(audit)["exit_code"], summary(audit)["published"]) == (2, True)
+    assert "2024-Q4 holds no decision" in audit.equita("status")
+
+
+@pytest.mark.parametrize("arguments", [("--period", "2025-Q5"), ("--as-of", "ieri"), ("--boh",)])
+def test_a_wrong_call_does_nothing(audit, arguments):
+    assert arguments[0] in audit.equita("run", *arguments, code=2)
+    assert not audit.workspace.exists()
+
+
+@pytest.mark.parametrize(("as_of", "period"), [("2025-03-30", "all"), ("2025-03-31", "2025-Q1")])
+def test_the_default_period_is_the_last_complete_quarter_else_all(audit, as_of, period):
+    audit.equita("run", "--as-of", as_of)
+    assert [folder.name for folder in (audit.workspace / "reports").iterdir()] == [period]
+
+
+def test_a_date_before_every_decision_gives_no_report(audit):
+    assert "no decision up to 2020-01-01" in audit.equita("run", "--as-of", "2020-01-01")
+    assert "nothing to report on" in audit.equita("report", code=1)
+
+
+def test_a_date_in_the_future_raises_no_alert(audit):
+    assert "in the future" in audit.run("--as-of", "2205-02-28")
+    assert audit.sql("FROM alerts") == []
+
+
+def test_a_report_never_mixes_new_settings_with_old_figures(audit):
+    assert "equita run" in audit.equita("report", code=1)
+    audit.run()
+    audit.configure(log={"time": "data"}, policy={"tolerance": 0.2})
+    assert "First run: equita run" in audit.equita("report", code=2)
+    assert "settings have changed" in audit.equita("status")
+    audit.configure(log={"time": "data"}, system={"name": "Nuovo nome"})
+    audit.equita("report")
+    assert "Nuovo nome" in (audit.workspace / "reports/2025-Q1/relazione.html").read_text()
+
+
+def test_an_unexpected_failure_shows_no_traceback(audit, monkeypatch):
+    monkeypatch.delenv("EQUITA_DEBUG")
+    audit.write("not a folder", "out")
+    said = audit.run(code=1)
+    assert "out" in said and "Traceback" not in said

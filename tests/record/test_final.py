@@ -1,0 +1,108 @@
+import json
+
+import pytest
+from support import OUTCOME
+
+from equita.pipeline.dossier import compile_dossier
+from equita.schemas.periods import Period
+
+DATED = {"log": {"id": "id", "time": "data"}, "outcome": OUTCOME}
+
+
+def write_quarter(audit, month, name, flipped=0):
+    rows = [
+        f"{month}-{i},2025-{month:02}-10,{'ab'[i % 2]},{int(i % 3 > 0) ^ (i < flipped)},{int(i % 5 > 1)}\n"
+        for i in range(240)
+    ]
+    audit.write("id,data,gruppo,delibera,esito\n" + "".join(rows), name)
+
+
+@pytest.fixture
+def signed(audit):
+    write_quarter(audit, 2, "log1.csv")
+    audit.configure(**DATED)
+    audit.run("--as-of", "2025-04-15")
+    audit.equita("report", "--final")
+    return audit.workspace / "reports" / "2025-Q1"
+
+
+def test_a_final_report_survives_later_drafts_and_later_finals(audit, signed):
+    first = {path: path.read_bytes() for path in signed.glob("relazione.*")}
+    write_quarter(audit, 2, "log2.csv", flipped=1)
+    assert "relazione-bozza.pdf" in audit.equita("run", "--as-of", "2025-04-20")
+    assert "relazione-2.pdf" in audit.equita("report", "--final")
+    assert len(first) == 3
+    assert {path: path.read_bytes() for path in first} == first
+    for path in first:
+        assert "final report 1" in audit.equita("verify", path)
+    assert "final report 2" in audit.equita("verify", signed / "relazione-2.pdf")
+
+
+def test_verify_refuses_drafts_changed_files_and_changed_records(audit, signed):
+    audit.equita("report")
+    assert "not a final report" in audit.equita("verify", signed / "relazione-bozza.pdf", code=1)
+    audit.write((signed / "relazione.pdf").read_bytes() + b"\n", "copy.pdf")
+    assert "not a final report" in audit.equita("verify", "copy.pdf", code=1)
+    assert "cannot be read" in audit.equita("verify", "absent.pdf", code=1)
+
+    (path,) = (audit.workspace / "records").iterdir()
+    original = path.read_text()
+    path.chmod(0o600)
+    forgeries = {
+        "counts do not have the hash": lambda r: r["shown_counts"][0]["group_counts"]["tp"].__setitem__(0, 1),
+        "settings do not have the hash": lambda r: r["settings"]["policy"].update(tolerance=0.5),
+        "gaps cannot be rebuilt": lambda r: r["shown_figures"][0]["gaps"]["gap"].__setitem__(0, 0.5),
+        "criteria cannot be rebuilt": lambda r: r["shown_figures"][0]["criteria"]["verdict"].__setitem__(0, "within"),
+        "newer version": lambda r: r.update(format=99),
+        "is damaged": lambda r: r.pop("files"),
+    }
+    for message, forge in forgeries.items():
+        record = json.loads(original)
+        forge(record)
+        path.write_text(json.dumps(record))
+        assert message in audit.equita("verify", signed / "relazione.pdf", code=1)
+
+
+def test_the_next_report_lists_restated_figures_and_a_changed_policy_once(audit, signed):
+    write_quarter(audit, 2, "log2.csv", flipped=1)  # one true negative of a becomes a false positive
+    write_quarter(audit, 5, "log3.csv")
+    audit.configure(**DATED, policy={"tolerance": 0.3})
+    audit.run("--as-of", "2025-07-15")
+    record = compile_dossier(audit.settings, None).record
+    assert {(r.period.name, r.group_name, r.figure, r.was, r.now) for r in record.restatements} == {
+        ("2025-Q1", None, "demographic_parity", "inconclusive", "within"),
+        ("2025-Q1", "a", "selected", 80, 81),
+        ("2025-Q1", "a", "fp", 32, 33),
+        ("2025-Q1", "a", "tn", 16, 15),
+    }
+    assert [(change.key, change.was, change.now) for change in record.policy_changes] == [
+        ("policy.tolerance", 0.05, 0.3)
+    ]
+
+    audit.equita("report", "--final")
+    record = compile_dossier(audit.settings, None).record
+    assert (record.last_final, record.restatements, record.policy_changes) == (Period.parse("2025-Q2"), (), ())
+
+
+def test_notes_survive_and_the_same_inputs_give_the_same_bytes(audit):
+    write_quarter(audit, 2, "log1.csv")
+    audit.configure(**DATED)
+    folder = audit.workspace / "reports" / "2025-Q1"
+    audit.write("Verificata la soglia <b>più</b> alta.", "out/reports/2025-Q1/note.txt")
+    versions = []
+    for _ in range(2):
+        audit.equita("run", "--as-of", "2025-04-15")
+        versions.append({path.name: path.read_bytes() for path in folder.iterdir()})
+    assert versions[0] == versions[1]
+    assert "Verificata la soglia &lt;b&gt;più".encode() in versions[1]["relazione.html"]
+
+
+def test_error_rates_come_from_the_latest_mature_quarter(audit):
+    for month in (2, 5, 8):
+        write_quarter(audit, month, f"log{month}.csv")
+    audit.configure(log=DATED["log"], outcome=OUTCOME | {"horizon_days": 180})
+    audit.run("--as-of", "2025-09-29")
+    dossier = compile_dossier(audit.settings, None)
+    assert (dossier.decisions.period.name, dossier.outcomes.period.name) == ("2025-Q2", "2025-Q1")
+    states = dict(dossier.trend_windows.select(dossier.trend_windows["window_start"].dt.month(), "state").rows())
+    assert [states[month] for month in (2, 3, 5, 9)] == ["mature", "empty", "immature", "open"]

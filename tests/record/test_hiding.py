@@ -1,0 +1,111 @@
+"""Small groups: what reaches a report must not depend on their own figures."""
+
+from itertools import product
+
+import numpy as np
+import polars as pl
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.linalg import null_space
+from support import OUTCOME
+
+from equita.pipeline.dossier import compile_dossier
+from equita.pipeline.dossier.pools import cells_to_withhold, groups_to_pool
+from equita.schemas.periods import Period
+
+CROSSED = {"attributes": {"gruppo": {}, "area": {}}, "policy": {"intersections": [["gruppo", "area"]]}}
+
+
+def shown(audit, period=None):
+    dossier = compile_dossier(audit.settings, period)
+    counts = dossier.decisions.tables["group_counts"]
+    return dossier, dict(counts.select("group_name", "n").rows())
+
+
+def write_crossed(audit, cells):
+    rows = [(*cell.split("+"), case % 2) for cell, cases in cells.items() for case in range(cases)]
+    audit.write(pl.DataFrame(rows, ["gruppo", "area", "delibera"], orient="row"))
+    audit.configure(**CROSSED)
+    audit.run()
+
+
+def test_moving_cases_between_pooled_groups_changes_nothing_in_the_report(audit):
+    reports = []
+    for workspace, small, partner in (("one", (3, 0, 0, 0), (37, 30, 20, 50)), ("two", (0, 1, 1, 2), (40, 29, 19, 48))):
+        audit.write_tables({"grande": (200, 50, 50, 200), "medio": partner, "raro": small})
+        audit.configure(system={"workspace": workspace}, outcome=OUTCOME)
+        audit.run()
+        dossier, sizes = shown(audit)
+        assert sizes == {"grande": 500, "gruppi riuniti": 140}
+        assert [pool.members for pool in dossier.pools] == [("medio", "raro")]
+        tables = dossier.decisions.tables | {"weights": dossier.whole_log["weights"]}
+        del tables["criteria"]  # verdicts are reached before pooling, on purpose
+        reports.append((dossier.counts_sha256, {name: table.rows() for name, table in tables.items()}))
+    assert reports[0] == reports[1]
+
+
+def test_pooling_never_softens_a_verdict(audit):
+    audit.write_tables({"a": (4500, 0, 0, 500), "b": (4500, 0, 0, 500), "raro": (0, 0, 0, 4)})
+    audit.configure()
+    audit.run()
+    chosen = shown(audit)[0].decisions.tables["criteria"].filter(role="chosen")
+    assert chosen.select("verdict", "reason", "gap").row(0) == ("inconclusive", "hidden_groups", None)
+
+
+def test_a_log_of_three_people_shows_no_group(audit):
+    audit.write("gruppo,delibera\na,1\na,0\nb,1\n")
+    audit.configure()
+    audit.equita("run")
+    dossier, sizes = shown(audit)
+    assert sizes == {}
+    assert [(pool.members, pool.shown) for pool in dossier.pools] == [(("a", "b"), False)]
+
+
+def test_an_intersection_crosses_the_pool_so_that_its_large_member_cannot_be_subtracted(audit):
+    write_crossed(audit, {"F+Nord": 40, "F+Sud": 40, "M+Nord": 50, "M+Sud": 50, "X+Sud": 2})
+    crossed = {name: n for name, n in shown(audit)[1].items() if "+" in name}
+    assert crossed == {"M+Nord": 50, "M+Sud": 50, "gruppi riuniti+Nord": 40, "gruppi riuniti+Sud": 42}
+
+
+def test_a_small_cell_takes_with_it_the_cells_that_would_give_it_away(audit):
+    cells = {"F+Nord": 90, "F+Centro": 30, "F+Sud": 2, "M+Nord": 80, "M+Centro": 40, "M+Sud": 50}
+    write_crossed(audit, cells)
+    assert {name for name in shown(audit)[1] if "+" in name} == {"F+Nord", "M+Nord"}
+
+
+def test_a_group_that_is_small_only_in_the_previous_period_is_left_out_of_the_comparison(audit):
+    months = {"2025-01-10": {"a": 50, "b": 2}, "2025-02-10": {"a": 50, "b": 50}}
+    audit.write(
+        "data,gruppo,delibera\n"
+        + "".join(f"{day},{group},1\n" * n for day, groups in months.items() for group, n in groups.items())
+    )
+    audit.configure(log={"time": "data"})
+    audit.run("--as-of", "2025-02-28")
+    dossier, sizes = shown(audit, Period.parse("2025-02"))
+    assert sizes == {"a": 50, "b": 50}
+    assert dossier.previous_decisions.tables["group_counts"].is_empty()
+    assert dossier.trend["group_counts"]["n"].to_list() == [50, 50, 50]
+
+
+size = st.sampled_from([0, 1, 2, 4, 5, 9, 30, 200])
+
+
+@given(st.integers(1, 6).flatmap(lambda groups: st.lists(st.tuples(*[size] * groups), min_size=1, max_size=2)))
+def test_nothing_shown_is_small_in_any_period(sizes):
+    sizes = np.array(sizes)
+    pooled = groups_to_pool(sizes, 5)
+    for period in sizes:
+        assert all(n == 0 or n >= 5 for n in period[~pooled])
+        assert period[pooled].sum() == 0 or period[pooled].sum() >= min(5, period.sum())
+
+
+@given(st.lists(size.filter(bool), min_size=12, max_size=12))
+def test_no_small_cell_can_be_solved_from_the_margins(sizes):
+    cells, sizes = list(product("abc", "wxyz")), np.array(sizes)
+    withheld = cells_to_withhold(cells, sizes[None], 5, np.zeros(12, bool))
+    if withheld is None or not withheld.any():
+        assert (withheld is None) == (sizes < 5).any()
+        return
+    known = [[name in cell for cell in cells] for name in "abcwxyz"] + list(np.eye(12)[~withheld])
+    free_to_move = abs(null_space(np.array(known, float))).sum(1) > 1e-9
+    assert free_to_move[sizes < 5].all()
