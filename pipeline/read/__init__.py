@@ -8,6 +8,7 @@ import json
 from collections.abc import Iterator
 from pathlib import Path
 
+from equita.pipeline.read.ahead import ahead
 from equita.pipeline.read.roles import column_of_role
 from equita.schemas.errors import InputRefused
 from equita.schemas.rows import Batch, FileKind
@@ -20,7 +21,7 @@ def read_batches(path: Path, settings: Settings, kind: FileKind) -> Iterator[Bat
     from equita.pipeline.read.batches import validated_batches  # pandera is slow to import
 
     try:
-        yield from validated_batches(path, settings, kind)
+        yield from ahead(validated_batches(path, settings, kind))
     except InputRefused as refusal:
         raise InputRefused(f"{path.name}: {refusal}") from None
 

@@ -1,12 +1,13 @@
 """Type and validate a file's cells, and part the rows that count from those for the quarantine."""
 
-from collections.abc import Iterator
+from collections.abc import Generator
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 import polars as pl
 
+from equita.pipeline.read.ahead import ahead
 from equita.pipeline.read.cells import Cells
 from equita.pipeline.read.formats import read_cells
 from equita.pipeline.read.header import Wanted, column_key
@@ -22,14 +23,14 @@ from equita.schemas.settings import Settings
 _VALUE_KEPT = 80
 
 
-def validated_batches(path: Path, settings: Settings, kind: FileKind) -> Iterator[Batch]:
+def validated_batches(path: Path, settings: Settings, kind: FileKind) -> Generator[Batch, None, None]:
     columns = column_of_role(settings, kind)
     optional = OUTCOME_ROLES if kind == "decisions" and settings.outcome and settings.outcome.files else ()
     wanted = Wanted.named([name for role, name in columns.items() if role not in optional], columns.values())
     scan = partial(read_cells, path, settings.log, wanted)
     typer, schema, tally = Typer(settings, columns, scan), row_schema(settings, kind), Tally(settings)
     accepted_columns = row_columns(settings, kind)
-    for cells in scan():
+    for cells in ahead(scan()):
         rows = typer.typed(cells)
         faults = first_faults(schema, rows)
         rejected = rejected_columns(settings).to_frame()

@@ -9,6 +9,7 @@ from equita.pipeline.read import limits
 
 # Besides spaces: what fixed-width exports, web pages and joined files leave around a value.
 PADDING = " \t\r\n\v\f\x00\x1a\u00a0\u2002\u2003\u2007\u2009\u200b\u202f\u3000\ufeff"
+_SAMPLE_ROWS = 10_000
 
 
 @dataclass(frozen=True)
@@ -17,6 +18,16 @@ class Column:
     # True where the file holds a number and not text, so that its point is surely a decimal point.
     is_number: pl.Series
     rows: pl.Series
+
+    def distinct(self) -> tuple["Column", pl.Series | None]:
+        """If values repeat, as dates and groups do: each one's first cell, and each cell's place among those."""
+        sample = self.text.head(_SAMPLE_ROWS)
+        if sample.n_unique() > len(sample) / 2 or (self.is_number.any() and not self.is_number.all()):
+            return self, None
+        firsts = self.text.arg_unique()
+        firsts = firsts.filter(self.text.gather(firsts).is_not_null())
+        spellings = Column(self.text.gather(firsts), self.is_number.gather(firsts), self.rows.gather(firsts))
+        return spellings, self.text.cast(pl.Enum(spellings.text)).to_physical()
 
 
 @dataclass(frozen=True)
@@ -30,13 +41,10 @@ class Cells:
     def column(self, name: str) -> Column:
         """A column that the file lacks is blank."""
         rows = self.frame["row"]
-        blank = pl.repeat(None, len(rows), dtype=pl.String, eager=True)
-        never = pl.repeat(False, len(rows), eager=True)
-        return Column(
-            self.frame.get_column(f"text:{name}", default=blank),
-            self.frame.get_column(f"number:{name}", default=never),
-            rows,
+        text = (
+            self.frame[f"text:{name}"] if f"text:{name}" in self.frame else pl.Series(dtype=pl.String).clear(len(rows))
         )
+        return Column(text, self.frame.get_column(f"number:{name}", default=rows.is_null()), rows)
 
     def in_batches(self) -> Iterator["Cells"]:
         return (replace(self, frame=part) for part in self.frame.iter_slices(limits.BATCH_ROWS))
@@ -64,7 +72,11 @@ def gather(grid: pl.DataFrame, positions: Mapping[str, Sequence[int]]) -> pl.Dat
     return grid.select(
         "row",
         *(pl.col(cell_column(places[0])).alias(f"text:{name}") for name, places in positions.items()),
-        *(pl.col(flag).alias(f"number:{name}") for name, flag in flags.items() if flag in grid.columns),
+        *(
+            pl.col(flag).fill_null(False).alias(f"number:{name}")
+            for name, flag in flags.items()
+            if flag in grid.columns
+        ),
         malformed=pl.col("malformed") if "malformed" in grid.columns else pl.lit(False),
         differs=pl.coalesce(*disagreements, pl.lit(None, pl.String)),
     )

@@ -39,12 +39,25 @@ _UNIX_TIME = r"^1[0-9]{9}(?:[0-9]{3}|\.[0-9]+)?$"
 
 _CLOCK_START = r"(?:[Tt:]|,? +(?:ore +)?)[0-9]{1,2}[:.][0-9]{2}|-[0-9]{2}\.[0-9]{2}\.[0-9]{2}"
 _CLOCK = (
-    r"(?i)^[t:, -]+(?:ore +)?(?P<hour>[01]?[0-9]|2[0-4])[:.](?P<minute>[0-5][0-9])(?:[:.](?:[0-5][0-9]|60)(?:[.,][0-9]+)?)?"
-    r" ?(?P<half>[ap]m)? ?(?P<zone>z|utc|gmt|cet|cest)?(?:(?P<sign>[+-])(?P<hours>[01][0-9]):?(?P<minutes>[0-5][0-9])?)?$"
+    r"(?i)^[t:, -]+(?:ore +)?(?P<hour>[01]?[0-9]|2[0-4])[:.](?P<minute>[0-5][0-9])"
+    r"(?:[:.](?:[0-5][0-9]|60)(?:[.,][0-9]+)?)? ?(?P<half>[ap]m)? ?(?P<zone>z|utc|gmt|cet|cest)?"
+    r"(?:(?P<sign>[+-])(?P<hours>[01][0-9]):?(?P<minutes>[0-5][0-9])?)?$"
 )
 _USUAL_STAMP = r"^[0-9/.-]{10}[T ][0-9]{2}:[0-9]{2}:[0-5][0-9](?:\.[0-9]+)?(?:[Z+-].*)?$"
 _ZONE_MINUTES = {"z": 0, "utc": 0, "gmt": 0, "cet": 60, "cest": 120}
 _READS_CLOCK = re.compile(r"%[HIM]")
+
+
+class MonthFirst(InputRefused):
+    """One date that can only be month-first puts every other in doubt."""
+
+    def __init__(self, name: str, row: int, parts: re.Match[str]) -> None:
+        mark, year = parts[2], "%Y" if len(parts["year"]) == 4 else "%y"
+        self.time_format = mark.join(("%m", "%d", year))
+        super().__init__(
+            f"row {row}: {shortened(parts[0])} in column {name!r} is no day-first date. If the month comes first, set "
+            f'log.time_format = "{self.time_format}". If that row is wrong, set it to "%d{mark}%m{mark}{year}".'
+        )
 
 
 @dataclass(frozen=True)
@@ -80,16 +93,8 @@ class DateReader:
             return _SERIAL_ZERO + timedelta(int(serial[1]))
         parts = next((match for pattern in _DAYS if (match := pattern.fullmatch(text.lower()))), None)
         if parts and parts.re is _DAY_FIRST and 1 <= int(parts["day"]) <= 12 < int(parts["month"]) <= 31:
-            raise self._month_first(parts, column)
+            raise MonthFirst(self.name, column.rows.filter(column.text.str.starts_with(text))[0], parts)
         return _calendar_day(parts)
-
-    def _month_first(self, parts: re.Match[str], column: Column) -> InputRefused:
-        row = column.rows.filter(column.text.str.starts_with(parts[0]))[0]
-        mark, year = parts[2], "%Y" if len(parts["year"]) == 4 else "%y"
-        return InputRefused(
-            f"row {row}: {shortened(parts[0])} in column {self.name!r} is no day-first date. If the month comes first, "
-            f'set log.time_format = "%m{mark}%d{mark}{year}". If that row is wrong, set it to "%d{mark}%m{mark}{year}".'
-        )
 
     def _as_stated(self, text: str) -> date | None:
         moment = _strptime(text, self.time_format or "")

@@ -90,8 +90,8 @@ class NumberReader:
         if self._doubt and len(self._marks) != 1:
             row, value = self._doubt
             raise InputRefused(
-                f"row {row}: {shortened(value)} in column {self.name!r} may have decimals or thousands, and the rest of "
-                'the column does not settle it. Set log.decimal to "." or ",", whichever marks the decimals.'
+                f"row {row}: {shortened(value)} in column {self.name!r} may have decimals or thousands, and the "
+                'rest of the column does not settle it. Set log.decimal to "." or ",", whichever marks the decimals.'
             )
         return surely | (doubtful & (self._marks == {","}))
 

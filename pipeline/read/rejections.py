@@ -12,7 +12,7 @@ from equita.schemas.settings import Settings
 
 _CAUSES_SHOWN = 3
 _FAULTS = {
-    Reason.MALFORMED_ROW: "too many or too few cells, an open quote or broken JSON. Quote cells that hold the delimiter",
+    Reason.MALFORMED_ROW: "the wrong number of cells, an open quote or bad JSON. Quote cells that hold the delimiter",
     Reason.BLANK_VALUE: "a blank {column}. Fill it in, or remove rows that are no cases, such as totals",
     Reason.UNREADABLE_NUMBER: "no number in {column}. Check log.decimal, or list words for blank in log.missing",
     Reason.UNREADABLE_DATE: "no date in {column}. Set log.time_format, or list words for blank in log.missing",
@@ -42,8 +42,8 @@ class Tally:
         if bad and bad / (bad + self._accepted) > allowed:
             causes = "".join(f"\n  {self._explain(*cause, n)}." for cause, n in self._causes.most_common(_CAUSES_SHOWN))
             raise InputRefused(
-                f"{bad:,} of its {bad + self._accepted:,} rows are bad, more than log.max_rejected = {allowed:g} allows:"
-                + causes
+                f"{bad:,} of its {bad + self._accepted:,} rows are bad, more than "
+                f"log.max_rejected = {allowed:g} allows:{causes}"
             )
 
     def _explain(self, reason: str, column: str | None, rows: int) -> str:

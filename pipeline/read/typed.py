@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 
 import polars as pl
 
@@ -27,11 +28,8 @@ class Typer:
 
     def typed(self, cells: Cells) -> pl.DataFrame:
         """Each role's value and, beside it, whether anything was written there."""
-        columns = {name: self.column(cells, name) for name in set(self._columns.values())}
-        values = cells.frame.select("row", "malformed", "differs").with_columns(
-            *(read(columns[self._columns[role]]).alias(role) for role, read in self._readers.items()),
-            *(columns[name].text.is_not_null().alias(written(role)) for role, name in self._columns.items()),
-        )
+        columns = chain.from_iterable(self._read(role, cells) for role in self._columns)
+        values = cells.frame.select("row", "malformed", "differs").with_columns(columns)
         if "explored" in self._columns:
             values = values.with_columns(
                 pl.col("explored").fill_null(pl.when(~pl.col(written("explored"))).then(False))
@@ -42,8 +40,16 @@ class Typer:
             values = values.with_columns(selected=passes | pl.col("explored") if "explored" in values else passes)
         return values
 
-    def column(self, cells: Cells, name: str) -> Column:
-        column = cells.column(column_key(name))
+    def _read(self, role: str, cells: Cells) -> list[pl.Series]:
+        column, places = cells.column(column_key(self._columns[role])).distinct()
+        column = self._cleaned(column)
+        value, is_written = self._readers[role](column), column.text.is_not_null()
+        if places is not None:
+            value = value.gather(places)
+            is_written = places.is_not_null() if is_written.all() else is_written.gather(places).fill_null(False)
+        return [value.alias(role), is_written.alias(written(role))]
+
+    def _cleaned(self, column: Column) -> Column:
         return replace(column, text=cleaned(column.text, self._settings.log.missing))
 
     def _reader(self, role: str, name: str) -> Reader:
@@ -67,7 +73,7 @@ class Typer:
 
     def _numbers(self, name: str, kind: Kind, percentages: bool = False) -> NumberReader:
         def whole_column() -> Iterator[Column]:
-            return (self.column(cells, name) for cells in self._rescan())
+            return (self._cleaned(cells.column(column_key(name))) for cells in self._rescan())
 
         return NumberReader(name, kind, self._settings.log.decimal, whole_column, percentages)
 

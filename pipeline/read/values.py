@@ -19,9 +19,10 @@ def by_distinct(text: pl.Series, read: Callable[[pl.Series], pl.Series]) -> pl.S
 
 def cleaned(text: pl.Series, missing: Collection[str]) -> pl.Series:
     """Tidied text; NULL where it is blank or one of the `missing` words."""
-    text = text.str.strip_chars(PADDING)
-    if text.str.contains(r"[^\x00-\x7f]").any():
-        text = text.str.normalize("NFC").str.strip_chars()
+    if text.str.contains("[^!-~]").any():
+        text = text.str.strip_chars(PADDING)
+        if text.str.contains(r"[^\x00-\x7f]").any():
+            text = text.str.normalize("NFC").str.strip_chars()
     is_blank = text == ""
     if missing:
         is_blank |= text.str.to_lowercase().is_in([word.lower() for word in missing])

@@ -1,6 +1,6 @@
 """Open a file as what its first bytes say it is, whatever its name."""
 
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Protocol
@@ -32,7 +32,7 @@ class Format(Protocol):
     def cells(self, wanted: Wanted) -> Iterator[Cells]: ...
 
 
-def read_cells(path: Path, log: Log, wanted: Wanted) -> Iterator[Cells]:
+def read_cells(path: Path, log: Log, wanted: Wanted) -> Generator[Cells, None, None]:
     with _opened(path, log) as source:
         for cells in source.cells(wanted):
             yield from cells.in_batches()

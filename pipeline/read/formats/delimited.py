@@ -69,18 +69,18 @@ class _Parser:
         self._waiting = pl.DataFrame(schema={"row": pl.Int64, "line": pl.String})
 
     def parse(self, block: Block) -> pl.DataFrame:
-        rows = pl.int_range(block.first_line, block.first_line + block.lines, eager=True).alias("row")
         if self._waiting.is_empty() and b'"' not in block.text:
-            grid = self._parse_regular(block.text, rows)
+            grid = self._parse_regular(block.text, block.rows())
             if grid is not None and not self._may_hold_empty_rows(grid):
                 return grid
-        lines = pl.read_lines(block.text).with_columns(rows).select("row", "line")
-        return self._parse_mixed(pl.concat([self._waiting, lines]), is_last=False)
+        return self._parse_mixed(pl.concat([self._waiting, block.numbered_lines()]), is_last=False)
 
     def finish(self) -> pl.DataFrame:
         return self._parse_mixed(self._waiting, is_last=True)
 
     def _may_hold_empty_rows(self, grid: pl.DataFrame) -> bool:
+        # Testing first what needs no copy leaves few rows, if any, to strip.
+        grid = grid.filter((pl.col(self._cells[0]) < "!") | (pl.col(self._cells[0]) >= "\x7f"))
         for cell in self._cells:
             grid = grid.filter(is_blank(cell))
         return not grid.is_empty()
@@ -97,7 +97,7 @@ class _Parser:
         try:
             table = arrow_csv.read_csv(
                 pa.BufferReader(text),
-                arrow_csv.ReadOptions(column_names=names, block_size=limits.LINE_BYTES + 1),
+                arrow_csv.ReadOptions(column_names=names, block_size=len(text) + 1, use_threads=False),
                 arrow_csv.ParseOptions(delimiter=delimiter),
                 arrow_csv.ConvertOptions(
                     include_columns=read, column_types=dict.fromkeys(read, pa.string()), check_utf8=False

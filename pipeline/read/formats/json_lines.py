@@ -9,11 +9,11 @@ import polars as pl
 
 from equita.pipeline.read import limits
 from equita.pipeline.read.cells import PADDING, Cells, cell_column, gather, number_as_text, number_column
+from equita.pipeline.read.formats.json_shape import Pairs, UsualShape
 from equita.pipeline.read.formats.lines import Block
 from equita.pipeline.read.header import Wanted, check_width, column_key
 from equita.schemas.errors import InputRefused
 
-Pairs = tuple[tuple[str, object], ...]
 _LINES_SAMPLED = 1_000
 # Objects arrive as tuples of pairs, so that a repeated key is seen. NaN is how Python writes a missing number.
 _DECODER = json.JSONDecoder(
@@ -37,7 +37,7 @@ class JsonLines:
         return list(names)
 
     def cells(self, wanted: Wanted) -> Iterator[Cells]:
-        picker = _Picker(wanted)
+        picker = _Picker(wanted, UsualShape.of(self._sample))
         for block in self._blocks:
             yield Cells(picker.pick(block), block.progress)
         seen = [*self.column_names(), *sorted(picker.seen.difference(self.column_names()))]
@@ -48,7 +48,8 @@ class JsonLines:
 class _Picker:
     """Takes the wanted keys from each line. Each has two places: its first value and, if repeated, another."""
 
-    def __init__(self, wanted: Wanted) -> None:
+    def __init__(self, wanted: Wanted, usual: UsualShape | None) -> None:
+        self._usual = usual
         self._keys = list({**wanted.required, **wanted.optional})
         self._positions = {key: (2 * index, 2 * index + 1) for index, key in enumerate(self._keys)}
         self._layout = lru_cache(maxsize=limits.COLUMNS)(self._find_layout)
@@ -65,9 +66,28 @@ class _Picker:
         return [found.get(key, [-1])[end] for key in self._keys for end in (0, -1)]
 
     def pick(self, block: Block) -> pl.DataFrame:
+        lines = block.numbered_lines()
+        if self._usual is None:
+            return gather(self._pick_odd(lines), self._positions)
+        is_usual = self._usual.matches(lines["line"])
+        grids = [self._pick_usual(self._usual, lines.filter(is_usual)), self._pick_odd(lines.filter(~is_usual))]
+        return gather(pl.concat(grids, how="diagonal").sort("row"), self._positions)
+
+    def _pick_usual(self, usual: UsualShape, lines: pl.DataFrame) -> pl.DataFrame:
+        names = tuple(usual.dtypes)
+        sources = {place: names[index] for place, index in enumerate(self._layout(names)) if index >= 0}
+        grid = lines.select("row", malformed=False)
+        values = usual.read(lines["line"], list(dict.fromkeys(sources.values()) or names))
+        for place, name in sources.items():
+            is_float = values[name].dtype.is_float()
+            text = number_as_text(values[name]) if is_float else values[name].cast(pl.String)
+            grid = grid.with_columns(text.alias(cell_column(place)), pl.lit(is_float).alias(number_column(place)))
+        return grid
+
+    def _pick_odd(self, lines: pl.DataFrame) -> pl.DataFrame:
         rows, malformed, records = [], [], []
         nothing = [None] * 2 * len(self._keys)
-        for row, line in enumerate(block.text.decode().split("\n"), block.first_line):
+        for row, line in lines.iter_rows():
             if not (line := line.strip(PADDING)) or (pairs := _parse(line)) == ():
                 continue
             record: list[object] = list(nothing)
@@ -85,7 +105,7 @@ class _Picker:
             copy = text if cells[other] == cells[first] else _as_text(cells[other])[0]
             columns += [text.alias(cell_column(first)), is_number.alias(number_column(first))]
             columns.append(copy.alias(cell_column(other)))
-        return gather(pl.DataFrame(columns), self._positions)
+        return pl.DataFrame(columns)
 
 
 def _parse(line: str) -> Pairs | None:

@@ -9,6 +9,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import BinaryIO
 
+import polars as pl
+
 from equita.pipeline.read import limits
 from equita.schemas.errors import InputRefused
 
@@ -23,6 +25,12 @@ class Block:
     first_line: int
     lines: int
     progress: float
+
+    def rows(self) -> pl.Series:
+        return pl.int_range(self.first_line, self.first_line + self.lines, eager=True).alias("row")
+
+    def numbered_lines(self) -> pl.DataFrame:
+        return pl.DataFrame([self.rows(), pl.read_lines(self.text)["line"]])
 
 
 def text_blocks(file: BinaryIO, encoding: str | None) -> Iterator[Block]:

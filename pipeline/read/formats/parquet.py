@@ -33,7 +33,9 @@ class Parquet:
         read = [names[position] for position in chain.from_iterable(wanted.positions(names).values())]
         done, total = 0, self._file.metadata.num_rows
         with _refusing_damage():
-            for batch in self._file.iter_batches(limits.BATCH_ROWS, columns=list(dict.fromkeys(read))):
+            for batch in self._file.iter_batches(
+                min(limits.BATCH_ROWS, limits.BATCH_CELLS // len(read)), columns=list(dict.fromkeys(read))
+            ):
                 columns = [pl.int_range(done + 1, done + batch.num_rows + 1, eager=True).alias("row")]
                 for position, (name, array) in enumerate(zip(batch.schema.names, batch.columns, strict=True)):
                     values = pl.Series(name, array)

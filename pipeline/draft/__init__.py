@@ -1,0 +1,52 @@
+"""Draft the settings from a log. Facts about the file are filled in; value judgements are left blank."""
+
+import json
+import os
+import tomllib
+from importlib.resources import files
+from pathlib import Path
+
+from jinja2 import Environment, StrictUndefined
+
+from equita.pipeline.draft.guesses import Guesses, guess
+from equita.pipeline.draft.profiles import profile_columns
+from equita.schemas.errors import InputRefused, UsageError
+from equita.schemas.vocabulary import CHOOSABLE_CRITERIA
+
+
+def write_draft(log: Path, target: Path) -> list[str]:
+    """Write the draft to `target`, and return the keys that are left to fill in."""
+    if os.path.lexists(target):
+        raise UsageError(f"{target} exists already, and is never overwritten. Rename it, or work in another folder.")
+    if not log.is_file():
+        raise UsageError(f"{log} is not a file. Name one file of the log.")
+    try:
+        draft = _render(log, guess(profile_columns(log)))
+    except InputRefused as refusal:
+        raise InputRefused(f"{log}: {refusal}") from None
+    blanks = _blanks(draft)
+    try:
+        with target.open("x", encoding="utf-8") as file:
+            file.write(draft)
+    except OSError as error:
+        raise UsageError(f"{target} cannot be written: {error.strerror}. Work in another folder.") from None
+    return blanks
+
+
+def _render(log: Path, guesses: Guesses) -> str:
+    environment = Environment(
+        undefined=StrictUndefined, trim_blocks=True, keep_trailing_newline=True, finalize=_as_toml
+    )
+    template = environment.from_string(files(__name__).joinpath("equita.toml.j2").read_text("utf-8"))
+    return template.render(vars(guesses), log=log, criteria=list(CHOOSABLE_CRITERIA))
+
+
+def _as_toml(value: object) -> str:
+    """Applied to all that the template prints, so that no name or value can leave its string or its comment."""
+    return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f").encode(errors="replace").decode()
+
+
+def _blanks(draft: str) -> list[str]:
+    tables = tomllib.loads(draft)
+    keys = [f"{name}.{key}" for name, table in tables.items() for key, value in table.items() if value in ("", [])]
+    return keys if "attributes" in tables else [*keys, "attributes (at least one)"]
