@@ -55,6 +55,29 @@ class Log(Table):
     sheet: Text | None = None
     missing: tuple[Code, ...] = ()
 
+    @field_validator("encoding")
+    @classmethod
+    def _known_encoding(cls, name: str) -> str:
+        try:
+            "a".encode(name)
+        except (LookupError, ValueError):
+            raise ValueError(f'{name!r} is not an encoding. Write one such as "utf-8" or "cp1252"') from None
+        return name
+
+    @field_validator("delimiter")
+    @classmethod
+    def _can_delimit(cls, delimiter: str) -> str:
+        if delimiter in '"\r\n\0':
+            raise ValueError(f'{delimiter!r} cannot part cells. Write a sign such as ";" or "\\t"')
+        return delimiter
+
+    @field_validator("time_format")
+    @classmethod
+    def _holds_a_year(cls, time_format: str) -> str:
+        if "%y" not in time_format.lower():
+            raise ValueError(f'{time_format!r} has no year. Write it with strptime codes, as in "%m/%d/%Y"')
+        return time_format
+
 
 class Score(Table):
     column: Text
