@@ -4,7 +4,20 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from types import MappingProxyType
 
-from equita.reports.sections import alerts, choice, counts, groups, legal, loads, outcome, sources, summary, trend
+from equita.reports.sections import (
+    alerts,
+    choice,
+    counts,
+    groups,
+    individual,
+    legal,
+    loads,
+    outcome,
+    remedies,
+    sources,
+    summary,
+    trend,
+)
 from equita.reports.tables import report_tables
 from equita.schemas.dossier import Dossier
 from equita.schemas.views.view import Tables
@@ -18,6 +31,8 @@ _BUILDERS: dict[str, Callable[[Dossier], object]] = {
     "trend": trend.build,
     "outcome": outcome.build,
     "sources": sources.build,
+    "remedies": remedies.build,
+    "individual": individual.build,
     "loads": loads.build,
     "counts": counts.build,
     "legal": legal.build,

@@ -35,7 +35,6 @@ class Comparison:
         self.fitting, self.held_out = (replace(everything, cases=half) for half in everything.cases.halves())
         self.targeted = self.with_enough_outcomes(np.ones(len(self.fitting.cases.row)))
         self.rows: Rows = defaultdict(list)
-        self._today = Assessment(self.held_out, Decisions())
         self._baselines: dict[Remedy, dict[str, dict[str, Any]]] = {}
         self.add(Trial(Remedy.NONE, Decisions()))
 
@@ -48,19 +47,27 @@ class Comparison:
         self.rows["remedy_summary"].append(self._key(remedy, criterion) | {"reason": reason})
 
     def sweep(self, trials: Iterable[Trial]) -> None:
-        """Trace the frontier, and add the mildest trial that closes the gap on the fitting half, else the closest."""
-        criterion, enough = self.settings.policy.criterion, self.settings.policy.tolerance / 2
-        best: tuple[float, Trial] | None = None
+        """Trace the frontier, and add the trial that does best on the fitting half; the mildest, among equals."""
+        best: tuple[tuple[bool, float], Trial] | None = None
         for trial in trials:
             held_out = Assessment(self.held_out, trial.decisions)
             point = {"strength": trial.strength, "accuracy": held_out.accuracy(self.targeted)}
-            self.rows["remedy_frontier"].append(self._key(trial.remedy) | point | held_out.judged(criterion))
-            gap = Assessment(self.fitting, trial.decisions).judged(criterion)["gap"]
-            shortfall = np.inf if gap is None else max(gap, enough)
+            widest = held_out.judged(self.settings.policy.criterion)
+            self.rows["remedy_frontier"].append(self._key(trial.remedy) | point | widest)
+            shortfall = self._shortfall(Assessment(self.fitting, trial.decisions))
             if best is None or shortfall < best[0]:
                 best = shortfall, trial
         assert best
         self.add(best[1])
+
+    def _shortfall(self, after: Assessment) -> tuple[bool, float]:
+        """Whether it is no remedy, and the gap left. One under half the tolerance, or lost in its noise, is closed."""
+        policy, flawed = self.settings.policy, self._flaw(after) is not None
+        widest = after.judged(policy.criterion)
+        if widest["gap"] is None:
+            return flawed, np.inf
+        closed = widest["gap"] <= max(policy.tolerance / 2, (widest["ci_high"] - widest["ci_low"]) / 4)
+        return flawed, 0 if closed else widest["gap"]
 
     def add(self, trial: Trial) -> None:
         after, key = Assessment(self.held_out, trial.decisions), self._key(trial.remedy, trial.criterion)
@@ -113,10 +120,11 @@ class Comparison:
         return columns, bool((effect == "worse").any() and not anyone_gains)
 
     def _flaw(self, after: Assessment) -> Flaw | None:
-        yes, was, usual = after.rate("selection_rate"), self._today.rate("selection_rate"), self.held_out.cases
+        cases = after.bench.cases
+        yes, was, usual = after.rate("selection_rate"), after.bench.share(cases.today), cases.share_of_yes
         for flaw, share, before, overall in (
-            (Flaw.YES_TO_NOBODY, yes, was, usual.share_of_yes),
-            (Flaw.YES_TO_EVERYBODY, 1 - yes, 1 - was, 1 - usual.share_of_yes),
+            (Flaw.YES_TO_NOBODY, yes, was, usual),
+            (Flaw.YES_TO_EVERYBODY, 1 - yes, 1 - was, 1 - usual),
         ):
             if (self.targeted & (share <= _NEGLIGIBLE * overall + 1e-9) & (share <= before / 2 + 1e-9)).any():
                 return flaw

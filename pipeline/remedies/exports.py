@@ -48,6 +48,6 @@ def remove_exports(settings: Settings, names: Sequence[str] = FILES) -> None:
             written.unlink(missing_ok=True)
 
 
-def forget_people(settings: Settings, ids: Sequence[str] = ()) -> None:
+def forget_people(settings: Settings) -> None:
     """Remove the exports that are about people. The next `equita mitigate` writes them again from what is left."""
     remove_exports(settings, (WEIGHTS_FILE, PAIRS_FILE))

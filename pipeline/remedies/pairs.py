@@ -39,7 +39,7 @@ def check_individuals(everyone: Sample, naming: Naming, settings: Settings) -> t
 
     scaled = [rows[column].to_numpy() * term.weight / term.scale for column, term in terms.values() if term.scale]
     categories = [(as_codes(rows[column]), term.weight) for column, term in terms.values() if not term.scale]
-    if "model_version" in rows.columns and settings.log.model_version:  # the rule binds one model, not its successors
+    if settings.log.model_version:  # the rule binds one model, not its successors
         categories.append((as_codes(rows["model_version"]), 1.0))
     distance = Distance(np.array(scaled).reshape(-1, rows.height).T, categories)
     basis, treatment = _treatment(rows, settings)
