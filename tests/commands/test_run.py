@@ -1,4 +1,7 @@
 import json
+import os
+import pty
+from contextlib import suppress
 
 import pytest
 
@@ -74,3 +77,15 @@ def test_an_unexpected_failure_shows_no_traceback(audit, monkeypatch):
     audit.write("not a folder", "out")
     said = audit.run(code=1)
     assert "out" in said and "Traceback" not in said
+
+
+def test_a_terminal_gets_progress_bars(audit):
+    screen, terminal = pty.openpty()
+    process = audit.spawn("run", "--no-report", stderr=terminal, env=os.environ | {"TERM": "xterm"})
+    os.close(terminal)
+    shown = b""
+    with suppress(OSError):  # raised once the process has closed its end
+        while chunk := os.read(screen, 4096):
+            shown += chunk
+    assert process.wait() == 0
+    assert "━" in shown.decode() and b"Counting" in shown

@@ -1,0 +1,108 @@
+"""The manual names everything public, and its SQL runs."""
+
+import re
+from pathlib import Path
+
+import duckdb
+import polars as pl
+import pytest
+from support import OUTCOME, Audit
+from typer.main import get_command
+
+from equita.pipeline.cli import app
+from equita.schemas.errors import ExitCode
+from equita.schemas.settings import Settings
+from equita.schemas.views import PUBLISHED
+from equita.schemas.vocabulary import CRITERIA, METRICS, Reason, Verdict
+
+ROOT = Path(__file__).parents[2]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def page(name):
+    return (ROOT / "docs" / f"{name}.md").read_text("utf-8")
+
+
+def sql_blocks(name):
+    return re.findall(r"```sql\n(.*?)```", page(name), re.DOTALL)
+
+
+def commands(command, name="equita"):
+    yield name, command
+    for word, child in getattr(command, "commands", {}).items():
+        yield from commands(child, f"{name} {word}")
+
+
+def test_every_command_flag_and_exit_code_is_documented():
+    found = list(commands(get_command(app)))
+    flags = [flag for _, command in found for option in command.params for flag in option.opts if flag.startswith("--")]
+    wanted = [*(f"`{name}" for name, _ in found), *flags, *(f"| {code.value} |" for code in ExitCode)]
+    assert len(found) > 10
+    assert [words for words in wanted if words not in page("commands")] == []
+
+
+def test_every_setting_is_documented():
+    keys = [key for table in Settings.model_json_schema()["$defs"].values() for key in table["properties"]]
+    assert [key for key in keys if not re.search(rf"[`.]{key}`", page("settings"))] == []
+
+
+def test_every_view_metric_criterion_and_reason_is_documented():
+    in_sql = [*PUBLISHED, *(reason for reason in Reason if reason != Reason.HIDDEN_GROUPS)]
+    assert [name for name in in_sql if f"`{name}`" not in page("sql")] == []
+    assert [name for name in (*METRICS, *CRITERIA, *Verdict) if f"`{name}`" not in page("methods")] == []
+
+
+@pytest.mark.parametrize("path", PAGES, ids=lambda path: path.name)
+def test_links_lead_somewhere(path):
+    for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", path.read_text("utf-8")):
+        linked = path.parent / target if target else path
+        assert linked.exists(), target
+        if anchor:
+            titles = re.findall(r"(?m)^#+ (.*)", linked.read_text("utf-8"))
+            assert anchor in [re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in titles]
+
+
+@pytest.fixture(scope="module")
+def demo(tmp_path_factory):
+    outside = Audit(tmp_path_factory.mktemp("demo"))
+    said = outside.equita("demo", "prova")
+    return Audit(outside.folder / "prova"), said
+
+
+def test_the_demo_finds_its_loop_and_says_where_the_report_is(demo):
+    audit, said = demo
+    pdf, html, _ = map(Path, said.out.splitlines()[-3:])
+    assert pdf.read_bytes().startswith(b"%PDF")
+    assert "dati simulati" in html.read_text("utf-8").lower()
+    assert ("area", "Sud") in audit.sql("SELECT attribute, group_name FROM alerts WHERE kind = 'feedback_loop'")
+    assert audit.sql("SELECT count(*), count(reason) FROM mitigation") == [(3, 0)]
+
+
+def test_the_demo_overwrites_nothing_of_the_users(audit):
+    audit.configure()
+    before = (audit.folder / "equita.toml").read_bytes()
+    assert "Name a new folder" in audit.equita("demo", ".", code=2)
+    assert (audit.folder / "equita.toml").read_bytes() == before
+
+
+def test_each_documented_question_has_an_answer_in_the_demo(demo):
+    queries = [query for block in sql_blocks("sql") for query in block.split(";") if query.strip()]
+    assert len(queries) == 11
+    for query in queries:
+        assert len(demo[0].equita("sql", "--format", "csv", "--", query).out.splitlines()) > 1, query
+
+
+def test_the_documented_group_by_gives_the_counts_of_the_full_log(demo, audit):
+    domande = pl.read_csv(demo[0].folder / "domande.csv", try_parse_dates=True)
+    audit.write(duckdb.connect().register("domande", domande).sql(sql_blocks("operations")[0]).pl())
+    audit.configure(
+        log={"time": "data", "count": "n"},
+        decision={"yes": ["accolta"], "no": ["respinta"]},
+        outcome=OUTCOME | {"column": "insoluto", "yes_predicts": "no", "observed_for": "yes", "horizon_days": 90},
+        attributes={"area": {}},
+    )
+    audit.run("--as-of", "2025-12-31")
+    counts = "SELECT window_start, group_name, n, selected, tp, fp, pending, unobserved FROM group_counts"
+    counts += " WHERE grain = 'month' AND attribute = 'area' ORDER BY ALL"
+    assert len(audit.sql(counts)) == 36 * 3
+    assert audit.sql(counts) == demo[0].sql(counts)
