@@ -4,27 +4,32 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from equita.pipeline.measure.cells import Cells
+from equita.pipeline.measure.cells import Cells, fraction
 from equita.pipeline.measure.intervals import Floats
-from equita.pipeline.monitor.gaps import LEAST_CASES, Gaps
+from equita.pipeline.monitor.gaps import LEAST_CASES
 from equita.schemas.alerts import Evidence
 from equita.schemas.settings import Outcome, Settings
+from equita.schemas.vocabulary import METRICS
 
 
 @dataclass(frozen=True)
 class Anchor:
-    """Events that the scores led one to expect, and those recorded, each [group, window]."""
+    """Events among some cases, each [group, window]."""
 
-    expected: Floats
-    observed: Floats
     cases: Floats
+    observed: Floats
+    expected: list[Floats]  # by the scores; then, for an outside witness of a fully recorded log, by the records
     sign: int = 1  # −1 when the event is the opposite of a positive
 
-    def excess(self, group: int, reference: int) -> Gaps:
-        """How much more the scores promise than the outcomes bear out, for the group against the reference."""
-        value = self.sign * np.log((np.maximum(self.expected, 0) + 0.5) / (self.observed + 0.5))
-        variance = np.where(self.cases >= LEAST_CASES, 1 / np.maximum(self.cases, 1), np.inf)
-        return Gaps.between(group, reference, value, variance)
+    @property
+    def variance(self) -> Floats:
+        """Up to a constant."""
+        return np.where(self.cases >= LEAST_CASES, 1 / np.maximum(self.cases, 1), np.inf)
+
+    def excesses(self) -> list[tuple[Floats, Floats]]:
+        """The log of how much more each expectation promises than was observed, with its variance."""
+        ratios = ((np.maximum(expected, 0) + 0.5) / (self.observed + 0.5) for expected in self.expected)
+        return [(self.sign * np.log(ratio), self.variance) for ratio in ratios]
 
 
 def anchors(cells: Cells, settings: Settings, outcome: Outcome) -> dict[Evidence, Anchor]:
@@ -33,26 +38,30 @@ def anchors(cells: Cells, settings: Settings, outcome: Outcome) -> dict[Evidence
     cases = positives + cells["scored_fp"]
     if outcome.observed_for == "no":
         found[Evidence.OUTRUNS_UNSELECTED] = Anchor(
-            cells["score_sum_positive"] + cells["score_sum_negative"] - scores,
-            cells["scored_positive"] - positives,
             cells["scored_positive"] + cells["scored_negative"] - cases,
+            cells["scored_positive"] - positives,
+            [cells["score_sum_positive"] + cells["score_sum_negative"] - scores],
         )
     else:
-        found[Evidence.OUTRUNS_SELECTED] = Anchor(scores, positives, cases)
+        found[Evidence.OUTRUNS_SELECTED] = Anchor(cases, positives, [scores])
+
+    recorded = [_mean(*fraction(METRICS["base_rate"], cells))] if outcome.observed_for == "all" else []
     if settings.log.explored:
         drawn = cells["explored_positive"] + cells["explored_negative"]
-        expected = cells["explored_score_sum"] * drawn / np.maximum(cells["explored_scored"], 1)
-        found[Evidence.OUTRUNS_LOTTERY] = Anchor(expected, cells["explored_positive"], cells["explored_scored"])
+        rates = [_mean(cells["explored_score_sum"], cells["explored_scored"]), *recorded]
+        found[Evidence.OUTRUNS_LOTTERY] = Anchor(
+            cells["explored_scored"], cells["explored_positive"], [drawn * rate for rate in rates]
+        )
     if outcome.reported:
-        found[Evidence.OUTRUNS_REPORTS] = _reports(cells, outcome)
+        # Reports are of the outcome's yes, which is a negative when a yes decision bets against it.
+        flipped = outcome.yes_predicts == "no"
+        rates = [1 - rate if flipped else rate for rate in (_mean(cells["score_sum"], cells["scored"]), *recorded)]
+        working = cells["reported"].any(0)  # in a window with no report at all, the channel was down
+        found[Evidence.OUTRUNS_REPORTS] = Anchor(
+            cells["scored"] * working, cells["reported"], [cells["n"] * rate for rate in rates], -1 if flipped else 1
+        )
     return found
 
 
-def _reports(cells: Cells, outcome: Outcome) -> Anchor:
-    """Reports are of the outcome's yes, which is a negative when a yes decision bets against it."""
-    expected = cells["score_sum"] * cells["n"] / np.maximum(cells["scored"], 1)
-    # A window with no report at all is one in which the channel was not working.
-    cases = cells["scored"] * cells["reported"].any(0)
-    if outcome.yes_predicts == "no":
-        return Anchor(cells["n"] - expected, cells["reported"], cases, sign=-1)
-    return Anchor(expected, cells["reported"], cases)
+def _mean(total: Floats, cases: Floats) -> Floats:
+    return total / np.maximum(cases, 1)

@@ -11,7 +11,8 @@ from equita.pipeline.monitor.findings import Restarts
 from equita.pipeline.monitor.gaps import HORIZON
 from equita.pipeline.monitor.history import History
 from equita.pipeline.monitor.level import Look
-from equita.pipeline.monitor.loop import LEAST_VERSIONS, missing_from_log
+from equita.pipeline.monitor.loop import missing_from_log
+from equita.pipeline.monitor.traces import LEAST_VERSIONS
 from equita.schemas.alerts import Advice, Check, Kind, Obstacle
 from equita.schemas.settings import Settings
 from equita.schemas.vocabulary import Metric, Reason, Verdict
@@ -135,5 +136,5 @@ def _loop_reach(history: History, settings: Settings, restarts: Restarts) -> set
         group
         for anchor in anchors(history.cells, settings, settings.outcome).values()
         for group in groups
-        if anchor.excess(group, history.reference).only(mature).present[latest].sum() >= _LEAST_WINDOWS
+        if (mature & np.isfinite(anchor.variance[[group, history.reference]]).all(0))[latest].sum() >= _LEAST_WINDOWS
     }

@@ -18,8 +18,8 @@ from equita.schemas.vocabulary import METRICS, Metric
 
 SELECTION = METRICS["selection_rate"]
 LEAST_CHANGE = 0.2  # in log-odds: five points at a rate of 50%
-LEAST_SPLIT = 3.0  # a change must stand this many standard errors clear of sampling noise
-SURE_OF_SHAPE = 0.9
+_LEAST_SPLIT = 3.0  # a change must stand this many standard errors clear of sampling noise
+_SURE_OF_SHAPE = 0.9
 WINDOWS_FOR_SHAPE = 4  # since the change began
 _NEWEST_WINDOWS = 3  # pooled for the figures after a change
 
@@ -38,7 +38,7 @@ class Watch:
         """The newest window of each look that is worth testing, and what that look saw."""
         newest = np.flatnonzero(self.gaps.present)
         seen = self.gaps.seen_from(newest)
-        telling = slow.can_test(seen.present) & (seen.sharpest_split() >= LEAST_SPLIT)
+        telling = slow.can_test(seen.present) & (seen.sharpest_split() >= _LEAST_SPLIT)
         return newest[telling], seen.looks(telling)
 
     def finding(self, kind: Kind, newest: int, start: int, size: float, last_seen: int) -> Finding:
@@ -112,7 +112,7 @@ def _first_drift(watch: Watch, alphas: Floats) -> Finding | None:
     if not newest.size:
         return None
     each_test = alphas[newest] / 2
-    change = slow.find_change(seen, watch.history.calendar.cycle, slow.PERSISTENCE)
+    change = slow.find_change(seen, watch.history.calendar.cycle, slow.MAY_WANDER)
     step = find_step(seen, behind(watch.history.new_versions, newest))
     slowly = (change.log_evidence >= -np.log(each_test)) & (abs(change.size) >= LEAST_CHANGE)
     at_once = (step.p_value <= each_test) & (abs(step.size) >= LEAST_CHANGE)
@@ -129,7 +129,7 @@ def _first_drift(watch: Watch, alphas: Floats) -> Finding | None:
 
 def _shape(change: slow.Change, among: Flags) -> Shape | None:
     """What the first look that was sure of it said."""
-    sure = np.maximum(change.step_share, 1 - change.step_share) >= SURE_OF_SHAPE
+    sure = np.maximum(change.step_share, 1 - change.step_share) >= _SURE_OF_SHAPE
     shares = change.step_share[among & sure & (HORIZON - change.start >= WINDOWS_FOR_SHAPE)]
     if not shares.size:
         return None

@@ -1,11 +1,11 @@
 """The slow test: how much better some step or ramp explains a gap than no change does, as a Bayes factor.
 
 The gap's level, its season and the size of its noise are unknown, and are integrated out. The factor may be
-looked at after every window: with no change it ever reaches 1/α with probability α at most.
+looked at after every window: on noise of the kinds assumed, it ever reaches 1/α with probability α at most.
 """
 
 from dataclasses import dataclass
-from typing import Self
+from itertools import product
 
 import numpy as np
 
@@ -15,11 +15,13 @@ from equita.pipeline.monitor.history import Integers
 
 LEAST_WINDOWS = 6
 # How much of a window's noise carries over to the next, with the prior weight of each answer. A gap that
-# wanders by itself favours the later ones, under which a ramp is little surprise.
-PERSISTENCE = {0.3: 0.8, 0.6: 0.18, 0.85: 0.02}
+# wanders by itself favours the second, under which a ramp is little surprise.
+MAY_WANDER = {0.1: 0.6, 0.6: 0.4}
+STEADY_NOISE = {0.1: 1.0}
+# Prior variances, in units of the noise's: of the season's sine and cosine (with each one's weight), and of a change.
+_SEASONS = {0.01: 0.7, 3.0: 0.3}
+_CHANGE_VARIANCE = 30.0
 _DURATIONS = (1, 6, 12, 24, 36)  # windows that a change takes; 1 is a step
-_CHANGE_VARIANCE = 100.0  # the prior's, in units of the noise's
-_TERMS = 3  # level, sine and cosine
 
 _STARTS, _LENGTHS = (grid.ravel() for grid in np.meshgrid(np.arange(2, HORIZON), _DURATIONS))
 _CURVES: Floats = np.clip((np.arange(HORIZON)[:, None] - _STARTS + 1) / _LENGTHS, 0, 1)  # [window, candidate]
@@ -38,35 +40,42 @@ class Change:
     curve: Floats  # [look, window], from 0 before the change
 
 
-@dataclass(frozen=True)
-class _Regression:
-    """Weighted least squares on a level and a season, one fit a look."""
+class _Fit:
+    """Weighted regressions on a level, a season and each curve in turn. Results are [look, curve].
 
-    weight: Floats  # [look, window]
-    basis: Floats  # [look, term, window], orthonormal under the weights
-    log_volume: Floats  # the part of the marginal likelihood that the values play no part in
-    freedom: Floats
+    `curves` is [window, curve], or [look, window, curve] where each look has its own.
+    """
 
-    @classmethod
-    def of(cls, variance: Floats, cycle: float) -> Self:
+    def __init__(self, values: Floats, variance: Floats, curves: Floats, cycle: float, season_variance: float) -> None:
         present = np.isfinite(variance)
         weight = 1 / variance
         weight *= (present.sum(1) / np.maximum(weight.sum(1), 1e-12))[:, None]
         angle = 2 * np.pi * np.arange(weight.shape[1]) / cycle
         terms = np.stack([np.ones_like(angle), np.sin(angle), np.cos(angle)])
-        root = np.linalg.cholesky((terms * weight[:, None]) @ terms.T + 1e-9 * np.eye(_TERMS))
-        log_weights = np.log(np.where(present, weight, 1)).sum(1)
-        log_volume = log_weights / 2 - np.log(np.diagonal(root, axis1=1, axis2=2)).sum(1)
-        return cls(weight, np.linalg.inv(root) @ terms, log_volume, present.sum(1) - float(_TERMS))
+        weighted_terms = terms * weight[:, None]
+        root = np.linalg.cholesky(weighted_terms @ terms.T + np.diag([1e-9, 1 / season_variance, 1 / season_variance]))
+        # The squares of these projections are what the level and the season explain.
+        project = np.linalg.inv(root) @ weighted_terms
+        of_values, of_curves = project @ values[:, :, None], project @ curves
 
-    def residual(self, values: Floats) -> Floats:
-        coefficients = np.einsum("ltw,lw->lt", self.basis, self.weight * values)
-        left: Floats = values - np.einsum("lt,ltw->lw", coefficients, self.basis)
-        return left
+        self.freedom = np.maximum(present.sum(1, keepdims=True) - 1, 1)
+        self.unexplained = np.maximum((weight * values**2).sum(1, keepdims=True) - (of_values**2).sum(1), 1e-9)
+        self.spread = np.maximum((weight[:, None] @ curves**2)[:, 0] - (of_curves**2).sum(1), 1e-9)
+        self.covariance = ((weight * values)[:, None] @ curves - of_values.transpose(0, 2, 1) @ of_curves)[:, 0]
+        log_weights = np.log(np.where(present, weight, 1)).sum(1, keepdims=True)
+        log_volume = np.log(season_variance * np.diagonal(root, axis1=1, axis2=2).prod(1, keepdims=True))
+        self.log_no_change: Floats = log_weights / 2 - log_volume - self.freedom / 2 * np.log(self.unexplained)
 
-    def dot(self, first: Floats, second: Floats) -> Floats:
-        product: Floats = (self.weight * first * second).sum(1)
-        return product
+    def log_factor(self) -> Floats:
+        """For each curve against no change."""
+        explained = self.covariance**2 / (self.spread + 1 / _CHANGE_VARIANCE) / self.unexplained
+        factor: Floats = -np.log1p(_CHANGE_VARIANCE * self.spread) / 2 - self.freedom / 2 * np.log1p(-explained)
+        return factor
+
+    def t(self) -> Floats:
+        noise = (self.unexplained - self.covariance**2 / self.spread) / np.maximum(self.freedom - 1, 1)
+        t: Floats = self.covariance / np.sqrt(self.spread * np.maximum(noise, 1e-12))
+        return t
 
 
 def can_test(present: Flags) -> Flags:
@@ -76,42 +85,30 @@ def can_test(present: Flags) -> Flags:
 
 
 def find_change(gaps: Gaps, cycle: float, persistence: dict[float, float]) -> Change:
-    """`gaps` holds one row a look, each of which `can_test`."""
-    log_null, log_candidates, slopes = map(np.array, zip(*(_fit(gaps, cycle, rho) for rho in persistence), strict=True))
-    log_null += np.log(list(persistence.values()))[:, None]
-    log_null -= np.logaddexp.reduce(log_null)
-    log_support = log_null[:, :, None] + log_candidates
+    """`gaps` holds one row a look."""
+    fits, log_weights = [], []
+    for rho, season in product(persistence, _SEASONS):
+        values, curves = gaps.value[:, 1:] - rho * gaps.value[:, :-1], _CURVES[1:] - rho * _CURVES[:-1]
+        fits.append(_Fit(values, gaps.variance[:, 1:] + rho**2 * gaps.variance[:, :-1], curves, cycle, season))
+        log_weights.append(np.log(persistence[rho] * _SEASONS[season]) + fits[-1].log_no_change)
+    log_support = log_weights - np.logaddexp.reduce(log_weights) + np.array([fit.log_factor() for fit in fits])
     peak = log_support.max((0, 2))
-    support = np.exp(log_support - peak[:, None]).sum(0) * _PRIOR
-    best, total = support.argmax(1), support.sum(1)
+    by_noise = np.exp(log_support - peak[:, None])
+    support = by_noise.sum(0) * _PRIOR
+    look, best, total = np.arange(len(support)), support.argmax(1), support.sum(1)
+    slopes = np.array([fit.covariance[look, best] / fit.spread[look, best] for fit in fits])
     return Change(
         log_evidence=peak + np.log(total),
         step_share=support[:, _IS_STEP].sum(1) / total,
-        size=slopes[0, np.arange(len(best)), best] * _CURVES[-1, best],
+        size=np.average(slopes, axis=0, weights=by_noise[:, look, best]) * _CURVES[-1, best],
         start=_STARTS[best],
         curve=_CURVES.T[best],
     )
 
 
-def _fit(gaps: Gaps, cycle: float, rho: float) -> tuple[Floats, Floats, Floats]:
-    """The log-likelihood of no change, each candidate's log factor against it, and each candidate's slope."""
-    fit = _Regression.of(gaps.variance[:, 1:] + rho**2 * gaps.variance[:, :-1], cycle)
-    curves = _CURVES[1:] - rho * _CURVES[:-1]
-    residual = fit.residual(gaps.value[:, 1:] - rho * gaps.value[:, :-1])
-    unexplained = fit.dot(residual, residual) + 1e-12
-    absorbed = (fit.basis * fit.weight[:, None]) @ curves
-    spread = np.maximum(fit.weight @ curves**2 - (absorbed**2).sum(1), 1e-9)
-    covariance = (fit.weight * residual) @ curves
-    explained = covariance**2 / (spread + 1 / _CHANGE_VARIANCE) / unexplained[:, None]
-    log_factor = -np.log1p(_CHANGE_VARIANCE * spread) / 2 - fit.freedom[:, None] / 2 * np.log1p(-explained)
-    return fit.log_volume - fit.freedom / 2 * np.log(unexplained), log_factor, covariance / spread
-
-
 def follows(gaps: Gaps, curve: Floats, cycle: float) -> Floats:
     """For each look, Student's t for the gap moving along that look's curve; NaN with too few windows."""
-    fit = _Regression.of(gaps.variance, cycle)
-    residual, curve = fit.residual(gaps.value), fit.residual(curve)
-    spread, covariance = fit.dot(curve, curve) + 1e-9, fit.dot(curve, residual)
-    noise = (fit.dot(residual, residual) - covariance**2 / spread) / np.maximum(fit.freedom - 1, 1)
-    t = covariance / np.sqrt(spread * np.maximum(noise, 1e-12))
+    fits = [_Fit(gaps.value, gaps.variance, curve[:, :, None], cycle, season) for season in _SEASONS]
+    likelier = np.argmax([fit.log_no_change + fit.log_factor() for fit in fits], axis=0)
+    t = np.choose(likelier, [fit.t() for fit in fits])[:, 0]
     return np.where(gaps.present.sum(1) >= LEAST_WINDOWS, t, np.nan)
