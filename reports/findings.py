@@ -7,6 +7,7 @@ from equita.reports.italian import rounded
 from equita.reports.rows import Row, by_group, row, rows
 from equita.schemas.dossier import Dossier, PeriodFigures
 from equita.schemas.periods import Period
+from equita.schemas.settings import Settings
 from equita.schemas.views.measures import CRITERIA as CRITERIA_VIEW
 from equita.schemas.vocabulary import CRITERIA, METRICS, Conflict, Reason, Role, Verdict
 
@@ -28,6 +29,8 @@ class Pair:
     high: Side
     low: Side
     per: int  # the rates are told as so many people out of this many
+    # Where yes bets on the outcome's absence, the predictive value is told from the other side: the yeses that failed.
+    failures: bool
 
 
 @dataclass(frozen=True)
@@ -53,14 +56,16 @@ def preceding(dossier: Dossier, figures: PeriodFigures) -> PeriodFigures | None:
 
 
 def watched_metrics(dossier: Dossier) -> tuple[str, ...]:
-    """The selection rate, then what the chosen criterion compares."""
-    return tuple(dict.fromkeys(("selection_rate", *CRITERIA[dossier.settings.policy.criterion].metrics)))
+    """The selection rate, then what the chosen criterion compares, or the one rate that half the outcomes allow."""
+    criterion, outcome = CRITERIA[dossier.settings.policy.criterion], dossier.settings.outcome
+    only_yeses = outcome and outcome.observed_for == "yes" and criterion.needs_outcomes
+    return tuple(dict.fromkeys(("selection_rate", *(("ppv",) if only_yeses else criterion.metrics))))
 
 
 def find(dossier: Dossier, attribute: str, criterion: str, figures: PeriodFigures | None = None) -> Finding:
     figures = figures or figures_of_criterion(dossier, criterion)
     judged = row(figures.tables["criteria"], attribute=attribute, criterion=criterion) or _unjudged(dossier, attribute)
-    pair = _pair(figures, judged, dossier.settings.policy.tolerance)
+    pair = _pair(figures, judged, dossier.settings)
     return Finding(figures.period, attribute, criterion, Verdict(judged["verdict"]), judged, pair)
 
 
@@ -95,12 +100,15 @@ def _unjudged(dossier: Dossier, attribute: str) -> Row:
     return dict.fromkeys(CRITERIA_VIEW.columns) | {"verdict": Verdict.NOT_ASSESSABLE.value, "reason": reason.value}
 
 
-def _pair(figures: PeriodFigures, judged: Row, tolerance: float) -> Pair | None:
-    if judged["gap"] is None:
+def _pair(figures: PeriodFigures, judged: Row, settings: Settings) -> Pair | None:
+    sides = _sides(figures, judged) if judged["gap"] is not None else {}
+    if not {judged["group_high"], judged["group_low"]} <= sides.keys():
         return None
-    sides = _sides(figures, judged)
-    high, low = sides.get(judged["group_high"]), sides.get(judged["group_low"])
-    return Pair(high, low, _scale(high.value, low.value, tolerance)) if high and low else None
+    high, low = sides[judged["group_high"]], sides[judged["group_low"]]
+    failures = judged["metric"] == "ppv" and settings.outcome is not None and settings.outcome.yes_predicts == "no"
+    if failures:
+        high, low = (Side(side.group, side.total - side.count, side.total, 1 - side.value) for side in (low, high))
+    return Pair(high, low, _scale(high.value, low.value, settings.policy.tolerance), failures)
 
 
 def _sides(figures: PeriodFigures, judged: Row) -> dict[str, Side]:

@@ -1,5 +1,6 @@
 """The report as a tagged PDF/A-3a and PDF/UA-1 file, with its tables attached."""
 
+import gc
 import io
 import os
 from collections.abc import Iterator
@@ -56,7 +57,7 @@ def write_pdf(report: Report, html: str) -> bytes:
         if frame.height
     ]
     options = {"pdf_variant": "pdf/a-3a", "attachments": attachments}
-    with _fonts_undated():
+    with _fonts_undated(), _collector_paused():
         page = weasyprint.HTML(string=html, url_fetcher=weasyprint.URLFetcher(allowed_protocols={"data"}))
         document = page.render(**options)
         # WeasyPrint declares one standard at a time; the second goes into the same RDF element.
@@ -79,3 +80,13 @@ def _fonts_undated() -> Iterator[None]:
             del os.environ["SOURCE_DATE_EPOCH"]
         else:
             os.environ["SOURCE_DATE_EPOCH"] = before
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Layout keeps nearly all that it allocates, so looking for garbage meanwhile only costs time."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()

@@ -3,9 +3,11 @@
 from collections import defaultdict
 from dataclasses import dataclass
 
-from equita.reports.rows import Row, Rows, rows
+from equita.reports.findings import figures_of_metric
+from equita.reports.rows import Row, Rows, row, rows
 from equita.schemas.alerts import Check, Kind, Status
 from equita.schemas.dossier import Dossier
+from equita.schemas.vocabulary import METRICS, Verdict
 
 _GRAVEST_FIRST = (Kind.FEEDBACK_LOOP, Kind.DRIFT, Kind.LEVEL, Kind.DATA_QUALITY, Kind.NO_DATA)
 
@@ -13,7 +15,7 @@ _GRAVEST_FIRST = (Kind.FEEDBACK_LOOP, Kind.DRIFT, Kind.LEVEL, Kind.DATA_QUALITY,
 @dataclass(frozen=True)
 class Loop:
     alert: Row
-    evidence: Rows
+    evidence: dict[str, Row]
     rivals: tuple[str, ...]
 
 
@@ -31,6 +33,7 @@ class Alerts:
     open: Rows  # the gravest first
     closed: Rows  # the latest first
     loops: tuple[Loop, ...]  # the open ones
+    current_gaps: dict[int, Row]  # by alert: the same gap in the report's own period
     checks: dict[str, Coverage]
     advice: Rows
 
@@ -51,7 +54,7 @@ def build(dossier: Dossier) -> Alerts:
     loops = tuple(
         Loop(
             alert,
-            rows(tables["loop_evidence"], alert_id=alert["id"]),
+            {piece["evidence"]: piece for piece in rows(tables["loop_evidence"], alert_id=alert["id"])},
             tuple(found["rival"] for found in rows(tables["loop_rivals"], alert_id=alert["id"])),
         )
         for alert in standing
@@ -61,9 +64,18 @@ def build(dossier: Dossier) -> Alerts:
         standing,
         tuple(sorted(closed, key=lambda alert: (alert["closed_on"], alert["id"]), reverse=True)),
         loops,
+        {alert["id"]: gap for alert in standing if (gap := _current_gap(dossier, alert))},
         {check.value: _coverage(rows(tables["monitor_checks"], check_name=check.value)) for check in Check},
         rows(tables["logging_advice"]),
     )
+
+
+def _current_gap(dossier: Dossier, alert: Row) -> Row | None:
+    if alert["metric"] not in METRICS:
+        return None
+    series = {column: alert[column] for column in ("attribute", "group_name", "reference", "metric")}
+    gap = row(figures_of_metric(dossier, alert["metric"]).tables["gaps"], **series)
+    return gap if gap and gap["verdict"] != Verdict.NOT_ASSESSABLE else None
 
 
 def _coverage(checks: Rows) -> Coverage:

@@ -43,7 +43,6 @@ class Attribute:
     previous: Finding | None
     comparisons: tuple[Comparison, ...]
     impact: Rows  # gaps in the favourable rate, the lowest ratio first
-    cells: Rows
     thin: tuple[str, ...]  # groups with too few cases for some verdict
     undeclared: int
     pools: tuple[Pool, ...]
@@ -79,7 +78,6 @@ def _attribute(dossier: Dossier, name: str) -> Attribute:
     comparisons = [_compare(dossier, name, metric, featured) for metric in watched_metrics(dossier)]
     favourable = rows(dossier.decisions.tables["gaps"], attribute=name, metric="favourable_rate")
     impact = [gap for gap in favourable if gap["ratio"] is not None and gap["verdict"] != Verdict.NOT_ASSESSABLE]
-    cells = by_group(dossier.outcomes.tables["group_counts"], attribute=name)
     undeclared = row(dossier.decisions.tables["group_counts"], attribute=name, group_name=UNDECLARED)
     return Attribute(
         name,
@@ -88,7 +86,6 @@ def _attribute(dossier: Dossier, name: str) -> Attribute:
         previous if previous and previous.verdict != Verdict.NOT_ASSESSABLE else None,
         tuple(comparison for comparison in comparisons if comparison),
         tuple(sorted(impact, key=lambda gap: gap["ratio"])),
-        tuple(cells[group] for group in featured if group in cells),
         _thin(dossier, name),
         undeclared["n"] if undeclared else 0,
         tuple(pool for pool in dossier.pools if pool.attribute == name),

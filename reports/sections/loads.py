@@ -38,7 +38,7 @@ def build(dossier: Dossier) -> Loads:
     hardest_hit = _hardest_hit(dossier, by_group, reconciliation[0])
     return Loads(
         reconciliation,
-        tuple(sorted(reversed(loads), key=lambda load: load["status"] != "refused")),
+        tuple(sorted(loads, key=lambda load: (load["status"] != "refused", -load["id"]))),
         tuple(file for file, status in latest.items() if status == "refused"),
         sum(kind["still_quarantined"] for kind in reconciliation),
         dict(sorted(by_reason.items(), key=lambda item: (-item[1], item[0]))),

@@ -12,6 +12,7 @@ from equita.schemas.dossier import Dossier
 from equita.schemas.vocabulary import CRITERIA, Conflict
 
 _OPEN_RATES = ("base_rate", "tpr", "fpr", "ppv")
+_LEAST_DRAWN = 0.5
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,7 @@ class TippingChart:
 
 @dataclass(frozen=True)
 class Outcome:
-    groups: tuple[GroupOutcomes, ...]  # page one's attribute first
+    groups: tuple[GroupOutcomes, ...]
     total_groups: int
     verdict_tipping: Row | None  # on page one's attribute
     base_rate_tippings: Rows  # of the groups whose base rate measurably differs, that attribute's first
@@ -45,8 +46,10 @@ class Outcome:
         return tuple(dict.fromkeys(metric for group in self.groups for metric in group.lottery))
 
     @property
-    def lottery_estimated(self) -> bool:
-        return any(estimate["value"] is not None for group in self.groups for estimate in group.lottery.values())
+    def lottery_base_rates(self) -> list[Row]:
+        """The lowest first."""
+        estimates = [group.lottery["base_rate"] for group in self.groups if "base_rate" in group.lottery]
+        return sorted((found for found in estimates if found["value"] is not None), key=lambda found: found["value"])
 
     @property
     def bounded(self) -> bool:
@@ -59,7 +62,7 @@ def build(dossier: Dossier) -> Outcome:
     tables, criterion = dossier.outcomes.tables, dossier.settings.policy.criterion
     finding = chosen_findings(dossier)[0]
     attributes = list(dict.fromkeys((finding.attribute, *dossier.settings.attributes)))
-    plain = [attribute for attribute in attributes if attribute in dossier.settings.attributes]
+    plain = dossier.settings.attributes
     verdict = _mildest_tipping(dossier, finding)
     base_rates = tuple(tipping for attribute in attributes for tipping in _base_rate_tippings(dossier, attribute))
     charts = [_chart(dossier, tipping) for tipping in (*base_rates[:1], *([verdict] if verdict else []))]
@@ -110,7 +113,11 @@ def _base_rate_tippings(dossier: Dossier, attribute: str) -> list[Row]:
 
 def _chart(dossier: Dossier, tipping: Row) -> TippingChart | None:
     pair = {column: tipping[column] for column in ("attribute", "metric", "group_name", "reference", "under_recorded")}
-    curve = rows(dossier.outcomes.detection_curves.sort("detection"), **pair)
+    # Towards the least possible recording a gap grows without limit, and would flatten the part that matters.
+    least = min(_LEAST_DRAWN, (tipping["detection"] or 1) * 0.75)
+    curve = [
+        step for step in rows(dossier.outcomes.detection_curves.sort("detection"), **pair) if step["detection"] >= least
+    ]
     if len(curve) < 2:
         return None
     series = Series(tipping["metric"], tuple(Point(step["detection"], step["gap"]) for step in curve), markers=False)

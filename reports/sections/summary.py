@@ -1,11 +1,12 @@
 """Page one. It also draws on the sections on the outcome, on time and on the loads."""
 
 from dataclasses import dataclass
+from datetime import date
 
 from equita.reports.findings import Finding, chosen_findings, conflict_of, find, sacrificed_criteria
 from equita.reports.rows import rows
 from equita.schemas.dossier import Dossier, PeriodFigures
-from equita.schemas.vocabulary import Conflict
+from equita.schemas.vocabulary import CRITERIA, Conflict, Verdict
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,10 @@ class Totals:
 class Summary:
     findings: tuple[Finding, ...]  # the chosen criterion, the worst attribute first
     sacrificed: tuple[Finding, ...]  # on that attribute
+    selection: Finding  # on that attribute too: what can still be told when the chosen criterion cannot
+    elsewhere: Finding | None  # a gap on another criterion that the chosen one's verdict must not hide
     conflict: Conflict
+    days: tuple[date, date] | None  # the log's first and last decision
     decisions: Totals
     outcomes: Totals
 
@@ -40,13 +44,30 @@ class Summary:
 def build(dossier: Dossier) -> Summary:
     findings = chosen_findings(dossier)
     attribute = findings[0].attribute
+    sacrificed = tuple(find(dossier, attribute, criterion) for criterion in sacrificed_criteria(dossier, attribute))
+    dated = [group for group in rows(dossier.decisions.tables["groups"]) if group["first_day"]]
     return Summary(
         findings,
-        tuple(find(dossier, attribute, criterion) for criterion in sacrificed_criteria(dossier, attribute)),
+        sacrificed,
+        find(dossier, attribute, "demographic_parity"),
+        _elsewhere(dossier, findings[0], sacrificed),
         conflict_of(dossier, attribute),
+        (min(g["first_day"] for g in dated), max(g["last_day"] for g in dated)) if dated else None,
         _totals(dossier, dossier.decisions),
         _totals(dossier, dossier.outcomes),
     )
+
+
+def _elsewhere(dossier: Dossier, lead: Finding, sacrificed: tuple[Finding, ...]) -> Finding | None:
+    """The widest gap beyond the tolerance, if page one tells none as wide."""
+    others = [criterion for criterion in CRITERIA if criterion != lead.criterion]
+    findings = (
+        find(dossier, attribute, criterion) for attribute in dossier.settings.attributes for criterion in others
+    )
+    beyond = [finding for finding in findings if finding.verdict == Verdict.BEYOND and finding.pair]
+    told = [finding.judged["widest_gap"] or 0 for finding in (lead, *sacrificed) if finding.verdict == Verdict.BEYOND]
+    widest = max(beyond, key=lambda finding: finding.judged["gap"], default=None)
+    return widest if widest and widest.judged["gap"] > max(told, default=0) else None
 
 
 def _totals(dossier: Dossier, figures: PeriodFigures) -> Totals:

@@ -18,10 +18,10 @@ from equita.schemas.periods import window_start
 from equita.schemas.vocabulary import METRICS, Verdict
 
 _MOST_GROUPS = 3  # more bands of intervals cannot be told apart
-_MOST_CHARTS = 8
-_MOST_DATES = 6
+_MOST_CHARTS = 6
+_MOST_DATES = 4
 _MARKERS_UP_TO = 18
-_DATES = {"day": "d MMM", "week": "d MMM yy", "month": "MMM yy", "quarter": "Q'°' 'trim.' yy"}
+_DATES = {"day": "d MMM", "week": "d MMM yy", "month": "MMM y", "quarter": "Q'°' 'trim.' y"}
 _MOVES = (Kind.FEEDBACK_LOOP, Kind.DRIFT)
 
 
@@ -115,16 +115,13 @@ def build(dossier: Dossier) -> Trend:
     )
     timeline, standing = _Timeline(dossier, versions), alerts.build(dossier).open
     moved = [alert for alert in standing if alert["kind"] in _MOVES]
-    lead = chosen_findings(dossier)[0].attribute
-    watched = [(name, metric) for name in (lead, *dossier.settings.attributes) for metric in watched_metrics(dossier)]
-    alerted = [
-        (alert["attribute"], alert["metric"]) for alert in moved if alert["attribute"] in dossier.settings.groupings
-    ]
-    drawn = (
-        _gap_chart(dossier, timeline, standing, *topic) for topic in dict.fromkeys(alerted[:1] + watched + alerted)
-    )
+    alerted = [(a["attribute"], a["metric"]) for a in moved if a["attribute"] in dossier.settings.groupings]
+    attributes = [*(name for name, _ in alerted[:1]), chosen_findings(dossier)[0].attribute]
+    watched = [(name, m) for name in (*attributes, *dossier.settings.attributes) for m in watched_metrics(dossier)]
+    topics = dict.fromkeys(alerted[:1] + watched + alerted)
+    drawn = (_gap_chart(dossier, timeline, standing, *topic) for topic in topics)
     charts = [chart for chart in drawn if chart]
-    scores = _score_charts(dossier, timeline, alerted[0][0] if alerted else lead, standing)
+    scores = _score_charts(dossier, timeline, attributes[0], standing)
     return Trend(windows, tuple(charts[:_MOST_CHARTS]), max(len(charts) - _MOST_CHARTS, 0), scores, versions)
 
 

@@ -1,0 +1,104 @@
+"""Small logs, and their reports read as text."""
+
+import html
+import re
+from datetime import date
+
+import numpy as np
+import polars as pl
+from support import OUTCOME, SCORE, Audit
+
+from equita.pipeline.dossier import compile_dossier
+from equita.reports.html import write_html
+from equita.reports.model import build_report
+from equita.schemas.periods import Period
+
+NEVER_SAID = r"\b(equ[oaie]|conform[ei]|non discrimin\w*|dimostr\w*|precisione|pari opportunità|nan|none|null|inf)\b"
+ENGLISH = r"\b(within|beyond|inconclusive|true|false|yes|tpr|fpr|ppv|open|closed|all|[a-z]+_[a-z_]+)\b"
+SLIPS = r"\w [.,;:](?!\d)|[a-zà-ù»)][.;,][A-Za-z«]|[.,;] ?[,;]|\.\.|« | »|\( | \)|−0,0\b|\b1 (casi|persone|gruppi|righe)|(è|di|a|da) –"
+# tp, fp, fn, tn
+UNEQUAL = {"A": (1400, 600, 600, 1400), "B": (500, 300, 500, 2700)}
+EQUAL = {"A": (7000, 3000, 3000, 7000), "B": (7000, 3000, 3000, 7000)}
+
+
+def text_of(markup):
+    """What a reader sees. Inline tags add no space."""
+    body = re.sub(r"(?s)<head>.*?</head>|<svg.*?</svg>", "", markup)
+    body = re.sub(r"</?(b|i|span|a)\b[^>]*>", "", body)
+    body = re.sub(r"</(td|th)>", " | ", " ".join(body.split()))
+    body = re.sub(r"</(p|li|tr|h\d|caption)>", "\n", body)
+    lines = (" ".join(line.split()) for line in html.unescape(re.sub(r"<[^>]*>", " ", body)).splitlines())
+    return "\n".join(line for line in lines if line)
+
+
+class Page:
+    """A dossier's HTML. Every page that a test builds is also proofread."""
+
+    def __init__(self, dossier):
+        self.dossier = dossier
+        self.html = write_html(build_report(dossier))
+        self.text = text_of(self.html)
+        prose = text_of(re.sub(r'(?s)<(span|td|small) class="code">.*?</\1>', "codice", self.html))
+        prose = re.sub("«[^«» ][^«»]*»", "«x»", prose)
+        for pattern in (f"(?i){NEVER_SAID}", ENGLISH, SLIPS):
+            found = re.search(pattern, re.sub(r"D\.lgs|artt?\.", "", prose))
+            assert not found, found.string[max(found.start() - 80, 0) : found.end() + 40]
+        assert dossier.settings.decision.yes_is == "adverse" or "allarm" not in self.text
+
+    def section(self, anchor):
+        return text_of(re.search(rf'(?s)<section id="{anchor}"[^>]*>(.*?)(<section|<nav|</body)', self.html)[1])
+
+    @property
+    def first(self):
+        return self.section("sintesi")
+
+
+def read(audit, period=None, as_of="2025-12-31", code=0):
+    audit.run("--as-of", as_of, code=code)
+    return Page(compile_dossier(audit.settings, period and Period.parse(period)))
+
+
+def read_cells(audit, cells, criterion="equalized_odds", **tables):
+    """The report on a log with these (tp, fp, fn, tn) per group, taking the outcome's yes as the positive."""
+    answers = [(1, 1), (1, 0), (0, 1), (0, 0)]
+    rows = [(group, *answer, n) for group, ns in cells.items() for answer, n in zip(answers, ns, strict=True) if n]
+    audit.write(pl.DataFrame(rows, ["gruppo", "delibera", "esito", "casi"], orient="row"))
+    policy = {"criterion": criterion} | tables.pop("policy", {})
+    audit.configure(**{"log": {"count": "casi"}, "outcome": OUTCOME, "policy": policy} | tables)
+    return read(audit)
+
+
+def lender(folder):
+    """Two years of scored, dated decisions with a little of everything, and no randomness but a seeded one."""
+    rng, n = np.random.default_rng(7), 24_000
+    area, sex = rng.choice(["Nord", "Sud"], n, p=[0.6, 0.4]), rng.choice(["F", "M"], n)
+    area[rng.choice(n, 12, replace=False)] = "Est"
+    score = np.where(area == "Nord", rng.beta(3, 3, n), rng.beta(2, 4, n)).round(3)
+    day = np.datetime64("2024-01-01") + np.sort(rng.integers(0, 731, n))
+    audit = Audit(folder)
+    log = {
+        "data": day,
+        "area": area,
+        "sesso": sex,
+        "eta": rng.integers(18, 70, n),
+        "prodotto": rng.choice(["auto", "casa"], n),
+        "modello": np.where(day < np.datetime64("2025-01-01"), "v1", "v2"),
+        "punteggio": score,
+        "delibera": (score >= 0.5).astype(int),
+        "esito": (rng.random(n) < score).astype(int),
+    }
+    audit.write(pl.DataFrame(log).filter(pl.col("data").dt.truncate("1mo") != date(2024, 8, 1)))
+    audit.configure(
+        system={"simulated": True},
+        log={"time": "data", "model_version": "modello", "segment": "prodotto"},
+        score=SCORE,
+        outcome=OUTCOME | {"horizon_days": 60},
+        attributes={
+            "area": {"population": {"Nord": 0.5, "Sud": 0.49, "Est": 0.01}, "detection": {"Sud": [0.5, 1.0]}},
+            "sesso": {"names": {"f": "donne", "M": "uomini"}, "reference": "M"},
+            "eta": {"label": "età", "bands": [25, 45]},
+        },
+        policy={"criterion": "equalized_odds", "intersections": [["sesso", "eta"]]},
+        report={"organisation": "Banca di prova"},
+    )
+    return audit
