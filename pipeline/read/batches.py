@@ -58,7 +58,8 @@ def _described(rows: pl.DataFrame, cells: Cells, columns: dict[str, str]) -> pl.
     value = pl.coalesce(pl.when(key == name).then(cells.column(name).text) for name in spelled)
     is_sound = ~pl.col("malformed")
     described = rows.with_columns(
-        column=key.replace_strict(spelled, default=None, return_dtype=pl.String), value=value.str.head(_VALUE_KEPT)
+        column=key.replace_strict(spelled, default=None, return_dtype=pl.String),
+        value=value.str.head(_VALUE_KEPT).replace("", None),
     ).with_columns(pl.when(is_sound).then(pl.exclude("row", "reason", "malformed")).name.keep())
     if "decided_on" in rows:
         day = pl.col("decided_on")

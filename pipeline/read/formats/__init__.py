@@ -1,5 +1,6 @@
-"""Open a file as what its first bytes say it is, whatever its name."""
+"""Open a file as what its first bytes say it is."""
 
+import re
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -8,13 +9,15 @@ from typing import Protocol
 from equita.pipeline.read.cells import Cells
 from equita.pipeline.read.formats.delimited import Delimited
 from equita.pipeline.read.formats.json_lines import JsonLines
-from equita.pipeline.read.formats.lines import text_blocks
+from equita.pipeline.read.formats.lines import Block, text_blocks
 from equita.pipeline.read.formats.parquet import Parquet
 from equita.pipeline.read.formats.workbook import Workbook
 from equita.pipeline.read.header import Wanted
 from equita.schemas.errors import InputRefused
 from equita.schemas.settings import Log
 
+_OPENS_OBJECT = re.compile(rb'\s*\{\s*"')
+_JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
 _NOT_READ = {
     b"\xd0\xcf\x11\xe0": "an old Excel file (.xls) or a workbook with a password. Save it as .xlsx, with no password",
     b"%PDF-": "a PDF. Export the log as CSV",
@@ -58,13 +61,15 @@ def _opened(path: Path, log: Log) -> Iterator[Format]:
             elif start.startswith(b"PK\x03\x04"):
                 yield Workbook(file, log.sheet)
             else:
-                blocks = text_blocks(file, log.encoding)
-                first = next(blocks, None)
-                if first is None or not first.text.strip():
-                    raise InputRefused("it is empty. Export it again, or remove it.")
-                is_json = first.text.lstrip().startswith(b"{") or {".jsonl", ".ndjson", ".json"} & {
-                    suffix.lower() for suffix in path.suffixes[-2:] if ".csv" not in path.suffixes
-                }
-                yield JsonLines(first, blocks) if is_json else Delimited(first, blocks, log.delimiter)
+                yield _text_format(text_blocks(file, log.encoding), path, log)
     except OSError as error:
         raise InputRefused(f"it cannot be read: {error.strerror or error}. Check the file and its rights.") from None
+
+
+def _text_format(blocks: Iterator[Block], path: Path, log: Log) -> Format:
+    first = next(blocks, None)
+    if first is None or not first.text.strip():
+        raise InputRefused("it is empty. Export it again, or remove it.")
+    if _OPENS_OBJECT.match(first.text) or path.name.lower().removesuffix(".gz").endswith(_JSON_SUFFIXES):
+        return JsonLines(first, blocks)
+    return Delimited(first, blocks, log.delimiter)

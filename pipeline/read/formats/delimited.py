@@ -38,9 +38,8 @@ class Delimited:
         positions = wanted.positions(shape.header)
         parser = _Parser(shape, sorted(chain.from_iterable(positions.values())))
         header = frozenset(map(column_key, shape.header))
-        block = self._first
-        body = Block(block.text.split(b"\n", skipped)[-1], skipped + 1, block.lines - skipped, block.progress)
-        del self._first
+        first = self._first
+        body = Block(first.text.split(b"\n", skipped)[-1], skipped + 1, first.lines - skipped, first.progress)
         for block in chain([body], self._others):
             yield Cells(gather(parser.parse(block), positions), block.progress, header)
         yield Cells(gather(parser.finish(), positions), 1, header)
@@ -108,7 +107,10 @@ class _Parser:
         if table.num_rows != len(rows):
             return None
         overflows = pl.any_horizontal(False, *(~is_blank(name) for name in surplus))
-        return pl.DataFrame(table).with_columns(rows).select("row", *self._cells, malformed=overflows)
+        grid = pl.DataFrame(table).with_columns(rows).select("row", *self._cells, malformed=overflows)
+        if delimiter != self._shape.delimiter:
+            return grid.with_columns(pl.col(pl.String).str.replace_all(delimiter, self._shape.delimiter, literal=True))
+        return grid
 
     def _parse_mixed(self, lines: pl.DataFrame, is_last: bool) -> pl.DataFrame:
         is_regular, is_empty = self._classify(lines["line"])

@@ -15,8 +15,9 @@ from equita.pipeline.read import limits
 from equita.schemas.errors import InputRefused
 
 _SAMPLE_BYTES = 2**16
-# What the accented letters and the apostrophe of UTF-8 look like once taken for Windows-1252.
-_UTF8_LETTER = re.compile(rb"\xc3[\x80-\xbf]|\xe2\x80\x99")
+_ENCODINGS = ["utf_16", "utf_8", "cp1252"]  # the likeliest first: nearly any bytes are valid Windows-1252
+# What the accented letters, apostrophe and euro sign of UTF-8 look like once taken for Windows-1252.
+_UTF8_LETTER = re.compile(rb"\xc3[\x80-\xbf]|\xe2\x80\x99|\xe2\x82\xac")
 
 
 @dataclass(frozen=True)
@@ -49,9 +50,20 @@ def text_blocks(file: BinaryIO, encoding: str | None) -> Iterator[Block]:
             text += b"\n"
         end = text.rfind(b"\n") + 1
         text, pending = text[:end], text[end:] + held
-        if lines := text.count(b"\n"):
-            yield Block(text, line, lines, min(file.tell() / size, 1))
+        for part, lines in _in_parts(text):
+            yield Block(part, line, lines, min(file.tell() / size, 1))
             line += lines
+
+
+def _in_parts(text: bytes) -> Iterator[tuple[bytes, int]]:
+    """The text with its number of lines; halved while they are too many, since each costs memory however short."""
+    lines = text.count(b"\n")
+    if lines > limits.BLOCK_LINES:
+        middle = text.rfind(b"\n", 0, len(text) // 2) + 1 or text.index(b"\n") + 1
+        yield from _in_parts(text[:middle])
+        yield from _in_parts(text[middle:])
+    elif lines:
+        yield text, lines
 
 
 def _check_lengths(text: bytes, first_line: int) -> None:
@@ -131,12 +143,11 @@ def _detect(chunk: bytes) -> str:
     from charset_normalizer import from_bytes
 
     start = len(chunk) - len(chunk.lstrip(bytes(range(128))))
-    end = start + _SAMPLE_BYTES
-    while end < len(chunk) and chunk[end - 1] > 127:  # never end inside a character
+    end = start + min(_SAMPLE_BYTES, (len(chunk) - start) // 2 * 2)
+    while end < len(chunk) and (end == start or chunk[end - 1] > 127):  # never end inside a character
         end += 2
     # The threshold is out of reach, since a table of codes and signs is too unlike prose to pass the default.
-    sample, encodings = chunk[start:end], ["utf_8", "cp1252", "utf_16"]
-    match = from_bytes(sample, cp_isolation=encodings, threshold=100, preemptive_behaviour=False).best()
-    if match is None:
+    matches = from_bytes(chunk[start:end], cp_isolation=_ENCODINGS, threshold=100, preemptive_behaviour=False)
+    if not matches:
         raise InputRefused("it is not text in UTF-8, Windows-1252 or UTF-16. If it is a log, set log.encoding.")
-    return match.encoding
+    return min((match.encoding for match in matches), key=_ENCODINGS.index)

@@ -4,7 +4,7 @@ import zlib
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from itertools import chain
-from typing import BinaryIO, Literal
+from typing import Any, BinaryIO, Literal
 from xml.etree.ElementTree import ParseError
 from zipfile import BadZipFile, ZipFile
 
@@ -111,7 +111,7 @@ class Workbook:
         """The sheet's columns by position, from row 1, all as one type: by default, other types become blank."""
         loaded: list[int] = []
 
-        def is_wanted(column: fastexcel.ColumnInfoNoDtype) -> bool:
+        def is_wanted(column: Any) -> bool:
             if positions is not None and column.absolute_index not in positions:
                 return False
             loaded.append(column.absolute_index)

@@ -1,0 +1,143 @@
+"""`equita init`, and the example settings."""
+
+import re
+import tomllib
+from datetime import date, timedelta
+from importlib.resources import files
+
+import polars as pl
+import pytest
+from read.reading import parquet, workbook
+
+LOG = pl.DataFrame(
+    {
+        "Cliente": f"Persona {i}",
+        "ID pratica": f"P{i}",
+        "Data nascita": date(1960, 1, 1) + timedelta(200 * i),
+        "Data": date(2024, 1, 1) + timedelta(i),
+        "Sesso": "FM"[i % 2],
+        "Età": 20 + i,
+        "Filiale": f"F{i % 3}",
+        "Punteggio": i / 50,
+        "Delibera": "accolta" if i < 30 else "respinta",
+        "Insolvenza": i % 5 == 0,
+    }
+    for i in range(40)
+)
+FORMATS = {
+    "log.csv": ("Estrazione;2024\n\n" + LOG.write_csv(separator=";", decimal_comma=True)).encode("cp1252"),
+    "log.parquet": parquet(LOG),
+    "log.jsonl": LOG.write_ndjson(),
+    "log.xlsx": workbook({"Note": [["Estrazione"]], "Dati": [["Titolo"], LOG.columns, *LOG.rows()]}),
+}
+JUDGEMENTS = {
+    "higher_means": '"no"',
+    "yes": '["accolta"]',
+    "no": '["respinta"]',
+    "yes_is": '"favourable"',
+    "yes_predicts": '"no"',
+    "observed_for": '"yes"',
+    "criterion": '"predictive_parity"',
+    "tolerance": "0.05",
+    "decided_on": "2025-01-15",
+}
+
+
+def draft(audit, content, name="log.csv"):
+    audit.write(content, name)
+    audit.equita("init", name)
+    return tomllib.loads((audit.folder / "equita.toml").read_text("utf-8"))
+
+
+@pytest.mark.parametrize("name", FORMATS)
+def test_a_draft_finds_the_columns_and_runs_once_the_judgements_are_made(audit, name):
+    tables = draft(audit, FORMATS[name], name)
+    assert tables["log"] == {"files": [name], "id": "ID pratica", "time": "Data"}
+    assert [tables[part]["column"] for part in ("score", "decision", "outcome")] == LOG.columns[-3:]
+    assert list(tables["attributes"]) == ["Sesso", "Età"]
+    text = (audit.folder / "equita.toml").read_text("utf-8")
+    assert '# [attributes."Filiale"]' in text and '[attributes."Cliente"]' not in text and "Persona" not in text
+
+    said = audit.run(code=2)
+    assert all(f".{key}" in said for key in JUDGEMENTS)
+
+    filled = re.sub(r'(?m)^(\w+) = (""|\[\])', lambda key: f"{key[1]} = {JUDGEMENTS.get(key[1], repr('testo'))}", text)
+    audit.write(filled, "equita.toml")
+    audit.run()
+    assert audit.by_group("n, selected", where="attribute = 'Sesso'") == {"F": (20, 15), "M": (20, 15)}
+
+
+def test_settings_are_never_overwritten(audit):
+    audit.write(LOG)
+    settings = audit.write("# mine", "equita.toml")
+    assert "never overwritten" in audit.equita("init", "log.csv", code=2)
+    assert settings.read_text() == "# mine"
+
+
+@pytest.mark.parametrize("content, cause", [("", "empty"), ("una frase\n", "no row of column"), ("a,b\n", "no rows")])
+def test_no_draft_is_left_from_a_file_that_is_no_log(audit, content, cause):
+    audit.write(content)
+    assert cause in audit.equita("init", "log.csv", code=3)
+    assert not (audit.folder / "equita.toml").exists()
+
+
+def test_names_and_values_stay_text(audit):
+    name, value = 'sesso "x"\\]\x7f {{ 1 }}', "F\n[report]\nlogo = 'x'"
+    tables = draft(audit, pl.DataFrame({name: [value, "M"] * 2, "delibera": 1}))
+    assert list(tables["attributes"]) == [name] and "report" not in tables
+
+
+def test_a_column_of_ids_is_no_attribute_whatever_its_name(audit):
+    tables = draft(audit, pl.DataFrame({"gruppo": [f"G{i}" for i in range(20)], "delibera": 1}))
+    assert "attributes" not in tables
+
+
+def test_a_draft_notes_how_the_file_writes_dates_and_blanks(audit):
+    tables = draft(audit, "date,sex,score,hired\n04/03/2025,F,NA,1\n04/14/2025,M,640,0\n")
+    assert (tables["log"]["time_format"], tables["log"]["missing"]) == ("%m/%d/%Y", ["NA"])
+    assert tables["score"]["is_probability"] is False
+
+
+EXAMPLES = sorted(files("equita.data").joinpath("examples").iterdir())
+COMPAS_HEADER = (
+    "id,name,first,last,compas_screening_date,sex,dob,age,age_cat,race,juv_fel_count,decile_score,juv_misd_count,"
+    "juv_other_count,priors_count,days_b_screening_arrest,c_jail_in,c_jail_out,c_case_number,c_offense_date,"
+    "c_arrest_date,c_days_from_compas,c_charge_degree,c_charge_desc,is_recid,r_case_number,r_charge_degree,"
+    "r_days_from_arrest,r_offense_date,r_charge_desc,r_jail_in,r_jail_out,violent_recid,is_violent_recid,"
+    "vr_case_number,vr_charge_degree,vr_offense_date,vr_charge_desc,type_of_assessment,decile_score,score_text,"
+    "screening_date,v_type_of_assessment,v_decile_score,v_score_text,v_screening_date,in_custody,out_custody,"
+    "priors_count,start,end,event,two_year_recid"
+)
+INVENTED = {"compas_screening_date": "2013-05-06", "sex": "Male", "age_cat": "25 - 45", "race": "Caucasian"}
+INVENTED |= {"decile_score": "5", "c_charge_desc": '"Theft, petty"'}
+EXAMPLE_LOGS = {
+    "compas.toml": {
+        "compas-scores-two-years.csv": f"{COMPAS_HEADER}\n"
+        + ",".join(INVENTED.get(name, "1") for name in COMPAS_HEADER.split(","))
+    },
+    "lending.toml": {
+        "pratiche/2023.csv": "pratica;data;modello;prodotto;pd;delibera;sesso;eta;area;reddito;cap\n"
+        "A1;03/04/2023;v1;auto;0,04;accolta;M;41;Sud;28.000,00;00184\n",
+        "esiti/2024.csv": "pratica;insolvenza;data_esito\nA1;no;03/04/2024\n",
+    },
+    "hiring.toml": {
+        "candidature.xlsx": workbook(
+            {
+                "2024": [
+                    ["Candidatura", "Data", "Posizione", "Punti", "Esito screening", "Genere", "Cittadinanza"],
+                    [1, date(2024, 5, 6), "Analista", 71, "Colloquio", "F", "italiana"],
+                ]
+            }
+        )
+    },
+}
+
+
+@pytest.mark.parametrize("example", EXAMPLES, ids=lambda path: path.name)
+def test_each_example_runs_on_the_log_that_it_describes(audit, example):
+    audit.write(example.read_bytes(), "equita.toml")
+    for name, content in EXAMPLE_LOGS[example.name].items():
+        audit.write(content, name)
+    audit.run()
+    cells = "SELECT DISTINCT n, selected, tp FROM group_counts WHERE grain = 'all'"
+    assert audit.sql(cells) == [(1, 1, int(example.name != "hiring.toml"))]
