@@ -108,7 +108,7 @@ def _outcome_columns(settings: Settings, as_of: date) -> dict[str, str]:
     from_file = "o.id IS NOT NULL" + (" AND coalesce(o.outcome_on >= d.decided_on, true)" if both_dated else "")
 
     def recorded(column: str) -> str:
-        return f"CASE WHEN {from_file} THEN o.{column} ELSE d.{column} END" if outcome.files else f"d.{column}"
+        return f"coalesce(CASE WHEN {from_file} THEN o.{column} END, d.{column})" if outcome.files else f"d.{column}"
 
     answer, day, horizon = recorded("outcome"), recorded("outcome_on"), outcome.horizon_days
     visible = {"all": "true", "yes": "d.selected", "no": "NOT d.selected"}[outcome.observed_for]

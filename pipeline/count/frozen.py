@@ -24,12 +24,6 @@ _EMBODIED = {
 _FINENESS = {"quarter": 0, "month": 0, "week": 1, "day": 2}
 
 
-def frozen_before(store: Store) -> date | None:
-    """Decisions before this day are frozen, so a file that delivers one again must not add it."""
-    day = store.fact("frozen_before")
-    return date.fromisoformat(day) if day else None
-
-
 def freeze(store: Store, settings: Settings, cutoff: date, as_of: date) -> None:
     """Add the cases decided before `cutoff`, as they stand at `as_of`, to the frozen cells.
 
@@ -46,18 +40,18 @@ def freeze(store: Store, settings: Settings, cutoff: date, as_of: date) -> None:
             ) GROUP BY ALL;
             DELETE FROM frozen; INSERT INTO frozen BY NAME FROM freezing; DROP TABLE freezing"""
     )
+    store.execute(f"INSERT INTO frozen_days SELECT DISTINCT decided_on {_expiring(cutoff)}")
     finest = min(settings.windows.every, store.fact("frozen_every") or "day", key=_FINENESS.__getitem__)
     store.set_fact("frozen_every", finest)
     store.set_fact("frozen_score_unit", max(bands.unit, store.fact("frozen_score_unit") or 0))
-    store.set_fact("frozen_before", max(cutoff, frozen_before(store) or cutoff).isoformat())
     store.set_fact("frozen_as_of", max(_last_day_that_mattered(store, settings, cutoff, as_of), _as_of(store)))
     store.set_fact("frozen_settings", _embodied(settings))
     store.set_fact("frozen_answers", _answers(settings))
 
 
 def check_frozen_can_follow(store: Store, settings: Settings) -> None:
-    before = frozen_before(store)
-    if not before:
+    last_frozen = store.value("SELECT max(day) FROM frozen_days")
+    if not last_frozen:
         return
     now, answers = _embodied(settings), _answers(settings)
     changed = [key for key, value in store.fact("frozen_settings").items() if now[key] != value]
@@ -70,7 +64,7 @@ def check_frozen_can_follow(store: Store, settings: Settings) -> None:
         changed.append("windows.every")
     if changed:
         raise UsageError(
-            f"The rows decided before {before} were removed by system.retention_days, and their frozen counts cannot "
+            f"The rows decided up to {last_frozen} were removed by system.retention_days, and their frozen counts cannot "
             f"follow the change to {', '.join(changed)}. Undo it, or set a new system.workspace to start again "
             "from the files at hand."
         )
@@ -84,6 +78,10 @@ def check_as_of(store: Store, as_of: date) -> None:
         )
 
 
+def _expiring(cutoff: date) -> str:
+    return f"FROM decisions WHERE decided_on < {day_sql(cutoff)}"
+
+
 def _as_of(store: Store) -> str:
     return store.fact("frozen_as_of") or ""
 
@@ -91,7 +89,7 @@ def _as_of(store: Store) -> str:
 def _last_day_that_mattered(store: Store, settings: Settings, cutoff: date, as_of: date) -> str:
     """The earliest as-of at which the cases being frozen would count as they do now."""
     outcome = settings.outcome
-    expiring = f"FROM decisions WHERE decided_on < {day_sql(cutoff)}"
+    expiring = _expiring(cutoff)
     days = [f"SELECT decided_on + {outcome.horizon_days if outcome else 0} AS day {expiring}"]
     if outcome and outcome.time:
         days.append(f"SELECT outcome_on {expiring}")

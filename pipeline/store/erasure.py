@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
+from equita.pipeline.database import literal
 from equita.pipeline.store.rows import KINDS, note_removal, stored_columns
 from equita.pipeline.store.scrubbing import finish_scrub, owe_scrub
 from equita.pipeline.store.store import Store
@@ -12,8 +13,6 @@ from equita.schemas.errors import UsageError
 from equita.schemas.quarantine import QuarantineReason
 from equita.schemas.settings import Settings
 from equita.schemas.text import fold
-
-_SALTED = "sha256($salt || id)"
 
 
 def erase_people(store: Store, settings: Settings, ids: Sequence[str]) -> list[str]:
@@ -23,8 +22,9 @@ def erase_people(store: Store, settings: Settings, ids: Sequence[str]) -> list[s
             "The store holds no ids, so it cannot tell whose rows are whose. Remove the rows from the log's file "
             "and run again, or set log.id and run before erasing."
         )
-    people = pl.DataFrame({"id": ids})
-    with store.transaction(), store.showing("people", people):
+    with store.transaction():
+        store.execute("CREATE OR REPLACE TEMP TABLE people (id VARCHAR)")
+        store.relation(pl.DataFrame({"id": ids})).insert_into("people")
         known = " UNION ALL ".join(f"SELECT id FROM {table}" for table in (*KINDS, "history", "quarantine"))
         unknown = store.rows(f"SELECT id FROM people ANTI JOIN ({known}) USING (id) ORDER BY id")
         _remember(store)
@@ -49,7 +49,11 @@ def erase_people(store: Store, settings: Settings, ids: Sequence[str]) -> list[s
 def _remember(store: Store) -> None:
     salt = store.fact("salt") or secrets.token_hex(32)
     store.set_fact("salt", salt)
-    store.execute(f"INSERT INTO erasures SELECT {_SALTED} FROM people EXCEPT FROM erasures", salt=salt)
+    store.execute(f"INSERT INTO erasures SELECT {_salted(salt)} FROM people EXCEPT FROM erasures")
+
+
+def _salted(salt: str) -> str:
+    return f"sha256({literal(salt)} || id)"
 
 
 def erased_among(store: Store, rows: pl.DataFrame) -> list[int]:
@@ -57,9 +61,8 @@ def erased_among(store: Store, rows: pl.DataFrame) -> list[int]:
     salt = store.fact("salt")
     if not salt or rows.is_empty():
         return []
-    with store.showing("arrived", rows.select("row", "id")):
-        found = store.rows(f'SELECT "row" FROM arrived WHERE {_SALTED} IN (FROM erasures)', salt=salt)
-    return [row for (row,) in found]
+    found = store.relation(rows.select("row", "id")).filter(f"{_salted(salt)} IN (SELECT salted_sha256 FROM erasures)")
+    return [row for row, _ in found.fetchall()]
 
 
 def check_erasures_can_follow(store: Store, settings: Settings) -> None:

@@ -5,7 +5,6 @@ from tempfile import TemporaryFile
 
 import polars as pl
 
-from equita.pipeline.count.frozen import frozen_before
 from equita.pipeline.progress import task, warn
 from equita.pipeline.read import read_batches
 from equita.pipeline.store import merging, quarantine
@@ -24,12 +23,12 @@ from equita.schemas.settings import Settings
 class Intake:
     def __init__(self, store: Store, settings: Settings) -> None:
         self.store, self.settings = store, settings
-        self._frozen_before = frozen_before(store)
+        self._frozen_days = store.frame("FROM frozen_days")["day"]
         self._census: Census | None = None
 
-    def take(self, source: Source, load_id: int, on_arrival: Callable[[Load], None] | None = None) -> Load:
+    def take(self, source: Source, load_id: int, series: int, on_arrival: Callable[[Load], None] | None = None) -> Load:
         """Store the file's rows and merge them with the earlier ones. `on_arrival` sees them before the merge."""
-        load = Load(source.kind, source.name, source.name, source.sha256, id=load_id)
+        load = Load(source.kind, source.name, source.name, source.sha256, id=load_id, series=series)
         census, self._census = self._census or Census(self.store, self.settings), None  # dropped if the file is refused
         with task(f"Loading {source.name}") as advance, TemporaryFile(dir=spill_folder(self.store.path)) as scratch:
             sieve, bad = IdSieve(scratch), 0
@@ -56,8 +55,7 @@ class Intake:
             census.add(accepted, load.file)
         if self.settings.log.id:
             sieve.add(accepted["id"])
-        with self.store.showing("arrived", accepted):
-            self.store.execute(f"INSERT INTO {load.kind} SELECT {load.id}, * FROM arrived")
+        self.store.relation(accepted).select(f"{load.id}, *").insert_into(load.kind)
         quarantine.add_rejected(self.store, self.settings, load, rejected)
         return rejected.height
 
@@ -71,8 +69,8 @@ class Intake:
 
     def _admit(self, load: Load, rows: pl.DataFrame) -> pl.DataFrame:
         """Drop the rows that the store may not keep, before a byte of theirs is written."""
-        if self._frozen_before and load.kind == "decisions":
-            kept = rows.filter((pl.col("decided_on") >= self._frozen_before).fill_null(True))
+        if len(self._frozen_days) and load.kind == "decisions":
+            kept = rows.filter(~pl.col("decided_on").is_in(self._frozen_days.implode()).fill_null(False))
             quarantine.add_expired(self.store, load, rows.height - kept.height)
             rows = kept
         if self.settings.log.id and (erased := erased_among(self.store, rows)):

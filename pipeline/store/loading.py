@@ -5,7 +5,7 @@ from equita.pipeline.progress import say
 from equita.pipeline.read import reading_sha256
 from equita.pipeline.store.erasure import check_erasures_can_follow
 from equita.pipeline.store.intake import Intake
-from equita.pipeline.store.loads import Load, next_load_id, record_refusal
+from equita.pipeline.store.loads import Load, new_place, record_refusal, withdraw_refusal
 from equita.pipeline.store.rereading import read_anew
 from equita.pipeline.store.scrubbing import finish_scrub
 from equita.pipeline.store.sources import Source, follow_renames, identify, is_loaded, matching_files
@@ -46,10 +46,11 @@ def load_files(store: Store, settings: Settings) -> list[Load]:
 def _load(intake: Intake, source: Source) -> Load:
     store = intake.store
     if is_loaded(store, source):
+        withdraw_refusal(store, source)
         return Load(source.kind, source.name, source.name, source.sha256, "skipped", message="already loaded")
     try:
         with store.transaction():
-            load = intake.take(source, next_load_id(store))
+            load = intake.take(source, *new_place(store, source))
     except InputRefused as refusal:
         return _refuse(store, source.kind, source.name, source.sha256, refusal)
     say(load.message)

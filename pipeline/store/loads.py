@@ -4,6 +4,7 @@ from dataclasses import asdict, dataclass
 from datetime import date
 from typing import Literal
 
+from equita.pipeline.store.sources import Source, series_of
 from equita.pipeline.store.store import Store
 from equita.schemas.rows import FileKind
 
@@ -18,6 +19,7 @@ class Load:
     sha256: str | None
     status: Literal["loaded", "refused", "skipped"] = "loaded"
     id: int = 0
+    series: int = 0
     received: int = 0
     accepted: int = 0
     duplicate: int = 0
@@ -28,9 +30,20 @@ class Load:
     last_day: date | None = None
     message: str = ""  # never stored: it may quote a cell
 
+    @property
+    def earlier_versions(self) -> str:
+        """SQL for the ids of the loads of this file before this one."""
+        return f"(SELECT id FROM loads WHERE series = {self.series} AND id < {self.id})"
+
 
 def next_load_id(store: Store) -> int:
     return int(store.value("SELECT coalesce(max(id), 0) + 1 FROM loads"))
+
+
+def new_place(store: Store, source: Source) -> tuple[int, int]:
+    """The id and the series of a new load of this file."""
+    load_id = next_load_id(store)
+    return load_id, series_of(store, source) or load_id
 
 
 def record(store: Store, load: Load) -> None:
@@ -52,3 +65,11 @@ def record_refusal(store: Store, load: Load) -> None:
     load.id = latest[0][0] if latest and latest[0][1] == "refused" else next_load_id(store)
     with store.transaction():
         record(store, load)
+
+
+def withdraw_refusal(store: Store, source: Source) -> None:
+    """The file holds loaded bytes again, so its last refusal no longer describes it."""
+    last = "status = 'refused' AND id = (SELECT max(id) FROM loads WHERE file = $file)"
+    if store.value(f"SELECT 1 FROM loads WHERE {last}", file=source.name):
+        with store.transaction():
+            store.execute(f"DELETE FROM loads WHERE {last}", file=source.name)

@@ -9,22 +9,15 @@ from equita.pipeline.store.store import Store
 from equita.schemas.quarantine import QuarantineReason
 from equita.schemas.settings import Settings
 
-# The file's earlier versions. It takes the parameters of `lineage`.
-EARLIER_VERSIONS = "(SELECT id FROM loads WHERE held_by = $file AND kind = $kind AND id < $load)"
-
-
-def lineage(load: Load) -> dict[str, object]:
-    return {"file": load.held_by, "kind": load.kind, "load": load.id}
-
 
 def replace_earlier_versions(store: Store, load: Load) -> None:
     """Without ids, a file replaces its own earlier rows: all of them, or those within its dates."""
-    doomed = f"DELETE FROM decisions WHERE load_id IN {EARLIER_VERSIONS}"
+    doomed = f"DELETE FROM decisions WHERE load_id IN {load.earlier_versions}"
     if "decided_on" in store.connection.table("decisions").columns:
         dates = {"first": load.first_day, "last": load.last_day}
-        load.replaced = store.value(f"{doomed} AND decided_on BETWEEN $first AND $last", **lineage(load), **dates)
+        load.replaced = store.value(f"{doomed} AND decided_on BETWEEN $first AND $last", **dates)
     else:
-        load.replaced = store.value(doomed, **lineage(load))
+        load.replaced = store.value(doomed)
     if load.replaced > load.received:
         span = f" from {load.first_day} to {load.last_day}" if load.first_day else ""
         warn(
@@ -106,10 +99,11 @@ def _set_aside_echoes(store: Store, load: Load, version: str) -> None:
             FROM {load.kind} AS stored JOIN met ON corrects AND stored.load_id = $load AND stored."row" = new_row
             JOIN (
                 SELECT id, arg_max(version, load_id) AS last_said, max(load_id) = $load AS was_echo FROM history
-                WHERE kind = $kind AND (load_id IN {EARLIER_VERSIONS} OR load_id = $load) GROUP BY id
+                WHERE kind = $kind AND (load_id IN {load.earlier_versions} OR load_id = $load) GROUP BY id
             ) AS past ON past.id = stored.id
-            WHERE old_load NOT IN {EARLIER_VERSIONS} AND (was_echo OR last_said = {version})""",
-        **lineage(load),
+            WHERE old_load NOT IN {load.earlier_versions} AND (was_echo OR last_said = {version})""",
+        load=load.id,
+        kind=load.kind,
     )
     store.execute(f"DELETE FROM history WHERE load_id = {load.id}")
     store.execute(f"INSERT INTO history SELECT '{load.kind}', id, {load.id}, new_row, version, old_load FROM echoes")

@@ -1,5 +1,7 @@
 """Lock, check, create and migrate the store."""
 
+import errno
+import os
 import shutil
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
@@ -75,9 +77,9 @@ def _spilling(path: Path) -> Iterator[None]:
 def _explaining_failures(path: Path) -> Iterator[None]:
     try:
         yield
-    except duckdb.Error as error:
-        cause = str(error).splitlines()[0]
-        if "Could not write" in cause or "No space left" in cause or "Could not fsync" in cause:
+    except (duckdb.Error, OSError) as error:
+        cause = str(error).partition("\n")[0]
+        if any(os.strerror(code) in cause for code in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)):
             raise EquitaError(
                 f"The workspace {path.parent} cannot be written ({cause}). Free some disk space and run again: "
                 "nothing is lost, and the last published metrics stand."
@@ -101,7 +103,7 @@ def _format_version(path: Path) -> int:
         with connect(path, read_only=True) as connection:
             ((version,),) = connection.sql("SELECT coalesce(max(version), 0) FROM formats").fetchall()
     except duckdb.Error as error:
-        cause = str(error).splitlines()[0]
+        cause = str(error).partition("\n")[0]
         if "lock" in cause.split():
             raise StoreBusy(f"Another program has {path} open. Close it, and query metrics.duckdb instead.") from None
         if "Permission denied" in cause:

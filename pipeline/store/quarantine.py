@@ -7,7 +7,6 @@ import polars as pl
 
 from equita.pipeline.export import export
 from equita.pipeline.store.loads import Load
-from equita.pipeline.store.merging import EARLIER_VERSIONS, lineage
 from equita.pipeline.store.rows import attribute_list
 from equita.pipeline.store.store import Store
 from equita.schemas.quarantine import QuarantineReason
@@ -25,7 +24,7 @@ _IN_WORDS = {
     QuarantineReason.REPEATED_COLUMNS_DIFFER: "two columns of this name hold different values",
     QuarantineReason.CONFLICTING_ID: "another row of the file has this id and different values",
     QuarantineReason.ERASED: "the person was erased",
-    QuarantineReason.PAST_RETENTION: "rows dated in the frozen past, which are not counted again",
+    QuarantineReason.PAST_RETENTION: "this many rows are of days whose counts are frozen, and are not counted again",
 }
 
 
@@ -33,13 +32,8 @@ def add_rejected(store: Store, settings: Settings, load: Load, rejected: pl.Data
     if rejected.is_empty():
         return
     load.quarantined += rejected.height
-    with store.showing("rejected", rejected):
-        store.execute(
-            f"""INSERT INTO quarantine SELECT $kind, $load, "row", id, decided_on, reason, "column", value,
-                {attribute_list(settings)} FROM rejected""",
-            kind=load.kind,
-            load=load.id,
-        )
+    entry = f"""'{load.kind}', {load.id}, "row", id, decided_on, reason, "column", value, {attribute_list(settings)}"""
+    store.relation(rejected).select(entry).insert_into("quarantine")
 
 
 def add_erased(store: Store, load: Load, rows: list[int]) -> None:
@@ -80,18 +74,20 @@ def clear_redelivered(store: Store, settings: Settings, load: Load) -> None:
                     AND id IN (SELECT id FROM {table} WHERE load_id = {load.id})"""
             )
     # A row with no id can only be recognised as part of its file.
-    own = f"DELETE FROM quarantine AS old WHERE id IS NULL AND load_id IN {EARLIER_VERSIONS}"
+    own = f"DELETE FROM quarantine AS old WHERE id IS NULL AND load_id IN {load.earlier_versions}"
     if not (settings.log.time and load.kind == "decisions"):
-        store.execute(own, **lineage(load))
+        store.execute(own)
         return
     store.execute(
-        f"""{own} AND CASE WHEN decided_on IS NOT NULL THEN decided_on BETWEEN $first AND $last ELSE
+        f"""{own} AND CASE WHEN decided_on IS NOT NULL THEN
+                decided_on BETWEEN $first AND $last AND decided_on NOT IN (FROM frozen_days)
+            ELSE
                 load_id IN (SELECT id FROM loads WHERE first_day >= $first AND last_day <= $last)
                 OR load_id IN (SELECT id FROM loads WHERE first_day <= $last AND last_day >= $first) AND EXISTS (
                     FROM quarantine AS new WHERE new.load_id = $load AND new.decided_on IS NULL
                     AND new.reason = old.reason AND new.attributes IS NOT DISTINCT FROM old.attributes)
             END""",
-        **lineage(load),
+        load=load.id,
         first=load.first_day,
         last=load.last_day,
     )

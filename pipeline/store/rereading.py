@@ -1,14 +1,14 @@
 """When the settings change how columns are read, read every file anew in one transaction, or change nothing."""
 
 from functools import partial
+from typing import NamedTuple
 
 from equita.pipeline.progress import say
 from equita.pipeline.store.intake import Intake
-from equita.pipeline.store.loads import Load, next_load_id
-from equita.pipeline.store.merging import EARLIER_VERSIONS, lineage
+from equita.pipeline.store.loads import Load, new_place
 from equita.pipeline.store.rows import KINDS, create_row_tables, stored_columns
 from equita.pipeline.store.scrubbing import owe_scrub
-from equita.pipeline.store.sources import Source, identify, is_loaded
+from equita.pipeline.store.sources import Source, identify, is_loaded, locate
 from equita.pipeline.store.store import Store
 from equita.schemas.errors import InputRefused, UsageError
 from equita.schemas.settings import Settings
@@ -18,50 +18,57 @@ _CHANGED = "The settings change how the log is read, so its files must be read a
 _WAY_OUT = "undo the change, or set a new system.workspace to start again from the files at hand. Nothing was changed."
 
 
+class Replay(NamedTuple):
+    source: Source
+    load_id: int
+    series: int
+
+
 def read_anew(store: Store, settings: Settings, sources: list[Source], reading: str) -> list[Load]:
     """Replay the loads in their order. A file that is gone is not needed if later ones deliver all its rows."""
-    earlier = _find_earlier(store, settings, sources)
-    found = {load_id: source for load_id, source in earlier.items() if source}
-    gone = [load_id for load_id in earlier if load_id not in found]
-    if earlier:
+    found, gone = _find_earlier(store, settings, sources)
+    reads_outcome_files = settings.outcome and settings.outcome.files
+    unread = [replay for replay in found if replay.source.kind == "outcomes" and not reads_outcome_files]
+    if found or gone:
         say(_CHANGED)
-    loads = []
     with store.transaction():
         _note_missing_rows(store, gone)
         _empty(store, settings, gone, reading)
+        for replay in unread:  # forgotten, so that they load if the settings name outcome files again
+            store.execute(f"DELETE FROM loads WHERE id = {replay.load_id}")
+            store.execute(f"DELETE FROM history WHERE load_id = {replay.load_id}")
         intake, cover = Intake(store, settings), partial(_cover_missing_rows, store, settings)
         try:
-            loads += [intake.take(source, load_id, cover) for load_id, source in found.items()]
+            loads = [intake.take(*replay, cover) for replay in found if replay not in unread]
             for source in sources:  # tonight's version of a growing file stands in for last night's
                 if store.value("SELECT 1 FROM missing LIMIT 1") and not is_loaded(store, source):
-                    loads.append(intake.take(source, next_load_id(store), cover))
+                    loads.append(intake.take(source, *new_place(store, source), cover))
         except InputRefused as refusal:
             raise UsageError(f"{_CHANGED}, but one is refused: {refusal}\nMend that, {_WAY_OUT}") from None
         _check_nothing_is_missing(store)
-        if earlier:
+        if found or gone:
             owe_scrub(store)  # of the columns that the settings no longer name
     for load in loads:
         say(load.message)
     return loads
 
 
-def _find_earlier(store: Store, settings: Settings, sources: list[Source]) -> dict[int, Source | None]:
-    """Each load in order, with the file that still holds its bytes, whether or not the settings still match it."""
-    matched = {(source.kind, source.name): source for source in sources}
-    earlier: dict[int, Source | None] = {}
-    for load_id, kind, name, sha256 in store.rows(
-        "SELECT id, kind, held_by, sha256 FROM loads WHERE status = 'loaded' ORDER BY id"
+def _find_earlier(store: Store, settings: Settings, sources: list[Source]) -> tuple[list[Replay], list[int]]:
+    """The loads whose bytes are still on disk, in order, and the ids of the others."""
+    matched = {(source.kind, source.sha256): source for source in reversed(sources)}
+    found, gone = [], []
+    for load_id, series, kind, name, sha256 in store.rows(
+        "SELECT id, series, kind, held_by, sha256 FROM loads WHERE status = 'loaded' ORDER BY id"
     ):
-        source = matched.get((kind, name))
-        readable = kind == "decisions" or (settings.outcome and settings.outcome.files)
-        if not source and settings.resolve(name).is_file():
-            source = identify(store, settings, name, kind)
-        if source and source.sha256 == sha256 and not readable:
-            with store.transaction():  # it loads again when the settings name outcome files again
-                store.execute("UPDATE loads SET status = 'superseded' WHERE id = $id", id=load_id)
+        named = next((source for source in sources if (source.kind, source.name) == (kind, name)), None)
+        if not named and locate(name, settings).is_file():  # its rows stay even if the settings no longer match it
+            named = identify(store, settings, name, kind)
+        source = named if named and named.sha256 == sha256 else matched.get((kind, sha256))
+        if source:
+            found.append(Replay(source, load_id, series))
         else:
-            earlier[load_id] = source if source and source.sha256 == sha256 else None
-    return earlier
+            gone.append(load_id)
+    return found, gone
 
 
 def _note_missing_rows(store: Store, gone: list[int]) -> None:
@@ -84,7 +91,8 @@ def _empty(store: Store, settings: Settings, gone: list[int], reading: str) -> N
     )
     if not settings.log.id:
         store.execute("DELETE FROM history")
-    store.execute("DELETE FROM quarantine; DELETE FROM removals")
+    store.execute("DELETE FROM quarantine WHERE decided_on IS NULL OR decided_on NOT IN (FROM frozen_days)")
+    store.execute("DELETE FROM removals")
     create_row_tables(store, settings)
     store.set_fact("reading", reading)
     store.set_fact("id_column", settings.log.id)
@@ -100,9 +108,8 @@ def _cover_missing_rows(store: Store, settings: Settings, load: Load) -> None:
                 AND id IN (SELECT id FROM {table} WHERE load_id = {load.id})"""
         )
     store.execute(
-        f"""DELETE FROM missing WHERE id IS NULL AND load_id IN {EARLIER_VERSIONS}
+        f"""DELETE FROM missing WHERE id IS NULL AND load_id IN {load.earlier_versions}
             AND (decided_on IS NULL OR decided_on BETWEEN $first AND $last)""",
-        **lineage(load),
         first=load.first_day,
         last=load.last_day,
     )

@@ -3,9 +3,10 @@
 from datetime import date, timedelta
 
 from equita.pipeline.count.frozen import freeze
-from equita.pipeline.progress import say
+from equita.pipeline.progress import say, warn
 from equita.pipeline.store.rows import note_removal, stored_columns
 from equita.pipeline.store.scrubbing import finish_scrub, owe_scrub
+from equita.pipeline.store.sources import locate
 from equita.pipeline.store.store import Store
 from equita.schemas.settings import Settings
 
@@ -13,6 +14,9 @@ from equita.schemas.settings import Settings
 def apply_retention(store: Store, settings: Settings, as_of: date) -> None:
     """A row stays for `retention_days` after its decision, by the calendar as well as by as-of."""
     if not settings.system.retention_days:
+        return
+    if refused := _refused_outcome_file(store, settings):
+        warn(f"system.retention_days waits until {refused} is mended or removed, or cases would freeze without it.")
         return
     day = min(as_of, settings.today())
     cutoff = day - timedelta(days=min(settings.system.retention_days, (day - date.min).days))
@@ -30,6 +34,13 @@ def apply_retention(store: Store, settings: Settings, as_of: date) -> None:
     if expired:
         say(f"Removed {expired:,} rows decided before {cutoff}. Their counts stay, frozen")
     finish_scrub(store, settings)
+
+
+def _refused_outcome_file(store: Store, settings: Settings) -> str | None:
+    refused = store.rows(
+        "SELECT file FROM loads WHERE kind = 'outcomes' GROUP BY file HAVING arg_max(status, id) = 'refused' ORDER BY 1"
+    )
+    return next((file for (file,) in refused if locate(file, settings).exists()), None)
 
 
 def _remove_outcomes_and_history(store: Store, cutoff: date) -> int:

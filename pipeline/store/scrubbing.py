@@ -1,5 +1,7 @@
 """Remove the bytes of deleted rows, which DuckDB otherwise keeps in its file."""
 
+from pathlib import Path
+
 from equita.pipeline.database import literal
 from equita.pipeline.files import replacing
 from equita.pipeline.progress import task
@@ -30,9 +32,13 @@ def finish_scrub(store: Store, settings: Settings) -> None:
 def _rewrite(store: Store) -> None:
     with owner_only(), replacing(store.path) as partial:
         store.execute("CHECKPOINT")  # no write-ahead log may outlive the file that it belongs to
-        current = store.value("SELECT current_database()")
-        store.execute(f"ATTACH {literal(partial)} AS rewritten")
-        store.execute(f'COPY FROM DATABASE "{current}" TO rewritten')
-        store.execute("CHECKPOINT rewritten; DETACH rewritten")
+        _copy(store, partial)
         store.close()
     store.connection = store.connect()
+
+
+def _copy(store: Store, path: Path) -> None:
+    current = store.value("SELECT current_database()")
+    store.execute(f"ATTACH {literal(path)} AS rewritten")
+    store.execute(f'COPY FROM DATABASE "{current}" TO rewritten')
+    store.execute("CHECKPOINT rewritten; DETACH rewritten")

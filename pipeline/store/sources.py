@@ -45,11 +45,16 @@ def matching_files(settings: Settings) -> dict[str, FileKind]:
         # With "*.csv" for the log and "esiti*.csv" for outcomes, the pattern that says more about a file decides.
         closeness = len(re.sub(r"[*?]", "", str(settings.resolve(pattern))))
         for name in names:
-            path = settings.resolve(name).resolve()
+            path = locate(name, settings).resolve()
             best, known_as = closest.get(path, (-1, name))
             if closeness > best:
                 closest[path], kinds[known_as] = (closeness, known_as), kind
     return dict(sorted(kinds.items(), key=lambda entry: entry[1]))
+
+
+def locate(name: str, settings: Settings) -> Path:
+    """Unlike a path in the settings, a name found on disk may start with ~ and mean no home folder."""
+    return settings.file.parent / name
 
 
 def would_be_loaded(path: Path, settings: Settings) -> bool:
@@ -57,7 +62,7 @@ def would_be_loaded(path: Path, settings: Settings) -> bool:
     patterns = (*settings.log.files, *(settings.outcome.files if settings.outcome else ()))
     target = path.resolve()
     return any(target.match(str(settings.resolve(pattern).resolve())) for pattern in patterns) or any(
-        settings.resolve(name).resolve() == target for pattern in patterns for name in _matches(pattern, settings)
+        locate(name, settings).resolve() == target for pattern in patterns for name in _matches(pattern, settings)
     )
 
 
@@ -71,7 +76,7 @@ def _matches(pattern: str, settings: Settings) -> list[str]:
 
 
 def _is_input(name: str, settings: Settings) -> bool:
-    path = settings.resolve(name).resolve()
+    path = locate(name, settings).resolve()
     if not path.is_file() or path.name.startswith("~$") or path == settings.file.resolve():
         return False
     workspace = settings.workspace.resolve()
@@ -85,7 +90,7 @@ def _natural_order(name: str) -> tuple[list[str], str]:
 
 def identify(store: Store, settings: Settings, name: str, kind: FileKind) -> Source:
     """Hash the file, unless it has not been touched since it was last hashed."""
-    path = settings.resolve(name)
+    path = locate(name, settings)
     try:
         status, now = path.stat(), time.time_ns()
         key = {"file": name, "signature": _signature(status)}
@@ -112,24 +117,28 @@ def follow_renames(store: Store, sources: list[Source]) -> None:
     holders: dict[tuple[str, str], list[str]] = {}
     for source in sources:
         holders.setdefault((source.kind, source.sha256), []).append(source.name)
-    loaded = store.rows("SELECT id, kind, sha256, held_by FROM loads WHERE status = 'loaded'")
     with store.transaction():
-        for load_id, kind, sha256, held_by in loaded:
+        for load_id, kind, sha256, held_by in store.rows("SELECT id, kind, sha256, held_by FROM heads"):
             names = holders.get((kind, sha256))
             if names and held_by not in names:
                 store.execute("UPDATE loads SET held_by = $name WHERE id = $id", name=names[0], id=load_id)
+
+
+def series_of(store: Store, source: Source) -> int | None:
+    """The series that this file continues, if an earlier version of it was loaded."""
+    query = "SELECT arg_max(series, id) FROM heads WHERE kind = $kind AND held_by = $name"
+    series: int | None = store.value(query, kind=source.kind, name=source.name)
+    return series
 
 
 def is_loaded(store: Store, source: Source) -> bool:
     """Whether the store has these bytes. A file that went back to an earlier version of itself is news again."""
     return bool(
         store.value(
-            """SELECT bool_or(sha256 = $sha256) AND NOT (
-                    bool_or(sha256 = $sha256 AND file = $name AND held_by = $name)
-                    AND arg_max(sha256, id) FILTER (held_by = $name) <> $sha256)
-               FROM loads WHERE status = 'loaded' AND kind = $kind""",
-            sha256=source.sha256,
-            name=source.name,
+            """SELECT 1 FROM loads WHERE status <> 'refused' AND kind = $kind AND sha256 = $sha256
+               AND (series IS DISTINCT FROM $series OR id IN (SELECT id FROM heads))""",
             kind=source.kind,
+            sha256=source.sha256,
+            series=series_of(store, source),
         )
     )

@@ -77,12 +77,9 @@ class Store:
         frame: pl.DataFrame = self.connection.sql(query, params=parameters).pl()
         return frame
 
-    @contextmanager
-    def showing(self, name: str, frame: pl.DataFrame) -> Iterator[None]:
-        """Let SQL read `frame` as the table `name`."""
-        self.connection.register(name, frame.to_arrow())
-        yield
-        self.connection.unregister(name)
+    def relation(self, frame: pl.DataFrame) -> duckdb.DuckDBPyRelation:
+        """The frame for DuckDB to read. A registered one would stay in memory until the transaction ends."""
+        return self.connection.from_arrow(frame.to_arrow())
 
     def fact(self, name: str) -> Any:
         """What `set_fact` last kept under `name`, or None."""

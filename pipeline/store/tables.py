@@ -9,6 +9,7 @@ from equita.pipeline.count.cells import day_sql
 from equita.pipeline.count.limits import MOST_GROUPS
 from equita.pipeline.count.names import commonest_spellings, group_key, intersection_names
 from equita.pipeline.count.people import cases_by_spelling
+from equita.pipeline.progress import warn
 from equita.pipeline.store.rows import attribute_list
 from equita.pipeline.store.store import Store
 from equita.schemas.rows import FileKind, attribute_column
@@ -17,11 +18,15 @@ from equita.schemas.views.loading import LOADS, QUARANTINE_COUNTS, RECONCILIATIO
 from equita.schemas.views.view import Tables
 
 
-def loading_tables(store: Store, settings: Settings, as_of: date | None = None) -> Tables:
-    as_of = as_of or settings.today()
+def loading_tables(store: Store, settings: Settings, as_of: date) -> Tables:
     kinds = [_reconcile(store, "decisions") | _decisions_counted(store, settings, as_of)]
     if settings.outcome and settings.outcome.files:
         kinds.append(_reconcile(store, "outcomes") | _outcomes_counted(store, settings, as_of))
+        if unmatched := kinds[-1]["unmatched"]:
+            warn(
+                f"outcomes that match no decision, or are dated before theirs: {unmatched:,}. They count once their "
+                f"decision arrives. If it has, check that {settings.log.id} is spelt alike in both files."
+            )
     return {
         LOADS.name: LOADS.conform(store.frame("FROM loads ORDER BY id")),
         QUARANTINE_COUNTS.name: _quarantine_counts(store, settings, as_of),

@@ -8,9 +8,10 @@ CREATE TABLE facts (name VARCHAR NOT NULL, value VARCHAR NOT NULL);
 
 CREATE TABLE loads (
     id INTEGER NOT NULL,
+    series INTEGER NOT NULL, -- shared by the successive versions of one file: the id of the first
     kind VARCHAR NOT NULL,
     file VARCHAR NOT NULL,
-    held_by VARCHAR NOT NULL, -- the file that last held these bytes: it follows a rename
+    held_by VARCHAR NOT NULL, -- `file`, or what it was renamed to
     sha256 VARCHAR,
     status VARCHAR NOT NULL,
     loaded_on DATE NOT NULL DEFAULT current_date,
@@ -23,6 +24,10 @@ CREATE TABLE loads (
     first_day DATE,
     last_day DATE
 );
+
+-- The latest version of each file.
+CREATE VIEW heads AS
+    FROM loads WHERE status <> 'refused' QUALIFY id = max(id) OVER (PARTITION BY series);
 
 -- Spares hashing a file again while its size, times and inode stay the same.
 CREATE TABLE file_hashes (file VARCHAR NOT NULL, signature VARCHAR NOT NULL, sha256 VARCHAR NOT NULL);
@@ -73,6 +78,9 @@ CREATE TABLE frozen (
     first_day DATE NOT NULL,
     last_day DATE NOT NULL
 );
+
+-- The days that have frozen cases. A row of such a day may already be among them, so it is not loaded.
+CREATE TABLE frozen_days (day DATE NOT NULL);
 
 CREATE TABLE reference_groups (
     attribute VARCHAR NOT NULL,

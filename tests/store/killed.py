@@ -1,0 +1,21 @@
+"""`python killed.py MODULE FUNCTION ARGUMENTS...` runs equita, which dies by SIGKILL when that function returns."""
+
+import importlib
+import os
+import signal
+import sys
+
+from equita.pipeline.cli import main
+
+module_name, function_name, *arguments = sys.argv[1:]
+module = importlib.import_module(f"equita.pipeline.{module_name}")
+function = getattr(module, function_name)
+
+
+def last_act(*given, **named):
+    function(*given, **named)
+    os.kill(os.getpid(), signal.SIGKILL)
+
+
+setattr(module, function_name, last_act)
+main(arguments)

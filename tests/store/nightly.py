@@ -1,0 +1,61 @@
+"""The stages up to `count`, without the cost of measuring and publishing."""
+
+from dataclasses import dataclass
+from datetime import date
+
+import duckdb
+
+from equita.pipeline.count import count
+from equita.pipeline.store import apply_retention, load_files, loading_tables, open_store
+from equita.schemas.counts import Counts
+
+AS_OF = date(2025, 12, 31)
+
+
+@dataclass
+class Night:
+    loads: list
+    counts: Counts
+    timely: Counts
+    tables: dict
+
+    def by_group(self, *columns, attribute="gruppo"):
+        frame = self.counts.group_counts.filter(grain="all", attribute=attribute)
+        rows = frame.select("group_name", *(columns or ("n", "selected"))).rows()
+        return {group: values[0] if len(values) == 1 else tuple(values) for group, *values in rows}
+
+    @property
+    def statuses(self):
+        return {load.file: load.status for load in self.loads}
+
+    def reconciled(self, kind="decisions"):
+        return self.tables["reconciliation"].filter(kind=kind).row(0, named=True)
+
+    @property
+    def quarantined(self):
+        frame = self.tables["quarantine_counts"].filter(attribute="gruppo")
+        return {(group, reason): n for group, reason, n in frame.select("group_name", "reason", "n").rows()}
+
+
+def night(audit, as_of=AS_OF):
+    """Load and count, and check that every row received is accounted for."""
+    settings = audit.settings
+    with open_store(settings) as store:
+        loads = load_files(store, settings)
+        apply_retention(store, settings, as_of)
+        done = Night(loads, *count(store, settings, as_of), loading_tables(store, settings, as_of))
+    for row in done.tables["reconciliation"].iter_rows(named=True):
+        assert row["received"] - row["duplicate"] - row["quarantined"] == row["accepted"], row
+        left_out = sum(row[name] for name in ("corrected", "replaced", "erased", "expired", "after_as_of", "unmatched"))
+        assert row["accepted"] - left_out == row["counted"], row
+    assert done.reconciled()["cases"] == sum(done.by_group("n", attribute=next(iter(settings.attributes))).values())
+    return done
+
+
+def stored(audit, query):
+    with duckdb.connect(audit.workspace / "store.duckdb", read_only=True) as store:
+        return store.sql(query).fetchall()
+
+
+def workspace_bytes(audit):
+    return b"".join(path.read_bytes() for path in audit.workspace.rglob("*") if path.is_file())

@@ -1,0 +1,101 @@
+"""Real processes that die, run out of disk, or meet each other."""
+
+import resource
+import signal
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import duckdb
+import pytest
+from store import sample
+from store.nightly import workspace_bytes
+from support import Audit
+
+from equita.pipeline.store import open_store
+from equita.schemas.views import PUBLISHED
+
+AS_OF = ("--as-of", "2025-05-01")
+RUN = ("run", "--no-report", *AS_OF)
+ROWS = sample.draw(11)
+# In the order of a run, so that each victim must first recover from the last one's death.
+LAST_ACTS = [
+    ("store.intake", "record"),  # a file's rows are written, not committed
+    ("store.retention", "freeze"),
+    ("store.scrubbing", "_copy"),  # the new store is written, not in place
+    ("runner.figures", "count"),
+    ("runner.figures", "update_register"),
+    ("publish", "_create"),  # the new metrics are half written
+]
+
+
+def figures(audit):
+    return {name: audit.sql(f'FROM "{name}" ORDER BY ALL') for name in PUBLISHED if name != "runs"}
+
+
+def before_the_second_night(folder):
+    audit = Audit(folder)
+    audit.configure(**sample.settings() | {"windows": {}})
+    audit.write(sample.frame(ROWS[:200]))
+    audit.run(*AS_OF)
+    audit.configure(**sample.settings() | {"windows": {}}, system={"retention_days": 120})
+    audit.write(sample.frame([row | {"area": "Isole"} for row in ROWS[150:]]), "log2.csv")
+    return audit
+
+
+@pytest.fixture(scope="module")
+def undisturbed(tmp_path_factory):
+    audit = before_the_second_night(tmp_path_factory.mktemp("undisturbed"))
+    audit.run(*AS_OF)
+    return figures(audit)
+
+
+def test_a_run_killed_at_any_stage_changes_no_figure(tmp_path, undisturbed):
+    audit = before_the_second_night(tmp_path)
+    published = audit.settings.metrics_path.read_bytes()
+    for last_act in LAST_ACTS:
+        command = [sys.executable, Path(__file__).with_name("killed.py"), *last_act, *RUN]
+        victim = subprocess.run(command, cwd=audit.folder, capture_output=True, text=True)
+        assert victim.returncode == -signal.SIGKILL, victim.stderr
+        assert audit.settings.metrics_path.read_bytes() == published
+        assert audit.by_group("n")
+        assert not [path for path in audit.workspace.glob("*store*") if path.stat().st_mode & 0o077]
+    audit.run(*AS_OF)
+    assert figures(audit) == undisturbed
+    assert min(ROWS, key=lambda row: row["data"])["id"].encode() not in workspace_bytes(audit)
+    assert not list(audit.workspace.glob("*.partial*")) and not list(audit.workspace.glob("*.spill"))
+
+
+def test_a_full_disk_changes_no_figure(tmp_path, undisturbed):
+    audit = before_the_second_night(tmp_path)
+    published = audit.settings.metrics_path.read_bytes()
+    for room in (4_000, 300_000):  # too little for the load, then for the store's rewrite
+        victim = audit.spawn(*RUN, preexec_fn=lambda room=room: resource.setrlimit(resource.RLIMIT_FSIZE, (room, room)))
+        _, said = victim.communicate()
+        assert victim.returncode == 1 and "Free some disk space" in said, said
+        assert audit.settings.metrics_path.read_bytes() == published
+    audit.run(*AS_OF)
+    assert figures(audit) == undisturbed
+
+
+def test_a_second_run_exits_4(audit):
+    audit.configure()
+    audit.write("gruppo,delibera\nA,1\n")
+    with open_store(audit.settings):
+        second = audit.spawn(*RUN)
+        assert "Another equita command" in second.communicate()[1] and second.returncode == 4
+
+
+def test_a_run_needs_neither_the_network_nor_the_analyst_to_leave(audit, monkeypatch):
+    monkeypatch.setattr(socket, "socket", None)
+    audit.configure()
+    audit.write("gruppo,delibera\nA,1\n")
+    audit.run()
+    with duckdb.connect(audit.settings.metrics_path, read_only=True) as analyst:
+        audit.write("gruppo,delibera\nA,0\n", "log2.csv")
+        audit.run()
+        assert analyst.sql("SELECT n FROM group_counts").fetchall() == [(1,)]
+    assert audit.by_group("n") == {"A": 2}
+    with open_store(audit.settings) as store:
+        assert store.rows("SELECT DISTINCT value FROM duckdb_settings() WHERE name LIKE '%known_ext%'") == [("false",)]

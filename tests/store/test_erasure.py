@@ -1,0 +1,71 @@
+import pytest
+from store.nightly import night, workspace_bytes
+from support import OUTCOME
+
+from equita.pipeline.store import open_store, scrubbing
+from equita.pipeline.store.erasure import erase_people
+from equita.schemas.errors import UsageError
+
+PERSON = "RSSMRA80A01H501U"
+HEADER = "id,gruppo,delibera,reddito\n"
+
+
+def erase(audit, *ids):
+    with open_store(audit.settings) as store:
+        return erase_people(store, audit.settings, ids)
+
+
+def test_no_byte_stays_in_rows_history_quarantine_outcomes_or_exports(audit):
+    log = {"id": "id", "features": ["reddito"], "max_rejected": 0.5}
+    audit.configure(log=log, outcome=OUTCOME | {"files": ["esiti.csv"]})
+    audit.write(HEADER + f"{PERSON},A,1,PRIMO-VALORE\nP2,A,0,x\nP3,B,1,x\n")
+    audit.write(HEADER + f"{PERSON},A,0,SECONDO-VALORE\n", "log2.csv")
+    audit.write(HEADER + f"{PERSON},A,TERZO-VALORE,x\nP4,B,0,x\nP5,B,{PERSON},x\nP6,B,0,x\n", "log3.csv")
+    audit.write(f"id,esito\n{PERSON},1\nP3,1\n", "esiti.csv")
+    audit.run()
+    audit.equita("quarantine")
+    traces = [text.encode() for text in (PERSON, "PRIMO-VALORE", "SECONDO-VALORE", "TERZO-VALORE")]
+    assert all(trace in workspace_bytes(audit) for trace in traces)
+    audit.write(f"\ufeff{PERSON} \r\n\r\n", "persone.txt")
+    assert "held nothing on P99" in audit.equita("erase", "P99", "--from", "persone.txt")
+    assert not any(trace in workspace_bytes(audit) for trace in traces)
+    assert audit.by_group("n, tp") == {"A": (1, 0), "B": (3, 1)}
+    assert audit.sql("SELECT kind, erased FROM reconciliation") == [("decisions", 1), ("outcomes", 1)]
+    assert (audit.workspace / "store.duckdb").stat().st_mode & 0o077 == 0
+
+
+def test_the_person_never_returns_and_never_gets_a_file_refused(audit):
+    audit.configure(log={"id": "id"})
+    audit.write(HEADER + f"{PERSON},A,1,x\nP2,A,0,x\n")
+    night(audit)
+    assert erase(audit, PERSON, "NON-ANCORA-VISTA") == ["NON-ANCORA-VISTA"]
+    audit.write(HEADER + f"{PERSON},A,0,x\nNON-ANCORA-VISTA,A,0,x\nP3,B,1,x\n", "log2.csv")
+    done = night(audit)
+    assert (done.loads[1].status, done.loads[1].quarantined) == ("loaded", 2)
+    audit.configure(log={"id": "id", "features": ["reddito"]})
+    assert night(audit).by_group("n") == done.by_group("n") == {"A": 1, "B": 1}
+    assert PERSON.encode() not in workspace_bytes(audit)
+    audit.configure()
+    with pytest.raises(UsageError, match="would come back"):
+        night(audit)
+
+
+def test_an_interrupted_erasure_is_finished_by_the_next_command(audit, monkeypatch):
+    audit.configure(log={"id": "id"})
+    audit.write(HEADER + f"{PERSON},A,1,x\nP2,A,0,x\n")
+    night(audit)
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr(scrubbing, "_rewrite", lambda store: 1 / 0)
+        erase(audit, PERSON)
+    assert PERSON.encode() in workspace_bytes(audit)
+    assert night(audit).by_group() == {"A": (1, 0)}
+    assert PERSON.encode() not in workspace_bytes(audit)
+
+
+def test_erasing_needs_ids(audit):
+    audit.configure()
+    audit.write(HEADER + "P1,A,1,x\n")
+    night(audit)
+    assert "holds no ids" in audit.equita("erase", "P1", code=2)
+    assert "Name the people" in audit.equita("erase", " ", code=2)
+    assert "cannot be read" in audit.equita("erase", "--from", "nessuno.txt", code=2)

@@ -1,0 +1,87 @@
+import gzip
+
+import duckdb
+import pytest
+from store import old_stores, sample
+from store.nightly import stored
+
+from equita.pipeline.store import formats, open_store
+
+COLUMNS = """SELECT table_name, column_name, data_type FROM duckdb_columns()
+             WHERE NOT internal AND table_name NOT IN ('decisions', 'outcomes') ORDER BY ALL"""
+
+
+@pytest.fixture
+def path(audit):
+    """Where a new, empty store is."""
+    audit.configure()
+    with open_store(audit.settings) as store:
+        return store.path
+
+
+@pytest.mark.parametrize("version", range(1, len(formats.MIGRATIONS) + 1))
+def test_a_store_of_every_format_opens_whole(audit, path, version):
+    new_columns = stored(audit, COLUMNS)
+    path.write_bytes(gzip.decompress(old_stores.kept_store(version).read_bytes()))
+    audit.configure(**old_stores.SETTINGS)
+    audit.write(sample.frame([old_stores.ERASED]), "log3.csv")
+    with open_store(audit.settings) as store:
+        assert store.rows(COLUMNS) == new_columns, "A change to a released format needs a migration"
+    audit.run("--as-of", old_stores.AS_OF)
+    expected = sample.expected(old_stores.KEPT, audit.settings.grains, old_stores.AS_OF)
+    sample.assert_counts_are(audit.frame("FROM group_counts"), expected)
+    assert audit.sql("SELECT corrected, erased, still_quarantined, expired > 0 FROM reconciliation") == [
+        (1, 1, 1, True)
+    ]
+    assert stored(audit, "SELECT id FROM history") == [(old_stores.CORRECTED["id"],)]
+
+
+def test_each_migration_is_applied_and_recorded_whole_or_not_at_all(audit, path, monkeypatch):
+    def failing(store):
+        store.execute("CREATE TABLE second (a INT); DROP TABLE erasures; SELECT error('no luck')")
+
+    latest = len(formats.MIGRATIONS)
+    steps = [*formats.MIGRATIONS, lambda store: store.execute("CREATE TABLE first (a INT)"), failing]
+    monkeypatch.setattr(formats, "MIGRATIONS", steps)
+    with pytest.raises(duckdb.Error, match="no luck"), open_store(audit.settings):
+        pass
+    assert stored(audit, "SELECT max(version) FROM formats") == [(latest + 1,)]
+    assert {name for (name,) in stored(audit, "SHOW TABLES")} & {"first", "second", "erasures"} == {"first", "erasures"}
+    steps[-1] = lambda store: store.execute("CREATE TABLE second (a INT)")
+    with open_store(audit.settings) as store:
+        assert store.value("SELECT max(version) FROM formats") == latest + 2
+
+
+def test_a_newer_store_is_refused_untouched(audit, path):
+    with duckdb.connect(path) as store:
+        store.execute("INSERT INTO formats VALUES (99)")
+    before = path.read_bytes()
+    assert "format 99, from a newer equita" in audit.run(code=1)
+    assert path.read_bytes() == before
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda whole: b"",
+        lambda whole: b"gruppo,delibera\n" * 1000,
+        lambda whole: whole[:20_000],
+        lambda whole: whole[:12_288] + bytes(len(whole) - 12_288),
+    ],
+    ids=["empty", "text", "cut", "zeroed"],
+)
+def test_a_damaged_store_is_named_and_left_alone(audit, path, damage):
+    damaged = damage(path.read_bytes())
+    path.write_bytes(damaged)
+    said = audit.run(code=1)
+    assert "store.duckdb is damaged" in said and "backup" in said
+    assert path.read_bytes() == damaged
+
+
+def test_only_the_owner_can_read_the_store_and_all_beside_it(audit, path):
+    path.chmod(0o644)
+    with open_store(audit.settings) as store:
+        with store.transaction():
+            store.set_fact("written", True)
+        modes = {file.name: file.stat().st_mode & 0o777 for file in audit.workspace.iterdir()}
+    assert modes == {"store.duckdb": 0o600, "store.duckdb.wal": 0o600, "store.lock": 0o600, "store.spill": 0o700}

@@ -1,0 +1,180 @@
+import os
+
+import pytest
+from store.nightly import night, stored
+from support import OUTCOME
+
+from equita.pipeline.store import intake, sources
+from equita.schemas.errors import UsageError
+
+IDS = "id,gruppo,delibera\n"
+DATED = "data,gruppo,delibera\n"
+PLAIN = "gruppo,delibera\n"
+
+
+def test_duplicates_corrections_and_their_history(audit):
+    audit.configure(log={"id": "id"})
+    audit.write(IDS + "1,A,1\n2,B,0\n1,a,1\n")
+    audit.write(IDS + "1,A,1\n2,B,1\n3,B,0\n", "log2.csv")
+    audit.run()
+    assert audit.by_group("n, selected") == {"A": (1, 1), "B": (2, 1)}
+    loads = audit.sql("SELECT file, received, accepted, duplicate, quarantined, corrections FROM loads")
+    assert loads == [("log.csv", 3, 2, 1, 0, 0), ("log2.csv", 3, 2, 1, 0, 1)]
+    assert stored(audit, "SELECT id, load_id, row, version->>'selected' FROM history") == [("2", 1, 3, "false")]
+
+
+def test_a_growing_file_does_not_undo_another_files_correction(audit):
+    audit.configure(log={"id": "id"})
+    audit.write(IDS + "1,A,0\n")
+    audit.write(IDS + "1,A,1\n", "log_rettifiche.csv")
+    night(audit)
+    audit.write(IDS + "1,A,0\n2,B,0\n")
+    assert night(audit).by_group() == {"A": (1, 1), "B": (1, 0)}
+    audit.configure(log={"id": "id", "features": ["delibera"]})  # read anew, where log.csv comes last
+    assert night(audit).by_group() == {"A": (1, 1), "B": (1, 0)}
+    audit.write(IDS + "1,A,0\n2,B,0\n3,B,0\n")
+    assert night(audit).by_group() == {"A": (1, 1), "B": (2, 0)}
+    audit.write(IDS + "1,C,0\n")
+    assert night(audit).by_group() == {"C": (1, 0), "B": (2, 0)}
+
+
+def test_a_blank_outcome_in_a_later_export_is_a_correction_and_warns(audit, capsys):
+    audit.configure(log={"id": "id"}, outcome=OUTCOME)
+    audit.write("id,gruppo,delibera,esito\n1,A,1,1\n")
+    audit.write("id,gruppo,delibera,esito\n1,A,1,\n", "log2.csv")
+    assert night(audit).by_group("tp", "unobserved") == {"A": (0, 1)}
+    assert "log2.csv leaves blank" in capsys.readouterr().err
+
+
+def test_conflicting_ids_are_quarantined_and_count_towards_max_rejected(audit):
+    audit.configure(log={"id": "id", "max_rejected": 0.5})
+    audit.write(IDS + "1,A,1\n1,B,1\n1,A,1\n2,B,0\n")
+    (refused,) = night(audit).loads
+    assert refused.status == "refused"
+    assert "3 of 4 rows" in refused.message and "row 2" in refused.message
+    audit.configure(log={"id": "id", "max_rejected": 0.75})
+    done = night(audit)
+    assert done.by_group() == {"B": (1, 0)}
+    assert done.quarantined == {("A", "conflicting_id"): 2, ("B", "conflicting_id"): 1}
+    assert done.tables["loads"]["status"].to_list() == ["loaded"]
+
+
+@pytest.mark.parametrize("log", [{"id": "id"}, {}])
+def test_a_file_that_goes_back_counts_again_but_a_copy_never_does(audit, log):
+    audit.configure(log=log)
+    for decision in (0, 1, 0, 1):
+        audit.write(IDS + f"1,A,{decision}\n")
+        assert night(audit).by_group() == {"A": (1, decision)}
+    audit.write(IDS + "1,A,0\n", "log_vecchio.csv")
+    audit.write(IDS + "1,A,1\n", "log_copia.csv")
+    done = night(audit)
+    assert set(done.statuses.values()) == {"skipped"}
+    assert done.by_group() == {"A": (1, 1)}
+
+
+def test_without_ids_a_file_replaces_its_rows_within_its_dates(audit, capsys):
+    audit.configure(log={"time": "data"})
+    audit.write(DATED + "2025-01-01,A,1\n2025-01-02,A,1\n2025-01-02,A,1\n2025-01-02,A,1\n")
+    audit.write(DATED + "2025-01-02,C,1\n", "log2.csv")
+    night(audit)
+    audit.write(DATED + "2025-01-02,B,0\n2025-01-03,B,0\n")
+    (audit.folder / "log2.csv").unlink()
+    assert night(audit).by_group("n") == {"A": 1, "B": 2, "C": 1}
+    assert "replaces 3 of its earlier ones from 2025-01-02 to 2025-01-03" in capsys.readouterr().err
+
+
+def test_rotated_files_keep_their_rows(audit):
+    audit.configure()
+    for day, group in enumerate("ABC"):
+        for age in range(day, 0, -1):
+            (audit.folder / f"log.{age - 1}.csv").rename(audit.folder / f"log.{age}.csv")
+        audit.write(PLAIN + f"{group},1\n", "log.0.csv")
+        assert night(audit).by_group("n") == dict.fromkeys("ABC"[: day + 1], 1)
+    audit.write(PLAIN + "A,1\nA,0\n", "log.2.csv")
+    assert night(audit).by_group("n") == {"A": 2, "B": 1, "C": 1}
+
+
+def test_files_load_in_natural_order(audit):
+    audit.configure(log={"files": ["log*", "log[1].csv", "altro/*.csv"]})
+    names = ["log.csv", "log-2.csv", "log-10.csv", "log[1].csv"]
+    for name in reversed(names):
+        audit.write(PLAIN + f"{name},1\n", name)
+    assert list(night(audit).statuses) == names
+
+
+def test_a_wide_pattern_takes_only_the_log(audit):
+    audit.configure(log={"files": ["**/*"], "id": "id"}, outcome=OUTCOME | {"files": ["esiti*.csv"]})
+    audit.write(IDS + "1,A,1\n")
+    audit.write("id,esito\n1,1\n", "esiti.csv")
+    audit.write("lock", "~$log.xlsx")
+    audit.run()
+    audit.equita("quarantine")
+    done = night(audit)
+    assert [(load.file, load.kind) for load in done.loads] == [("log.csv", "decisions"), ("esiti.csv", "outcomes")]
+    assert done.by_group("tp") == {"A": 1}
+
+
+def test_no_file_is_an_error_until_the_store_has_rows(audit, capsys):
+    audit.configure()
+    with pytest.raises(UsageError, match=r"No file matches log\.files"):
+        night(audit)
+    path = audit.write(PLAIN + "A,1\n")
+    night(audit)
+    path.unlink()
+    capsys.readouterr()
+    assert night(audit).by_group() == {"A": (1, 1)}
+    assert "no file matches 'log*'" in capsys.readouterr().err
+
+
+def test_a_refused_file_leaves_nothing_and_keeps_one_row_in_loads(audit):
+    audit.configure()
+    audit.write(PLAIN + "A,1\n")
+    audit.write(PLAIN + "B,1\nB,forse\n", "log2.csv")
+    assert "Refused log2.csv" in audit.run(code=3)
+    audit.write(PLAIN + "B,1\nB,forse\nB,0\n", "log2.csv")
+    done = night(audit)
+    assert done.by_group() == {"A": (1, 1)} and not done.quarantined
+    assert done.tables["loads"].select("file", "status", "received").rows() == [
+        ("log.csv", "loaded", 1),
+        ("log2.csv", "refused", 0),
+    ]
+
+
+def test_a_file_that_changes_while_it_is_read_is_refused(audit, monkeypatch):
+    audit.configure()
+    audit.write(PLAIN + "A,1\n")
+    read_batches = intake.read_batches
+
+    def still_exporting(*arguments):
+        yield from read_batches(*arguments)
+        audit.write(PLAIN + "A,1\nB,0\n")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(intake, "read_batches", still_exporting)
+        assert "changed while it was being read" in night(audit).loads[0].message
+    assert night(audit).by_group("n") == {"A": 1, "B": 1}
+
+
+def test_a_change_that_keeps_size_and_time_is_seen(audit, monkeypatch):
+    monkeypatch.setattr(sources, "_SETTLED_NANOSECONDS", -1)
+    audit.configure()
+    before = audit.write(PLAIN + "A,1\n").stat()
+    night(audit)
+    assert stored(audit, "SELECT file FROM file_hashes") == [("log.csv",)]
+    os.utime(audit.write(PLAIN + "A,0\n"), ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert night(audit).by_group() == {"A": (1, 0)}
+
+
+def test_outcomes_arrive_before_after_and_corrected(audit, capsys):
+    audit.configure(log={"id": "id", "time": "data"}, outcome=OUTCOME | {"files": ["esiti*"], "time": "il"})
+    audit.write("id,data,gruppo,delibera\n1,2025-01-10,A,1\n3,2025-01-10,A,1\n")
+    audit.write("id,esito,il\n1,1,2025-02-01\n2,0,2025-02-01\n3,1,2024-01-01\n", "esiti1.csv")
+    done = night(audit)
+    assert done.by_group("tp", "fp", "unobserved") == {"A": (1, 0, 1)}
+    assert done.reconciled("outcomes")["unmatched"] == 2
+    assert "match no decision" in capsys.readouterr().err
+    audit.write("id,data,gruppo,delibera\n1,2025-01-11,A,1\n2,2025-01-10,B,0\n", "log2.csv")
+    audit.write("id,esito,il\n3,0,2025-02-01\n", "esiti2.csv")
+    done = night(audit)
+    assert done.by_group("tp", "fp", "tn") == {"A": (1, 1, 0), "B": (0, 0, 1)}
+    assert (done.reconciled("outcomes")["unmatched"], done.reconciled("outcomes")["corrected"]) == (0, 1)

@@ -1,0 +1,69 @@
+import pytest
+from store.nightly import night
+from support import OUTCOME
+
+from equita.pipeline.store.quarantine import _IN_WORDS
+from equita.schemas.quarantine import QuarantineReason
+
+HEADER = "id,data,gruppo,delibera\n"
+GOOD, UNKNOWN, UNDATED = "1,2025-01-01,A,1\n", "2,2025-01-01,a,forse\n", "3,,B,1\n"
+
+
+def test_the_export_has_file_row_and_reason_and_runs_no_formula(audit):
+    audit.configure(log={"id": "id", "max_rejected": 1})
+    audit.write(HEADER + GOOD + "2,2025-01-01,A,=1+1\n")
+    night(audit)
+    path = audit.workspace / "exports" / "quarantine.csv"
+    assert audit.equita("quarantine").out.strip() == str(path)
+    assert path.read_text("utf-8-sig").splitlines() == [
+        "file;row;id;reason;explanation;column;value",
+        "log.csv;3;2;unknown_answer;the value is listed under neither yes nor no;delibera;'=1+1",
+    ]
+    assert path.stat().st_mode & 0o077 == 0
+    assert "does not reach it" in audit.equita("quarantine", "--out", "scarti.csv")
+    assert (audit.folder / "scarti.csv").read_bytes() == path.read_bytes()
+    for harmful in ("log.csv", "log_scarti.csv", "equita.toml"):
+        assert "Choose another name" in audit.equita("quarantine", "--out", harmful, code=2)
+
+
+def test_there_is_nothing_to_export_before_the_first_run(audit):
+    audit.configure()
+    assert "equita run" in audit.equita("quarantine", code=2)
+    assert not audit.workspace.exists()
+
+
+def test_every_reason_has_words():
+    assert set(_IN_WORDS) == set(QuarantineReason)
+
+
+@pytest.mark.parametrize("log", [{"id": "id"}, {}])
+def test_a_bad_row_counts_once_until_it_is_mended(audit, log):
+    audit.configure(log=log | {"time": "data", "max_rejected": 1})
+    audit.write(HEADER + GOOD + UNKNOWN + UNDATED)
+    night(audit)
+    audit.write(HEADER + GOOD + UNKNOWN + UNDATED + "4,2025-01-02,A,0\n")
+    assert night(audit).quarantined == {("A", "unknown_answer"): 1, ("B", "blank_value"): 1}
+    audit.write(HEADER + GOOD + "2,2025-01-01,A,1\n3,2025-01-01,B,1\n4,2025-01-02,A,0\n")
+    done = night(audit)
+    assert not done.quarantined and done.by_group("n") == {"A": 3, "B": 1}
+
+
+def test_a_daily_export_keeps_the_bad_rows_of_other_days(audit):
+    audit.configure(log={"time": "data", "max_rejected": 1})
+    audit.write(HEADER + GOOD + UNKNOWN + UNDATED)
+    night(audit)
+    audit.write(HEADER + "4,2025-01-02,A,0\n" + UNDATED)
+    assert night(audit).quarantined == {("A", "unknown_answer"): 1, ("B", "blank_value"): 2}
+
+
+def test_a_bad_outcome_counts_in_the_groups_of_its_decision(audit):
+    audit.configure(
+        log={"id": "id", "max_rejected": 1},
+        outcome=OUTCOME | {"files": ["esiti.csv"]},
+        attributes={"gruppo": {}, "data": {}},
+        policy={"intersections": [["gruppo", "data"]]},
+    )
+    audit.write(HEADER + GOOD)
+    audit.write("id,esito\n1,boh\n7,boh\n", "esiti.csv")
+    counts = night(audit).tables["quarantine_counts"].filter(attribute="gruppo+data")
+    assert counts.select("group_name", "n").rows() == [("A+2025-01-01", 1), ("non dichiarato+non dichiarato", 1)]

@@ -1,0 +1,81 @@
+import pytest
+from store.nightly import night, stored, workspace_bytes
+from support import OUTCOME
+
+from equita.schemas.errors import UsageError
+
+HEADER = "id,data,gruppo,area,delibera\n"
+BOTH = {"gruppo": {}, "area": {}}
+
+
+def test_files_are_read_anew_in_the_order_they_came(audit):
+    audit.configure(log={"id": "id"})
+    audit.write(HEADER + "1,2025-01-01,GRUPPO-A,Sud,0\n", "log9.csv")
+    night(audit)
+    audit.write(HEADER + "1,2025-01-01,GRUPPO-A,Nord,1\n", "log1.csv")
+    night(audit)
+    (audit.folder / "log9.csv").rename(audit.folder / "log_archivio.csv")
+    audit.configure(log={"id": "id"}, attributes={"area": {}})
+    assert night(audit).by_group(attribute="area") == {"Nord": (1, 1)}
+    assert stored(audit, "SELECT count(*) FROM history") == [(1,)]
+    assert b"GRUPPO-A" not in workspace_bytes(audit)
+
+
+def test_a_change_of_policy_needs_no_file(audit):
+    audit.configure(log={"time": "data"}, attributes=BOTH)
+    path = audit.write(HEADER + "1,2025-01-01,A,Sud,0\n")
+    night(audit)
+    path.unlink()
+    crossed = {"intersections": [["gruppo", "area"]]}
+    audit.configure(log={"time": "data"}, attributes=BOTH, policy=crossed, windows={"every": "week"})
+    assert night(audit).by_group("n", attribute="gruppo+area") == {"A+Sud": 1}
+
+
+def test_a_file_that_is_gone_is_named_and_nothing_is_lost(audit):
+    audit.configure(log={"time": "data"})
+    first = HEADER + "1,2025-01-01,A,Sud,0\n2,2025-01-02,A,Sud,0\n"
+    audit.write(first)
+    night(audit)
+    audit.write(HEADER + "2,2025-01-02,A,Sud,1\n3,2025-01-03,B,Sud,1\n")
+    before = night(audit).by_group()
+    audit.configure(log={"time": "data"}, attributes=BOTH)
+    assert "log.csv as loaded on" in audit.run(code=2)
+    audit.configure(log={"time": "data"})
+    assert night(audit).by_group() == before == {"A": (2, 1), "B": (1, 1)}
+    audit.write(first, "log_ritrovato.csv")
+    audit.configure(log={"time": "data"}, attributes=BOTH)
+    assert night(audit).by_group() == before
+
+
+@pytest.mark.parametrize("log", [{"id": "id"}, {"time": "data"}, {}])
+def test_a_growing_file_stands_in_for_its_earlier_versions(audit, log):
+    audit.configure(log=log)
+    audit.write(HEADER + "1,2025-01-01,A,Sud,0\n")
+    night(audit)
+    audit.write(HEADER + "1,2025-01-01,A,Sud,0\n2,2025-01-02,B,Nord,1\n")
+    audit.configure(log=log, attributes=BOTH)
+    done = night(audit)
+    assert done.by_group(attribute="area") == {"Sud": (1, 0), "Nord": (1, 1)}
+    assert done.tables["loads"]["status"].to_list() == ["superseded", "loaded"]
+
+
+def test_two_readings_are_never_mixed(audit):
+    audit.configure()
+    audit.write(HEADER + "1,2025-01-01,A,Sud,0\n")
+    audit.write("gruppo,delibera\nB,1\n", "log2.csv")
+    night(audit)
+    audit.configure(attributes=BOTH)
+    with pytest.raises(UsageError, match=r"one is refused: log2\.csv.*area"):
+        night(audit)
+    audit.configure()
+    done = night(audit)
+    assert done.by_group("n") == {"A": 1, "B": 1} and set(done.statuses.values()) == {"skipped"}
+
+
+def test_outcome_files_come_back_with_their_setting(audit):
+    apart = {"log": {"id": "id"}, "outcome": OUTCOME | {"files": ["esiti.csv"]}}
+    audit.write(HEADER + "1,2025-01-01,A,Sud,1\n")
+    audit.write("id,esito\n1,1\n", "esiti.csv")
+    for settings, true_positives in ((apart, 1), ({"log": {"id": "id"}}, 0), (apart, 1)):
+        audit.configure(**settings)
+        assert night(audit).by_group("tp") == {"A": true_positives}
