@@ -36,9 +36,7 @@ class Stopwatch:
 def refresh(store: Store, settings: Settings, as_of: date | None = None, stopwatch: Stopwatch | None = None) -> Tables:
     """Publish the figures of what the store now holds. With no `as_of`, that of the last run."""
     stopwatch = stopwatch or Stopwatch()
-    if as_of is None:
-        last = store.connection.sql("SELECT as_of FROM runs ORDER BY id DESC LIMIT 1").fetchone()
-        as_of = last[0] if last else settings.today()
+    as_of = as_of or store.value("SELECT arg_max(as_of, id) FROM runs") or settings.today()
     with task("Counting"), stopwatch.stage("count"):
         counts, timely = count(store, settings, as_of)
     for message in unmatched_groups(counts, settings):
