@@ -20,6 +20,7 @@ SELECTION = METRICS["selection_rate"]
 LEAST_CHANGE = 0.2  # in log-odds: five points at a rate of 50%
 _LEAST_SPLIT = 3.0  # a change must stand this many standard errors clear of sampling noise
 _SURE_OF_SHAPE = 0.9
+_LOG_EVIDENCE_FOR_SHAPE = 2.0
 WINDOWS_FOR_SHAPE = 4  # since the change began
 _NEWEST_WINDOWS = 3  # pooled for the figures after a change
 
@@ -66,8 +67,8 @@ class Watch:
 
     def pooled(self, windows: Integers) -> tuple[float, float]:
         """The group's rate over these windows, and its gap from the reference's."""
-        pair = np.ix_([self.group, self.history.reference], windows)
-        k, n = (part[pair].sum(1) for part in fraction(self.metric, self.history.cells))
+        pair = [self.group, self.history.reference]
+        k, n = (part[pair][:, windows].sum(1) for part in fraction(self.metric, self.history.cells))
         own, reference = k / n
         return float(own), float(own - reference)
 
@@ -124,12 +125,13 @@ def _first_drift(watch: Watch, alphas: Floats) -> Finding | None:
     finding = watch.finding(Kind.DRIFT, newest[first], test.start[first], test.size[first], newest[fired[-1]])
     # A change that begins after this alert was raised is another one, and says nothing of its shape.
     same_change = newest - HORIZON + 1 + change.start <= newest[first]
-    return replace(finding, shape=_shape(change, slowly & same_change))
+    return replace(finding, shape=_shape(change, same_change & (newest >= newest[first])))
 
 
 def _shape(change: slow.Change, among: Flags) -> Shape | None:
     """What the first look that was sure of it said."""
     sure = np.maximum(change.step_share, 1 - change.step_share) >= _SURE_OF_SHAPE
+    sure &= change.log_evidence >= _LOG_EVIDENCE_FOR_SHAPE
     shares = change.step_share[among & sure & (HORIZON - change.start >= WINDOWS_FOR_SHAPE)]
     if not shares.size:
         return None

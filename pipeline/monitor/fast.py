@@ -1,4 +1,4 @@
-"""The fast test: the last one to three windows against those before them, which sees a step almost at once."""
+"""The fast test: the last few windows against those before them, which sees a step almost at once."""
 
 from dataclasses import dataclass
 
@@ -9,7 +9,8 @@ from equita.pipeline.measure.intervals import Floats
 from equita.pipeline.monitor.gaps import HORIZON, Gaps
 from equita.pipeline.monitor.history import Integers
 
-_RECENT = (1, 2, 3)
+_RECENT = (1, 2, 3)  # windows compared with the earlier ones, at any look
+_SINCE_RELEASE = (1, 2, 3, 4, 6, 9)  # and at a declared one, where the date of the change is known
 _LEAST_EARLIER = 8
 _QUIET = 6  # windows with no new model version, after which the next one is a declared look
 
@@ -26,14 +27,14 @@ class Step:
 def find_step(gaps: Gaps, new_versions: Floats) -> Step:
     """Both arguments hold one row a look. Half of α goes to the few looks that a new model version declares."""
     p_values, sizes = [], []
-    for recent in _RECENT:
+    for recent in _SINCE_RELEASE:
         p_value, size = _compare(gaps, recent)
         declared = (new_versions[:, -recent] > 0) & ~new_versions[:, -recent - _QUIET : -recent].any(1)
-        looks = np.where(declared, HORIZON / (_QUIET + 1), HORIZON)
-        p_values.append(p_value * 2 * looks * len(_RECENT))
+        looks = np.where(declared, HORIZON / (_QUIET + 1) * len(_SINCE_RELEASE), HORIZON * len(_RECENT))
+        p_values.append(np.where(declared | (recent in _RECENT), p_value * 2 * looks, np.inf))
         sizes.append(size)
     best = np.argmin(p_values, axis=0)
-    return Step(np.choose(best, p_values), np.choose(best, sizes), HORIZON - np.array(_RECENT)[best])
+    return Step(np.choose(best, p_values), np.choose(best, sizes), HORIZON - np.array(_SINCE_RELEASE)[best])
 
 
 def _compare(gaps: Gaps, recent: int) -> tuple[Floats, Floats]:

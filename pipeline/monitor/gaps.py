@@ -21,7 +21,8 @@ def log_odds(k: Floats, n: Floats) -> tuple[Floats, Floats]:
 def behind(values: Floats, newest: Integers, before_the_log: float = 0) -> Floats:
     """One row a look: the HORIZON values that end at its newest window."""
     padded = np.concatenate([np.full(HORIZON - 1, before_the_log), values])
-    return padded[newest[:, None] + np.arange(HORIZON)]
+    rows: Floats = padded[newest[:, None] + np.arange(HORIZON)]
+    return rows
 
 
 @dataclass(frozen=True)

@@ -127,7 +127,7 @@ def _settled_loop(watch: Watch, reports: Anchor, alphas: Floats) -> Finding | No
     windows = np.flatnonzero(usable & np.isfinite(reports.variance[pair]).all(0))[:_FIRST_WINDOWS]
     if len(windows) < _FIRST_WINDOWS:
         return None
-    observed, *expected = (part[np.ix_(pair, windows)].sum(1) + 0.5 for part in (reports.observed, *reports.expected))
+    observed, *expected = (part[pair][:, windows].sum(1) + 0.5 for part in (reports.observed, *reports.expected))
     rate, gap = watch.pooled(windows)
     # A loop exaggerates a gap. Scores that understate one are something else.
     apart = min(np.sign(gap) * reports.sign * np.log(each / observed) @ [1, -1] for each in expected)

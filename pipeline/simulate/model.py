@@ -15,7 +15,8 @@ _RIDGE = 1.0  # keeps collinear inputs, such as a constant beside one column a z
 
 
 def sigmoid(log_odds: Floats) -> Floats:
-    return 1 / (1 + np.exp(-log_odds))
+    chance: Floats = 1 / (1 + np.exp(-log_odds))
+    return chance
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,46 @@
+"""data_quality and no_data."""
+
+import polars as pl
+from drift.worlds import alerts, counted, end, prepare, start
+from pytest import approx
+
+
+def test_jump_common_to_all_groups_is_data_quality(audit):
+    prepare(audit, counted({group: [0.3] * 10 + [0.7] * 3 for group in "AB"}))
+    audit.run("--as-of", end(12))
+    assert alerts(audit, "kind, attribute, metric, raised_in, value_before, value_after") == [
+        ("data_quality", None, "selection_rate", start(10), approx(0.3, abs=0.02), approx(0.7, abs=0.03))
+    ]
+
+
+def test_jump_of_one_group_is_drift_even_if_it_moves_the_total(audit):
+    prepare(audit, counted({"A": [0.3] * 12, "B": [0.3] * 10 + [0.9] * 2}))
+    audit.run("--as-of", end(11))
+    assert alerts(audit) == [("drift", "B")]
+
+
+def test_fall_in_volume(audit):
+    prepare(audit, counted({group: [0.5] * 9 for group in "AB"}, cases=[1000] * 8 + [200]))
+    audit.run("--as-of", end(8))
+    assert alerts(audit, "metric, direction, value_before, value_after") == [("volume", "down", 2000, 400)]
+
+
+def test_window_is_silent_only_once_it_has_closed(audit):
+    prepare(audit, counted({group: [0.5] * 3 for group in "AB"}))
+    audit.run("--as-of", "2018-04-29")
+    assert alerts(audit) == []
+    audit.run("--as-of", end(5))
+    assert alerts(audit, "kind, raised_in, last_seen_in") == [("no_data", start(3), start(5))]
+
+    audit.equita("alerts", "close", 1, "--note", "Export riavviato")
+    audit.run("--as-of", end(6))
+    assert alerts(audit, "status, raised_in") == [("closed", start(3)), ("open", start(6))]
+
+
+def test_office_that_is_closed_at_weekends_is_not_silent(audit):
+    log = counted({group: [0.5] * 30 for group in "AB"}, every="day").filter(pl.col("data").dt.weekday() <= 5)
+    prepare(audit, log, "day")
+    audit.run("--as-of", end(29, "day"))
+    assert alerts(audit) == []
+    audit.run("--as-of", end(30, "day"))
+    assert alerts(audit, "kind, raised_in") == [("no_data", start(30, "day"))]
