@@ -44,6 +44,8 @@ def write_html(report: Report) -> str:
 
 def _culprit(error: Exception, theirs: Path) -> str:
     """The last line of the user's templates that ran; Jinja puts them in the traceback."""
+    if isinstance(error, tomllib.TOMLDecodeError):
+        return str(theirs / "words.toml")
     frames = [f for f in traceback.extract_tb(error.__traceback__) if Path(f.filename).is_relative_to(theirs)]
     return f"{frames[-1].filename}, line {frames[-1].lineno}" if frames else str(theirs)
 
@@ -78,6 +80,7 @@ def _environment(theirs: Path | None) -> jinja2.Environment:
         italian.plain,
         italian.percent,
         italian.counted,
+        italian.roughly,
         italian.the,
         italian.day,
         italian.calendar,

@@ -62,6 +62,12 @@ def counted(count: float, one: str, many: str) -> str:
     return f"{number(count)}\N{NO-BREAK SPACE}{one if rounded(count) == 1 else many}"
 
 
+def roughly(count: int) -> int:
+    """Rounded up to two significant digits."""
+    step = int(10 ** max(len(str(count)) - 2, 0))
+    return -(-count // step) * step
+
+
 def the(figure: str, preposition: str = "") -> str:
     """A figure or a day after its article, which goes by sound: `l’8%`, `dell’80%`, `lo 0,5%`, `il 1° marzo`."""
     consonant, zeta, vowel = _ARTICLES[preposition]

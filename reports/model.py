@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from types import MappingProxyType
 
 from equita.reports.sections import (
+    actions,
     alerts,
     choice,
     counts,
@@ -33,6 +34,7 @@ _BUILDERS: dict[str, Callable[[Dossier], object]] = {
     "sources": sources.build,
     "remedies": remedies.build,
     "individual": individual.build,
+    "actions": actions.build,
     "loads": loads.build,
     "counts": counts.build,
     "legal": legal.build,

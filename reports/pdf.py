@@ -34,7 +34,7 @@ def why_no_pdf() -> str | None:
             import weasyprint  # noqa: F401
     except OSError:
         return (
-            "the system library Pango is missing. On Debian or Ubuntu: sudo apt-get install libpango-1.0-0 "
+            "The system library Pango is missing. On Debian or Ubuntu: sudo apt-get install libpango-1.0-0 "
             "libpangoft2-1.0-0 libharfbuzz-subset0. On Fedora: sudo dnf install pango. On macOS: brew install pango"
         )
     return None

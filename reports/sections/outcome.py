@@ -118,7 +118,7 @@ def _chart(dossier: Dossier, tipping: Row) -> TippingChart | None:
     curve = [
         step for step in rows(dossier.outcomes.detection_curves.sort("detection"), **pair) if step["detection"] >= least
     ]
-    if len(curve) < 2:
+    if len({round(step["gap"], 9) for step in curve}) < 2:  # a rate that recording cannot move
         return None
     series = Series(tipping["metric"], tuple(Point(step["detection"], step["gap"]) for step in curve), markers=False)
     tolerance = dossier.settings.policy.tolerance

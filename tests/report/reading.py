@@ -14,8 +14,9 @@ from equita.reports.model import build_report
 from equita.schemas.periods import Period
 
 NEVER_SAID = r"\b(equ[oaie]|conform[ei]|non discrimin\w*|dimostr\w*|precisione|pari opportunità|nan|none|null|inf)\b"
-ENGLISH = r"\b(within|beyond|inconclusive|true|false|yes|tpr|fpr|ppv|open|closed|all|[a-z]+_[a-z_]+)\b"
-SLIPS = r"\w [.,;:](?!\d)|[a-zà-ù»)][.;,][A-Za-z«]|[.,;] ?[,;]|\.\.|« | »|\( | \)|−0,0\b|\b1 (casi|persone|gruppi|righe)|(è|di|a|da) –"
+ENGLISH = r"\b(within|beyond|inconclusive|true|false|yes|tpr|fpr|ppv|open|closed|all|[a-z]+_[a-z_]+)\b(?!’)"
+SPACING = r"\w [.,;:](?!\d)|[a-zà-ù»)][.;,][A-Za-z«]|[.,;] ?[,;]|\.\.|« | »|\( | \)|[a-zà-ù][«(]|»\w"
+FIGURES = r"−0,0\b(?!\d)|(?<![\d.,])1 (casi|persone|gruppi|righe)|\b(è|di|da|del|il) –|\b(il|del|dal|al) (0,|8|11\b)"
 # tp, fp, fn, tn
 UNEQUAL = {"A": (1400, 600, 600, 1400), "B": (500, 300, 500, 2700)}
 EQUAL = {"A": (7000, 3000, 3000, 7000), "B": (7000, 3000, 3000, 7000)}
@@ -40,8 +41,8 @@ class Page:
         self.text = text_of(self.html)
         prose = text_of(re.sub(r'(?s)<(span|td|small) class="code">.*?</\1>', "codice", self.html))
         prose = re.sub("«[^«» ][^«»]*»", "«x»", prose)
-        for pattern in (f"(?i){NEVER_SAID}", ENGLISH, SLIPS):
-            found = re.search(pattern, re.sub(r"D\.lgs|artt?\.", "", prose))
+        for pattern in (f"(?i){NEVER_SAID}", ENGLISH, SPACING, FIGURES):
+            found = re.search(pattern, prose)
             assert not found, found.string[max(found.start() - 80, 0) : found.end() + 40]
         assert dossier.settings.decision.yes_is == "adverse" or "allarm" not in self.text
 

@@ -1,0 +1,174 @@
+"""The three files: standards, reproducibility, hidden groups, and the user's own logo and templates."""
+
+import io
+import json
+import os
+import shutil
+import subprocess
+import sys
+from dataclasses import replace
+
+import polars as pl
+import pytest
+from PIL import Image
+from pypdf import PdfReader
+from report.reading import UNEQUAL, Page, read_cells
+from support import Audit
+
+from equita.reports import render
+from equita.schemas.errors import UsageError
+from equita.schemas.settings import Report
+
+CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
+MARKUP = '<b id=x>R&D</b> "; } {{ 7*7 }} </style></title>'
+LONG = "Cittadinanza_non_comunitaria_con_permesso_di_soggiorno_di_lungo_periodo_rilasciato_in_Italia"
+
+
+def customised(dossier, folder, **report):
+    settings = dossier.settings.model_copy(update={"report": Report(**report), "file": folder / "equita.toml"})
+    return replace(dossier, settings=settings)
+
+
+@pytest.fixture(scope="module")
+def odd(tmp_path_factory):
+    """Hostile and long names, a hidden group and a logo, rendered."""
+
+    audit = Audit(tmp_path_factory.mktemp("odd"))
+    Image.new("CMYK", (300, 90), (200, 80, 0, 40)).save(audit.folder / "marchio.jpg")
+    cells = {
+        MARKUP: UNEQUAL["A"],
+        LONG: UNEQUAL["B"],
+        "=1+1": (61, 62, 63, 64),
+        "Rari": (1, 1, 0, 1),
+        "Pochi": (17, 18, 19, 23),
+    }
+    page = read_cells(audit, cells, system={"name": MARKUP}, report={"logo": "marchio.jpg", "organisation": MARKUP})
+    return render(page.dossier)
+
+
+def test_pages_are_a4_numbered_and_marked_as_simulated(rendered):
+    pages = PdfReader(io.BytesIO(rendered.pdf)).pages
+    texts = [" ".join(page.extract_text().split()) for page in pages]
+    assert {(round(page.mediabox.width), round(page.mediabox.height)) for page in pages} == {(595, 842)}
+    for number, text in enumerate(texts, 1):
+        assert "dati simulati" in text and f"Pagina {number} di {len(pages)}" in text
+    assert "confermare o rivedere" in texts[0] and "Indice" in texts[1]
+
+
+def test_the_only_font_is_our_own(rendered):
+    pages = PdfReader(io.BytesIO(rendered.pdf)).pages
+    fonts = {font.get_object()["/BaseFont"] for page in pages for font in page["/Resources"]["/Font"].values()}
+    assert fonts and all("Source-Sans-3" in font for font in fonts)
+
+
+@pytest.mark.skipif(not shutil.which("verapdf"), reason="veraPDF is not on PATH")
+@pytest.mark.parametrize("standard", ["3a", "ua1"])
+def test_verapdf_accepts_the_pdf(rendered, odd, standard, tmp_path):
+    for name, report in (("full", rendered), ("odd", odd)):
+        (tmp_path / f"{name}.pdf").write_bytes(report.pdf)
+    checked = subprocess.run(
+        ["verapdf", "-f", standard, "--format", "text", "-v", tmp_path], capture_output=True, text=True
+    )
+    assert [line.split()[0] for line in checked.stdout.splitlines()] == ["PASS", "PASS"], checked.stdout
+
+
+def test_attachments_and_json_hold_the_same_unformatted_figures(full, rendered):
+    content = json.loads(rendered.json)
+    attached = PdfReader(io.BytesIO(rendered.pdf)).attachments
+    assert content["format"] == 1 and content["periods"]["outcomes"]["name"] == "2025-Q3"
+    assert set(attached) == {f"{name}.csv" for name, rows in content["tables"].items() if rows}
+    gaps = pl.read_csv(attached["gaps.csv"][0], separator=";", decimal_comma=True)
+    assert gaps["gap"].to_list() == pytest.approx([row["gap"] for row in content["tables"]["gaps"]])
+    log = pl.read_csv(full.dossier.settings.resolve("log.csv"))
+    women = log.filter(pl.col("data") >= "2025-10-01", sesso="F")
+    counts = [row for row in content["tables"]["group_counts"] if row["window_start"] == "2025-10-01"]
+    assert [(row["n"], row["selected"]) for row in counts if row["group_name"] == "F"] == [
+        (len(women), women["delibera"].sum())
+    ]
+
+
+def test_another_process_writes_the_same_bytes(full, rendered):
+    settings = full.dossier.settings
+    command = [sys.executable, "-m", "equita.pipeline", "report", "-c", settings.file]
+    subprocess.run(
+        command, env=os.environ | {"PYTHONHASHSEED": "1", "TZ": "Asia/Tokyo"}, check=True, capture_output=True
+    )
+    for suffix in ("html", "json", "pdf"):
+        assert (settings.workspace / f"reports/2025-Q4/relazione.{suffix}").read_bytes() == getattr(rendered, suffix)
+
+
+def test_users_text_stays_text(odd):
+    pdf = PdfReader(io.BytesIO(odd.pdf))
+    assert b"<b id=x>" not in odd.html and odd.html.count(b"</style>") == 1
+    assert MARKUP in pdf.pages[1].extract_text() and MARKUP in pdf.metadata.title
+    assert b";'=1+1;" in pdf.attachments["group_counts.csv"][0] and len(pdf.pages[0].images) == 1
+
+
+def test_a_small_group_is_named_and_has_no_row_anywhere(odd):
+    tables = json.loads(odd.json)["tables"]
+    cells = {value for rows in tables.values() for row in rows for value in row.values()}
+    assert not cells & {"Rari", "Pochi"} and 80 in cells
+    assert "Pochi e Rari (gruppi riuniti)" in odd.html.decode()
+
+
+@pytest.mark.skipif(not CHROMIUM, reason="Chromium is not on PATH")
+def test_html_fits_phone_and_desktop_and_requests_nothing(rendered, odd, tmp_path):
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=CHROMIUM).new_page()
+        requests, complaints = [], []
+        page.on("request", lambda request: requests.append(request.url))
+        page.on("console", lambda message: complaints.append(message.text))
+        for name, report in (("full", rendered), ("odd", odd)):
+            (tmp_path / f"{name}.html").write_bytes(report.html)
+            page.goto((tmp_path / f"{name}.html").as_uri())
+            assert page.evaluate("document.fonts.ready.then(fonts => [...fonts].every(f => f.status == 'loaded'))")
+            for width in (360, 1280):
+                page.set_viewport_size({"width": width, "height": 800})
+                assert page.evaluate("document.documentElement.scrollWidth") <= width
+    assert [url.rpartition("/")[2] for url in requests if not url.startswith("data:")] == ["full.html", "odd.html"]
+    assert not complaints
+
+
+def test_without_pango_there_is_html_and_the_remedy(full, tmp_path, monkeypatch, capsys):
+    (tmp_path / "weasyprint.py").write_text("print('a banner')\nraise OSError('cannot load library libpango')")
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.delitem(sys.modules, "weasyprint", raising=False)
+    report = render(full.dossier)
+    assert report.pdf is None and "apt-get install libpango" in report.no_pdf_reason
+    assert report.html.decode() == full.html and capsys.readouterr().out == ""
+
+
+def test_a_users_files_override_ours(full, tmp_path):
+    (tmp_path / "nostri/annex").mkdir(parents=True)
+    (tmp_path / "nostri/annex/methods.html.j2").write_text("<p>Tolleranza: {{ say.tolerance() }}.</p>")
+    (tmp_path / "nostri/custom.css").write_text("h1 > b { color: purple }")
+    (tmp_path / "nostri/words.toml").write_text('[headlines]\nbeyond = "Divario eccessivo."')
+    (tmp_path / "norme.toml").write_text(
+        'read_on = 2027-02-03\n[[references]]\nprovision = "Statuto"\nsubject = "Tutto"'
+    )
+    page = Page(customised(full.dossier, tmp_path, templates="nostri", legal_references="norme.toml"))
+    assert page.section("metodi").endswith("Tolleranza: 5 punti.") and "h1 > b { color: purple }" in page.html
+    assert "Divario eccessivo." in page.first and page.section("gruppi") == full.section("gruppi")
+    assert "febbraio 2027" in page.section("norme") and "2024/1689" not in page.section("norme")
+
+
+@pytest.mark.parametrize(
+    "setting, name, content, said",
+    [
+        ("templates", "t/annex/legal.html.j2", "<p>\n{% if %}", r"legal.html.j2, line 2: Expected an expression"),
+        ("templates", "t/sections/groups.html.j2", "{{ gruppi }}", r"groups.html.j2, line 1: 'gruppi' is undefined"),
+        ("templates", "t/words.toml", "[headlines", r"words.toml"),
+        ("templates", "t", "", "is not a folder"),
+        ("logo", "t", "not a picture", "is not an image"),
+        ("logo", "other", "", "No such file"),
+        ("legal_references", "t", "[[references]]", "is wrong at read_on"),
+        ("legal_references", "t", "read_on = oggi", "is not TOML"),
+    ],
+)
+def test_a_broken_file_of_the_users_is_named(full, tmp_path, setting, name, content, said):
+    (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+    (tmp_path / name).write_text(content)
+    with pytest.raises(UsageError, match=f"report.{setting}: .*{said}"):
+        render(customised(full.dossier, tmp_path, **{setting: "t"}))

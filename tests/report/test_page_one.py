@@ -1,0 +1,160 @@
+"""Page one in each branch. `Page` proofreads the whole report as it is built."""
+
+import re
+from dataclasses import replace
+
+import polars as pl
+import pytest
+from report.reading import EQUAL, UNEQUAL, Page, read, read_cells
+from support import OUTCOME, SCORE
+
+from equita.schemas.vocabulary import Reason
+
+ADVERSE = {"meaning": "segnalato", "yes_is": "adverse"}
+PAID = "l’esito «rate pagate per un anno»"
+
+
+def test_a_favourable_yes_counts_those_wrongly_refused(audit):
+    first = read_cells(audit, UNEQUAL).first
+    assert "per la persona è favorevole" in first and "Il divario supera la tolleranza." in first
+    assert f"Su 100 persone del gruppo «A» con {PAID}, 70 hanno ricevuto un sì; su 100 del gruppo «B»" in first
+    assert (
+        "nel gruppo «B» i sì confermati dall’esito sarebbero stati circa 200 in più" in first
+    )  # 70% of 1000, less 500
+    assert "non giustifica il divario" in first
+    assert not re.search(r"\b[A-Z]{2,}\b", first)
+
+
+def test_an_adverse_yes_counts_false_alarms(audit):
+    first = read_cells(audit, UNEQUAL, decision=ADVERSE).first
+    assert "per la persona è sfavorevole" in first
+    assert f"«A» senza {PAID}, 30 hanno ricevuto un sì" in first and "600 su 2.000" in first
+    assert "nel gruppo «A» i falsi allarmi sarebbero stati circa 400 in meno" in first  # 600, less 10% of 2000
+
+
+def test_where_yes_bets_on_no_outcome_the_positives_are_those_without_it(audit):
+    defaults = OUTCOME | {"meaning": "insolvenza", "yes_predicts": "no"}
+    page = read_cells(audit, UNEQUAL, "equal_opportunity", outcome=defaults)
+    assert "«A» senza l’esito «insolvenza», 30 hanno ricevuto un sì" in page.first
+    assert "Un sì a una persona con l’esito «insolvenza»" in page.section("scelta")
+
+
+def test_predictive_value_is_told_by_the_outcome_that_was_recorded(audit):
+    defaults = OUTCOME | {"meaning": "insolvenza", "yes_predicts": "no", "observed_for": "yes"}
+    first = read_cells(
+        audit, {"A": (100, 900, 0, 500), "B": (300, 700, 0, 500)}, "predictive_parity", outcome=defaults
+    ).first
+    assert "gruppo «B» che hanno ricevuto un sì, 30 hanno poi avuto l’esito «insolvenza»" in first
+    assert "nel gruppo «B» i sì smentiti dall’esito sarebbero stati circa 200 in meno" in first
+    assert "Oggi non è valutabile, perché l’esito si conosce solo per chi ha ricevuto un sì" in first
+
+
+def test_within_names_the_group_it_does_not_cover_and_no_conflict(audit):
+    first = read_cells(audit, EQUAL | {"C": (4, 2, 2, 4)}).first
+    assert "è entro la tolleranza" in first and "Il verdetto non copre 1 gruppo" in first
+    assert "Dai dati non risulta che la rinuncia sia necessaria" in first
+    assert not re.search("(oltre|supera) la tolleranza", first)
+
+
+def test_inconclusive_never_reads_as_a_pass(audit):
+    first = read_cells(audit, {"A": (35, 15, 15, 35), "B": (35, 15, 15, 35)}, "demographic_parity").first
+    assert "non conclusivo" in first and "servirebbero ancora circa" in first
+    assert "non considerare superata la verifica" in first and "entro la tolleranza" not in first
+
+
+def test_rare_yeses_are_told_per_thousand_and_as_a_ratio(audit):
+    cells = {"A": (0, 300, 0, 9700), "B": (0, 100, 0, 9900)}
+    first = read_cells(audit, cells, "demographic_parity", decision=ADVERSE).first
+    assert "Su 1.000 persone del gruppo «A», 30 hanno ricevuto un sì" in first
+    assert "è entro la tolleranza" in first and "il primo è 3,0 volte il secondo" in first
+
+
+def test_head_counts_do_not_contradict_a_narrow_verdict(audit):
+    cells = {"A": (554_000, 0, 0, 446_000), "B": (500_000, 0, 0, 500_000)}
+    first = read_cells(audit, cells, "demographic_parity").first  # per 100 it would be 55 against 50
+    assert "supera la tolleranza" in first and "Su 1.000 persone del gruppo «A», 554 hanno" in first
+
+
+def test_a_wide_gap_on_another_criterion_is_not_hidden_by_a_pass(audit):
+    cells = {"A": (14_000, 6000, 2000, 2000), "B": (14_000, 6000, 10_000, 70_000)}
+    first = read_cells(audit, cells, "predictive_parity").first
+    assert "è entro la tolleranza" in first and "il suo divario eccede la tolleranza" in first
+
+
+def test_unequal_recording_of_one_true_rate_gives_its_tipping_point(audit):
+    cells = {"A": (3150, 1850, 1350, 3650), "B": (1750, 3250, 750, 4250)}  # a true rate of 0.5, recorded at 0.9 and 0.5
+    first = read_cells(audit, cells, "demographic_parity").first
+    assert "Il verdetto non dipende dall’esito." in first
+    assert "tutti nel gruppo «A» e solo per il 56% nel gruppo «B»" in first
+
+
+def test_missing_outcomes_that_could_overturn_the_verdict_are_said(audit):
+    rows = "".join(f"{g},1,1,7000\n{g},1,0,3000\n{g},1,,4000\n{g},0,0,9000\n" for g in "AB")
+    audit.write("gruppo,delibera,esito,casi\n" + rows)
+    audit.configure(log={"count": "casi"}, outcome=OUTCOME, policy={"criterion": "predictive_parity"})
+    page = read(audit)
+    assert "Gli esiti mancanti potrebbero cambiare il verdetto." in page.first
+    assert "da 50,0% a 78,6%" in page.section("esito")  # 7000 and 11000 of 14000
+
+
+@pytest.mark.parametrize("criterion", ["equal_opportunity", "calibration"])
+def test_with_no_outcome_sections_shrink_and_the_yeses_are_still_told(audit, criterion):
+    audit.write("gruppo,delibera\n" + "A,1\nA,0\nB,1\nB,0\n" * 40)
+    audit.configure(policy={"criterion": criterion})
+    page = read(audit)
+    assert "non valutabile" in page.first and "Questo non vuol dire che un divario non ci sia" in page.first
+    assert "Su 100 persone del gruppo" in page.first and "non riporta le date" in page.first
+    assert len(page.section("esito").splitlines()) == 2
+
+
+def test_one_group(audit):
+    assert "non ci sono due gruppi da confrontare" in read_cells(audit, {"A": UNEQUAL["A"]}).first
+
+
+def test_a_log_of_three_people_shows_no_figure(audit):
+    page = read_cells(audit, {"A": (1, 0, 0, 1), "B": (1, 0, 0, 0)})
+    assert "non valutabile" in page.first and "Cifre non mostrate" in page.section("gruppi")
+    assert not re.search(r"\d su \d", page.text)
+
+
+@pytest.mark.parametrize("score, band", [(0.45, "una probabilità stimata tra il 50% e il 60%"), (7, "punteggio 7")])
+def test_calibration_names_its_band(audit, score, band):
+    rows = f"A,{score},1,1,5500\nA,{score},1,0,4500\nB,{score},1,1,3000\nB,{score},1,0,7000\n"
+    audit.write("gruppo,punteggio,delibera,esito,casi\n" + rows)
+    scale = SCORE | {"is_probability": score < 1, "higher_means": "no"}
+    audit.configure(log={"count": "casi"}, score=scale, outcome=OUTCOME, policy={"criterion": "calibration"})
+    page = read(audit)
+    assert f"«A» con {band}, 55 hanno poi avuto {PAID}" in page.first
+    assert "Raghavan (2017) riguarda il criterio scelto" in page.section("scelta")
+    assert "Chouldechova (2017) riguarda" not in page.section("scelta")
+
+
+def test_refused_files_and_a_quarantine_that_falls_on_one_group(audit):
+    audit.write("gruppo,delibera\n" + "A,1\nA,0\n" * 2000 + "B,1\nB,0\n" * 50 + "B,forse\n" * 20)
+    audit.write("altro\n1\n", "log2.csv")
+    audit.configure()
+    page = read(audit, code=3)
+    assert "1 file è stato rifiutato" in page.first and "20 righe sono state scartate" in page.first
+    assert "il gruppo più colpito è «B»" in page.first
+    assert "risposta diversa da sì e no (20)" in page.section("righe")
+
+
+def test_immature_outcomes_in_an_unfinished_period(audit):
+    audit.write("gruppo,data,delibera,esito\n" + "A,2025-11-03,1,1\nB,2025-11-04,0,0\n" * 60)
+    audit.configure(
+        log={"time": "data"}, outcome=OUTCOME | {"horizon_days": 365}, policy={"criterion": "equalized_odds"}
+    )
+    first = read(audit, "2025-Q4", "2025-11-20").first
+    assert "(non ancora concluso)" in first and "gli esiti non sono ancora maturi" in first
+    assert "Una deriva dei divari non è verificabile" in first and "Nessuna allerta di deriva" not in first
+
+
+@pytest.mark.parametrize("verdict", ["inconclusive", "not_assessable"])
+def test_every_reason_has_its_words(full, verdict):
+    reasons = iter(list(Reason) * 3)
+    criteria = full.dossier.outcomes.tables["criteria"]
+    worded = criteria.with_columns(
+        verdict=pl.lit(verdict), reason=pl.Series([next(reasons).value for _ in criteria.rows()])
+    )
+    outcomes = replace(full.dossier.outcomes, tables=full.dossier.outcomes.tables | {"criteria": worded})
+    assert "non considerare superata la verifica" in Page(replace(full.dossier, outcomes=outcomes)).first

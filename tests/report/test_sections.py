@@ -1,0 +1,158 @@
+"""The chapters and the annex. After a deliberate change of wording: UPDATE_SNAPSHOTS=1 pytest tests/report"""
+
+import os
+import re
+import tomllib
+from dataclasses import replace
+from datetime import date
+from importlib.resources import files
+from pathlib import Path
+
+import pytest
+from report.reading import NEVER_SAID, Page, read, read_cells
+
+from equita.schemas.alerts import Advice, Check, Evidence, Kind, Obstacle, Rival
+from equita.schemas.dossier import PolicyChange, Record, Restatement
+from equita.schemas.periods import Period
+from equita.schemas.quarantine import QuarantineReason
+from equita.schemas.views import PUBLISHED
+from equita.schemas.vocabulary import CRITERIA, METRICS, Reason, Verdict
+
+TEMPLATES = Path(str(files("equita.templates")))
+SNAPSHOTS = Path(__file__).with_name("snapshots")
+SECTIONS = "sintesi scelta gruppi tempo esito fonti azioni righe conteggi incroci calibrazione metodi glossario"
+
+
+@pytest.mark.parametrize("section", SECTIONS.split())
+def test_snapshot(full, section):
+    text = re.sub(r"\b[0-9a-f]{12}\b", "<impronta>", full.section(section)) + "\n"
+    snapshot = SNAPSHOTS / f"{section}.txt"
+    if os.environ.get("UPDATE_SNAPSHOTS"):
+        snapshot.write_text(text, "utf-8")
+    assert text == snapshot.read_text("utf-8")
+
+
+def test_no_template_holds_a_word_that_we_never_say():
+    for path in (*TEMPLATES.rglob("*.j2"), *TEMPLATES.glob("*.toml")):
+        prose = re.sub(r"(?s)<[^>]*>|\{#.*?#\}", " ", path.read_text("utf-8"))
+        said = {word.lower() for word in re.findall(NEVER_SAID, prose, re.IGNORECASE)}
+        assert said <= {"none"}, path  # Jinja's own
+
+
+@pytest.mark.parametrize(
+    "table, codes",
+    {
+        "verdicts": Verdict,
+        "headlines": Verdict,
+        "reasons": Reason,
+        "short_reasons": Reason,
+        "criteria": CRITERIA,
+        "metrics": METRICS,
+        "alerts": Kind,
+        "checks": Check,
+        "obstacles": Obstacle,
+        "advice": Advice,
+        "evidence": Evidence,
+        "rivals": Rival,
+        "quarantine": QuarantineReason,
+    }.items(),
+)
+def test_every_code_has_italian_words(table, codes):
+    assert set(tomllib.loads((TEMPLATES / "words.toml").read_text("utf-8"))[table]) == set(codes)
+
+
+def test_chouldechova_is_worked_in_head_counts(audit):
+    cells = {"A": (350, 150, 150, 350), "B": (350, 150, 150, 1350)}  # PPV and TPR are 0.7 in both
+    choice = read_cells(audit, cells, "predictive_parity", attributes={"gruppo": {"reference": "B"}}).section("scelta")
+    assert "sarebbe per forza del 30,0% contro il 10,0%" in choice
+    assert (
+        "sarebbero circa 100 in più che a parità di tasso. Nella realtà sono 100 in più. Le due cifre coincidono"
+        in choice
+    )
+
+
+def test_a_gap_that_reverses_within_segments_is_flagged(audit):
+    rows = "x,M,1,800\nx,M,0,200\nx,F,1,90\nx,F,0,10\ny,M,1,10\ny,M,0,90\ny,F,1,200\ny,F,0,800\n"
+    audit.write("corso,gruppo,delibera,casi\n" + rows)
+    audit.configure(log={"count": "casi", "segment": "corso"}, attributes={"gruppo": {"reference": "M"}})
+    groups = read(audit).section("gruppi")
+    assert "In un confronto il divario cambia segno" in groups and "−47,3 | segno opposto: +10,0" in groups
+
+
+def test_a_hundred_groups_are_cut_to_the_telling_ones_and_all_counted_in_the_annex(audit):
+    cells = {f"provincia {n}": (100, 50 + n, 50, 200) for n in range(100)} | {"provincia 7": (10, 10, 140, 100)}
+    page = read_cells(audit, cells, "demographic_parity")
+    assert "«provincia 7»" in page.first and "provincia 7 |" in page.section("gruppi")
+    assert "La tabella riporta 24 righe su 100. Quella completa è allegata al PDF" in page.section("gruppi")
+    assert page.section("conteggi").count("provincia") == 100
+
+
+def with_alerts(dossier, alerts, **views):
+    dated = {"grain": "month", "raised_in": date(2025, 8, 1), "last_seen_in": date(2025, 9, 1), "status": "open"}
+    views["alerts"] = [dated | {"id": number} | alert for number, alert in enumerate(alerts, 1)]
+    tables = {name: PUBLISHED[name].frame(rows) for name, rows in views.items()}
+    return Page(replace(dossier, whole_log=dossier.whole_log | tables))
+
+
+SERIES = {"attribute": "sesso", "group_name": "F", "reference": "M", "metric": "selection_rate"}
+MOVED = SERIES | {"shape": "gradual", "started_in": date(2025, 1, 1), "gap_before": -0.01, "gap_after": -0.12}
+
+
+def test_a_loop_comes_with_its_evidence_and_its_rivals(full):
+    evidence = [{"alert_id": 1, "evidence": e, "value": 0.9, "threshold": 0.75, "holds": True} for e in Evidence]
+    rivals = [{"alert_id": 1, "rival": rival} for rival in Rival]
+    page = with_alerts(full.dossier, [MOVED | {"kind": "feedback_loop"}], loop_evidence=evidence, loop_rivals=rivals)
+    assert "«donne» rispetto al gruppo «uomini» è passato gradualmente da −1,0 a −12,0 punti" in page.first
+    assert "nelle decisioni del 4° trimestre 2025 è di" in page.first
+    assert "compatibile con un circuito di feedback" in page.first
+    assert page.section("tempo").count("sì (") == len(Evidence)
+    assert "un dato in ingresso stesse perdendo significato" in page.section("tempo")
+
+
+def test_a_drift_is_not_called_a_loop(full):
+    page = with_alerts(full.dossier, [MOVED | {"kind": "drift", "shape": "step"}])
+    assert "C’è una deriva" in page.first and "di colpo" in page.first
+    assert "compatibile con un circuito" not in page.text.lower()
+
+
+def test_every_kind_of_alert_is_worded_with_its_figures_or_without(full):
+    alerts = [
+        SERIES | {"kind": "feedback_loop", "gap_after": -0.1},
+        SERIES | {"kind": "feedback_loop"},
+        MOVED | {"kind": "drift", "attribute": "non più misurato", "shape": None, "metric": "fpr", "grain": "week"},
+        SERIES | {"kind": "level", "criterion": "calibration", "metric": None, "gap_after": 0.2, "tolerance": 0.05},
+        SERIES | {"kind": "level", "criterion": "equalized_odds", "grain": "quarter"},
+        {"kind": "data_quality", "metric": "volume", "value_before": 1000, "value_after": 80.4},
+        {"kind": "data_quality", "metric": "base_rate", "value_before": 0.08, "value_after": 0.005},
+        {"kind": "no_data", "grain": "day"},
+        MOVED | {"kind": "drift", "status": "closed", "closed_on": date(2025, 10, 8), "note": "Soglia rivista"},
+    ]
+    page = with_alerts(full.dossier, alerts)
+    for words in ("segnalazioni indipendenti", "riservate", "passati da 1.000 a 80", "dall’8,0% allo 0,5%"):
+        assert words in page.section("tempo")
+    assert "le 8 allerte aperte" in page.first and "8 ottobre 2025 | Soglia rivista" in page.section("azioni")
+
+
+def test_restatements_policy_changes_and_notes(full):
+    signed = Period.parse("2025-Q2")
+    restatements = (
+        Restatement(signed, "sesso", "F", "selected", 1200, 1210),
+        Restatement(signed, "sesso", None, "equalized_odds", "within", "beyond"),
+    )
+    changes = (
+        PolicyChange("policy.tolerance", 0.025, 0.05),
+        PolicyChange("policy.criterion", "calibration", "equalized_odds"),
+        PolicyChange("policy.decided_on", "2020-01-08", "2021-03-01"),
+        PolicyChange("policy.intersections", [], [["sesso", "eta"]]),
+        PolicyChange("outcome.observed_for", "yes", "all"),
+        PolicyChange("score.is_probability", None, True),
+    )
+    record = Record(True, signed, date(2025, 7, 8), restatements, changes)
+    page = Page(replace(full.dossier, record=record, notes="Primo punto.\n\nSecondo <b>punto</b>."))
+    actions = page.section("azioni")
+    assert "Versione definitiva" in page.first and "bozza" not in page.text.lower()
+    assert "sono cambiate alcune cifre e le regole di valutazione" in page.first
+    assert "con dati all’8 luglio 2025" in actions and "donne | sì | 1.200 | 1.210" in actions
+    assert "entro la tolleranza | oltre la tolleranza" in actions and "2,5 punti | 5 punti" in actions
+    assert "8 gennaio 2020 | 1° marzo 2021" in actions
+    assert "Primo punto.\nSecondo <b>punto</b>." in actions
