@@ -109,7 +109,9 @@ class Comparison:
         # McNemar's test: changes in opposite directions cancel, up to chance.
         clear = (abs(gain) >= _NOTICEABLE) & (gain**2 * bench.size > 4 * (to_yes + to_no))
         effect = np.where(clear, np.where(gain > 0, "better", "worse"), "same")
-        anyone_gains = ((effect == "better") | (self.targeted & (gain >= _NOTICEABLE))).any()
+        # A small group's loss may be a large one's gain, though spread too thin to show in its rate.
+        heads = np.nan_to_num(gain * bench.size)
+        anyone_gains = (effect == "better").any() or heads.clip(0).sum() > -heads.clip(max=0).sum() / 4
         columns = {name: after.rate(name) for name in ("selection_rate", "tpr", "fpr", "ppv", "accuracy")} | {
             "cases": bench.size.astype(int),
             "to_yes": (to_yes * bench.size).round(6),
@@ -138,4 +140,6 @@ class Comparison:
         if now["verdict"] != Verdict.BEYOND or before["gap"] is None:
             return False
         widened = now["gap"] - before["gap"] > self.settings.policy.tolerance / 2
+        if before["verdict"] == Verdict.BEYOND:
+            return bool(widened and now["ci_low"] > before["gap"])
         return bool(widened or before["verdict"] == Verdict.WITHIN)

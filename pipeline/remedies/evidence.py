@@ -14,6 +14,7 @@ from equita.schemas.settings import Settings
 Positions = NDArray[np.intp]
 
 _RANK_DECIMALS = 9
+_SPLIT_BANDS = 20
 
 
 @dataclass(frozen=True)
@@ -83,13 +84,20 @@ def weigh(sample: pl.DataFrame, settings: Settings) -> Evidence:
         cases = cases.with_columns(today_weight=pl.col("presence") * pl.col("today"), at_risk=False)
     else:
         cases = _weigh_by_lottery(cases, lottery, among_all)
-    # Each group's outcomes are dealt evenly between the halves, so that a small group is in both. Scores are not:
-    # the held-out half would mirror the other, and flatter every threshold.
-    strata = [*map(attribute_column, range(len(settings.attributes))), "explored", "positive"]
-    cases = cases.sort(*strata, "row").with_columns(held_out=pl.int_range(pl.len()) % 2).sort("row")
-    cases = cases.with_columns(pl.col("positive").fill_null(False))
+    cases = _deal(cases, settings).with_columns(pl.col("positive").fill_null(False))
     arrays = {field.name: cases[field.name].cast(pl.Float64).to_numpy() for field in fields(Evidence)}
     return Evidence(**arrays | {"row": cases["row"].to_numpy().astype(np.intp)})  # type: ignore[arg-type]
+
+
+def _deal(cases: pl.DataFrame, settings: Settings) -> pl.DataFrame:
+    """Split evenly within each group, outcome and score band.
+
+    After a plain split the chance differences of both halves add up, and read as a gap that no threshold can close.
+    """
+    band = pl.col("rank").rank("min").cast(pl.Int64) * _SPLIT_BANDS // (pl.len() + 1)
+    strata = [*map(attribute_column, range(len(settings.attributes))), "explored", "positive", "band", "today"]
+    dealt = cases.with_columns(band=band).sort(*strata, "row").with_columns(held_out=pl.int_range(pl.len()) % 2)
+    return dealt.sort("row")
 
 
 def _weigh_by_lottery(cases: pl.DataFrame, lottery: pl.Expr, among_all: bool) -> pl.DataFrame:

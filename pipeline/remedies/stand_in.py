@@ -16,7 +16,6 @@ from equita.pipeline.remedies.evidence import Evidence, Positions
 from equita.pipeline.remedies.features import Feature, quantile_bins
 from equita.pipeline.remedies.penalised import Design, Problem
 from equita.pipeline.remedies.penalties import Subjects, adversary, constraint
-from equita.pipeline.remedies.sample import SEED
 from equita.schemas.views.remedies import Obstacle, Remedy
 
 _MOST_TRAINING_CASES = 15_000
@@ -48,7 +47,8 @@ class StandIn:
         comparison.add(Trial(Remedy.STAND_IN, self._unconstrained))
         balanced = self._training.weight * _reweighing(group, self._training)
         comparison.add(Trial(Remedy.REWEIGHING, self._decide(self._design @ self._fit(self._inputs, balanced))))
-        times_drawn = np.random.default_rng(SEED).multinomial(len(group), balanced / balanced.sum()).astype(float)
+        # Systematic resampling: each case is drawn as often as its weight asks, give or take one.
+        times_drawn = np.diff(np.floor((balanced / balanced.mean()).cumsum() + 0.5), prepend=0)
         comparison.add(Trial(Remedy.RESAMPLING, self._decide(self._design @ self._fit(self._inputs, times_drawn))))
         if trials := list(self._without(proxies)):
             comparison.sweep(trials)
@@ -127,7 +127,9 @@ def _encode(feature: Feature, training: Positions, most_categories: int) -> Iter
     if feature.codes is not None:
         common = int((np.bincount(feature.codes[training]) >= _CASES_PER_CATEGORY).sum())
         column = feature.codes.clip(max=min(common, most_categories))
-        yield csr_array((np.ones(len(column)), column.astype(np.int32), np.arange(len(column) + 1, dtype=np.int32)))
+        # A small entry makes the ridge pull hard on the many coefficients that rest on few cases each.
+        entry = np.full(len(column), 0.4)
+        yield csr_array((entry, column.astype(np.int32), np.arange(len(column) + 1, dtype=np.int32)))
 
 
 def _piecewise_linear(numbers: Floats, training: Floats) -> Design:

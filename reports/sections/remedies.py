@@ -8,7 +8,7 @@ from equita.reports.findings import chosen_findings
 from equita.reports.rows import Row, Rows, by_group, row, rows
 from equita.schemas.dossier import Dossier
 from equita.schemas.views.remedies import PROXY_AUC, VOLUME_LEEWAY, Remedy
-from equita.schemas.vocabulary import CRITERIA
+from equita.schemas.vocabulary import CRITERIA, Verdict
 
 _MOST_GROUP_COLUMNS = 4
 _MOST_PROXIES_NAMED = 3
@@ -35,6 +35,8 @@ class Lever:
 class Comparison:
     attribute: str
     levers: tuple[Lever, ...]  # today's system first
+    effective: tuple[Lever, ...]  # true remedies after which the chosen criterion is within the tolerance
+    undecided: tuple[Lever, ...]  # and those after which it is inconclusive
     skipped: dict[str, list[Row]]  # by reason
     criteria: tuple[str, ...]  # those that some lever can be judged on, the chosen one first
     columns: Rows  # today's rates of the groups whose changes are printed
@@ -92,10 +94,13 @@ def _compare(dossier: Dossier, attribute: str) -> Comparison:
     today = levers[0].groups
     interest = [group for group in dict.fromkeys([*by_interest(dossier, attribute), *today]) if group in today]
     ranked = sorted(interest, key=lambda group: not today[group]["targeted"])
-    judged = [name for name in CRITERIA if any(lever.gaps[name]["verdict"] != "not_assessable" for lever in levers)]
+    judged = [c for c in CRITERIA if any(lever.gaps[c]["verdict"] != Verdict.NOT_ASSESSABLE for lever in levers)]
+    sound = [lever for lever in levers[1:] if not lever.summary["flaw"] and lever.summary["remedy"] != Remedy.STAND_IN]
     return Comparison(
         attribute,
         tuple(levers),
+        tuple(lever for lever in sound if lever.gaps[chosen]["verdict"] == Verdict.WITHIN),
+        tuple(lever for lever in sound if lever.gaps[chosen]["verdict"] == Verdict.INCONCLUSIVE),
         skipped,
         tuple(dict.fromkeys([chosen, *judged])),
         tuple(today[group] for group in ranked[:_MOST_GROUP_COLUMNS]),
@@ -130,14 +135,13 @@ def _frontier(dossier: Dossier, attribute: str, levers: list[Lever]) -> Plot | N
     series = [
         Series(key, known, line=key in ("constrained", "adversarial"))
         for key, points in drawn.items()
-        if (known := tuple(Point(gap, accuracy) for gap, accuracy in points if gap is not None and accuracy))
+        if (known := tuple(Point(100 * gap, accuracy) for gap, accuracy in points if gap is not None and accuracy))
     ]
     if len(series) < 2:
         return None
-    gaps = [0, policy.tolerance, *(point.x for one in series for point in one.points)]
-    axes = Axis.spanning([100 * gap for gap in gaps], "number"), Axis.spanning(heights(series), "percent")
-    in_points = (Series(s.key, tuple(Point(100 * p.x, p.y) for p in s.points), s.line) for s in series)
-    return Plot(*axes, tuple(in_points), x_band=(0, 100 * policy.tolerance))
+    band = (0, 100 * policy.tolerance)
+    gaps = Axis.spanning([*band, *(point.x for one in series for point in one.points)], "number")
+    return Plot(gaps, Axis.spanning(heights(series), "percent"), tuple(series), x_band=band)
 
 
 def _roc(dossier: Dossier, attribute: str, groups: list[str]) -> Plot | None:
@@ -150,9 +154,8 @@ def _roc(dossier: Dossier, attribute: str, groups: list[str]) -> Plot | None:
 
 
 def _proxies(dossier: Dossier, attribute: str) -> Proxies | None:
-    found = (
-        dossier.whole_log["proxies"].filter(attribute=attribute).sort("ci_low", descending=True, maintain_order=True)
-    )
+    found = dossier.whole_log["proxies"].filter(attribute=attribute)
+    found = found.sort("ci_low", descending=True, maintain_order=True)
     if not (together := row(found, feature=None)):
         return None
     single = rows(found.drop_nulls("feature").filter("is_proxy").unique("feature", keep="first", maintain_order=True))

@@ -132,8 +132,7 @@ REMEDY_GAPS = View(
         "ci_high": Column("DOUBLE", "Upper end of the gap's interval"),
         "lost": Column(
             "BOOLEAN",
-            "Whether it is now beyond, and was within or narrower by over half the tolerance under none "
-            "(under stand_in, for a retrained model)",
+            "Whether it is beyond, and clearly worse than under none (under stand_in, for a retrained model)",
         ),
     },
 )

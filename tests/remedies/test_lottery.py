@@ -1,0 +1,70 @@
+"""The outcomes that a lender never sees are known here, so each estimate has a truth to meet."""
+
+import numpy as np
+import polars as pl
+import pytest
+from pytest import approx
+from remedies.logs import calibrated_groups, chance_by_file, exported, exported_rules, mitigated, rates, reasons
+from support import OUTCOME
+
+HIDDEN = OUTCOME | {"observed_for": "yes"}
+
+
+def lender(among, overrides=False, size=25_000):
+    """With overrides, clerks who know something of the outcome overrule the score."""
+    rng, truth = np.random.default_rng(5), calibrated_groups(size, seed=4)
+    hunch = overrides * 0.3 * (truth["esito"].to_numpy() - rng.random(truth.height))
+    truth = truth.with_columns(oggi=pl.col("punteggio") + hunch >= 0.5, drawn=rng.random(truth.height) < 0.2)
+    drawn = pl.col("drawn") & (~pl.col("oggi") | (among == "all"))
+    accepted = pl.col("oggi") | drawn
+    return truth, truth.with_columns(sorteggio=drawn, delibera=accepted, esito=pl.when(accepted).then("esito"))
+
+
+def true_rates(members, yes):
+    y = members["esito"].to_numpy()
+    return [yes.mean(), yes[y == 1].mean(), yes[y == 0].mean(), yes @ y / yes.sum()]
+
+
+@pytest.mark.parametrize(("among", "overrides"), [("all", False), ("all", True), ("refused", True)])
+def test_estimates_meet_the_truth(audit, among, overrides):
+    truth, log = lender(among, overrides)
+    settings = {"id": "pratica", "explored": "sorteggio", "explored_among": among}
+    assert "estimated from the lottery" in mitigated(audit, log, log=settings, decision={}, outcome=HIDDEN)
+    steps = exported_rules(audit)["per_group"]["equal_opportunity"]
+    for name in "AB":
+        members = truth.filter(gruppo=name)
+        by_file = np.array([chance_by_file(steps[name], score) for score in members["punteggio"]])
+        today = members["oggi"].to_numpy() * 1.0
+        for remedy, criterion, yes in (("none", None, today), ("thresholds", "equal_opportunity", by_file)):
+            row = rates(audit, remedy, criterion)[name]
+            found = [row[metric] for metric in ("selection_rate", "tpr", "fpr", "ppv")]
+            assert found == approx(true_rates(members, yes), abs=0.035)
+        assert row["to_yes"] / row["cases"] == approx((by_file * (1 - today)).mean(), abs=0.01)
+
+    weighed = pl.read_parquet(exported(audit, "weights.parquet")).join(truth, left_on="id", right_on="pratica")
+    for _, members in weighed.group_by("gruppo"):
+        assert np.average(members["esito"], weights=members["weight_gruppo"]) == approx(truth["esito"].mean(), abs=0.01)
+
+
+def test_intervals_are_as_wide_as_the_lottery_is_small(audit):
+    truth, log = lender("refused", size=4000)
+    width = "SELECT ci_high - ci_low FROM remedy_gaps WHERE remedy = 'none' AND measured = 'equal_opportunity'"
+    mitigated(audit, log, log={"explored": "sorteggio", "explored_among": "refused"}, decision={}, outcome=HIDDEN)
+    ((estimated,),) = audit.sql(width)
+    mitigated(audit, truth)
+    assert estimated > 1.4 * audit.sql(width)[0][0]
+
+
+def test_a_group_that_the_lottery_missed_gets_no_error_rates(audit):
+    _, log = lender("all", size=3000)
+    missed = log.filter(~pl.col("sorteggio"), gruppo="B").with_columns(gruppo=pl.lit("C"))
+    mitigated(audit, pl.concat([log, missed]), log={"explored": "sorteggio"}, decision={}, outcome=HIDDEN)
+    row = rates(audit, "none")["C"]
+    assert (row["tpr"], row["accuracy"], row["targeted"]) == (None, None, False)
+    assert row["selection_rate"] == approx(missed["oggi"].mean(), abs=0.01)
+
+
+def test_a_lottery_among_the_refused_is_not_taken_for_one_among_all(audit):
+    said = mitigated(audit, lender("refused", size=3000)[1], log={"explored": "sorteggio"}, decision={}, outcome=HIDDEN)
+    assert reasons(audit)["remedies"] == "lottery_not_random"
+    assert "explored_among" in said

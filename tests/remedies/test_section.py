@@ -1,0 +1,64 @@
+"""«Le leve» and the annex on individual fairness, as a reader meets them."""
+
+import html
+import re
+import tomllib
+from importlib.resources import files
+
+import polars as pl
+from remedies.logs import applicants, calibrated_groups, mitigated, rates
+from support import OUTCOME
+
+from equita.pipeline.dossier import compile_dossier
+from equita.reports.html import write_html
+from equita.reports.model import build_report
+from equita.schemas.views.remedies import Flaw, Obstacle, Remedy
+
+
+def sections(audit):
+    """The text of both."""
+    page = write_html(build_report(compile_dossier(audit.settings, None)))
+    found = (re.search(rf'(?s)<section id="{name}">(.*?)</section>', page)[1] for name in ("leve", "individui"))
+    return [" ".join(html.unescape(re.sub(r"<[^>]*>", " ", part)).split()) for part in found]
+
+
+def test_every_code_has_its_words():
+    words = tomllib.loads(files("equita.templates").joinpath("words.toml").read_text("utf-8"))
+    for codes, table in ((Remedy, "remedies"), (Obstacle, "remedy_obstacles"), (Flaw, "flaws")):
+        assert set(codes) <= set(words[table])
+
+
+def test_the_full_section_carries_its_figures_and_its_warnings(audit):
+    log = applicants(6000).rename({"cap": "<b>cap"})
+    distance = {"features": {"reddito": {"weight": 0.25, "scale": 1000}, "<b>cap": {"weight": 0.1}}}
+    mitigated(audit, log, log={"id": "pratica", "features": ["reddito", "patrimonio", "<b>cap"]}, individual=distance)
+    levers, individual = sections(audit)
+    after = rates(audit, "thresholds", "demographic_parity")
+    assert f"0 / −{after['A']['to_no']:.0f} +{after['B']['to_yes']:.0f} / 0" in levers
+    for words in ("non raccomanda nulla", "parere legale", "modello sostitutivo", "curve ROC", "«<b>cap»"):
+        assert words in levers
+    assert "la distanza è una scelta" in individual
+    assert "«reddito»: 0,25 per ogni differenza di 1.000" in individual
+    assert not re.search(r"\bP\d|None|nan\b", levers + individual)
+
+
+def test_what_is_missing_takes_one_line(audit):
+    mitigated(audit, applicants(200), outcome=OUTCOME | {"observed_for": "yes"})
+    levers, individual = sections(audit)
+    assert "non si può stimare, perché l’esito si conosce solo per una delle due decisioni" in levers
+    assert "non indicano le variabili" in levers
+    assert "Non è stata valutata" in individual
+    audit.configure(decision={"column": "esito"})
+    audit.run()
+    assert "equita mitigate non è stato eseguito" in sections(audit)[0]
+
+
+def test_a_pooled_group_shows_no_figure(audit):
+    """Three cases are pooled with the next smallest group, whose remedies must then be withheld too."""
+    log = calibrated_groups(1500, (("A", 3, 3), ("B", 3, 3)))
+    others = pl.concat([calibrated_groups(901, (("Medio", 2, 4),)), calibrated_groups(3, (("Raro", 2, 4),))])
+    mitigated(audit, pl.concat([log, others]))
+    assert set(rates(audit, "none")) == {"A", "B", "Medio"}
+    levers, _ = sections(audit)
+    assert "riservato" in levers
+    assert not re.search("Medio|Raro", levers)
