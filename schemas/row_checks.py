@@ -14,6 +14,7 @@ from equita.schemas.settings import Settings
 # Outside these lie typing slips and stand-ins for "none" (1899-12-30, 1970-01-01, 9999-12-31), not decisions.
 FIRST_DAY, LAST_DAY = date(1971, 1, 1), date(2099, 12, 31)
 LARGEST_COUNT = 10**10
+LARGEST_SCORE = 10**9  # scores are summed as scaled integers, which larger ones would overflow
 
 Rule = tuple[str, Reason, pl.Expr]
 
@@ -74,8 +75,8 @@ def _rules(settings: Settings, kind: FileKind) -> list[Rule]:
         *((role, Reason.OUT_OF_RANGE, pl.col(role).is_between(FIRST_DAY, LAST_DAY)) for role in dates),
         ("n", Reason.OUT_OF_RANGE, n.is_between(0, LARGEST_COUNT) & (n == n.floor())),
     ]
-    if settings.score and settings.score.is_probability:
-        rules.append(("score", Reason.OUT_OF_RANGE, pl.col("score").is_between(0, 1)))
+    scores = (0, 1) if settings.score and settings.score.is_probability else (-LARGEST_SCORE, LARGEST_SCORE)
+    rules.append(("score", Reason.OUT_OF_RANGE, pl.col("score").is_between(*scores)))
     if settings.log.time and kind == "decisions":
         in_order = pl.col("outcome").is_null() | (pl.col("outcome_on") >= pl.col("decided_on"))
         rules.append(("outcome_on", Reason.OUTCOME_BEFORE_DECISION, in_order))

@@ -73,6 +73,17 @@ def test_a_merged_cell_belongs_to_each_of_its_rows(audit):
     assert read(audit, content)[0]["attribute_0"].to_list() == ["F", "F", None]
 
 
+def test_an_error_cell_is_not_blank_unless_listed_as_missing(audit):
+    def add_errors(book):
+        book.worksheets()[0].write_formula("C2", "=1/0", None, "#DIV/0!")
+        book.worksheets()[0].write_formula("C3", "=NA()", None, "#N/A")
+
+    audit.configure(log=LENIENT | {"missing": ["#N/A"]}, score=POINTS)
+    accepted, rejected = read(audit, workbook({"A": sheet(["", "", 0.5])}, add_errors))
+    assert accepted["score"].to_list() == [None, 0.5]
+    assert rejected["row", "value"].rows() == [(2, "#DIV/0!")]
+
+
 def test_two_sheets_that_fit_need_a_choice(audit):
     content = workbook({"Gennaio": sheet([1]), "Febbraio": sheet([1, 2])})
     audit.configure()

@@ -1,4 +1,4 @@
-"""What must be known of a workbook before a library loads it: its size, and which cells are merged."""
+"""What must be known of a workbook before a library loads it: its size, its merged cells and its errors."""
 
 import posixpath
 import re
@@ -13,7 +13,8 @@ from equita.schemas.errors import InputRefused
 _FILLED_CELL = re.compile(rb'c r="([A-Z]{1,3})[0-9]+"[^>/]*>')
 _FILLED_ROW = re.compile(rb'(?s).*c r="[A-Z]{1,3}([0-9]{1,10})"[^>/]*>')
 _MERGE = re.compile(rb'mergeCell ref="([A-Z]{1,3})([0-9]{1,7}):[A-Z]{1,3}([0-9]{1,7})"')
-_OVERLAP = 256  # longer than a tag, so that none is lost between two chunks
+_ERROR = re.compile(rb'c r="([A-Z]{1,3})([0-9]{1,7})"[^>/]* t="e"[^>/]*>(?:<f[^<]*(?:</f>)?)?<v>(#[^<]{1,20})<')
+_OVERLAP = 10_000  # longer than a cell with its formula, so that none is lost between two chunks
 
 
 @dataclass(frozen=True, order=True)
@@ -23,6 +24,12 @@ class Merge:
     column: int
     first_row: int
     last_row: int
+
+
+@dataclass(frozen=True)
+class Survey:
+    merges: list[Merge]
+    errors: dict[int, dict[int, str]]  # by column and row: #N/A and the like, which the library takes for blank
 
 
 def sheet_parts(archive: ZipFile) -> dict[str, str]:
@@ -46,10 +53,11 @@ def sheet_parts(archive: ZipFile) -> dict[str, str]:
     }
 
 
-def survey(archive: ZipFile, name: str, part: str) -> list[Merge]:
-    """Refuse a sheet that is too large to load, which one stray value in a far corner makes it; list its merges."""
+def survey(archive: ZipFile, name: str, part: str) -> Survey:
+    """Refuse a sheet that is too large to load, which one stray value in a far corner makes it."""
     letters: set[bytes] = set()
     merges: set[Merge] = set()
+    errors: dict[int, dict[int, str]] = {}
     rows, text = 0, b""
     with archive.open(part) as xml:
         while chunk := xml.read(limits.BLOCK_BYTES):
@@ -58,13 +66,15 @@ def survey(archive: ZipFile, name: str, part: str) -> list[Merge]:
             if last := _FILLED_ROW.match(text):
                 rows = max(rows, int(last[1]))
             merges.update(Merge(_position(column), int(top), int(end)) for column, top, end in _MERGE.findall(text))
+            for column, row, error in _ERROR.findall(text) if b't="e"' in text else ():
+                errors.setdefault(_position(column), {})[int(row)] = error.decode(errors="replace")
     columns = max(map(_position, letters), default=-1) + 1
     if rows * columns > limits.SHEET_CELLS:
         raise InputRefused(
             f"sheet {name!r} spans {rows:,} rows and {columns:,} columns, and the limit is {limits.SHEET_CELLS:,} "
             "cells. Delete stray values far from the table, or save the log as CSV."
         )
-    return sorted(merge for merge in merges if merge.first_row < merge.last_row)
+    return Survey(sorted(merge for merge in merges if merge.first_row < merge.last_row), errors)
 
 
 def _position(letters: bytes) -> int:

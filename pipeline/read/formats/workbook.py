@@ -26,13 +26,13 @@ class Workbook:
             names = [name for name in parts if sheet is None or fold(name) == fold(sheet)]
             if not names:
                 raise InputRefused(f"it has no sheet {sheet!r}. Set log.sheet to one of {list(parts)}.")
-            self._merges = {name: survey(archive, name, parts[name]) for name in names}
+            self._sheets = {name: survey(archive, name, parts[name]) for name in names}
             file.seek(0)
             self._book = fastexcel.read_excel(file.read())
 
     def column_names(self) -> list[str]:
         with _refusing_damage():
-            return max((likely_header(self._top(sheet)) for sheet in self._merges), key=len)
+            return max((likely_header(self._top(sheet)) for sheet in self._sheets), key=len)
 
     def cells(self, wanted: Wanted) -> Iterator[Cells]:
         with _refusing_damage():
@@ -44,7 +44,7 @@ class Workbook:
             yield Cells(part, part["row"][-1] / grid["row"][-1], names)
 
     def _find_header(self, wanted: Wanted) -> tuple[str, int, Row]:
-        tops = {sheet: self._top(sheet) for sheet in self._merges}
+        tops = {sheet: self._top(sheet) for sheet in self._sheets}
         headers = {
             sheet: found
             for sheet, rows in tops.items()
@@ -68,6 +68,9 @@ class Workbook:
 
     def _grid(self, sheet: str, header_row: int, positions: Collection[int]) -> pl.DataFrame:
         text = self._load(sheet, "string", positions)
+        for at, errors in self._sheets[sheet].errors.items():
+            if at in text:
+                text[at] = text[at].scatter([row - 1 for row in errors], list(errors.values()))
         columns = [self._unmerged(sheet, at, values).alias(cell_column(at)) for at, values in text.items()]
         grid = pl.DataFrame(columns).with_row_index("row", 1).cast({"row": pl.Int64})
         if pointed := [at for at, values in text.items() if values.str.contains(r"^-?\d+\.\d+$").any()]:
@@ -92,7 +95,7 @@ class Workbook:
 
     def _unmerged(self, sheet: str, position: int, values: pl.Series) -> pl.Series:
         """Give each row of a merged cell the value that it shows, which only the first row holds."""
-        merges = [merge for merge in self._merges[sheet] if merge.column == position]
+        merges = [merge for merge in self._sheets[sheet].merges if merge.column == position]
         if not merges:
             return values
         sources = list(range(len(values)))
