@@ -64,9 +64,9 @@ def check_frozen_can_follow(store: Store, settings: Settings) -> None:
         changed.append("windows.every")
     if changed:
         raise UsageError(
-            f"The rows decided up to {last_frozen} were removed by system.retention_days, and their frozen counts cannot "
-            f"follow the change to {', '.join(changed)}. Undo it, or set a new system.workspace to start again "
-            "from the files at hand."
+            f"The rows decided up to {last_frozen} were removed by system.retention_days, and their frozen counts "
+            f"cannot follow the change to {', '.join(changed)}. Undo it, or set a new system.workspace to start "
+            "again from the files at hand."
         )
 
 
