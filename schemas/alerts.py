@@ -31,7 +31,7 @@ class Status(StrEnum):
 class Evidence(StrEnum):
     """One piece of the case for a loop, with what its `value` is."""
 
-    GRADUAL_DRIFT = "gradual_drift"  # share of the evidence that favours a gradual change over a step
+    GRADUAL_DRIFT = "gradual_drift"  # share of the evidence, in the mean scores, for a gradual change over a step
     MODEL_VERSIONS = "model_versions"  # how many came into use since the change began
     MOVES_AT_RETRAINING = "moves_at_retraining"  # share of the mean-score gap's movement that came with them
     RECORDS_FOLLOW = "records_follow"  # t: recorded positives, which the next model learns from, moved the same way

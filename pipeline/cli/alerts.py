@@ -1,5 +1,6 @@
 """`equita alerts` and `equita alerts close`."""
 
+import re
 import textwrap
 from pathlib import Path
 from typing import Annotated, Any
@@ -8,6 +9,8 @@ import typer
 
 from equita.pipeline.cli.options import DEFAULT_CONFIG, Config
 from equita.schemas.errors import UsageError
+
+_CONTROL_CODES = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")  # a log's text must not move the cursor
 
 app = typer.Typer()
 
@@ -63,7 +66,8 @@ def _entry(alert: dict[str, Any]) -> str:
     when = f"raised in {alert['raised_in']}, last seen in {alert['last_seen_in']}" if alert["raised_in"] else ""
     lines = [alert["detail"], *([f"Closed on {alert['closed_on']}: {alert['note']}"] if alert["closed_on"] else [])]
     body = [textwrap.fill(line, 100, initial_indent="    ", subsequent_indent="    ") for line in lines]
-    return "\n".join(["  ".join(filter(None, [str(alert["id"]), alert["kind"], about, when])), *body])
+    heading = "  ".join(filter(None, [str(alert["id"]), alert["kind"], about, when]))
+    return _CONTROL_CODES.sub(" ", "\n".join([heading, *body]))
 
 
 def _untested(check: dict[str, Any]) -> str:

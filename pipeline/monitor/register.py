@@ -85,8 +85,8 @@ def _raise(store: Store, finding: Finding, found: Alert) -> None:
 
 def _bring_up_to_date(store: Store, alert: Alert, found: Alert) -> None:
     """Only what may become known later. The evidence stays as it was when the alert was raised."""
-    if any(alert[name] != found[name] for name in ("grain", "criterion")):
-        return
+    if any(alert[name] != found[name] for name in ("grain", "criterion", "tolerance")):
+        return  # raised under other settings, of which tonight's look says nothing
     shape = alert["shape"] or found["shape"]
     last_seen_in = max(filter(None, [alert["last_seen_in"], found["last_seen_in"]]), default=None)
     if (shape, last_seen_in) != (alert["shape"], alert["last_seen_in"]):

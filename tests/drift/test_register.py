@@ -113,3 +113,10 @@ def test_bare_log_is_told_what_to_start_logging(audit):
     )
     assert audit.sql("SELECT groups_tested, groups_untested FROM monitor_checks WHERE tested") == [(2, 1)]
     assert "log.time, score.column, outcome.column, log.model_version" in audit.equita("alerts")
+
+
+@pytest.mark.parametrize("as_of, obstacle", [("2017-12-31", "too_few_cases"), ("2018-01-03", "too_few_windows")])
+def test_run_before_any_window_has_closed(audit, as_of, obstacle):
+    prepare(audit, counted(STEP, every="week"), "week")
+    audit.run("--as-of", as_of)
+    assert (alerts(audit), obstacles(audit)["selection_drift"]) == ([], obstacle)
