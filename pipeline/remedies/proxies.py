@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 from scipy.special import ndtri
-from scipy.stats import rankdata
 from sklearn.ensemble import RandomForestClassifier
 
 from equita.pipeline.measure.intervals import Flags, Floats
@@ -108,14 +107,13 @@ def _learnt_shares(codes: Positions, member: Flags, learn: Flags) -> Floats:
 
 def _auc(guesses: Floats, member: Flags, folds: Positions) -> Floats:
     """Per group, the mean over the folds, whose guesses come from different models and cannot be ranked together."""
-    areas = []
+    areas = np.empty((_FOLDS, member.shape[1]))
     for held in range(_FOLDS):
-        inside = member[folds == held]
-        members, others = inside.sum(axis=0), (~inside).sum(axis=0)
-        ranks = (rankdata(guesses[folds == held], axis=0) * inside).sum(axis=0)
-        areas.append((ranks - members * (members + 1) / 2) / (members * others))
-    mean: Floats = np.mean(areas, axis=0)
-    return mean
+        for group, (guess, inside) in enumerate(zip(guesses[folds == held].T, member[folds == held].T, strict=True)):
+            others, members = np.sort(guess[~inside]), guess[inside]
+            below, not_above = np.searchsorted(others, members), np.searchsorted(others, members, side="right")
+            areas[held, group] = (below + not_above).mean() / (2 * len(others))
+    return np.asarray(areas.mean(axis=0))
 
 
 def _standard_error(auc: float, members: int, others: int) -> float:

@@ -20,6 +20,7 @@ SEED = 0
 MOST_FOR_REMEDIES = 300_000
 MOST_FROM_LOTTERY = 100_000
 MOST_OF_EVERYONE = 50_000
+_FEATURES_AT_FULL_SIZE = 10
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,8 @@ def sample_for_remedies(cases: DuckDBPyRelation, settings: Settings, as_of: date
         cases = cases.filter("positive IS NOT NULL")
     elif settings.outcome.horizon_days:
         cases = cases.filter(f"decided_on <= DATE {literal(as_of - timedelta(settings.outcome.horizon_days))}")
-    return _draw(cases, settings, "explored", (MOST_FOR_REMEDIES, MOST_FROM_LOTTERY))
+    width = max(len(settings.log.features) / _FEATURES_AT_FULL_SIZE, 1)  # wide rows take their room from the length
+    return _draw(cases, settings, "explored", (int(MOST_FOR_REMEDIES / width), int(MOST_FROM_LOTTERY / width)))
 
 
 def _draw(cases: DuckDBPyRelation, settings: Settings, apart: str, most: tuple[int, int]) -> Sample:

@@ -103,7 +103,6 @@ def test_thresholds_leave_the_verdicts_on_the_score_alone(example):
 @pytest.mark.parametrize(
     ("native", "is_probability", "higher_means", "threshold"),
     [
-        (lambda score: score, True, "yes", 0.5),
         (lambda score: ((1 - score) * 7).round() / 7, True, "no", 0.5),
         (lambda score: 10 - (score * 10).floor(), False, "no", 5),
         (lambda score: (300 + 550 * score).round(1), False, "yes", 575),

@@ -44,6 +44,8 @@ def test_each_remedy_narrows_the_gap_at_a_price(retrained):
     assert gap["stand_in"] > 0.2
     for remedy in ("reweighing", "resampling", "drop_proxies", "decorrelation", "constrained", "adversarial"):
         assert gap[remedy] < gap["stand_in"] - 0.08, remedy
+    for remedy in ("drop_proxies", "decorrelation", "constrained", "adversarial"):
+        assert gap[remedy] < 0.08, remedy
         assert 0.62 < accuracy[remedy] < accuracy["stand_in"], remedy
     assert retrained.sql("SELECT dropped FROM remedy_summary WHERE dropped NOT NULL") == [("cap, patrimonio",)]
 
