@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from equita.reports.featured import featured_groups
+from equita.reports.featured import by_interest
 from equita.reports.findings import Finding, chosen_findings, conflict_of, find, sacrificed_criteria
 from equita.reports.rows import Row, Rows, by_group, rows
 from equita.schemas.dossier import Dossier
@@ -100,6 +100,6 @@ def _mean_scores(dossier: Dossier, attribute: str) -> tuple[MeanScores, ...]:
 
     return tuple(
         MeanScores(group, base[group]["value"], positive[group]["value"], negative[group]["value"])
-        for group in featured_groups(dossier, attribute)
+        for group in by_interest(dossier, attribute)
         if enough(positive.get(group)) and enough(negative.get(group))
     )

@@ -9,7 +9,7 @@ from equita.reports.findings import Finding, chosen_findings
 from equita.reports.italian import percent
 from equita.reports.rows import Row, Rows, by_group, rows
 from equita.schemas.dossier import Dossier
-from equita.schemas.vocabulary import CRITERIA, Conflict
+from equita.schemas.vocabulary import CRITERIA, Conflict, Verdict
 
 _OPEN_RATES = ("base_rate", "tpr", "fpr", "ppv")
 _LEAST_DRAWN = 0.5
@@ -37,6 +37,7 @@ class Outcome:
     groups: tuple[GroupOutcomes, ...]
     total_groups: int
     verdict_tipping: Row | None  # on page one's attribute
+    gap_tipping: Row | None  # where the deciding gap itself vanishes; known for pairs with the reference
     base_rate_tippings: Rows  # of the groups whose base rate measurably differs, that attribute's first
     charts: tuple[TippingChart, ...]
     checks: Rows  # the chosen criterion against attributes.*.detection
@@ -70,6 +71,7 @@ def build(dossier: Dossier) -> Outcome:
         tuple(group for attribute in plain for group in _groups(dossier, attribute)),
         sum(len(rows(tables["group_counts"], attribute=attribute)) for attribute in plain),
         verdict,
+        _gap_tipping(dossier, finding),
         base_rates,
         tuple(chart for chart in charts if chart),
         rows(tables["detection_checks"], criterion=criterion),
@@ -83,6 +85,15 @@ def _mildest_tipping(dossier: Dossier, finding: Finding) -> Row | None:
         return None
     mildest = max(tried, key=lambda tipping: (tipping["detection"] or 0, not tipping["with_others"]))
     return {**mildest, "metric": finding.judged["metric"]}
+
+
+def _gap_tipping(dossier: Dossier, finding: Finding) -> Row | None:
+    judged, tippings = finding.judged, dossier.outcomes.tables["tipping_points"]
+    for tipping in rows(tippings, attribute=finding.attribute, target="gap", metric=judged["metric"]):
+        deciding = {tipping["group_name"], tipping["reference"]} == {judged["group_high"], judged["group_low"]}
+        if deciding and tipping["detection"] and finding.verdict == Verdict.BEYOND:
+            return tipping
+    return None
 
 
 def _groups(dossier: Dossier, attribute: str) -> list[GroupOutcomes]:

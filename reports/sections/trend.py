@@ -19,9 +19,9 @@ from equita.schemas.vocabulary import METRICS, Verdict
 
 _MOST_GROUPS = 3  # more bands of intervals cannot be told apart
 _MOST_CHARTS = 6
-_MOST_DATES = 4
 _MARKERS_UP_TO = 18
-_DATES = {"day": "d MMM", "week": "d MMM yy", "month": "MMM y", "quarter": "Q'°' 'trim.' y"}
+# Each grain's date pattern, and how many such labels fit.
+_DATES = {"day": ("d MMM", 6), "week": ("d MMM y", 4), "month": ("MMM y", 6), "quarter": ("Q'°' 'trim.' y", 4)}
 _MOVES = (Kind.FEEDBACK_LOOP, Kind.DRIFT)
 
 
@@ -75,8 +75,9 @@ class _Timeline:
     def plot(
         self, series: list[Series], y: Axis, needs_outcomes: bool, raised: Rows = (), band: float | None = None
     ) -> Plot:
-        step = math.ceil(len(self.states) / _MOST_DATES)
-        ticks = tuple((at, calendar(start, _DATES[self._grain])) for start, at in self._positions.items())[::step]
+        pattern, most = _DATES[self._grain]
+        step = math.ceil(len(self.states) / most)
+        ticks = tuple((at, calendar(start, pattern)) for start, at in self._positions.items())[::step]
         return Plot(
             Axis(-0.5, len(self.states) - 0.5, ticks),
             y,

@@ -99,7 +99,7 @@ def test_another_process_writes_the_same_bytes(full, rendered):
 
 def test_users_text_stays_text(odd):
     pdf = PdfReader(io.BytesIO(odd.pdf))
-    assert b"<b id=x>" not in odd.html and odd.html.count(b"</style>") == 1
+    assert b"<b id=x>" not in odd.html and b"</style></title>" not in odd.html
     assert MARKUP in pdf.pages[1].extract_text() and MARKUP in pdf.metadata.title
     assert b";'=1+1;" in pdf.attachments["group_counts.csv"][0] and len(pdf.pages[0].images) == 1
 

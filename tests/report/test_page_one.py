@@ -56,6 +56,11 @@ def test_within_names_the_group_it_does_not_cover_and_no_conflict(audit):
     assert not re.search("(oltre|supera) la tolleranza", first)
 
 
+def test_parity_by_refusing_everyone_is_said_to_be_so(audit):
+    first = read_cells(audit, {"A": (0, 0, 500, 500), "B": (0, 0, 500, 500)}, "demographic_parity").first
+    assert "nessuna ha ricevuto un sì" in first and "Nessuno ha ricevuto un sì: in queste condizioni" in first
+
+
 def test_inconclusive_never_reads_as_a_pass(audit):
     first = read_cells(audit, {"A": (35, 15, 15, 35), "B": (35, 15, 15, 35)}, "demographic_parity").first
     assert "non conclusivo" in first and "servirebbero ancora circa" in first

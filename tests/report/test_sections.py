@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 from report.reading import NEVER_SAID, Page, read, read_cells
+from support import OUTCOME
 
 from equita.schemas.alerts import Advice, Check, Evidence, Kind, Obstacle, Rival
 from equita.schemas.dossier import PolicyChange, Record, Restatement
@@ -77,6 +78,17 @@ def test_a_gap_that_reverses_within_segments_is_flagged(audit):
     audit.configure(log={"count": "casi", "segment": "corso"}, attributes={"gruppo": {"reference": "M"}})
     groups = read(audit).section("gruppi")
     assert "In un confronto il divario cambia segno" in groups and "−47,3 | segno opposto: +10,0" in groups
+
+
+def test_hidden_outcomes_get_bounds_and_the_lotterys_estimates(audit):
+    drawn = "A,1,1,1,800\nA,1,0,1,200\nB,1,1,1,600\nB,1,0,1,400\n"
+    decided = "".join(f"{group},1,1,0,3500\n{group},1,0,0,500\n{group},0,,0,5000\n" for group in "AB")
+    audit.write("gruppo,delibera,esito,sorteggio,casi\n" + drawn + decided)
+    audit.configure(log={"count": "casi", "explored": "sorteggio"}, outcome=OUTCOME | {"observed_for": "yes"})
+    page = read(audit)
+    assert "A | 4.300 | 700 | – | – | 5.000 | 10.000" in page.section("gruppi")
+    assert "A | da 43,0% a 93,0%" in page.section("esito") and "A | 1.000 | 80,0%" in page.section("esito")
+    assert "va dal 60,0% («B») all’80,0% («A»)" in page.section("fonti")
 
 
 def test_a_hundred_groups_are_cut_to_the_telling_ones_and_all_counted_in_the_annex(audit):
