@@ -34,17 +34,20 @@ _MAY_BE_NULL = ("window_start", "first_day", "last_day")
 
 def check_counts(counts: Counts) -> None:
     with config_context(validation_enabled=True, validation_depth=ValidationDepth.SCHEMA_AND_DATA):
-        _schema(views.GROUP_COUNTS, [*GROUP_KEY], _GROUP_RULES).validate(counts.group_counts)
-        _schema(views.SCORE_COUNTS, [*GROUP_KEY, "score_low"], _SCORE_RULES).validate(counts.score_counts)
-        _schema(views.SEGMENT_COUNTS, [*GROUP_KEY, "segment"], _SEGMENT_RULES).validate(counts.segment_counts)
-        _schema(views.GROUPS, ["attribute", "group_name"], _REFERENCE_RULES).validate(counts.groups)
+        for view, key, rules in (
+            (views.GROUP_COUNTS, [*GROUP_KEY], _GROUP_RULES),
+            (views.SCORE_COUNTS, [*GROUP_KEY, "score_low"], _SCORE_RULES),
+            (views.SEGMENT_COUNTS, [*GROUP_KEY, "segment"], _SEGMENT_RULES),
+            (views.GROUPS, ["attribute", "group_name"], _REFERENCE_RULES),
+        ):
+            if not counts.tables[view.name].is_empty():
+                _schema(view, key, rules).validate(counts.tables[view.name])
 
 
 def _schema(view: View, key: list[str], rules: Mapping[str, pl.Expr]) -> pa.DataFrameSchema:
-    rules = {**rules, "no count is negative": pl.all_horizontal(_c("group_name").is_not_null(), _c(pl.Int64) >= 0)}
+    """Every rule hangs on one column: the view has already typed the others, and pandera's time grows with each."""
+    filled = (_c(name).is_not_null() for name in view.columns if name not in _MAY_BE_NULL)
+    signed = (_c(name) >= 0 for name, column in view.columns.items() if column.type == "BIGINT")
+    rules = {**rules, "no figure is missing and no count negative": pl.all_horizontal(*filled, *signed)}
     checks = [pa.Check(lambda data, rule=rule: data.lazyframe.select(rule), name=name) for name, rule in rules.items()]
-    columns = {
-        name: pa.Column(dtype, checks if name == "group_name" else None, nullable=name in _MAY_BE_NULL)
-        for name, dtype in view.schema.items()
-    }
-    return pa.DataFrameSchema(columns, unique=key, strict=True, name=view.name)
+    return pa.DataFrameSchema({"group_name": pa.Column(pl.String, checks)}, unique=key, name=view.name)

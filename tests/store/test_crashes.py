@@ -19,6 +19,7 @@ from equita.schemas.views import PUBLISHED
 AS_OF = ("--as-of", "2025-05-01")
 RUN = ("run", "--no-report", *AS_OF)
 ROWS = sample.draw(11)
+SETTINGS = sample.settings() | {"windows": {"every": "quarter"}, "policy": {}}
 # In the order of a run, so that each victim must first recover from the last one's death.
 LAST_ACTS = [
     ("store.intake", "record"),  # a file's rows are written, not committed
@@ -36,10 +37,10 @@ def figures(audit):
 
 def before_the_second_night(folder):
     audit = Audit(folder)
-    audit.configure(**sample.settings() | {"windows": {}})
+    audit.configure(**SETTINGS)
     audit.write(sample.frame(ROWS[:200]))
     audit.run(*AS_OF)
-    audit.configure(**sample.settings() | {"windows": {}}, system={"retention_days": 120})
+    audit.configure(**SETTINGS, system={"retention_days": 120})
     audit.write(sample.frame([row | {"area": "Isole"} for row in ROWS[150:]]), "log2.csv")
     return audit
 
