@@ -2,7 +2,7 @@
 
     python benchmarks/drift.py [--external SIMULATOR.py] [--seeds 200] [--first-seed 1000] [--cache DIR]
 
-The monitor was tuned on seeds under 1000.
+The monitor was tuned on seeds under 100.
 """
 
 import argparse
