@@ -6,6 +6,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
 from datetime import UTC, datetime, time
+from typing import Any
 
 from equita.reports.model import Report
 from equita.schemas.spreadsheet import spreadsheet_csv
@@ -60,12 +61,15 @@ def write_pdf(report: Report, html: str) -> bytes:
     with _fonts_undated(), _collector_paused():
         page = weasyprint.HTML(string=html, url_fetcher=weasyprint.URLFetcher(allowed_protocols={"data"}))
         document = page.render(**options)
-        # WeasyPrint declares one standard at a time; the second goes into the same RDF element.
-        generate = document.metadata.generate_rdf_metadata
-        document.metadata.generate_rdf_metadata = lambda *variant: generate(*variant).replace(
-            b"</rdf:RDF>", _PDF_UA + b"</rdf:RDF>"
-        )
+        _amend_metadata(document.metadata)
         return bytes(document.write_pdf(**options))
+
+
+def _amend_metadata(metadata: Any) -> None:
+    """Declare PDF/UA beside PDF/A, and leave the stream uncompressed: `equita verify` reads the hashes in it."""
+    generate, include = metadata.generate_rdf_metadata, metadata.include_in_pdf
+    metadata.generate_rdf_metadata = lambda *kind: generate(*kind).replace(b"</rdf:RDF>", _PDF_UA + b"</rdf:RDF>")
+    metadata.include_in_pdf = lambda *arguments: include(*arguments[:-1], compress=False)
 
 
 @contextmanager

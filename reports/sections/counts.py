@@ -34,18 +34,21 @@ class Counts:
     total_groups: int
     metrics: tuple[str, ...]  # those known for some group
     curves: tuple[Curves, ...]
+    fewest_in_band: int
 
 
 def build(dossier: Dossier) -> Counts:
     attributes = dossier.settings.attributes
     groups = tuple(group for attribute in attributes for group in _groups(dossier, attribute))
     known = {metric for group in groups for metric, rate in group.rates.items() if rate["value"] is not None}
-    curves = (_curves(dossier, attribute) for attribute in attributes)
+    fewest = max(dossier.settings.policy.min_cases, dossier.settings.policy.hide_below)
+    curves = (_curves(dossier, attribute, fewest) for attribute in attributes)
     return Counts(
         groups,
         sum(len(by_interest(dossier, attribute)) for attribute in attributes),
         tuple(metric for metric in _RATES if metric in known),
         tuple(found for found in curves if found),
+        fewest,
     )
 
 
@@ -58,9 +61,9 @@ def _groups(dossier: Dossier, attribute: str) -> list[GroupCounts]:
     ]
 
 
-def _curves(dossier: Dossier, attribute: str) -> Curves | None:
+def _curves(dossier: Dossier, attribute: str, fewest: int) -> Curves | None:
     bands = rows(dossier.outcomes.tables["calibration"].sort("score_low"), attribute=attribute)
-    full = [band for band in bands if band["n"] >= dossier.settings.policy.min_cases]
+    full = [band for band in bands if band["n"] >= fewest]
     every = (
         Series(group, tuple(_point(band) for band in full if band["group_name"] == group))
         for group in by_interest(dossier, attribute)

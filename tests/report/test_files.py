@@ -62,14 +62,12 @@ def test_the_only_font_is_our_own(rendered):
 
 
 @pytest.mark.skipif(not shutil.which("verapdf"), reason="veraPDF is not on PATH")
-@pytest.mark.parametrize("standard", ["3a", "ua1"])
-def test_verapdf_accepts_the_pdf(rendered, odd, standard, tmp_path):
+def test_verapdf_accepts_the_pdf_under_both_standards(rendered, odd, tmp_path):
     for name, report in (("full", rendered), ("odd", odd)):
         (tmp_path / f"{name}.pdf").write_bytes(report.pdf)
-    checked = subprocess.run(
-        ["verapdf", "-f", standard, "--format", "text", "-v", tmp_path], capture_output=True, text=True
-    )
-    assert [line.split()[0] for line in checked.stdout.splitlines()] == ["PASS", "PASS"], checked.stdout
+    checked = subprocess.run(["verapdf", "--format", "text", "-v", tmp_path], capture_output=True, text=True)
+    results = sorted((line.split()[0], line.split()[-1]) for line in checked.stdout.splitlines())
+    assert results == [("PASS", "3a")] * 2 + [("PASS", "ua1")] * 2, checked.stdout
 
 
 def test_attachments_and_json_hold_the_same_unformatted_figures(full, rendered):
@@ -85,6 +83,11 @@ def test_attachments_and_json_hold_the_same_unformatted_figures(full, rendered):
     assert [(row["n"], row["selected"]) for row in counts if row["group_name"] == "F"] == [
         (len(women), women["delibera"].sum())
     ]
+
+
+def test_each_file_carries_both_hashes_in_its_bytes(full, rendered):
+    for content in (rendered.pdf, rendered.html, rendered.json):
+        assert full.dossier.counts_sha256.encode() in content and full.dossier.settings.sha256.encode() in content
 
 
 def test_another_process_writes_the_same_bytes(full, rendered):
