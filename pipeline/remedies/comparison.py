@@ -90,7 +90,8 @@ class Comparison:
             key
             | {
                 "flaw": None if trial.remedy == Remedy.NONE else self._flaw(after),
-                "levels_down": levels_down,
+                # A retrained model keeps today's share of yes, so one group's loss is always another's gain.
+                "levels_down": levels_down and trial.decisions.probability is None,
                 "strength": trial.strength,
                 "accuracy": after.accuracy(self.targeted),
                 "dropped": trial.dropped,

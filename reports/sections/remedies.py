@@ -36,7 +36,7 @@ class Comparison:
     attribute: str
     levers: tuple[Lever, ...]  # today's system first
     effective: tuple[Lever, ...]  # true remedies after which the chosen criterion is within the tolerance
-    undecided: tuple[Lever, ...]  # and those after which it is inconclusive
+    promising: tuple[Lever, ...]  # and those after which its gap is, whatever the verdict
     skipped: dict[str, list[Row]]  # by reason
     criteria: tuple[str, ...]  # those that some lever can be judged on, the chosen one first
     columns: Rows  # today's rates of the groups whose changes are printed
@@ -82,6 +82,7 @@ def build(dossier: Dossier) -> Remedies:
 
 def _compare(dossier: Dossier, attribute: str) -> Comparison:
     tables, chosen = dossier.whole_log, dossier.settings.policy.criterion
+    tolerance = dossier.settings.policy.tolerance
     levers = []
     skipped: dict[str, list[Row]] = {}
     for summary in rows(tables["remedy_summary"], attribute=attribute):
@@ -100,7 +101,7 @@ def _compare(dossier: Dossier, attribute: str) -> Comparison:
         attribute,
         tuple(levers),
         tuple(lever for lever in sound if lever.gaps[chosen]["verdict"] == Verdict.WITHIN),
-        tuple(lever for lever in sound if lever.gaps[chosen]["verdict"] == Verdict.INCONCLUSIVE),
+        tuple(lever for lever in sound if (gap := lever.gaps[chosen]["gap"]) is not None and gap <= tolerance),
         skipped,
         tuple(dict.fromkeys([chosen, *judged])),
         tuple(today[group] for group in ranked[:_MOST_GROUP_COLUMNS]),
