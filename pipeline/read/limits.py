@@ -5,12 +5,14 @@ MIB = 2**20
 LINE_BYTES = 4 * MIB
 COLUMNS = 5_000
 HEADER_WITHIN_ROWS = 200
+ENCODING_WITHIN_BYTES = 16 * MIB
 LINES_PER_RECORD = 1_000
 # A gzip file may unpack to the larger of these two.
 GZIP_BYTES = 256 * MIB
 GZIP_RATIO = 200
 WORKBOOK_BYTES = 512 * MIB
 SHEET_CELLS = 12_000_000
+PARQUET_BYTES = 256 * MIB  # of one column in BATCH_ROWS rows
 
 # How much is in memory at a time.
 BATCH_ROWS = 500_000

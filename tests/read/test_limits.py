@@ -1,9 +1,13 @@
 """Past a limit the refusal comes before the memory is spent."""
 
 import gzip
+import io
 import tracemalloc
 
-from read.reading import refusal, workbook
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from read.reading import read, refusal, workbook
 
 from equita.pipeline.read import limits
 
@@ -54,3 +58,15 @@ def test_a_workbook_that_unpacks_to_too_much(audit, monkeypatch):
     audit.configure()
     content = workbook({"A": [*TABLE, *([f"{i}" + "x" * 30_000, 1] for i in range(40))]})
     assert "unpacks to more than the limit of 1 MiB" in refusal(audit, content, "log.xlsx")
+
+
+@pytest.mark.parametrize("is_coded", [True, False])
+def test_a_parquet_column_that_unpacks_to_too_much(audit, monkeypatch, is_coded):
+    monkeypatch.setattr(limits, "PARQUET_BYTES", limits.MIB)
+    file = io.BytesIO()
+    table = pa.table({"gruppo": ["A"] * 1_000, "delibera": [1] * 1_000, "nota": ["x" * 5_000] * 1_000})
+    pq.write_table(table, file, use_dictionary=is_coded, row_group_size=400)
+    audit.configure()
+    assert read(audit, file.getvalue())[0].height == 1_000
+    audit.configure(log={"segment": "nota"})
+    assert "column 'nota' unpacks to 5,00" in refusal(audit, file.getvalue())

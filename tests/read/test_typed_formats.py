@@ -2,7 +2,8 @@
 
 import io
 import zipfile
-from datetime import date
+from datetime import UTC, date, datetime
+from uuid import UUID
 
 import polars as pl
 import pyarrow as pa
@@ -55,6 +56,30 @@ def test_repeated_columns_in_parquet_must_agree(audit):
     assert read(audit, file.getvalue())[1]["row", "reason"].rows() == [(2, "repeated_columns_differ")]
 
 
+def arrow_parquet(values, **options):
+    file = io.BytesIO()
+    pq.write_table(pa.table([["A"] * len(values), [1] * len(values), values], names=HEADER), file, **options)
+    return file.getvalue()
+
+
+@pytest.mark.parametrize(
+    "zone, options",
+    [("+05:30", {}), ("UTC", {"use_deprecated_int96_timestamps": True, "store_schema": False})],
+    ids=["fixed offset", "as Spark writes them"],
+)
+def test_instants_in_parquet_fall_on_the_local_day(audit, zone, options):
+    audit.configure(log=LENIENT | {"time": "x"})
+    moments = [datetime(2024, 12, 31, 23, tzinfo=UTC), datetime(2600, 1, 1, tzinfo=UTC)]
+    accepted, rejected = read(audit, arrow_parquet(pa.array(moments, pa.timestamp("us", zone)), **options))
+    assert (accepted["decided_on"].to_list(), rejected["reason"].to_list()) == ([date(2025, 1, 1)], ["out_of_range"])
+
+
+def test_a_uuid_is_the_id_that_it_prints_as(audit):
+    audit.configure(log=LENIENT | {"id": "x"})
+    key = "0f6f8ae5-be76-4749-a306-2ca56e6eeed3"
+    assert read(audit, arrow_parquet(pa.array([UUID(key).bytes, None], pa.uuid())))[0]["id"].to_list() == [key]
+
+
 def test_a_list_is_no_group(audit):
     audit.configure()
     assert "'gruppo' has the type List" in refusal(audit, parquet(pl.DataFrame({"gruppo": [["A"]], "delibera": 1})))
@@ -82,6 +107,23 @@ def test_an_error_cell_is_not_blank_unless_listed_as_missing(audit):
     accepted, rejected = read(audit, workbook({"A": sheet(["", "", 0.5])}, add_errors))
     assert accepted["score"].to_list() == [None, 0.5]
     assert rejected["row", "value"].rows() == [(2, "#DIV/0!")]
+
+
+@pytest.mark.parametrize("stand_in", ["", 0], ids=["openpyxl", "XlsxWriter"])
+def test_formulas_that_were_never_calculated_are_not_blanks_or_zeros(audit, stand_in):
+    def with_results(results):
+        def write(book):
+            for cell, result in results.items():
+                book.worksheets()[0].write_formula(cell, "=B2/2", None, result)
+
+        return workbook({"A": sheet([1, 1, 1])}, write)
+
+    audit.configure(log=LENIENT, score=POINTS)
+    message = refusal(audit, with_results({"C2": stand_in, "C3": stand_in}))
+    assert "row 2: the formulas in column 'x' were never calculated" in message
+    assert read(audit, with_results({"C2": 0, "C3": 0.5}))[0]["score"].to_list() == [0, 0.5, 1]
+    elsewhere = {"D2": stand_in, "C5": stand_in}  # a column that is not named, and a total
+    assert read(audit, with_results(elsewhere))[0]["score"].to_list() == [1, 1, 1]
 
 
 def test_two_sheets_that_fit_need_a_choice(audit):

@@ -1,9 +1,11 @@
 """Parquet. Its types are spelled as text that reads back in one way only."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
+from functools import partial
 from itertools import chain
 from typing import BinaryIO
+from uuid import UUID
 
 import polars as pl
 import pyarrow as pa
@@ -13,13 +15,19 @@ from equita.pipeline.read.cells import Cells, cell_column, gather, number_as_tex
 from equita.pipeline.read.header import Wanted, check_width
 from equita.schemas.errors import InputRefused
 
+_LEAST_PLAIN_BYTES = 4  # what a text takes for its length alone, unless it is a code into a dictionary
+
 
 class Parquet:
     def __init__(self, file: BinaryIO) -> None:
         from pyarrow.parquet import ParquetFile
 
         with _refusing_damage():
-            self._file = ParquetFile(file, buffer_size=limits.MIB, pre_buffer=False)
+            # In nanoseconds, the default, a stand-in such as 9999-12-31 would overflow into some other date.
+            self._open = partial(
+                ParquetFile, file, buffer_size=limits.MIB, pre_buffer=False, coerce_int96_timestamp_unit="ms"
+            )
+            self._file = self._open()
             self._fields = list(self._file.schema_arrow)
         check_width(len(self._fields))
 
@@ -32,17 +40,58 @@ class Parquet:
             raise wanted.refusal([names])
         read = [names[position] for position in chain.from_iterable(wanted.positions(names).values())]
         done, total = 0, self._file.metadata.num_rows
+        # Spark and Hive write instants as INT96, which is in UTC without saying so.
+        instants = {column.path for column in self._file.schema if column.physical_type == "INT96"}
         with _refusing_damage():
+            self._check_sizes(read)
             for batch in self._file.iter_batches(
                 min(limits.BATCH_ROWS, limits.BATCH_CELLS // len(read)), columns=list(dict.fromkeys(read))
             ):
                 columns = [pl.int_range(done + 1, done + batch.num_rows + 1, eager=True).alias("row")]
                 for position, (name, array) in enumerate(zip(batch.schema.names, batch.columns, strict=True)):
-                    values = pl.Series(name, array)
+                    values = _series(name, array, name in instants)
                     is_number = pl.repeat(values.dtype.is_numeric(), len(values), eager=True)
                     columns += [_as_text(values).alias(cell_column(position)), is_number.alias(number_column(position))]
                 done += batch.num_rows
                 yield Cells(gather(pl.DataFrame(columns), wanted.positions(batch.schema.names)), done / total)
+
+    def _check_sizes(self, names: Collection[str]) -> None:
+        """Text that is stored once for many rows is measured as stored, before it is copied out to each."""
+        metadata = self._file.metadata
+        rows = metadata.num_rows
+        for index, column in enumerate(self._file.schema):
+            if column.path not in names or column.physical_type != "BYTE_ARRAY" or not rows:
+                continue
+            size = sum(
+                metadata.row_group(group).column(index).total_uncompressed_size
+                for group in range(metadata.num_row_groups)
+            )
+            if size < _LEAST_PLAIN_BYTES * rows + limits.LINE_BYTES:
+                coded = self._open(metadata=metadata, read_dictionary=[column.path])
+                batches = coded.iter_batches(limits.BATCH_ROWS, columns=[column.path])
+                size = max(size, sum(_decoded_size(batch.column(0)) for batch in batches))
+            if size / rows * min(rows, limits.BATCH_ROWS) > limits.PARQUET_BYTES:
+                raise InputRefused(
+                    f"column {column.path!r} unpacks to {size // rows:,} bytes a row, and the limit is "
+                    f"{limits.PARQUET_BYTES // limits.MIB} MiB in {limits.BATCH_ROWS:,} rows. "
+                    "Name in the settings only columns of short values."
+                )
+
+
+def _decoded_size(array: pa.Array) -> int:
+    if not pa.types.is_dictionary(array.type):
+        return int(array.nbytes)
+    return int(
+        pl.Series(array.dictionary).cast(pl.Binary).bin.size().cast(pl.Int64).gather(pl.Series(array.indices)).sum()
+    )
+
+
+def _series(name: str, array: pa.Array, is_instant: bool) -> pl.Series:
+    if isinstance(array.type, pa.UuidType):
+        return pl.Series(name, [raw and str(UUID(bytes=raw)) for raw in array.storage.to_pylist()], pl.String)
+    if is_instant or getattr(array.type, "tz", None):  # polars knows fewer zones than Arrow
+        array = array.cast(pa.timestamp(array.type.unit, "UTC"))
+    return pl.Series(name, array)
 
 
 def _as_text(values: pl.Series) -> pl.Series:
@@ -50,7 +99,7 @@ def _as_text(values: pl.Series) -> pl.Series:
     if dtype.is_float() or dtype.is_decimal():
         return number_as_text(values)
     if isinstance(dtype, pl.Datetime) and dtype.time_zone:
-        return values.dt.convert_time_zone("UTC").dt.to_string("%Y-%m-%dT%H:%M:%SZ")
+        return values.dt.to_string("%Y-%m-%dT%H:%M:%SZ")
     if isinstance(dtype, pl.Datetime):
         return values.dt.to_string("%Y-%m-%d %H:%M:%S")
     try:

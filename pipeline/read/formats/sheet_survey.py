@@ -1,4 +1,4 @@
-"""What must be known of a workbook before a library loads it: its size, its merged cells and its errors."""
+"""What must be known of a workbook before a library loads it: its size, its merged cells, errors and formulas."""
 
 import posixpath
 import re
@@ -14,6 +14,10 @@ _FILLED_CELL = re.compile(rb'c r="([A-Z]{1,3})[0-9]+"[^>/]*>')
 _FILLED_ROW = re.compile(rb'(?s).*c r="[A-Z]{1,3}([0-9]{1,10})"[^>/]*>')
 _MERGE = re.compile(rb'mergeCell ref="([A-Z]{1,3})([0-9]{1,7}):[A-Z]{1,3}([0-9]{1,7})"')
 _ERROR = re.compile(rb'c r="([A-Z]{1,3})([0-9]{1,7})"[^>/]* t="e"[^>/]*>(?:<f[^<]*(?:</f>)?)?<v>(#[^<]{1,20})<')
+_FORMULA = re.compile(
+    rb'c r="([A-Z]{1,3})([0-9]{1,7})"([^>/]*)><f(?:[^>]*/>|[^<]*</f>)(?:<v(?: [^>/]*)?>([^<]*)<|<v ?/>|</c>)'
+)
+_ASKS_TO_CALCULATE = re.compile(rb'fullCalcOnLoad="(?:1|true)"')
 _OVERLAP = 10_000  # longer than a cell with its formula, so that none is lost between two chunks
 
 
@@ -30,6 +34,7 @@ class Merge:
 class Survey:
     merges: list[Merge]
     errors: dict[int, dict[int, str]]  # by column and row: #N/A and the like, which the library takes for blank
+    uncalculated: dict[int, set[int]]  # the rows of the formulas, in each column where none has a result
 
 
 def sheet_parts(archive: ZipFile) -> dict[str, str]:
@@ -58,6 +63,10 @@ def survey(archive: ZipFile, name: str, part: str) -> Survey:
     letters: set[bytes] = set()
     merges: set[Merge] = set()
     errors: dict[int, dict[int, str]] = {}
+    formulas: dict[bytes, set[int]] = {}
+    calculated: set[bytes] = set()
+    # A program that writes formulas leaves their results blank, or 0 with a request to calculate them on opening.
+    stand_ins = (b"", b"0") if _ASKS_TO_CALCULATE.search(archive.read("xl/workbook.xml")) else (b"",)
     rows, text = 0, b""
     with archive.open(part) as xml:
         while chunk := xml.read(limits.BLOCK_BYTES):
@@ -68,13 +77,20 @@ def survey(archive: ZipFile, name: str, part: str) -> Survey:
             merges.update(Merge(_position(column), int(top), int(end)) for column, top, end in _MERGE.findall(text))
             for column, row, error in _ERROR.findall(text) if b't="e"' in text else ():
                 errors.setdefault(_position(column), {})[int(row)] = error.decode(errors="replace")
+            for column, row, attributes, result in _FORMULA.findall(text) if b"<f" in text else ():
+                if result not in stand_ins or b't="str"' in attributes:
+                    calculated.add(column)
+                else:
+                    formulas.setdefault(column, set()).add(int(row))
     columns = max(map(_position, letters), default=-1) + 1
     if rows * columns > limits.SHEET_CELLS:
         raise InputRefused(
             f"sheet {name!r} spans {rows:,} rows and {columns:,} columns, and the limit is {limits.SHEET_CELLS:,} "
             "cells. Delete stray values far from the table, or save the log as CSV."
         )
-    return Survey(sorted(merge for merge in merges if merge.first_row < merge.last_row), errors)
+    # The last row may hold totals, which are no case whatever their values.
+    uncalculated = {_position(column): formulas[column] - {rows} for column in formulas.keys() - calculated}
+    return Survey(sorted(merge for merge in merges if merge.first_row < merge.last_row), errors, uncalculated)
 
 
 def _position(letters: bytes) -> int:

@@ -38,7 +38,9 @@ class Workbook:
         with _refusing_damage():
             sheet, header_row, header = self._find_header(wanted)
             positions = wanted.positions(header)
-            grid = self._grid(sheet, header_row, set(chain.from_iterable(positions.values())))
+            places = set(chain.from_iterable(positions.values()))
+            self._check_calculated(sheet, header_row, header, places)
+            grid = self._grid(sheet, header_row, places)
         names = frozenset(map(column_key, header))
         for part in gather(grid, positions).iter_slices(limits.BATCH_ROWS):
             yield Cells(part, part["row"][-1] / grid["row"][-1], names)
@@ -58,6 +60,14 @@ class Workbook:
             )
         ((sheet, (number, header)),) = headers.items()
         return sheet, number, header
+
+    def _check_calculated(self, sheet: str, header_row: int, header: Row, positions: Collection[int]) -> None:
+        for position, rows in sorted(self._sheets[sheet].uncalculated.items()):
+            if position in positions and (row := min((row for row in rows if row > header_row), default=None)):
+                raise InputRefused(
+                    f"row {row}: the formulas in column {header[position]!r} were never calculated. "
+                    "Open the workbook in a spreadsheet program, recalculate it and save it, or export values."
+                )
 
     def _top(self, sheet: str) -> list[Row]:
         """The first rows, from column A."""
