@@ -24,6 +24,10 @@ def written(role: str) -> str:
     return f"{role}_written"
 
 
+def is_count(n: pl.Expr) -> pl.Expr:
+    return n.is_between(0, LARGEST_COUNT) & (n == n.floor())
+
+
 def row_schema(settings: Settings, kind: FileKind) -> pa.DataFrameSchema:
     dtypes = {"malformed": pl.Boolean(), "differs": pl.String(), **row_columns(settings, kind)}
     if "n" in dtypes:
@@ -64,7 +68,6 @@ def _rules(settings: Settings, kind: FileKind) -> list[Rule]:
     dates = ["decided_on", "outcome_on"]
     banded = [attribute_column(i) for i, attribute in enumerate(settings.attributes.values()) if attribute.bands]
     required = ["id", "decided_on", "n", "score" if by_threshold else "selected"]
-    n = pl.col("n")
     rules: list[Rule] = [
         ("malformed", Reason.MALFORMED_ROW, ~pl.col("malformed")),
         ("differs", Reason.REPEATED_COLUMNS_DIFFER, pl.col("differs").is_null()),
@@ -73,7 +76,7 @@ def _rules(settings: Settings, kind: FileKind) -> list[Rule]:
         *((role, Reason.UNREADABLE_DATE, _is_read(role)) for role in dates),
         *((role, Reason.UNREADABLE_NUMBER, _is_read(role)) for role in ["n", "score", *banded]),
         *((role, Reason.OUT_OF_RANGE, pl.col(role).is_between(FIRST_DAY, LAST_DAY)) for role in dates),
-        ("n", Reason.OUT_OF_RANGE, n.is_between(0, LARGEST_COUNT) & (n == n.floor())),
+        ("n", Reason.OUT_OF_RANGE, is_count(pl.col("n"))),
     ]
     scores = (0, 1) if settings.score and settings.score.is_probability else (-LARGEST_SCORE, LARGEST_SCORE)
     rules.append(("score", Reason.OUT_OF_RANGE, pl.col("score").is_between(*scores)))

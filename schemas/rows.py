@@ -60,6 +60,7 @@ def rejected_columns(settings: Settings) -> pl.Schema:
             "row": pl.Int64(),
             "id": pl.String(),
             "decided_on": pl.Date(),
+            "n": pl.Int64(),  # with log.count, the cases that the row stands for
             "reason": pl.String(),  # a code of `quarantine.QuarantineReason`
             "column": pl.String(),  # the column at fault, as the settings name it
             "value": pl.String(),  # its cell, shortened; never a cell of a column that the settings do not name

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import polars as pl
 
+from equita.pipeline.progress import warn
 from equita.pipeline.read.ahead import ahead
 from equita.pipeline.read.cells import Cells
 from equita.pipeline.read.formats import read_cells
@@ -16,7 +17,7 @@ from equita.pipeline.read.roles import OUTCOME_ROLES, column_of_role
 from equita.pipeline.read.typed import Typer
 from equita.pipeline.read.values import by_distinct
 from equita.schemas.errors import InputRefused
-from equita.schemas.row_checks import FIRST_DAY, LAST_DAY, first_faults, row_schema
+from equita.schemas.row_checks import FIRST_DAY, LAST_DAY, first_faults, is_count, row_schema
 from equita.schemas.rows import Batch, FileKind, rejected_columns, row_columns
 from equita.schemas.settings import Settings
 
@@ -39,9 +40,12 @@ def validated_batches(path: Path, settings: Settings, kind: FileKind) -> Generat
             rejected = _described(pl.concat([rows[faults["index"]], faults], how="horizontal"), failing, columns)
             rejected = _conformed(rejected.filter(~_repeats_header(failing, wanted)), rejected_columns(settings))
             rows = rows.filter(pl.repeat(True, rows.height, eager=True).scatter(faults["index"], False))
-        tally.add(rows.height, rejected)
+        tally.add(rows, rejected)
         yield Batch(_conformed(rows, accepted_columns), rejected, cells.progress)
     tally.enforce()
+    for dates in typer.dates.values():
+        if dates.doubt:
+            warn(f"{path.name}: {dates.doubt}")
 
 
 def _conformed(rows: pl.DataFrame, schema: pl.Schema) -> pl.DataFrame:
@@ -64,6 +68,8 @@ def _described(rows: pl.DataFrame, cells: Cells, columns: dict[str, str]) -> pl.
     if "decided_on" in rows:
         day = pl.col("decided_on")
         described = described.with_columns(pl.when(day.is_between(FIRST_DAY, LAST_DAY)).then(day))
+    if "n" in rows:
+        described = described.with_columns(pl.when(is_count(pl.col("n"))).then("n"))
     return described
 
 

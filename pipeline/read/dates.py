@@ -52,19 +52,36 @@ class MonthFirst(InputRefused):
     """One date that can only be month-first puts every other in doubt."""
 
     def __init__(self, name: str, row: int, parts: re.Match[str]) -> None:
-        mark, year = parts[2], "%Y" if len(parts["year"]) == 4 else "%y"
-        self.time_format = mark.join(("%m", "%d", year))
+        day_first, self.time_format = _both_formats(parts)
         super().__init__(
             f"row {row}: {shortened(parts[0])} in column {name!r} is no day-first date. If the month comes first, set "
-            f'log.time_format = "{self.time_format}". If that row is wrong, set it to "%d{mark}%m{mark}{year}".'
+            f'log.time_format = "{self.time_format}". If that row is wrong, set it to "{day_first}".'
         )
 
 
-@dataclass(frozen=True)
+@dataclass
 class DateReader:
+    """Reads one column, batch by batch, and remembers whether it has shown that the day comes first."""
+
     name: str
     timezone: str
     time_format: str | None
+
+    def __post_init__(self) -> None:
+        self._is_day_first = False
+        self._either_way: re.Match[str] | None = None
+
+    @property
+    def doubt(self) -> str | None:
+        """What to tell the user if every date so far could be month-first as well."""
+        if self._is_day_first or not self._either_way:
+            return None
+        day_first, month_first = _both_formats(self._either_way)
+        return (
+            f"dates such as {shortened(self._either_way[0])} in column {self.name!r} are read day first, but none has "
+            f'a day above 12 to prove it. If the month comes first, set log.time_format = "{month_first}"; '
+            f'"{day_first}" ends this warning.'
+        )
 
     def read(self, column: Column) -> pl.Series:
         """The days; NULL where the text is blank or no date."""
@@ -92,9 +109,18 @@ class DateReader:
         if serial := _SERIAL.fullmatch(text):
             return _SERIAL_ZERO + timedelta(int(serial[1]))
         parts = next((match for pattern in _DAYS if (match := pattern.fullmatch(text.lower()))), None)
-        if parts and parts.re is _DAY_FIRST and 1 <= int(parts["day"]) <= 12 < int(parts["month"]) <= 31:
-            raise MonthFirst(self.name, column.rows.filter(column.text.str.starts_with(text))[0], parts)
+        if parts and parts.re is _DAY_FIRST:
+            self._note_order(parts, column)
         return _calendar_day(parts)
+
+    def _note_order(self, parts: re.Match[str], column: Column) -> None:
+        day, month = int(parts["day"]), int(parts["month"])
+        if 1 <= day <= 12 < month <= 31:
+            raise MonthFirst(self.name, column.rows.filter(column.text.str.starts_with(parts[0]))[0], parts)
+        if 1 <= month <= 12 < day <= 31:
+            self._is_day_first = True
+        elif day != month and 1 <= day <= 12 and 1 <= month <= 12:
+            self._either_way = min(self._either_way or parts, parts, key=lambda match: match[0])
 
     def _as_stated(self, text: str) -> date | None:
         moment = _strptime(text, self.time_format or "")
@@ -120,6 +146,12 @@ class DateReader:
 
     def _local_day(self, utc: pl.Series) -> pl.Series:
         return utc.dt.replace_time_zone("UTC").dt.convert_time_zone(self.timezone).dt.date()
+
+
+def _both_formats(parts: re.Match[str]) -> tuple[str, str]:
+    """The `log.time_format` for such a date with the day first, and with the month first."""
+    mark, year = parts[2], "%Y" if len(parts["year"]) == 4 else "%y"
+    return mark.join(("%d", "%m", year)), mark.join(("%m", "%d", year))
 
 
 def _split(text: pl.Series) -> tuple[pl.Series, pl.Series | None]:

@@ -12,7 +12,10 @@ from equita.schemas.settings import Settings
 
 _CAUSES_SHOWN = 3
 _FAULTS = {
-    Reason.MALFORMED_ROW: "the wrong number of cells, an open quote or bad JSON. Quote cells that hold the delimiter",
+    Reason.MALFORMED_ROW: (
+        "the wrong number of cells, an open quote or bad JSON. Quote cells that hold the delimiter, and write a quote "
+        'inside one as "", not as \\"'
+    ),
     Reason.BLANK_VALUE: "a blank {column}. Fill it in, or remove rows that are no cases, such as totals",
     Reason.UNREADABLE_NUMBER: "no number in {column}. Check log.decimal, or list words for blank in log.missing",
     Reason.UNREADABLE_DATE: "no date in {column}. Set log.time_format, or list words for blank in log.missing",
@@ -27,24 +30,32 @@ class Tally:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._accepted = 0
+        self._cases = self._bad_cases = 0  # with log.count, one bad row may stand for most of them
         self._causes: Counter[tuple[str, str | None]] = Counter()
         self._examples: dict[tuple[str, str | None], tuple[int, str | None]] = {}
 
-    def add(self, accepted: int, rejected: pl.DataFrame) -> None:
-        self._accepted += accepted
+    def add(self, accepted: pl.DataFrame, rejected: pl.DataFrame) -> None:
+        self._accepted += accepted.height
+        if "n" in accepted:
+            self._bad_cases += int(rejected["n"].sum())
+            self._cases += int(rejected["n"].sum()) + int(accepted["n"].sum())
         causes = rejected.group_by("reason", "column", maintain_order=True).agg(pl.len(), pl.first("row", "value"))
         for reason, column, rows, row, value in causes.iter_rows():
             self._causes[reason, column] += rows
             self._examples.setdefault((reason, column), (row, value))
 
     def enforce(self) -> None:
-        bad, allowed = self._causes.total(), self._settings.log.max_rejected
-        if bad and bad / (bad + self._accepted) > allowed:
-            causes = "".join(f"\n  {self._explain(*cause, n)}." for cause, n in self._causes.most_common(_CAUSES_SHOWN))
-            raise InputRefused(
-                f"{bad:,} of its {bad + self._accepted:,} rows are bad, more than "
-                f"log.max_rejected = {allowed:g} allows:{causes}"
-            )
+        bad_rows, allowed = self._causes.total(), self._settings.log.max_rejected
+        for bad, total, what in (
+            (bad_rows, bad_rows + self._accepted, "rows are bad"),
+            (self._bad_cases, self._cases, "cases are in bad rows"),
+        ):
+            if bad and bad / total > allowed:
+                causes = (f"\n  {self._explain(*cause, n)}." for cause, n in self._causes.most_common(_CAUSES_SHOWN))
+                raise InputRefused(
+                    f"{bad:,} of its {total:,} {what}, more than log.max_rejected = {allowed:g} allows:"
+                    + "".join(causes)
+                )
 
     def _explain(self, reason: str, column: str | None, rows: int) -> str:
         row, value = self._examples[reason, column]

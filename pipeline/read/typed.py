@@ -11,12 +11,14 @@ from equita.pipeline.read.cells import Cells, Column, number_as_text
 from equita.pipeline.read.dates import DateReader
 from equita.pipeline.read.header import column_key
 from equita.pipeline.read.numbers import Kind, NumberReader
+from equita.pipeline.read.spoilt import check_accents, check_ids
 from equita.pipeline.read.values import answers, by_distinct, cleaned
 from equita.schemas.row_checks import written
 from equita.schemas.rows import attribute_column, feature_column
 from equita.schemas.settings import Answers, Attribute, Settings
 
 Reader = Callable[[Column], pl.Series]
+_WORDED_ROLES = ("attribute", "segment", "selected", "outcome", "explored", "reported")
 
 
 class Typer:
@@ -24,6 +26,11 @@ class Typer:
 
     def __init__(self, settings: Settings, columns: dict[str, str], rescan: Callable[[], Iterator[Cells]]) -> None:
         self._settings, self._columns, self._rescan = settings, columns, rescan
+        self.dates = {
+            role: DateReader(columns[role], settings.system.timezone, settings.log.time_format)
+            for role in ("decided_on", "outcome_on")
+            if role in columns
+        }
         self._readers = {role: self._reader(role, name) for role, name in columns.items()}
 
     def typed(self, cells: Cells) -> pl.DataFrame:
@@ -42,6 +49,7 @@ class Typer:
 
     def _read(self, role: str, cells: Cells) -> list[pl.Series]:
         column, places = cells.column(column_key(self._columns[role])).distinct()
+        self._check_unspoilt(role, column)
         column = self._cleaned(column)
         value, is_written = self._readers[role](column), column.text.is_not_null()
         if places is not None:
@@ -49,14 +57,21 @@ class Typer:
             is_written = places.is_not_null() if is_written.all() else is_written.gather(places).fill_null(False)
         return [value.alias(role), is_written.alias(written(role))]
 
+    def _check_unspoilt(self, role: str, column: Column) -> None:
+        encoding = self._settings.log.encoding or ""
+        if role == "id":
+            check_ids(self._columns[role], column)
+        elif role.startswith(_WORDED_ROLES) and role not in self.dates and not encoding.lower().startswith("utf"):
+            check_accents(self._columns[role], column)
+
     def _cleaned(self, column: Column) -> Column:
         return replace(column, text=cleaned(column.text, self._settings.log.missing))
 
     def _reader(self, role: str, name: str) -> Reader:
         settings, log = self._settings, self._settings.log
         attributes = {attribute_column(i): attribute for i, attribute in enumerate(settings.attributes.values())}
-        if role in ("decided_on", "outcome_on"):
-            return DateReader(name, settings.system.timezone, log.time_format).read
+        if role in self.dates:
+            return self.dates[role].read
         if role in ("selected", "outcome", "explored", "reported"):
             words = {"selected": settings.decision, "outcome": settings.outcome}.get(role) or Answers()
             return lambda column: by_distinct(column.text, partial(answers, meanings=words.answers))

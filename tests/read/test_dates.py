@@ -49,6 +49,22 @@ def test_month_first_is_refused_with_the_format_that_reads_it(audit):
     assert days(audit, texts, time_format="%d/%m/%Y") == [date(2025, 3, 4), "unreadable_date", APRIL_3]
 
 
+@pytest.mark.parametrize(
+    "texts, time_format, warns",
+    [
+        (["01/01/2025", "02/01/2025", "03/01/2025 10:30"], None, True),
+        (["02/01/2025", "13/01/2025"], None, False),
+        (["01/01/2025", "2025-02-01"], None, False),
+        (["02/01/2025"], "%d/%m/%Y", False),
+    ],
+)
+def test_dates_that_could_all_be_month_first_name_the_setting(audit, texts, time_format, warns):
+    audit.configure(log={"time": "x", "time_format": time_format})
+    audit.write(with_column(texts))
+    said = audit.run()
+    assert ("log.csv: dates such as '02/01/2025'" in said, 'log.time_format = "%m/%d/%Y"' in said) == (warns, warns)
+
+
 def test_a_stated_format_may_hold_the_time_and_its_offset(audit):
     assert days(audit, ["04/02/2025 2330 +0000", "04/03/2025"], time_format="%m/%d/%Y %H%M %z") == [APRIL_3] * 2
 

@@ -29,7 +29,7 @@ def test_a_broken_row_costs_only_itself(audit, line, others):
     audit.configure(log=LENIENT)
     accepted, rejected = read(audit, HEADER + others + line + "\n" + others * 2)
     assert accepted["row"].to_list() == [2, 4, 5]
-    assert rejected.rows() == [(3, None, None, "malformed_row", None, None, None)]
+    assert rejected.rows() == [(3, None, None, None, "malformed_row", None, None, None)]
 
 
 def test_a_short_row_and_a_long_row_do_not_make_up_for_each_other(audit):
@@ -99,7 +99,7 @@ def test_the_first_accent_may_come_late(audit, small_blocks, encoding):
     assert accepted.row(-1) == (32, True, "Cefalù")
 
 
-@pytest.mark.parametrize("group", ["€ 1;€ 2;€ 3", "−2 °C", "怠采吨稿", "ÀÈÌÒÙ", "è"])
+@pytest.mark.parametrize("group", ["€ 1;€ 2;€ 3", "−2 °C", "怠采吨稿", "ÀÈÌÒÙ", "è", "SÌ"])
 def test_valid_utf8_is_utf8_however_unlike_prose(audit, group):
     audit.configure()
     assert read(audit, f"delibera,gruppo\n1,{group}")[0]["attribute_0"].to_list() == [group]
@@ -111,6 +111,43 @@ def test_two_encodings_in_one_file_are_refused(audit, small_blocks, first, secon
     audit.configure()
     start = (HEADER + "Cefalù,x,1\n" + "A,x,1\n" * between).encode(first)
     assert "log.encoding" in refusal(audit, start + "Cefalù,x,1\n".encode(second))
+
+
+def test_garbled_accents_matter_only_in_a_named_column_and_can_be_accepted(audit):
+    audit.configure()
+    assert read(audit, HEADER + "Cefalù,CefalÃ¹,1\n")[0]["attribute_0"].to_list() == ["Cefalù"]
+    assert "row 3: 'CefalÃ¹' in column 'gruppo'" in refusal(audit, HEADER + "Cefalù,x,1\nCefalÃ¹,x,1\n")
+    audit.configure(log={"encoding": "cp1252"})
+    assert "garbled" in refusal(audit, HEADER + "Città,x,1\n")
+    audit.configure(log={"encoding": "utf-8"})
+    assert read(audit, HEADER + "CefalÃ¹,x,1\n")[0]["attribute_0"].to_list() == ["CefalÃ¹"]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+@pytest.mark.parametrize("size", range(60, 72, 2))
+def test_the_sample_for_the_encoding_may_end_anywhere(audit, monkeypatch, encoding, size):
+    monkeypatch.setattr(limits, "ENCODING_WITHIN_BYTES", size)
+    audit.configure()
+    assert read(audit, (HEADER + "€ù,x,1\n" * 9).encode(encoding))[0]["attribute_0"].to_list() == ["€ù"] * 9
+
+
+def test_a_byte_past_the_sample_that_is_not_utf8_names_its_row_and_the_setting(audit, small_blocks, monkeypatch):
+    monkeypatch.setattr(limits, "ENCODING_WITHIN_BYTES", 64)
+    audit.configure()
+    message = refusal(audit, (HEADER + "A,x,1\r\n" * 30 + "Cefalù,x,1\n").encode("cp1252"))
+    assert "row 32 is not valid" in message and "log.encoding" in message
+
+
+def test_utf16_that_is_cut_inside_a_character_is_refused(audit):
+    audit.configure(log={"encoding": "utf-16"})
+    assert "cut short" in refusal(audit, (HEADER + "A,x,1\n").encode("utf-16")[:-1])
+
+
+@pytest.mark.parametrize("rounded", ["1,23457E+15", "1.2345678901234568e+17", "2E+12"])
+def test_ids_that_a_spreadsheet_rounded_are_not_taken_for_duplicates(audit, rounded):
+    audit.configure(log={"id": "id"})
+    assert read(audit, "id;gruppo;delibera\n12E45;A;1\n")[0]["id"].to_list() == ["12E45"]
+    assert "row 2: the id in column 'id' was rounded" in refusal(audit, "id;gruppo;delibera" + f"\n{rounded};A;1" * 2)
 
 
 @pytest.mark.parametrize("encoding", ["cp850", "utf-16-le"])

@@ -82,3 +82,11 @@ def test_one_column_may_serve_several_roles(audit):
     audit.configure(log={"features": ["X"], "segment": "x"}, attributes={"x": {"bands": [30]}}, score=POINTS)
     accepted, _ = read(audit, with_column(["31,5"]))
     assert accepted["score", "segment", "attribute_0", "feature_0"].rows() == [(31.5, "31,5", ">=30", "31.5")]
+
+
+def test_a_bad_row_weighs_as_many_cases_as_it_stands_for(audit):
+    log = "gruppo;delibera;x\n" + "A;1;10\n" * 98 + "B;forse;5000\nB;1;-3\n"
+    audit.configure(log={"count": "x"})
+    assert "5,000 of its 5,980 cases are in bad rows" in refusal(audit, log)
+    audit.configure(log=LENIENT | {"count": "x"})
+    assert read(audit, log)[1]["n"].to_list() == [5000, None]

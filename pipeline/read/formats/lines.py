@@ -2,22 +2,22 @@
 
 import codecs
 import gzip
+import io
 import os
-import re
 import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import BinaryIO
+from typing import BinaryIO, cast
 
 import polars as pl
+from charset_normalizer import from_bytes
 
 from equita.pipeline.read import limits
 from equita.schemas.errors import InputRefused
 
-_SAMPLE_BYTES = 2**16
-_ENCODINGS = ["utf_16", "utf_8", "cp1252"]  # the likeliest first: nearly any bytes are valid Windows-1252
-# What the accented letters, apostrophe and euro sign of UTF-8 look like once taken for Windows-1252.
-_UTF8_LETTER = re.compile(rb"\xc3[\x80-\xbf]|\xe2\x80\x99|\xe2\x82\xac")
+# The likeliest first: nearly any bytes are valid Windows-1252, and the library's own ranking takes a UTF-8 «SÌ» for it.
+_ENCODINGS = ["utf_16", "utf_8", "cp1252"]
+_OTHER_ENCODING = 'Save the whole file as UTF-8, or set log.encoding, as to "cp1252" for Excel on Windows.'
 
 
 @dataclass(frozen=True)
@@ -35,24 +35,38 @@ class Block:
 
 
 def text_blocks(file: BinaryIO, encoding: str | None) -> Iterator[Block]:
-    size = os.fstat(file.fileno()).st_size
-    decoder = _Decoder(encoding)
-    line, pending = 1, b""
-    for chunk, is_last in _chunks(file):
-        text = pending + decoder.to_utf8(chunk, line, is_last)
-        held = b"\r" if text.endswith(b"\r") and not is_last else b""  # its line feed may open the next chunk
-        if b"\r" in text:
-            text = text.removesuffix(held).replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-        if line == 1:
-            text = text.removeprefix(codecs.BOM_UTF8)
-        _check_lengths(text, line)
-        if is_last and text and not text.endswith(b"\n"):
-            text += b"\n"
-        end = text.rfind(b"\n") + 1
-        text, pending = text[:end], text[end:] + held
-        for part, lines in _in_parts(text):
-            yield Block(part, line, lines, min(file.tell() / size, 1))
-            line += lines
+    size, line = os.fstat(file.fileno()).st_size, 1
+    try:
+        stream = _unpacked(file)
+        encoding = encoding or _encoding_of(stream)
+        # A byte that is not text becomes a surrogate, which fails to encode and so gives its row away.
+        with io.TextIOWrapper(stream, encoding, errors="surrogateescape") as reader:
+            while text := (reader.read(limits.BLOCK_BYTES) + reader.readline(limits.LINE_BYTES + 1)).encode():
+                _check_unpacked(stream.tell(), file.tell())
+                _check_lengths(text, line)
+                text = text.removeprefix(codecs.BOM_UTF8)
+                for part, lines in _in_parts(text if text.endswith(b"\n") else text + b"\n"):
+                    yield Block(part, line, lines, min(file.tell() / size, 1))
+                    line += lines
+    except UnicodeEncodeError as error:
+        line += error.object.count("\n", 0, error.start)
+        raise InputRefused(f"row {line} is not valid {encoding} text. {_OTHER_ENCODING}") from None
+    except UnicodeError:
+        raise InputRefused(f"it is cut short, or is not {encoding} text. {_OTHER_ENCODING}") from None
+    except (EOFError, zlib.error, gzip.BadGzipFile):
+        raise InputRefused("its gzip data is cut short or damaged. Copy or export it again.") from None
+
+
+def _encoding_of(stream: BinaryIO) -> str:
+    sample = stream.read(limits.ENCODING_WITHIN_BYTES)
+    stream.seek(0)
+    if len(sample) == limits.ENCODING_WITHIN_BYTES:  # never end inside a character
+        sample = sample[: len(sample.rstrip(bytes(range(128, 256)))) // 2 * 2]
+    # The threshold is out of reach, since a table of codes and signs is too unlike prose to pass the default.
+    matches = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=100, preemptive_behaviour=False)
+    if not matches:
+        raise InputRefused("it is not text in UTF-8, Windows-1252 or UTF-16. If it is a log, set log.encoding.")
+    return min((match.encoding for match in matches), key=_ENCODINGS.index)
 
 
 def _in_parts(text: bytes) -> Iterator[tuple[bytes, int]]:
@@ -62,7 +76,7 @@ def _in_parts(text: bytes) -> Iterator[tuple[bytes, int]]:
         middle = text.rfind(b"\n", 0, len(text) // 2) + 1 or text.index(b"\n") + 1
         yield from _in_parts(text[:middle])
         yield from _in_parts(text[middle:])
-    elif lines:
+    else:
         yield text, lines
 
 
@@ -79,29 +93,17 @@ def _check_lengths(text: bytes, first_line: int) -> None:
         start = end + 1
 
 
-def _chunks(file: BinaryIO) -> Iterator[tuple[bytes, bool]]:
-    """The unpacked bytes, cut after a line where there is one, and whether the file ends there."""
+def _unpacked(file: BinaryIO) -> BinaryIO:
     is_gzip = file.read(2) == b"\x1f\x8b"
     file.seek(0)
-    try:
-        if is_gzip:
-            _refuse_bomb_early(file)
-        stream = gzip.GzipFile(fileobj=file) if is_gzip else file
-        while chunk := stream.read(limits.BLOCK_BYTES):
-            if is_gzip:
-                _check_unpacked(stream.tell(), file.tell())
-            yield chunk + stream.readline(limits.LINE_BYTES), False
-    except (EOFError, zlib.error, gzip.BadGzipFile):
-        raise InputRefused("its gzip data is cut short or damaged. Copy or export it again.") from None
-    yield b"", True
-
-
-def _refuse_bomb_early(file: BinaryIO) -> None:
-    """Unpack the start on its own, which takes a moment where parsing it would take minutes."""
+    if not is_gzip:
+        return file
     stream = gzip.GzipFile(fileobj=file)
+    # Unpacking the start on its own takes a moment, where parsing it up to the limit would take minutes.
     while file.tell() * limits.GZIP_RATIO < limits.GZIP_BYTES and stream.read(limits.MIB):
         _check_unpacked(stream.tell(), file.tell())
-    file.seek(0)
+    stream.seek(0)
+    return cast(BinaryIO, stream)
 
 
 def _check_unpacked(unpacked: int, packed: int) -> None:
@@ -110,44 +112,3 @@ def _check_unpacked(unpacked: int, packed: int) -> None:
             f"it unpacks to more than {limits.GZIP_BYTES // limits.MIB} MiB and more than {limits.GZIP_RATIO} times "
             "its size, which is the limit. If it truly is a log, unpack it first."
         )
-
-
-class _Decoder:
-    """ASCII says nothing of the encoding, so detection waits for the first byte that does."""
-
-    def __init__(self, stated: str | None) -> None:
-        self._stated = stated
-        self._encoding = stated
-        self._decoder: codecs.IncrementalDecoder | None = None
-
-    def to_utf8(self, chunk: bytes, first_line: int, is_last: bool) -> bytes:
-        if not self._encoding and chunk.isascii():
-            return chunk
-        self._encoding = self._encoding or _detect(chunk)
-        if self._encoding == "cp1252" and not self._stated and (letter := _UTF8_LETTER.search(chunk)):
-            raise self._refusal("is UTF-8 in a file that is otherwise", chunk[: letter.start()], first_line)
-        try:
-            self._decoder = self._decoder or codecs.getincrementaldecoder(self._encoding)()
-            return self._decoder.decode(chunk, is_last).encode()
-        except UnicodeError as error:
-            raise self._refusal("is not valid", chunk[: getattr(error, "start", 0)], first_line) from None
-
-    def _refusal(self, fault: str, before: bytes, first_line: int) -> InputRefused:
-        line = first_line + (before.count(b"\n") or before.count(b"\r"))
-        return InputRefused(
-            f"row {line} {fault} {self._encoding} text. Save the whole file as UTF-8, or set log.encoding."
-        )
-
-
-def _detect(chunk: bytes) -> str:
-    from charset_normalizer import from_bytes
-
-    start = len(chunk) - len(chunk.lstrip(bytes(range(128))))
-    end = start + min(_SAMPLE_BYTES, (len(chunk) - start) // 2 * 2)
-    while end < len(chunk) and (end == start or chunk[end - 1] > 127):  # never end inside a character
-        end += 2
-    # The threshold is out of reach, since a table of codes and signs is too unlike prose to pass the default.
-    matches = from_bytes(chunk[start:end], cp_isolation=_ENCODINGS, threshold=100, preemptive_behaviour=False)
-    if not matches:
-        raise InputRefused("it is not text in UTF-8, Windows-1252 or UTF-16. If it is a log, set log.encoding.")
-    return min((match.encoding for match in matches), key=_ENCODINGS.index)

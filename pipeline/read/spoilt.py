@@ -1,0 +1,28 @@
+"""Refuse values that an earlier program has spoilt in a way that would change the counts unseen."""
+
+from equita.pipeline.read.cells import Column, shortened
+from equita.schemas.errors import InputRefused
+
+# What the accented letters and the apostrophe of UTF-8 look like once taken for Windows-1252.
+_GARBLED = "Ã[\u00a0-\u00bf€ˆ‰Œ’™]|â€™"
+_ROUNDED = r"^[1-9](?:[.,][0-9]+)?[Ee]\+[0-9]{2}$"
+_IDS_TRIED = 1_000  # a spreadsheet rounds every long id, so a few of each batch tell
+
+
+def check_accents(name: str, column: Column) -> None:
+    """Garbled, one group would count as two."""
+    if (found := column.text.str.contains(_GARBLED).arg_true()).len():
+        raise InputRefused(
+            f"row {column.rows[found[0]]}: {shortened(column.text[found[0]])} in column {name!r} has garbled accents, "
+            "as when files in two encodings are joined. Export it again in one encoding or, if the text is meant so, "
+            'set log.encoding = "utf-8".'
+        )
+
+
+def check_ids(name: str, column: Column) -> None:
+    """Rounded, different cases would count as duplicates or corrections of each other."""
+    if (found := column.text.head(_IDS_TRIED).str.contains(_ROUNDED).arg_true()).len():
+        raise InputRefused(
+            f"row {column.rows[found[0]]}: the id in column {name!r} was rounded to a number such as 1,23E+15, and has "
+            "lost digits. Export the log again, with the ids as text."
+        )
