@@ -8,10 +8,16 @@ import typer
 from equita.pipeline.cli.options import DEFAULT_CONFIG
 
 
-def init(log: Annotated[Path, typer.Argument(metavar="LOG", help="A file of the decision log.")]) -> None:
+def init(
+    log: Annotated[Path, typer.Argument(metavar="LOG", help="A file of the decision log.")],
+    encoding: Annotated[str | None, typer.Option(metavar="NAME", help="log.encoding, such as cp850.")] = None,
+    delimiter: Annotated[str | None, typer.Option(metavar="SIGN", help="log.delimiter, if it is unusual.")] = None,
+    sheet: Annotated[str | None, typer.Option(metavar="NAME", help="log.sheet, if several hold a log.")] = None,
+) -> None:
     """Draft equita.toml from a log's columns and values, leaving the value judgements blank."""
     from equita.pipeline.draft import write_draft
 
-    blanks = write_draft(log, DEFAULT_CONFIG)
+    stated = {"encoding": encoding, "delimiter": delimiter, "sheet": sheet}
+    blanks = write_draft(log, DEFAULT_CONFIG, {key: value for key, value in stated.items() if value is not None})
     print(f"Drafted {DEFAULT_CONFIG}. Check the columns that it chose, and fill in what only you can say:")
     print("".join(f"  {key}\n" for key in blanks) + "Then: equita run")

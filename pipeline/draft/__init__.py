@@ -2,28 +2,37 @@
 
 import json
 import os
+import re
 import tomllib
 from importlib.resources import files
 from pathlib import Path
 
 from jinja2 import Environment, StrictUndefined
+from pydantic import ValidationError
 
 from equita.pipeline.draft.guesses import Guesses, guess
 from equita.pipeline.draft.profiles import profile_columns
 from equita.schemas.errors import InputRefused, UsageError
+from equita.schemas.settings import Log
 from equita.schemas.vocabulary import CHOOSABLE_CRITERIA
 
 
-def write_draft(log: Path, target: Path) -> list[str]:
-    """Write the draft to `target`, and return the keys that are left to fill in."""
+def write_draft(log: Path, target: Path, stated: dict[str, str]) -> list[str]:
+    """Write the draft to `target`, and return the keys left to fill in. `stated` holds settings of `[log]`."""
     if os.path.lexists(target):
         raise UsageError(f"{target} exists already, and is never overwritten. Rename it, or work in another folder.")
     if not log.is_file():
         raise UsageError(f"{log} is not a file. Name one file of the log.")
     try:
-        draft = _render(log, guess(profile_columns(log)))
+        reading = Log.model_validate({"files": ["log"], **stated})
+    except ValidationError as error:
+        problem = error.errors()[0]
+        raise UsageError(f"--{problem['loc'][0]}: {problem['msg'].removeprefix('Value error, ')}.") from None
+    try:
+        draft = _render(log, stated, guess(profile_columns(log, reading)))
     except InputRefused as refusal:
-        raise InputRefused(f"{log}: {refusal}") from None
+        message = re.sub(r"\blog\.(encoding|delimiter|sheet)\b(?: =)?", r"--\1", str(refusal))
+        raise InputRefused(f"{log}: {message}") from None
     blanks = _blanks(draft)
     try:
         with target.open("x", encoding="utf-8") as file:
@@ -33,12 +42,12 @@ def write_draft(log: Path, target: Path) -> list[str]:
     return blanks
 
 
-def _render(log: Path, guesses: Guesses) -> str:
+def _render(log: Path, stated: dict[str, str], guesses: Guesses) -> str:
     environment = Environment(
         undefined=StrictUndefined, trim_blocks=True, keep_trailing_newline=True, finalize=_as_toml
     )
     template = environment.from_string(files(__name__).joinpath("equita.toml.j2").read_text("utf-8"))
-    return template.render(vars(guesses), log=log, criteria=list(CHOOSABLE_CRITERIA))
+    return template.render(vars(guesses), log=log, stated=stated, criteria=list(CHOOSABLE_CRITERIA))
 
 
 def _as_toml(value: object) -> str:

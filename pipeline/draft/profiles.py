@@ -43,11 +43,13 @@ class Profile:
         return 1 < len(self.values) <= self.filled / 2
 
 
-def profile_columns(path: Path) -> list[Profile]:
-    log = Log(files=(path.name,))
+def profile_columns(path: Path, log: Log) -> list[Profile]:
     wanted = Wanted.named(column_names(path, log))
     if not wanted.required:
-        raise InputRefused("no row of column names was found. A log is a table with a header and two or more columns.")
+        raise InputRefused(
+            "no row of column names was found. A log is a table with a header and two or more columns. "
+            "Set log.delimiter if it is unusual."
+        )
     with closing(read_cells(path, log, wanted)) as parts:
         cells = next((part for part in parts if not part.frame["malformed"].all()), None)
     if cells is None:

@@ -81,6 +81,28 @@ def test_no_draft_is_left_from_a_file_that_is_no_log(audit, content, cause):
     assert not (audit.folder / "equita.toml").exists()
 
 
+@pytest.mark.parametrize(
+    "key, value, content",
+    [
+        ("encoding", "cp850", "sesso;delibera\nForlì;1\n".encode("cp850")),
+        ("delimiter", "^", "sesso^delibera\nForlì^1\n"),
+        ("sheet", "B", workbook({name: [["sesso", "delibera"], [g, 1]] for name, g in (("A", "F"), ("B", "Forlì"))})),
+    ],
+    ids=["encoding", "delimiter", "sheet"],
+)
+def test_a_refusal_names_the_option_that_reads_the_file(audit, key, value, content):
+    audit.write(content)
+    assert f"--{key}" in audit.equita("init", "log.csv", code=3)
+    audit.equita("init", "log.csv", f"--{key}", value)
+    text = (audit.folder / "equita.toml").read_text("utf-8")
+    assert tomllib.loads(text)["log"][key] == value and '["Forlì"]' in text
+
+
+def test_a_wrong_option_is_a_wrong_call(audit):
+    audit.write(LOG)
+    assert "--encoding: 'klingon' is not an encoding" in audit.equita("init", "log.csv", "--encoding=klingon", code=2)
+
+
 def test_names_and_values_stay_text(audit):
     name, value = 'sesso "x"\\]\x7f {{ 1 }}', "F\n[report]\nlogo = 'x'"
     tables = draft(audit, pl.DataFrame({name: [value, "M"] * 2, "delibera": 1}))
