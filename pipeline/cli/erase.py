@@ -1,7 +1,8 @@
 """`equita erase`."""
 
+import json
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -9,6 +10,9 @@ from equita.pipeline.cli.options import DEFAULT_CONFIG, Config
 from equita.pipeline.progress import say, warn
 from equita.schemas.errors import EquitaError, UsageError
 from equita.schemas.text import tidy
+
+if TYPE_CHECKING:
+    from equita.schemas.settings import Settings
 
 _IDS_NAMED = 10
 
@@ -31,6 +35,7 @@ def erase(
         raise UsageError("Name the people to erase: equita erase ID..., or equita erase --from FILE.")
     settings = load_settings(config)
     with open_existing_store(settings) as store:
+        _unquote_last_run(settings)
         unknown = erase_people(store, settings, sorted(people))
         if unknown:
             named = ", ".join(unknown[:_IDS_NAMED]) + (", …" if len(unknown) > _IDS_NAMED else "")
@@ -43,6 +48,20 @@ def erase(
             refresh(store, settings)
         except EquitaError as error:
             raise type(error)(f"The erasure is done, but the figures still count these people: {error}") from None
+
+
+def _unquote_last_run(settings: "Settings") -> None:
+    """A refusal quotes cells, and nothing tells whose they are."""
+    from equita.pipeline.runner.summary import RunSummary, summary_path
+
+    if summary_path(settings).exists():
+        last = RunSummary(**json.loads(summary_path(settings).read_bytes()))
+        removed = "equita erase removed the cause, which may have quoted a cell. Run again to see it."
+        last.error = last.error and removed
+        for file in last.files:
+            if file["status"] == "refused":
+                file["message"] = f"{file['file']} was refused; {removed}"
+        last.write(settings)
 
 
 def _read_ids(path: Path) -> list[str]:

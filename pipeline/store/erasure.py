@@ -65,6 +65,16 @@ def erased_among(store: Store, rows: pl.DataFrame) -> list[int]:
     return [row for row, _ in found.fetchall()]
 
 
+def without_erased_cells(store: Store, rejected: pl.DataFrame) -> pl.DataFrame:
+    """In a bad row whose cells are shifted, an erased id may sit in any column."""
+    if rejected.is_empty() or not store.fact("salt"):
+        return rejected
+    cells = pl.col("value", "^attribute_.*$")
+    texts = pl.concat(rejected.select(cells).get_columns()).drop_nulls().unique().to_frame("id").with_row_index("row")
+    erased = texts["id"].gather(erased_among(store, texts))
+    return rejected.with_columns(pl.when(~cells.is_in(erased.implode())).then(cells))
+
+
 def check_erasures_can_follow(store: Store, settings: Settings) -> None:
     column = store.fact("id_column")
     if store.fact("salt") and fold(settings.log.id or "") != fold(column):

@@ -1,16 +1,18 @@
 """Take one file into the store, inside the caller's transaction."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from itertools import dropwhile
 from tempfile import TemporaryFile
 
 import polars as pl
 
-from equita.pipeline.progress import task, warn
+from equita.pipeline.progress import task
 from equita.pipeline.read import read_batches
 from equita.pipeline.store import merging, quarantine
 from equita.pipeline.store.census import Census
-from equita.pipeline.store.erasure import erased_among
+from equita.pipeline.store.erasure import erased_among, without_erased_cells
 from equita.pipeline.store.loads import Load, record
+from equita.pipeline.store.replacing import replace_earlier_rows
 from equita.pipeline.store.sieve import IdSieve
 from equita.pipeline.store.sources import Source
 from equita.pipeline.store.store import Store, spill_folder
@@ -21,14 +23,13 @@ from equita.schemas.settings import Settings
 
 
 class Intake:
-    def __init__(self, store: Store, settings: Settings) -> None:
-        self.store, self.settings = store, settings
+    def __init__(self, store: Store, settings: Settings, sources: Sequence[Source]) -> None:
+        self.store, self.settings, self._sources = store, settings, sources
         self._frozen_days = store.frame("FROM frozen_days")["day"]
         self._census: Census | None = None
 
-    def take(self, source: Source, load_id: int, series: int, on_arrival: Callable[[Load], None] | None = None) -> Load:
+    def take(self, source: Source, load: Load, on_arrival: Callable[[Load], None] | None = None) -> Load:
         """Store the file's rows and merge them with the earlier ones. `on_arrival` sees them before the merge."""
-        load = Load(source.kind, source.name, source.name, source.sha256, id=load_id, series=series)
         census, self._census = self._census or Census(self.store, self.settings), None  # dropped if the file is refused
         with task(f"Loading {source.name}") as advance, TemporaryFile(dir=spill_folder(self.store.path)) as scratch:
             sieve, bad = IdSieve(scratch), 0
@@ -56,7 +57,7 @@ class Intake:
         if self.settings.log.id:
             sieve.add(accepted["id"])
         self.store.relation(accepted).select(f"{load.id}, *").insert_into(load.kind)
-        quarantine.add_rejected(self.store, self.settings, load, rejected)
+        quarantine.add_rejected(self.store, self.settings, load, without_erased_cells(self.store, rejected))
         return rejected.height
 
     def _note_arrival(self, load: Load, batch: Batch) -> None:
@@ -90,11 +91,14 @@ class Intake:
             )
 
     def _merge(self, load: Load) -> None:
-        quarantine.clear_redelivered(self.store, self.settings, load)
-        if not self.settings.log.id:
-            merging.replace_earlier_versions(self.store, load)
-        elif withdrawn := merging.merge_by_id(self.store, self.settings, load):
-            warn(f"{load.file} leaves blank {withdrawn:,} outcomes that an earlier file gave. They are unknown again.")
+        store, settings = self.store, self.settings
+        if settings.log.id:
+            quarantine.clear_redelivered(store, load)
+            later = list(dropwhile(load.held_by.__ne__, (source.name for source in self._sources)))[1:]
+            merging.merge_by_id(store, settings, load, later)
+        else:
+            replace_earlier_rows(store, settings, load, {source.sha256 for source in self._sources})
+        quarantine.clear_replaced(store, settings, load)
 
 
 def _summary(load: Load) -> str:

@@ -5,10 +5,10 @@ from equita.pipeline.progress import say
 from equita.pipeline.read import reading_sha256
 from equita.pipeline.store.erasure import check_erasures_can_follow
 from equita.pipeline.store.intake import Intake
-from equita.pipeline.store.loads import Load, new_place, record_refusal, withdraw_refusal
+from equita.pipeline.store.loads import Load, new_load, record_refusal, withdraw_refusal
 from equita.pipeline.store.rereading import read_anew
 from equita.pipeline.store.scrubbing import finish_scrub
-from equita.pipeline.store.sources import Source, follow_renames, identify, is_loaded, matching_files
+from equita.pipeline.store.sources import Source, follow_renames, identify, is_loaded, known_hashes, matching_files
 from equita.pipeline.store.store import Store
 from equita.schemas.errors import InputRefused, UsageError
 from equita.schemas.rows import FileKind
@@ -25,10 +25,10 @@ def load_files(store: Store, settings: Settings) -> list[Load]:
             f"No file matches log.files = {list(settings.log.files)} in {settings.file.parent}. "
             "Paths are relative to the settings file: mend them, or put the log there."
         )
-    loads, sources = [], []
+    loads, sources, hashes = [], [], known_hashes(store)
     for name, kind in files.items():
         try:
-            sources.append(identify(store, settings, name, kind))
+            sources.append(identify(store, settings, name, kind, hashes))
         except InputRefused as refusal:
             loads.append(_refuse(store, kind, name, None, refusal))
     follow_renames(store, sources)
@@ -36,21 +36,34 @@ def load_files(store: Store, settings: Settings) -> list[Load]:
         loads += read_anew(store, settings, sources, reading_sha256(settings))
         finish_scrub(store, settings)
     done = {(load.held_by, load.sha256) for load in loads}
-    intake = Intake(store, settings)
-    loads += [_load(intake, source) for source in sources if (source.name, source.sha256) not in done]
+    intake, settled = Intake(store, settings, sources), _settled(store)
+    for source in sources:
+        if (source.name, source.sha256) not in done:
+            is_settled = (source.kind, source.name, source.sha256) in settled
+            loads.append(_skipped(source) if is_settled else _load(intake, source))
     if skipped := sum(load.status == "skipped" for load in loads):
         say(f"Skipped {skipped:,} {'file' if skipped == 1 else 'files'} already loaded")
     return loads
+
+
+def _settled(store: Store) -> set[tuple[str, ...]]:
+    """The files that need no second look, in one query: after some years of daily files they are thousands."""
+    refused = "SELECT file FROM loads GROUP BY file HAVING arg_max(status, id) = 'refused'"
+    return set(store.rows(f"SELECT kind, held_by, sha256 FROM heads WHERE held_by NOT IN ({refused})"))
+
+
+def _skipped(source: Source) -> Load:
+    return Load(source.kind, source.name, source.name, source.sha256, "skipped", message="already loaded")
 
 
 def _load(intake: Intake, source: Source) -> Load:
     store = intake.store
     if is_loaded(store, source):
         withdraw_refusal(store, source)
-        return Load(source.kind, source.name, source.name, source.sha256, "skipped", message="already loaded")
+        return _skipped(source)
     try:
         with store.transaction():
-            load = intake.take(source, *new_place(store, source))
+            load = intake.take(source, new_load(store, source))
     except InputRefused as refusal:
         return _refuse(store, source.kind, source.name, source.sha256, refusal)
     say(load.message)

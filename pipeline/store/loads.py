@@ -1,6 +1,6 @@
 """The record of each file that was loaded or refused."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from datetime import date
 from typing import Literal
 
@@ -20,6 +20,7 @@ class Load:
     status: Literal["loaded", "refused", "skipped"] = "loaded"
     id: int = 0
     series: int = 0
+    loaded_on: date = field(default_factory=date.today)
     received: int = 0
     accepted: int = 0
     duplicate: int = 0
@@ -40,10 +41,10 @@ def next_load_id(store: Store) -> int:
     return int(store.value("SELECT coalesce(max(id), 0) + 1 FROM loads"))
 
 
-def new_place(store: Store, source: Source) -> tuple[int, int]:
-    """The id and the series of a new load of this file."""
+def new_load(store: Store, source: Source) -> Load:
     load_id = next_load_id(store)
-    return load_id, series_of(store, source) or load_id
+    series = series_of(store, source) or load_id
+    return Load(source.kind, source.name, source.name, source.sha256, id=load_id, series=series)
 
 
 def record(store: Store, load: Load) -> None:

@@ -1,29 +1,16 @@
-"""Reconcile the rows of a load, already in their table, with each other and with the rows that were there."""
+"""With ids: reconcile the rows of a load, already in their table, with each other and with the rows that were there."""
+
+from collections.abc import Sequence
 
 import polars as pl
 
 from equita.pipeline.progress import warn
+from equita.pipeline.store import history
 from equita.pipeline.store.loads import Load
 from equita.pipeline.store.rows import attribute_list, value_columns
 from equita.pipeline.store.store import Store
 from equita.schemas.quarantine import QuarantineReason
 from equita.schemas.settings import Settings
-
-
-def replace_earlier_versions(store: Store, load: Load) -> None:
-    """Without ids, a file replaces its own earlier rows: all of them, or those within its dates."""
-    doomed = f"DELETE FROM decisions WHERE load_id IN {load.earlier_versions}"
-    if "decided_on" in store.connection.table("decisions").columns:
-        dates = {"first": load.first_day, "last": load.last_day}
-        load.replaced = store.value(f"{doomed} AND decided_on BETWEEN $first AND $last", **dates)
-    else:
-        load.replaced = store.value(doomed)
-    if load.replaced > load.received:
-        span = f" from {load.first_day} to {load.last_day}" if load.first_day else ""
-        warn(
-            f"{load.file} has {load.received:,} rows and replaces {load.replaced:,} of its earlier ones{span}. "
-            "If it was meant to add to them, give each export a name of its own, or set log.id."
-        )
 
 
 def settle_repeated_ids(store: Store, settings: Settings, load: Load) -> int:
@@ -57,11 +44,14 @@ def settle_repeated_ids(store: Store, settings: Settings, load: Load) -> int:
     return conflicting
 
 
-def merge_by_id(store: Store, settings: Settings, load: Load) -> int:
-    """Drop duplicates, and let a differing row correct the stored one. Return how many outcomes became blank."""
+def merge_by_id(store: Store, settings: Settings, load: Load, later_files: Sequence[str]) -> None:
+    """Drop duplicates, and let a differing row correct the stored one. `later_files` sort after this one."""
     table = load.kind
     if not store.value(f"SELECT 1 FROM {table} WHERE load_id < {load.id} LIMIT 1"):
-        return 0
+        return
+    if load.quarantined:  # else a row would count with values that its file no longer gives
+        spoiled = f"load_id IN {load.earlier_versions} AND id IN (SELECT id FROM quarantine WHERE load_id = {load.id})"
+        load.replaced = history.retire(store, settings, load, spoiled)
     columns = value_columns(settings, table)
     withdrawn = "old.outcome IS NOT NULL AND new.outcome IS NULL" if "outcome" in columns else "false"
     met = store.value(
@@ -72,39 +62,26 @@ def merge_by_id(store: Store, settings: Settings, load: Load) -> int:
             WHERE new.load_id = {load.id} AND old.load_id < {load.id}"""
     )
     if not met:
-        return 0
-    version = f"to_json(struct_pack({', '.join(f'{c} := stored.{c}' for c in columns)}))::VARCHAR"
+        return
+    history.set_aside_echoes(store, settings, load)
     if store.value("SELECT bool_or(corrects) FROM met"):
-        _set_aside_echoes(store, load, version)
-        corrected = 'corrects AND stored.load_id = old_load AND stored."row" = old_row'
-        store.execute(
-            f"""INSERT INTO history SELECT '{table}', id, load_id, "row", {version}, {load.id}
-                FROM {table} AS stored JOIN met ON {corrected}"""
-        )
-        load.corrections = store.value(f"DELETE FROM {table} AS stored USING met WHERE {corrected}")
+        _warn_of_doubtful_corrections(store, settings, load, later_files)
+        corrected = '(load_id, "row") IN (SELECT (old_load, old_row) FROM met WHERE corrects)'
+        load.corrections = history.retire(store, settings, load, corrected)
     load.duplicate += store.value(
         f'DELETE FROM {table} WHERE load_id = {load.id} AND "row" IN (SELECT new_row FROM met WHERE NOT corrects)'
     )
-    return int(store.value("SELECT count(*) FROM met WHERE corrects AND withdrawn"))
 
 
-def _set_aside_echoes(store: Store, load: Load, version: str) -> None:
-    """A growing file that repeats its own row does not undo the correction that another file has made since.
-
-    The echo is noted in the history, so that it stays one when the files are read anew.
-    """
-    store.execute(
-        f"""CREATE OR REPLACE TEMP TABLE echoes AS
-            SELECT stored.id, new_row, {version} AS version, old_load
-            FROM {load.kind} AS stored JOIN met ON corrects AND stored.load_id = $load AND stored."row" = new_row
-            JOIN (
-                SELECT id, arg_max(version, load_id) AS last_said, max(load_id) = $load AS was_echo FROM history
-                WHERE kind = $kind AND (load_id IN {load.earlier_versions} OR load_id = $load) GROUP BY id
-            ) AS past ON past.id = stored.id
-            WHERE old_load NOT IN {load.earlier_versions} AND (was_echo OR last_said = {version})""",
-        load=load.id,
-        kind=load.kind,
-    )
-    store.execute(f"DELETE FROM history WHERE load_id = {load.id}")
-    store.execute(f"INSERT INTO history SELECT '{load.kind}', id, {load.id}, new_row, version, old_load FROM echoes")
-    store.execute("UPDATE met SET corrects = false WHERE new_row IN (SELECT new_row FROM echoes)")
+def _warn_of_doubtful_corrections(store: Store, settings: Settings, load: Load, later_files: Sequence[str]) -> None:
+    if withdrawn := store.value("SELECT count(*) FROM met WHERE corrects AND withdrawn"):
+        warn(f"{load.file} leaves blank {withdrawn:,} outcomes that an earlier file gave. They are unknown again.")
+    remedy = "If it holds the older values, deliver the newer ones again in a new file."
+    if undone := history.count_undone(store, settings, load):
+        warn(f"{load.file} takes {undone:,} rows back to values that another file had corrected. {remedy}")
+    elif load.series == load.id and later_files:
+        overruled = """SELECT count(*), min(held_by) FROM met JOIN loads ON loads.id = old_load
+                       WHERE corrects AND held_by IN (SELECT unnest($later))"""
+        ((rows, file),) = store.rows(overruled, later=list(later_files))
+        if rows:
+            warn(f"{load.file} sorts before {file} but arrived after it, and so corrects {rows:,} rows. {remedy}")

@@ -29,7 +29,7 @@ def store_path(settings: Settings) -> Path:
 def open_store(settings: Settings) -> Iterator[Store]:
     """Hold the workspace's store alone, creating or migrating it first if need be."""
     path = store_path(settings)
-    with _locked(path), _spilling(path), _explaining_failures(path):
+    with _locked(path), _explaining_failures(path), _spilling(path):
         if not path.exists():
             _create(path)
         version = _format_version(path)
@@ -84,6 +84,8 @@ def _explaining_failures(path: Path) -> Iterator[None]:
                 f"The workspace {path.parent} cannot be written ({cause}). Free some disk space and run again: "
                 "nothing is lost, and the last published metrics stand."
             ) from None
+        if "Could not set lock" in cause:
+            raise StoreBusy(f"Another program has {path} open. Close it, and query metrics.duckdb instead.") from None
         if "checksum" in cause or "Could not read" in cause:
             raise EquitaError(f"{path} is damaged ({cause}). {_RESTORE}") from None
         raise
@@ -104,8 +106,8 @@ def _format_version(path: Path) -> int:
             ((version,),) = connection.sql("SELECT coalesce(max(version), 0) FROM formats").fetchall()
     except duckdb.Error as error:
         cause = str(error).partition("\n")[0]
-        if "lock" in cause.split():
-            raise StoreBusy(f"Another program has {path} open. Close it, and query metrics.duckdb instead.") from None
+        if "Could not set lock" in cause:
+            raise
         if "Permission denied" in cause:
             raise EquitaError(f"{path} is readable by its owner only. Run equita as that user.") from None
         if "version number" in cause:

@@ -63,34 +63,58 @@ def first_row(store: Store, load: Load, reason: QuarantineReason) -> int:
     return int(store.value(query, load=load.id, reason=reason.value))
 
 
-def clear_redelivered(store: Store, settings: Settings, load: Load) -> None:
-    """Drop the earlier entries for rows that this load delivers again, mended or not."""
-    if not store.value(f"SELECT 1 FROM quarantine WHERE load_id < {load.id} LIMIT 1"):
+def clear_redelivered(store: Store, load: Load) -> None:
+    """Drop the earlier entries for the ids that this load delivers again, mended or not."""
+    for table in (load.kind, "quarantine") if _has_earlier_entries(store, load) else ():
+        store.execute(
+            f"""DELETE FROM quarantine WHERE kind = '{load.kind}' AND load_id < {load.id}
+                AND id IN (SELECT id FROM {table} WHERE load_id = {load.id})"""
+        )
+
+
+def clear_replaced(store: Store, settings: Settings, load: Load) -> None:
+    """Drop the entries of the file's earlier versions that this version stands in for."""
+    if not _has_earlier_entries(store, load):
         return
+    own = f"""DELETE FROM quarantine AS old WHERE load_id IN {load.earlier_versions}
+              AND (decided_on IS NULL OR decided_on NOT IN (FROM frozen_days))"""
     if settings.log.id:
-        for table in (load.kind, "quarantine"):
-            store.execute(
-                f"""DELETE FROM quarantine WHERE kind = '{load.kind}' AND load_id < {load.id}
-                    AND id IN (SELECT id FROM {table} WHERE load_id = {load.id})"""
-            )
-    # A row with no id can only be recognised as part of its file.
-    own = f"DELETE FROM quarantine AS old WHERE id IS NULL AND load_id IN {load.earlier_versions}"
-    if not (settings.log.time and load.kind == "decisions"):
+        store.execute(f"{own} AND load_id = $previous", previous=_repeated_version(store, load))
+    # Otherwise a row with no id is known by its date, or by its like in a version that overlaps.
+    alike = f"""EXISTS (FROM quarantine AS new WHERE new.load_id = {load.id} AND new.decided_on IS NULL
+                AND new.reason = old.reason AND new.attributes IS NOT DISTINCT FROM old.attributes)"""
+    if settings.log.time and load.kind == "decisions":
+        store.execute(
+            f"""{own} AND id IS NULL AND CASE WHEN decided_on IS NOT NULL THEN decided_on BETWEEN $first AND $last
+                ELSE load_id IN (SELECT id FROM loads WHERE first_day >= $first AND last_day <= $last)
+                    OR load_id IN (SELECT id FROM loads WHERE first_day <= $last AND last_day >= $first) AND {alike}
+                END""",
+            first=load.first_day,
+            last=load.last_day,
+        )
+    elif not settings.log.id:
         store.execute(own)
-        return
-    store.execute(
-        f"""{own} AND CASE WHEN decided_on IS NOT NULL THEN
-                decided_on BETWEEN $first AND $last AND decided_on NOT IN (FROM frozen_days)
-            ELSE
-                load_id IN (SELECT id FROM loads WHERE first_day >= $first AND last_day <= $last)
-                OR load_id IN (SELECT id FROM loads WHERE first_day <= $last AND last_day >= $first) AND EXISTS (
-                    FROM quarantine AS new WHERE new.load_id = $load AND new.decided_on IS NULL
-                    AND new.reason = old.reason AND new.attributes IS NOT DISTINCT FROM old.attributes)
-            END""",
+    elif load.duplicate:
+        store.execute(f"{own} AND id IS NULL AND {alike}")
+
+
+def _has_earlier_entries(store: Store, load: Load) -> bool:
+    return bool(store.value(f"SELECT 1 FROM quarantine WHERE load_id < {load.id} LIMIT 1"))
+
+
+def _repeated_version(store: Store, load: Load) -> int | None:
+    """The file's last version, if this one brings as many known rows as that had good ones: it is a whole export."""
+    known = load.duplicate + load.corrections + load.replaced
+    known += store.value(
+        """SELECT coalesce(sum(CASE WHEN "row" IS NULL THEN value::BIGINT ELSE 1 END), 0) FROM quarantine
+           WHERE load_id = $load AND attributes IS NULL""",  # erased, or past retention
         load=load.id,
-        first=load.first_day,
-        last=load.last_day,
     )
+    previous: int | None = store.value(
+        f"""SELECT id FROM loads WHERE id = (SELECT max(id) FROM {load.earlier_versions})
+            AND accepted + duplicate BETWEEN 1 AND {known}"""
+    )
+    return previous
 
 
 def default_export(settings: Settings) -> Path:
@@ -110,7 +134,7 @@ def export_quarantine(store: Store, path: Path) -> int:
 
 def _export_frames(store: Store) -> Iterator[pl.DataFrame]:
     entries = store.connection.sql(
-        """SELECT file, "row", quarantine.id, reason, reason AS explanation, "column", value
+        """SELECT held_by AS file, "row", quarantine.id, reason, reason AS explanation, "column", value
            FROM quarantine JOIN loads ON loads.id = load_id ORDER BY load_id, quarantine."row" """
     )
     words = pl.col("explanation").replace({reason.value: text for reason, text in _IN_WORDS.items()})

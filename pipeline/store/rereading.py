@@ -4,14 +4,17 @@ from functools import partial
 from typing import NamedTuple
 
 from equita.pipeline.progress import say
+from equita.pipeline.store.history import forget_changed_columns
 from equita.pipeline.store.intake import Intake
-from equita.pipeline.store.loads import Load, new_place
+from equita.pipeline.store.loads import Load, new_load
 from equita.pipeline.store.rows import KINDS, create_row_tables, stored_columns
 from equita.pipeline.store.scrubbing import owe_scrub
 from equita.pipeline.store.sources import Source, identify, is_loaded, locate
 from equita.pipeline.store.store import Store
 from equita.schemas.errors import InputRefused, UsageError
+from equita.schemas.rows import FileKind
 from equita.schemas.settings import Settings
+from equita.schemas.text import fold
 
 _FILES_NAMED = 10
 _CHANGED = "The settings change how the log is read, so its files must be read anew"
@@ -20,66 +23,85 @@ _WAY_OUT = "undo the change, or set a new system.workspace to start again from t
 
 class Replay(NamedTuple):
     source: Source
-    load_id: int
-    series: int
+    load: Load
 
 
 def read_anew(store: Store, settings: Settings, sources: list[Source], reading: str) -> list[Load]:
     """Replay the loads in their order. A file that is gone is not needed if later ones deliver all its rows."""
-    found, gone = _find_earlier(store, settings, sources)
-    reads_outcome_files = settings.outcome and settings.outcome.files
-    unread = [replay for replay in found if replay.source.kind == "outcomes" and not reads_outcome_files]
-    if found or gone:
-        say(_CHANGED)
+    kinds = KINDS if settings.outcome and settings.outcome.files else KINDS[:1]
+    found, gone = _find_earlier(store, settings, sources, kinds)
     with store.transaction():
-        _note_missing_rows(store, gone)
+        if store.value("SELECT 1 FROM loads WHERE status = 'loaded'"):
+            say(_CHANGED)
+            owe_scrub(store)  # of the columns that the settings no longer name
+        if "outcomes" not in kinds:
+            _forget_outcome_files(store)
+        _note_missing_rows(store, settings, gone)
         _empty(store, settings, gone, reading)
-        for replay in unread:  # forgotten, so that they load if the settings name outcome files again
-            store.execute(f"DELETE FROM loads WHERE id = {replay.load_id}")
-            store.execute(f"DELETE FROM history WHERE load_id = {replay.load_id}")
-        intake, cover = Intake(store, settings), partial(_cover_missing_rows, store, settings)
+        intake, cover = Intake(store, settings, sources), partial(_cover_missing_rows, store, settings)
         try:
-            loads = [intake.take(*replay, cover) for replay in found if replay not in unread]
+            loads = [intake.take(*replay, cover) for replay in found]
             for source in sources:  # tonight's version of a growing file stands in for last night's
                 if store.value("SELECT 1 FROM missing LIMIT 1") and not is_loaded(store, source):
-                    loads.append(intake.take(source, *new_place(store, source), cover))
+                    loads.append(intake.take(source, new_load(store, source), cover))
         except InputRefused as refusal:
             raise UsageError(f"{_CHANGED}, but one is refused: {refusal}\nMend that, {_WAY_OUT}") from None
         _check_nothing_is_missing(store)
-        if found or gone:
-            owe_scrub(store)  # of the columns that the settings no longer name
     for load in loads:
         say(load.message)
     return loads
 
 
-def _find_earlier(store: Store, settings: Settings, sources: list[Source]) -> tuple[list[Replay], list[int]]:
+def _forget_outcome_files(store: Store) -> None:
+    """They load like new ones if the settings name outcome files again."""
+    for table in ("loads", "history", "quarantine"):
+        store.execute(f"DELETE FROM {table} WHERE kind = 'outcomes'")
+
+
+def _find_earlier(
+    store: Store, settings: Settings, sources: list[Source], kinds: tuple[FileKind, ...]
+) -> tuple[list[Replay], list[int]]:
     """The loads whose bytes are still on disk, in order, and the ids of the others."""
-    matched = {(source.kind, source.sha256): source for source in reversed(sources)}
+    by_name = {(source.kind, source.name): source for source in sources}
+    by_bytes = {(source.kind, source.sha256): source for source in reversed(sources)}
     found, gone = [], []
-    for load_id, series, kind, name, sha256 in store.rows(
-        "SELECT id, series, kind, held_by, sha256 FROM loads WHERE status = 'loaded' ORDER BY id"
+    for load_id, series, day, kind, file, name, sha256 in store.rows(
+        """SELECT id, series, loaded_on, kind, file, held_by, sha256 FROM loads
+           WHERE status = 'loaded' AND list_contains($kinds, kind) ORDER BY id""",
+        kinds=list(kinds),
     ):
-        named = next((source for source in sources if (source.kind, source.name) == (kind, name)), None)
-        if not named and locate(name, settings).is_file():  # its rows stay even if the settings no longer match it
-            named = identify(store, settings, name, kind)
-        source = named if named and named.sha256 == sha256 else matched.get((kind, sha256))
-        if source:
-            found.append(Replay(source, load_id, series))
+        if (kind, name) not in by_name and locate(name, settings).is_file():  # the settings no longer match it
+            by_name[kind, name] = identify(store, settings, name, kind, {})
+        named = by_name.get((kind, name))
+        if source := named if named and named.sha256 == sha256 else by_bytes.get((kind, sha256)):
+            found.append(
+                Replay(source, Load(kind, file, source.name, sha256, id=load_id, series=series, loaded_on=day))
+            )
         else:
             gone.append(load_id)
     return found, gone
 
 
-def _note_missing_rows(store: Store, gone: list[int]) -> None:
-    """List the current rows that came from files which are gone."""
+def _note_missing_rows(store: Store, settings: Settings, gone: list[int]) -> None:
+    """List the current rows that came from files which are gone, and what later files cannot stand in for."""
     store.execute("CREATE OR REPLACE TEMP TABLE missing (kind VARCHAR, load_id INTEGER, id VARCHAR, decided_on DATE)")
+    same_ids = fold(store.fact("id_column") or "") == fold(settings.log.id or "")
     for kind in KINDS if gone else ():
-        keys = ", ".join(name if name in stored_columns(store, kind) else "NULL" for name in ("id", "decided_on"))
+        held = stored_columns(store, kind)
+        day = "decided_on" if "decided_on" in held else "NULL"
+        # The ids of another column match nothing. Dates can tell instead; '' marks a row that only its file can give.
+        key = "NULL" if "id" not in held else "id" if same_ids else "NULL" if "decided_on" in held else "''"
         store.execute(
-            f"INSERT INTO missing SELECT '{kind}', load_id, {keys} FROM {kind} WHERE load_id IN (SELECT unnest($gone))",
+            f"""INSERT INTO missing SELECT '{kind}', load_id, {key}, {day} FROM {kind}
+                WHERE load_id IN (SELECT unnest($gone))""",
             gone=gone,
         )
+    store.execute(
+        """CREATE OR REPLACE TEMP TABLE outdated AS
+               SELECT history.kind, series, history.id FROM history JOIN loads ON loads.id = load_id
+               GROUP BY ALL HAVING arg_max(outranked_by <> load_id, load_id);
+           CREATE OR REPLACE TEMP TABLE spoiled AS SELECT kind, id FROM quarantine WHERE id IS NOT NULL"""
+    )
 
 
 def _empty(store: Store, settings: Settings, gone: list[int], reading: str) -> None:
@@ -89,8 +111,9 @@ def _empty(store: Store, settings: Settings, gone: list[int], reading: str) -> N
         """DELETE FROM history WHERE outranked_by > load_id
            AND load_id IN (SELECT id FROM loads WHERE status = 'loaded')"""
     )
-    if not settings.log.id:
+    if fold(store.fact("id_column") or "") != fold(settings.log.id or ""):
         store.execute("DELETE FROM history")
+    forget_changed_columns(store, settings)
     store.execute("DELETE FROM quarantine WHERE decided_on IS NULL OR decided_on NOT IN (FROM frozen_days)")
     store.execute("DELETE FROM removals")
     create_row_tables(store, settings)
@@ -102,10 +125,14 @@ def _cover_missing_rows(store: Store, settings: Settings, load: Load) -> None:
     """Strike off the missing rows that this load delivers again: by id, else as a new version of their file."""
     if not store.value("SELECT 1 FROM missing LIMIT 1"):
         return
-    for table in (load.kind, "quarantine") if settings.log.id else ():
+    if settings.log.id:  # not by a row that was bad already, nor by one that the missing row had corrected
+        mine = f"kind = '{load.kind}'"
         store.execute(
-            f"""DELETE FROM missing WHERE kind = '{load.kind}' AND load_id < {load.id}
-                AND id IN (SELECT id FROM {table} WHERE load_id = {load.id})"""
+            f"""DELETE FROM missing WHERE {mine} AND load_id < {load.id}
+                AND id IN (SELECT id FROM {load.kind} WHERE load_id = {load.id} UNION ALL (
+                    SELECT id FROM quarantine WHERE load_id = {load.id} EXCEPT SELECT id FROM spoiled WHERE {mine}))
+                AND (load_id IN {load.earlier_versions}
+                    OR id NOT IN (SELECT id FROM outdated WHERE {mine} AND series = {load.series}))"""
         )
     store.execute(
         f"""DELETE FROM missing WHERE id IS NULL AND load_id IN {load.earlier_versions}

@@ -15,11 +15,12 @@ def apply_retention(store: Store, settings: Settings, as_of: date) -> None:
     """A row stays for `retention_days` after its decision, by the calendar as well as by as-of."""
     if not settings.system.retention_days:
         return
-    if refused := _refused_outcome_file(store, settings):
+    if refused := _refused_file(store, settings):
         warn(f"system.retention_days waits until {refused} is mended or removed, or cases would freeze without it.")
         return
     day = min(as_of, settings.today())
     cutoff = day - timedelta(days=min(settings.system.retention_days, (day - date.min).days))
+    cutoff = min(cutoff, _first_day_with_later_outcomes(store, settings, day) or cutoff)
     with store.transaction():
         expired = store.value("SELECT count(*) FROM decisions WHERE decided_on < $cutoff", cutoff=cutoff)
         if expired:
@@ -36,11 +37,20 @@ def apply_retention(store: Store, settings: Settings, as_of: date) -> None:
     finish_scrub(store, settings)
 
 
-def _refused_outcome_file(store: Store, settings: Settings) -> str | None:
-    refused = store.rows(
-        "SELECT file FROM loads WHERE kind = 'outcomes' GROUP BY file HAVING arg_max(status, id) = 'refused' ORDER BY 1"
-    )
+def _refused_file(store: Store, settings: Settings) -> str | None:
+    refused = store.rows("SELECT file FROM loads GROUP BY file HAVING arg_max(status, id) = 'refused' ORDER BY 1")
     return next((file for (file,) in refused if locate(file, settings).exists()), None)
+
+
+def _first_day_with_later_outcomes(store: Store, settings: Settings, as_of: date) -> date | None:
+    """A run dated in the past leaves out outcomes that today's would count. Freezing would lose them for good."""
+    if not (settings.outcome and settings.outcome.time) or as_of >= settings.today():
+        return None
+    later = "outcome_on > $as_of AND outcome_on <= $today"
+    apart = f"OR id IN (SELECT id FROM outcomes WHERE {later})" if settings.outcome.files else ""
+    query = f"SELECT min(decided_on) FROM decisions WHERE {later} {apart}"
+    first: date | None = store.value(query, as_of=as_of, today=settings.today())
+    return first
 
 
 def _remove_outcomes_and_history(store: Store, cutoff: date) -> int:

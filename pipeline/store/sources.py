@@ -88,13 +88,17 @@ def _natural_order(name: str) -> tuple[list[str], str]:
     return re.sub(r"\d+", lambda digits: digits[0].zfill(20), name.casefold()).split("."), name
 
 
-def identify(store: Store, settings: Settings, name: str, kind: FileKind) -> Source:
+def known_hashes(store: Store) -> dict[tuple[str, str], str]:
+    return {(file, signature): sha256 for file, signature, sha256 in store.rows("FROM file_hashes")}
+
+
+def identify(store: Store, settings: Settings, name: str, kind: FileKind, known: dict[tuple[str, str], str]) -> Source:
     """Hash the file, unless it has not been touched since it was last hashed."""
     path = locate(name, settings)
     try:
         status, now = path.stat(), time.time_ns()
         key = {"file": name, "signature": _signature(status)}
-        sha256 = store.value("SELECT sha256 FROM file_hashes WHERE file = $file AND signature = $signature", **key)
+        sha256 = known.get((name, key["signature"]))
         if not sha256:
             with path.open("rb") as file:
                 sha256 = hashlib.file_digest(file, "sha256").hexdigest()

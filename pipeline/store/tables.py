@@ -19,9 +19,9 @@ from equita.schemas.views.view import Tables
 
 
 def loading_tables(store: Store, settings: Settings, as_of: date) -> Tables:
-    kinds = [_reconcile(store, "decisions") | _decisions_counted(store, settings, as_of)]
+    kinds = [_reconcile(store, "decisions", as_of) | _decisions_counted(store, settings, as_of)]
     if settings.outcome and settings.outcome.files:
-        kinds.append(_reconcile(store, "outcomes") | _outcomes_counted(store, settings, as_of))
+        kinds.append(_reconcile(store, "outcomes", as_of) | _outcomes_counted(store, settings, as_of))
         if unmatched := kinds[-1]["unmatched"]:
             warn(
                 f"outcomes that match no decision, or are dated before theirs: {unmatched:,}. They count once their "
@@ -34,14 +34,14 @@ def loading_tables(store: Store, settings: Settings, as_of: date) -> Tables:
     }
 
 
-def _reconcile(store: Store, kind: FileKind) -> dict[str, object]:
+def _reconcile(store: Store, kind: FileKind, as_of: date) -> dict[str, object]:
     sums = ", ".join(
         f"coalesce(sum({column}), 0)::BIGINT AS {column}"
         for column in ("received", "accepted", "duplicate", "quarantined", "corrections", "replaced")
     )
     totals = store.frame(
         f"""SELECT $kind AS kind, {sums},
-                (SELECT count(attributes) FROM quarantine WHERE kind = $kind) AS still_quarantined
+                (SELECT count(*) FROM {_set_aside(as_of)} WHERE kind = $kind) AS still_quarantined
             FROM loads WHERE kind = $kind AND status = 'loaded'""",
         kind=kind,
     ).rename({"corrections": "corrected"})
@@ -77,6 +77,11 @@ def _outcomes_counted(store: Store, settings: Settings, as_of: date) -> dict[str
     return {"unmatched": 0, "after_as_of": 0, "counted": 0} | dict(states)
 
 
+def _set_aside(as_of: date) -> str:
+    """The quarantined rows that the figures lack: later ones would not count anyway."""
+    return f"(FROM quarantine WHERE attributes IS NOT NULL AND coalesce(decided_on <= {day_sql(as_of)}, true))"
+
+
 def _due(settings: Settings, as_of: date) -> str:
     return f"decided_on <= {day_sql(as_of)}" if settings.log.time else "true"
 
@@ -86,7 +91,7 @@ def _cases(settings: Settings) -> str:
 
 
 def _quarantine_counts(store: Store, settings: Settings, as_of: date) -> pl.DataFrame:
-    entries = _quarantined_by_attributes(store, settings)
+    entries = _quarantined_by_attributes(store, settings, as_of)
     if not entries:
         return QUARANTINE_COUNTS.frame()
     names = [_spellings(store, settings, as_of, position) for position in range(len(settings.attributes))]
@@ -106,12 +111,14 @@ def _quarantine_counts(store: Store, settings: Settings, as_of: date) -> pl.Data
     return QUARANTINE_COUNTS.frame(rows)
 
 
-def _quarantined_by_attributes(store: Store, settings: Settings) -> list[tuple[list[str | None], str, int]]:
+def _quarantined_by_attributes(
+    store: Store, settings: Settings, as_of: date
+) -> list[tuple[list[str | None], str, int]]:
     """A bad row of an outcome file takes the groups of its decision."""
-    entries = "SELECT attributes, reason FROM quarantine WHERE attributes IS NOT NULL AND kind = 'decisions'"
+    entries = f"SELECT attributes, reason FROM {_set_aside(as_of)} WHERE kind = 'decisions'"
     if settings.outcome and settings.outcome.files:
-        entries += f""" UNION ALL SELECT {attribute_list(settings)}, reason FROM quarantine
-                        LEFT JOIN decisions USING (id) WHERE attributes IS NOT NULL AND kind = 'outcomes'"""
+        entries += f""" UNION ALL SELECT {attribute_list(settings)}, reason FROM {_set_aside(as_of)}
+                        LEFT JOIN decisions USING (id) WHERE kind = 'outcomes'"""
     return store.rows(f"SELECT attributes, reason, count(*) FROM ({entries}) GROUP BY ALL")
 
 

@@ -88,6 +88,16 @@ def test_a_second_run_exits_4(audit):
         assert "Another equita command" in second.communicate()[1] and second.returncode == 4
 
 
+@pytest.mark.parametrize("read_only", [True, False])
+def test_a_program_that_has_the_store_open_is_named(audit, read_only):
+    audit.configure()
+    with open_store(audit.settings) as store:
+        path = store.path
+    with duckdb.connect(path, read_only=read_only):
+        run = audit.spawn("quarantine")
+        assert "query metrics.duckdb instead" in run.communicate()[1] and run.returncode == 4
+
+
 def test_a_run_needs_neither_the_network_nor_the_analyst_to_leave(audit, monkeypatch):
     monkeypatch.setattr(socket, "socket", None)
     audit.configure()

@@ -69,3 +69,17 @@ def test_erasing_needs_ids(audit):
     assert "holds no ids" in audit.equita("erase", "P1", code=2)
     assert "Name the people" in audit.equita("erase", " ", code=2)
     assert "cannot be read" in audit.equita("erase", "--from", "nessuno.txt", code=2)
+
+
+def test_an_id_in_the_wrong_column_stays_neither_in_the_summary_nor_in_later_loads(audit):
+    audit.configure(log={"id": "id"})
+    audit.write(HEADER + f"{PERSON},A,1,x\nP2,A,0,x\n")
+    audit.write(HEADER + f"A,{PERSON},{PERSON},x\n", "log2.csv")
+    audit.run(code=3)
+    assert PERSON in (audit.workspace / "run.json").read_text()
+    audit.equita("erase", PERSON)
+    assert PERSON.encode() not in workspace_bytes(audit)
+    assert "log2.csv was refused" in audit.equita("status")
+    audit.configure(log={"id": "id", "max_rejected": 1})
+    assert night(audit).quarantined == {("non dichiarato", "unknown_answer"): 1}
+    assert PERSON.encode() not in workspace_bytes(audit)

@@ -8,7 +8,6 @@ from equita.pipeline.store import intake, sources
 from equita.schemas.errors import UsageError
 
 IDS = "id,gruppo,delibera\n"
-DATED = "data,gruppo,delibera\n"
 PLAIN = "gruppo,delibera\n"
 
 
@@ -72,26 +71,40 @@ def test_a_file_that_goes_back_counts_again_but_a_copy_never_does(audit, log):
     assert done.by_group() == {"A": (1, 1)}
 
 
-def test_without_ids_a_file_replaces_its_rows_within_its_dates(audit, capsys):
-    audit.configure(log={"time": "data"})
-    audit.write(DATED + "2025-01-01,A,1\n2025-01-02,A,1\n2025-01-02,A,1\n2025-01-02,A,1\n")
-    audit.write(DATED + "2025-01-02,C,1\n", "log2.csv")
+def test_a_file_that_caught_up_with_a_correction_can_take_it_back(audit):
+    audit.configure(log={"id": "id"})
+    audit.write(IDS + "1,A,0\n")
+    audit.write(IDS + "1,A,1\n", "log_rettifiche.csv")
     night(audit)
-    audit.write(DATED + "2025-01-02,B,0\n2025-01-03,B,0\n")
-    (audit.folder / "log2.csv").unlink()
-    assert night(audit).by_group("n") == {"A": 1, "B": 2, "C": 1}
-    assert "replaces 3 of its earlier ones from 2025-01-02 to 2025-01-03" in capsys.readouterr().err
+    for rows, selected in (("1,A,1\n2,A,0\n", 1), ("1,A,1\n3,A,0\n", 1), ("1,A,0\n4,A,0\n", 0)):
+        audit.write(IDS + rows)
+        assert night(audit).by_group("selected") == {"A": selected}
+        assert stored(audit, "SELECT count(*) FROM history WHERE outranked_by <= load_id") == [(1,)]
 
 
-def test_rotated_files_keep_their_rows(audit):
-    audit.configure()
-    for day, group in enumerate("ABC"):
-        for age in range(day, 0, -1):
-            (audit.folder / f"log.{age - 1}.csv").rename(audit.folder / f"log.{age}.csv")
-        audit.write(PLAIN + f"{group},1\n", "log.0.csv")
-        assert night(audit).by_group("n") == dict.fromkeys("ABC"[: day + 1], 1)
-    audit.write(PLAIN + "A,1\nA,0\n", "log.2.csv")
-    assert night(audit).by_group("n") == {"A": 2, "B": 1, "C": 1}
+def test_a_correction_that_looks_like_old_news_warns(audit, capsys):
+    audit.configure(log={"id": "id"})
+    audit.write(IDS + "1,A,0\n", "log2.csv")
+    audit.write(IDS + "1,A,1\n2,B,1\n", "log3.csv")
+    night(audit)
+    assert "Warning" not in capsys.readouterr().err
+    audit.write(IDS + "2,B,0\n", "log1.csv")
+    audit.write(IDS + "1,A,0\n3,B,0\n", "log4.csv")
+    assert night(audit).by_group() == {"A": (1, 0), "B": (2, 0)}
+    said = capsys.readouterr().err
+    assert "log1.csv sorts before log3.csv" in said and "log4.csv takes 1 rows back" in said
+
+
+@pytest.mark.parametrize("spoiled", ["1,A,forse\n", "1,A,1\n1,A,0\n"])
+def test_a_row_that_its_own_file_spoils_stops_counting_as_in_a_rebuild(audit, spoiled):
+    audit.configure(log={"id": "id", "max_rejected": 1})
+    audit.write(IDS + "1,A,1\n2,B,0\n")
+    night(audit)
+    audit.write(IDS + "2,B,forse\n", "log2.csv")  # another file's bad row corrects nothing
+    audit.write(IDS + spoiled + "2,B,0\n")
+    assert night(audit).by_group() == {"B": (1, 0)}
+    audit.write(IDS + "1,A,0\n2,B,0\n")
+    assert night(audit).by_group() == {"A": (1, 0), "B": (1, 0)}
 
 
 def test_files_load_in_natural_order(audit):

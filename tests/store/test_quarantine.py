@@ -1,3 +1,5 @@
+from datetime import date
+
 import pytest
 from store.nightly import night
 from support import OUTCOME
@@ -67,3 +69,26 @@ def test_a_bad_outcome_counts_in_the_groups_of_its_decision(audit):
     audit.write("id,esito\n1,boh\n7,boh\n", "esiti.csv")
     counts = night(audit).tables["quarantine_counts"].filter(attribute="gruppo+data")
     assert counts.select("group_name", "n").rows() == [("A+2025-01-01", 1), ("non dichiarato+non dichiarato", 1)]
+
+
+@pytest.mark.parametrize("log", [{"time": "data"}, {}])
+def test_with_ids_bad_rows_leave_with_a_whole_export_and_stay_with_a_daily_one(audit, log):
+    audit.configure(log=log | {"id": "id", "max_rejected": 1})
+    bad = "TOTALE,2025-01-01,A,12\n9,2025-01-01,A,1,di troppo\n"
+    both = {("A", "unknown_answer"): 1, ("non dichiarato", "malformed_row"): 1}
+    for rows, quarantined in (
+        (GOOD + bad, both),
+        (GOOD + bad + "4,2025-01-01,A,0\n", both),
+        (GOOD + "4,2025-01-01,A,0\n", {}),
+        (bad + "5,2025-01-01,A,0\n", both),
+        ("6,2025-01-02,A,0\n", both),
+    ):
+        audit.write(HEADER + rows)
+        assert night(audit).quarantined == quarantined
+
+
+def test_bad_rows_after_as_of_are_not_among_those_lost(audit):
+    audit.configure(log={"time": "data", "max_rejected": 1})
+    audit.write(HEADER + GOOD + UNDATED + "4,2025-03-01,A,forse\n")
+    done = night(audit, date(2025, 2, 28))
+    assert done.quarantined == {("B", "blank_value"): 1} and done.reconciled()["still_quarantined"] == 1

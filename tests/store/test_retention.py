@@ -80,3 +80,22 @@ def test_frozen_points_follow_their_bands_as_the_range_grows(audit):
         audit.write(pl.DataFrame({"data": day, "gruppo": "A", "delibera": 1, "punteggio": scores}), name)
         bands = night(audit).counts.score_counts.filter(grain="all").select("score_low", "score_high", "n").rows()
     assert bands == [(low, low + 5, sum(low <= score < low + 5 for score in (*old, *new))) for low in range(0, 450, 5)]
+
+
+def test_a_refused_file_does_not_find_its_days_frozen_once_mended(audit):
+    audit.configure(**SIMPLE)
+    audit.write(HEADER + "1,2025-01-01,A,1,\n")
+    for answer in ("forse", 0):
+        audit.write(HEADER + f"2,2025-01-01,B,{answer},\n", "log2.csv")
+        done = night(audit)
+    assert done.by_group("n") == {"A": 1, "B": 1} and done.reconciled()["expired"] == 2
+
+
+@pytest.mark.parametrize("files", [["esiti.csv"], None])
+def test_a_run_dated_in_the_past_freezes_no_case_before_its_known_outcome(audit, files):
+    audit.configure(**SIMPLE, outcome=OUTCOME | {"time": "il", "files": files})
+    outcome = "1,2023-12-01"
+    audit.write(f"id,data,gruppo,delibera,esito,il\n1,2023-01-01,A,1,{',' if files else outcome}\n2,2022-01-01,B,1,,\n")
+    audit.write(f"id,esito,il\n1,{outcome}\n", "esiti.csv")
+    assert night(audit, date(2023, 6, 1)).reconciled()["expired"] == 1
+    assert night(audit).by_group("tp") == {"A": 1, "B": 0}
