@@ -20,8 +20,9 @@ def _sizes(dossier: Dossier, attribute: str) -> dict[str, int]:
 
 
 def by_interest(dossier: Dossier, attribute: str) -> list[str]:
-    """Every group: the reference, the deciding pair, those beyond the tolerance, then the largest."""
-    judged = find(dossier, attribute, dossier.settings.policy.criterion).judged
+    """Every group: the reference, the pair that page one would tell, those beyond the tolerance, then the largest."""
+    chosen = find(dossier, attribute, dossier.settings.policy.criterion)
+    judged = (chosen if chosen.pair else find(dossier, attribute, "demographic_parity")).judged
     reference, deciding = reference_of(dossier, attribute), (judged["group_high"], judged["group_low"])
     beyond = {
         gap["group_name"]

@@ -41,6 +41,7 @@ class Finding:
     verdict: Verdict
     judged: Row  # of the view `criteria`
     pair: Pair | None
+    crossed: bool  # the attribute is an intersection
 
 
 def figures_of_criterion(dossier: Dossier, criterion: str) -> PeriodFigures:
@@ -66,16 +67,16 @@ def find(dossier: Dossier, attribute: str, criterion: str, figures: PeriodFigure
     figures = figures or figures_of_criterion(dossier, criterion)
     judged = row(figures.tables["criteria"], attribute=attribute, criterion=criterion) or _unjudged(dossier, attribute)
     pair = _pair(figures, judged, dossier.settings)
-    return Finding(figures.period, attribute, criterion, Verdict(judged["verdict"]), judged, pair)
+    crossed = attribute not in dossier.settings.attributes
+    return Finding(figures.period, attribute, criterion, Verdict(judged["verdict"]), judged, pair, crossed)
 
 
 def chosen_findings(dossier: Dossier) -> tuple[Finding, ...]:
     """The chosen criterion on every attribute, the worst first. An intersection leads only when it alone is beyond."""
 
     def rank(finding: Finding) -> tuple[bool, bool, int, float]:
-        crossed = finding.attribute not in dossier.settings.attributes
         severity = _WORST_FIRST.index(finding.verdict)
-        return finding.verdict != Verdict.BEYOND, crossed, severity, -(finding.judged["gap"] or 0)
+        return finding.verdict != Verdict.BEYOND, finding.crossed, severity, -(finding.judged["gap"] or 0)
 
     criterion = dossier.settings.policy.criterion
     return tuple(sorted((find(dossier, attribute, criterion) for attribute in dossier.settings.groupings), key=rank))

@@ -77,6 +77,7 @@ def _environment(theirs: Path | None) -> jinja2.Environment:
     )
     formats = (
         italian.number,
+        italian.whole,
         italian.plain,
         italian.percent,
         italian.counted,

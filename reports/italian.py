@@ -29,6 +29,11 @@ def rounded(value: float, digits: int = 0) -> Decimal:
     return _exact(value).quantize(Decimal(1).scaleb(-digits), ROUND_HALF_UP)
 
 
+def whole(value: float) -> int:
+    """As `number` prints it, so that printed counts add up."""
+    return int(rounded(value))
+
+
 def number(value: float | None, digits: int = 0, signed: bool = False, marks: Iterable[float] = ()) -> str:
     """`1.096` or `−0,5`. Digits are added while rounding would carry the value onto or across one of `marks`."""
     if value is None:

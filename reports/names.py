@@ -12,7 +12,6 @@ from equita.schemas.text import fold
 from equita.schemas.vocabulary import INTERSECTION_JOINER
 
 _MOST_MEMBERS_NAMED = 3
-_LONG_WORD = 22
 
 
 class Names:
@@ -29,9 +28,6 @@ class Names:
         for figures in (dossier.decisions, dossier.outcomes):
             for part in rows(figures.tables["intersection_parts"]):
                 self._parts[part["attribute"], part["group_name"]][part["part_attribute"]] = part["part_group"]
-        groups = dossier.decisions.tables["groups"].select("attribute", "group_name").rows()
-        spoken = [*(self.group(*group) for group in groups), *map(self.attribute, self._settings.attributes)]
-        self.has_long_words = any(len(word) > _LONG_WORD for name in spoken for word in name.split())
 
     def attribute(self, attribute: str) -> str:
         if attribute in self._settings.attributes:

@@ -11,6 +11,7 @@ from typing import Any
 from equita.reports.model import Report
 from equita.schemas.spreadsheet import spreadsheet_csv
 
+_SMALLER = (0.95, 0.9, 0.85, 0.8, 0.75)  # of page one's type; the last is 7.5 points
 # The PDF/UA identifier, and the description of it that PDF/A demands.
 _PDF_UA = b"""<rdf:Description rdf:about="" xmlns:pdfuaid="http://www.aiim.org/pdfua/ns/id/" pdfuaid:part="1"/>
 <rdf:Description rdf:about="" xmlns:pdfaExtension="http://www.aiim.org/pdfa/ns/extension/"
@@ -59,10 +60,24 @@ def write_pdf(report: Report, html: str) -> bytes:
     ]
     options = {"pdf_variant": "pdf/a-3a", "attachments": attachments}
     with _fonts_undated(), _collector_paused():
-        page = weasyprint.HTML(string=html, url_fetcher=weasyprint.URLFetcher(allowed_protocols={"data"}))
-        document = page.render(**options)
+        document = _lay_out(html, options)
+        if _page_one_spills(document):
+            opening = html.partition("<nav")[0]  # all that is needed to try a size
+            fitting = (size for size in _SMALLER if not _page_one_spills(_lay_out(opening, {}, size)))
+            document = _lay_out(html, options, next(fitting, _SMALLER[-1]))
         _amend_metadata(document.metadata)
         return bytes(document.write_pdf(**options))
+
+
+def _lay_out(html: str, options: dict[str, Any], page_one_size: float = 1) -> Any:
+    import weasyprint
+
+    page = weasyprint.HTML(string=html, url_fetcher=weasyprint.URLFetcher(allowed_protocols={"data"}))
+    return page.render(stylesheets=[weasyprint.CSS(string=f"#sintesi {{ font-size: {page_one_size}rem }}")], **options)
+
+
+def _page_one_spills(document: Any) -> bool:
+    return sum("sintesi" in page.anchors for page in document.pages) > 1
 
 
 def _amend_metadata(metadata: Any) -> None:

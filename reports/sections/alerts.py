@@ -10,6 +10,7 @@ from equita.schemas.dossier import Dossier
 from equita.schemas.vocabulary import METRICS, Verdict
 
 _GRAVEST_FIRST = (Kind.FEEDBACK_LOOP, Kind.DRIFT, Kind.LEVEL, Kind.DATA_QUALITY, Kind.NO_DATA)
+_SERIES = ("attribute", "group_name", "reference", "metric")
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,8 @@ class Coverage:
 @dataclass(frozen=True)
 class Alerts:
     open: Rows  # the gravest first
+    listed: Rows  # the same, less the drifts that a loop's row stands for
+    drifts_within: dict[int, Row]  # by loop alert: the drift alert on the same series
     closed: Rows  # the latest first
     loops: tuple[Loop, ...]  # the open ones
     current_gaps: dict[int, Row]  # by alert: the same gap in the report's own period
@@ -60,8 +63,12 @@ def build(dossier: Dossier) -> Alerts:
         for alert in standing
         if alert["kind"] == Kind.FEEDBACK_LOOP
     )
+    drifts = {_series(alert): alert for alert in standing if alert["kind"] == Kind.DRIFT}
+    within = {loop.alert["id"]: drift for loop in loops if (drift := drifts.get(_series(loop.alert)))}
     return Alerts(
         standing,
+        tuple(alert for alert in standing if alert not in within.values()),
+        within,
         tuple(sorted(closed, key=lambda alert: (alert["closed_on"], alert["id"]), reverse=True)),
         loops,
         {alert["id"]: gap for alert in standing if (gap := _current_gap(dossier, alert))},
@@ -70,10 +77,14 @@ def build(dossier: Dossier) -> Alerts:
     )
 
 
+def _series(alert: Row) -> tuple[str, ...]:
+    return tuple(alert[column] for column in _SERIES)
+
+
 def _current_gap(dossier: Dossier, alert: Row) -> Row | None:
     if alert["metric"] not in METRICS:
         return None
-    series = {column: alert[column] for column in ("attribute", "group_name", "reference", "metric")}
+    series = {column: alert[column] for column in _SERIES}
     gap = row(figures_of_metric(dossier, alert["metric"]).tables["gaps"], **series)
     return gap if gap and gap["verdict"] != Verdict.NOT_ASSESSABLE else None
 

@@ -26,6 +26,12 @@ class WorkedConflict:
     base_rate: float
     reference: Mapping[str, float]  # its rates, by metric
 
+    @property
+    def forced_ppv(self) -> float:
+        """The same identity the other way round: the group's predictive value at the reference's error rates."""
+        hits, misses = self.base_rate * self.reference["tpr"], (1 - self.base_rate) * self.reference["fpr"]
+        return hits / (hits + misses)
+
 
 @dataclass(frozen=True)
 class MeanScores:
@@ -48,13 +54,16 @@ class Choice:
 
 
 def build(dossier: Dossier) -> Choice:
-    attribute = chosen_findings(dossier)[0].attribute
+    lead = chosen_findings(dossier)[0]
+    attribute = lead.attribute
     verdicts, unassessed = _verdicts(dossier, sacrificed_criteria(dossier, attribute))
     shown = rows(dossier.outcomes.tables["conflicts"], conflict=Conflict.SHOWN.value)
-    forced = sorted(
-        (found for found in shown if found["attribute"] in (attribute, *dossier.settings.attributes)),
-        key=lambda found: (found["attribute"] != attribute, found["attribute"], -abs(found["observed_cases"] or 0)),
-    )
+
+    def interest(found: Row) -> tuple[bool, str, bool, float]:
+        on_page_one = found["group_name"] == lead.judged["group_high"]
+        return found["attribute"] != attribute, found["attribute"], not on_page_one, -abs(found["observed_cases"] or 0)
+
+    forced = sorted((c for c in shown if c["attribute"] in (attribute, *dossier.settings.attributes)), key=interest)
     return Choice(
         verdicts,
         unassessed,

@@ -54,6 +54,17 @@ class Groups:
     intersections: tuple[Attribute, ...]
     adjusted: Rows  # those that reverse the raw gap first
 
+    @property
+    def judged(self) -> list[Row]:
+        """The adjusted gaps with enough cases, the furthest from the raw gap first."""
+        enough = (gap for gap in self.adjusted if gap["verdict"] != Verdict.NOT_ASSESSABLE)
+        return sorted(enough, key=lambda gap: -abs(gap["gap"] - gap["raw_gap"]))
+
+    @property
+    def reversals(self) -> Rows:
+        """The adjusted gaps that lie measurably on the other side of zero."""
+        return tuple(gap for gap in self.judged if gap["sign_reversed"] and (gap["ci_low"] > 0 or gap["ci_high"] < 0))
+
 
 def build(dossier: Dossier) -> Groups:
     plain = dossier.settings.attributes

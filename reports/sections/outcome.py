@@ -1,7 +1,9 @@
 """«Che cosa misura l'esito»: whose outcomes are known, and how far unequal recording could mislead."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import pairwise
 
 from equita.reports.charts import Axis, Plot, Point, Series, heights
 from equita.reports.featured import by_interest, featured_groups
@@ -37,7 +39,7 @@ class Outcome:
     groups: tuple[GroupOutcomes, ...]
     total_groups: int
     verdict_tipping: Row | None  # on page one's attribute
-    gap_tipping: Row | None  # where the deciding gap itself vanishes; known for pairs with the reference
+    gap_tipping: Row | None  # where the deciding gap itself vanishes
     base_rate_tippings: Rows  # of the groups whose base rate measurably differs, that attribute's first
     charts: tuple[TippingChart, ...]
     checks: Rows  # the chosen criterion against attributes.*.detection
@@ -48,9 +50,13 @@ class Outcome:
 
     @property
     def lottery_base_rates(self) -> list[Row]:
-        """The lowest first."""
-        estimates = [group.lottery["base_rate"] for group in self.groups if "base_rate" in group.lottery]
-        return sorted((found for found in estimates if found["value"] is not None), key=lambda found: found["value"])
+        """Of the attribute whose groups lie furthest apart, the lowest first."""
+        by_attribute = defaultdict(list)
+        for group in self.groups:
+            if (found := group.lottery.get("base_rate")) and found["value"] is not None:
+                by_attribute[found["attribute"]].append(found)
+        ordered = (sorted(estimates, key=lambda found: found["value"]) for estimates in by_attribute.values())
+        return max(ordered, key=lambda estimates: estimates[-1]["value"] - estimates[0]["value"], default=[])
 
     @property
     def bounded(self) -> bool:
@@ -66,12 +72,14 @@ def build(dossier: Dossier) -> Outcome:
     plain = dossier.settings.attributes
     verdict = _mildest_tipping(dossier, finding)
     base_rates = tuple(tipping for attribute in attributes for tipping in _base_rate_tippings(dossier, attribute))
-    charts = [_chart(dossier, tipping) for tipping in (*base_rates[:1], *([verdict] if verdict else []))]
+    gap = _gap_tipping(dossier, finding, verdict)
+    told = gap if gap and verdict and not verdict["detection"] else verdict
+    charts = [_chart(dossier, tipping) for tipping in (*base_rates[:1], told) if tipping]
     return Outcome(
         tuple(group for attribute in plain for group in _groups(dossier, attribute)),
         sum(len(rows(tables["group_counts"], attribute=attribute)) for attribute in plain),
         verdict,
-        _gap_tipping(dossier, finding),
+        gap,
         base_rates,
         tuple(chart for chart in charts if chart),
         rows(tables["detection_checks"], criterion=criterion),
@@ -87,12 +95,26 @@ def _mildest_tipping(dossier: Dossier, finding: Finding) -> Row | None:
     return {**mildest, "metric": finding.judged["metric"]}
 
 
-def _gap_tipping(dossier: Dossier, finding: Finding) -> Row | None:
-    judged, tippings = finding.judged, dossier.outcomes.tables["tipping_points"]
-    for tipping in rows(tippings, attribute=finding.attribute, target="gap", metric=judged["metric"]):
-        deciding = {tipping["group_name"], tipping["reference"]} == {judged["group_high"], judged["group_low"]}
-        if deciding and tipping["detection"] and finding.verdict == Verdict.BEYOND:
-            return tipping
+def _gap_tipping(dossier: Dossier, finding: Finding, tipping: Row | None) -> Row | None:
+    """Read off the curves, since the view `tipping_points` has it only for pairs with the reference."""
+    if not tipping or finding.verdict != Verdict.BEYOND:
+        return None
+    pair = (tipping["group_name"], tipping["reference"])
+    sides = ({**tipping, "under_recorded": group, "with_others": False} for group in pair)
+    zeros = [side | {"detection": zero} for side in sides if (zero := _zero(_curve(dossier, side)))]
+    return max(zeros, key=lambda side: side["detection"], default=None)
+
+
+def _curve(dossier: Dossier, tipping: Row) -> Rows:
+    pair = {column: tipping[column] for column in ("attribute", "metric", "group_name", "reference", "under_recorded")}
+    return rows(dossier.outcomes.detection_curves.sort("detection"), **pair)
+
+
+def _zero(curve: Rows) -> float | None:
+    for left, right in pairwise(curve):
+        if left["gap"] * right["gap"] <= 0 and left["gap"] != right["gap"]:
+            share = left["gap"] / (left["gap"] - right["gap"])
+            return float(left["detection"] + share * (right["detection"] - left["detection"]))
     return None
 
 
@@ -123,12 +145,9 @@ def _base_rate_tippings(dossier: Dossier, attribute: str) -> list[Row]:
 
 
 def _chart(dossier: Dossier, tipping: Row) -> TippingChart | None:
-    pair = {column: tipping[column] for column in ("attribute", "metric", "group_name", "reference", "under_recorded")}
     # Towards the least possible recording a gap grows without limit, and would flatten the part that matters.
     least = min(_LEAST_DRAWN, (tipping["detection"] or 1) * 0.75)
-    curve = [
-        step for step in rows(dossier.outcomes.detection_curves.sort("detection"), **pair) if step["detection"] >= least
-    ]
+    curve = [step for step in _curve(dossier, tipping) if step["detection"] >= least]
     if len({round(step["gap"], 9) for step in curve}) < 2:  # a rate that recording cannot move
         return None
     series = Series(tipping["metric"], tuple(Point(step["detection"], step["gap"]) for step in curve), markers=False)

@@ -40,6 +40,11 @@ class Summary:
     def lead(self) -> Finding:
         return self.findings[0]
 
+    @property
+    def also_beyond(self) -> list[Finding]:
+        """The next attribute beyond the tolerance: a label alone would leave its people uncounted."""
+        return [f for f in self.findings[1:] if f.verdict == Verdict.BEYOND and f.pair and not f.crossed][:1]
+
 
 def build(dossier: Dossier) -> Summary:
     findings = chosen_findings(dossier)

@@ -13,7 +13,7 @@ import pytest
 from PIL import Image
 from pypdf import PdfReader
 from report.reading import UNEQUAL, Page, read_cells
-from support import Audit
+from support import OUTCOME, Audit
 
 from equita.reports import render
 from equita.schemas.errors import UsageError
@@ -22,6 +22,7 @@ from equita.schemas.settings import Report
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 MARKUP = '<b id=x>R&D</b> "; } {{ 7*7 }} </style></title>'
 LONG = "Cittadinanza_non_comunitaria_con_permesso_di_soggiorno_di_lungo_periodo_rilasciato_in_Italia"
+WORDY = "Se ne è discusso a lungo, sentiti gli uffici. " * 30
 
 
 def customised(dossier, folder, **report):
@@ -31,8 +32,7 @@ def customised(dossier, folder, **report):
 
 @pytest.fixture(scope="module")
 def odd(tmp_path_factory):
-    """Hostile and long names, a hidden group and a logo, rendered."""
-
+    """Hostile and long names, long texts, a hidden group and a logo, rendered."""
     audit = Audit(tmp_path_factory.mktemp("odd"))
     Image.new("CMYK", (300, 90), (200, 80, 0, 40)).save(audit.folder / "marchio.jpg")
     cells = {
@@ -42,7 +42,14 @@ def odd(tmp_path_factory):
         "Rari": (1, 1, 0, 1),
         "Pochi": (17, 18, 19, 23),
     }
-    page = read_cells(audit, cells, system={"name": MARKUP}, report={"logo": "marchio.jpg", "organisation": MARKUP})
+    page = read_cells(
+        audit,
+        cells,
+        system={"name": MARKUP},
+        report={"logo": "marchio.jpg", "organisation": MARKUP},
+        policy={"rationale": WORDY + "Fine della motivazione."},
+        outcome=OUTCOME | {"caveat": WORDY, "meaning": LONG},
+    )
     return render(page.dossier)
 
 
@@ -53,6 +60,12 @@ def test_pages_are_a4_numbered_and_marked_as_simulated(rendered):
     for number, text in enumerate(texts, 1):
         assert "dati simulati" in text and f"Pagina {number} di {len(pages)}" in text
     assert "confermare o rivedere" in texts[0] and "Indice" in texts[1]
+
+
+def test_page_one_stays_one_page_with_long_texts_which_the_chapters_give_in_full(odd):
+    first, *others = (" ".join(page.extract_text().split()) for page in PdfReader(io.BytesIO(odd.pdf)).pages)
+    assert "il testo continua nel capitolo «La scelta»" in first and "confermare o rivedere" in first
+    assert "Fine della motivazione" in others[0]
 
 
 def test_the_only_font_is_our_own(rendered):

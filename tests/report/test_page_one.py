@@ -17,7 +17,7 @@ PAID = "l’esito «rate pagate per un anno»"
 def test_a_favourable_yes_counts_those_wrongly_refused(audit):
     first = read_cells(audit, UNEQUAL).first
     assert "per la persona è favorevole" in first and "Il divario supera la tolleranza." in first
-    assert f"Su 100 persone del gruppo «A» con {PAID}, 70 hanno ricevuto un sì; su 100 del gruppo «B»" in first
+    assert f"Nel gruppo «A», su 100 persone con {PAID}, 70 hanno ricevuto un sì; nel gruppo «B», 50." in first
     assert (
         "nel gruppo «B» i sì confermati dall’esito sarebbero stati circa 200 in più" in first
     )  # 70% of 1000, less 500
@@ -28,14 +28,14 @@ def test_a_favourable_yes_counts_those_wrongly_refused(audit):
 def test_an_adverse_yes_counts_false_alarms(audit):
     first = read_cells(audit, UNEQUAL, decision=ADVERSE).first
     assert "per la persona è sfavorevole" in first
-    assert f"«A» senza {PAID}, 30 hanno ricevuto un sì" in first and "600 su 2.000" in first
+    assert f"«A», su 100 persone senza {PAID}, 30 hanno ricevuto un sì" in first and "600 su 2.000" in first
     assert "nel gruppo «A» i falsi allarmi sarebbero stati circa 400 in meno" in first  # 600, less 10% of 2000
 
 
 def test_where_yes_bets_on_no_outcome_the_positives_are_those_without_it(audit):
     defaults = OUTCOME | {"meaning": "insolvenza", "yes_predicts": "no"}
     page = read_cells(audit, UNEQUAL, "equal_opportunity", outcome=defaults)
-    assert "«A» senza l’esito «insolvenza», 30 hanno ricevuto un sì" in page.first
+    assert "«A», su 100 persone senza l’esito «insolvenza», 30 hanno ricevuto un sì" in page.first
     assert "Un sì a una persona con l’esito «insolvenza»" in page.section("scelta")
 
 
@@ -44,7 +44,7 @@ def test_predictive_value_is_told_by_the_outcome_that_was_recorded(audit):
     first = read_cells(
         audit, {"A": (100, 900, 0, 500), "B": (300, 700, 0, 500)}, "predictive_parity", outcome=defaults
     ).first
-    assert "gruppo «B» che hanno ricevuto un sì, 30 hanno poi avuto l’esito «insolvenza»" in first
+    assert "«B», su 100 persone che hanno ricevuto un sì, 30 hanno poi avuto l’esito «insolvenza»" in first
     assert "nel gruppo «B» i sì smentiti dall’esito sarebbero stati circa 200 in meno" in first
     assert "Oggi non è valutabile, perché l’esito si conosce solo per chi ha ricevuto un sì" in first
 
@@ -70,14 +70,14 @@ def test_inconclusive_never_reads_as_a_pass(audit):
 def test_rare_yeses_are_told_per_thousand_and_as_a_ratio(audit):
     cells = {"A": (0, 300, 0, 9700), "B": (0, 100, 0, 9900)}
     first = read_cells(audit, cells, "demographic_parity", decision=ADVERSE).first
-    assert "Su 1.000 persone del gruppo «A», 30 hanno ricevuto un sì" in first
+    assert "«A», su 1.000 persone, 30 hanno ricevuto un sì" in first
     assert "è entro la tolleranza" in first and "il primo è 3,0 volte il secondo" in first
 
 
 def test_head_counts_do_not_contradict_a_narrow_verdict(audit):
     cells = {"A": (554_000, 0, 0, 446_000), "B": (500_000, 0, 0, 500_000)}
     first = read_cells(audit, cells, "demographic_parity").first  # per 100 it would be 55 against 50
-    assert "supera la tolleranza" in first and "Su 1.000 persone del gruppo «A», 554 hanno" in first
+    assert "supera la tolleranza" in first and "«A», su 1.000 persone, 554 hanno" in first
 
 
 def test_a_wide_gap_on_another_criterion_is_not_hidden_by_a_pass(audit):
@@ -90,7 +90,48 @@ def test_unequal_recording_of_one_true_rate_gives_its_tipping_point(audit):
     cells = {"A": (3150, 1850, 1350, 3650), "B": (1750, 3250, 750, 4250)}  # a true rate of 0.5, recorded at 0.9 and 0.5
     first = read_cells(audit, cells, "demographic_parity").first
     assert "Il verdetto non dipende dall’esito." in first
-    assert "tutti nel gruppo «A» e solo per il 56% nel gruppo «B»" in first
+    assert "«A» e «B» l’esito avrebbe in realtà la stessa frequenza" in first
+    assert "sempre nel primo e solo nel 56% dei casi nel secondo" in first
+
+
+def test_a_gap_that_unequal_recording_would_erase_is_told_even_if_the_verdict_stays(audit):
+    """The deciding pair leaves the reference out. A's FPR, (0.5 - 0.35/d) / (1 - 0.5/d), is B's 0.1 at d = 0.75."""
+    cells, reference = UNEQUAL | {"C": (60, 20, 40, 80)}, {"gruppo": {"reference": "C"}}
+    first = read_cells(audit, cells, decision=ADVERSE, attributes=reference).first
+    assert (
+        "sparirebbe se l’esito fosse registrato sempre nel gruppo «B» e solo nel 75% dei casi nel gruppo «A»" in first
+    )
+    assert "la conclusione non cambierebbe" in first
+
+
+def test_a_second_attribute_beyond_the_tolerance_gets_its_head_counts(audit):
+    yeses = {("A", "F"): 500, ("A", "M"): 700, ("B", "F"): 200, ("B", "M"): 400}
+    audit.write(
+        "gruppo,sesso,delibera,casi\n"
+        + "".join(f"{g},{s},1,{n}\n{g},{s},0,{1000 - n}\n" for (g, s), n in yeses.items())
+    )
+    audit.configure(log={"count": "casi"}, attributes={"sesso": {}, "gruppo": {}})
+    first = read(audit).first
+    assert "Confronto per gruppo. Nel gruppo «A», su 100 persone, 60 hanno" in first
+    assert "per sesso. Nel gruppo «M», su 100 persone, 55 hanno ricevuto un sì; nel gruppo «F», 35." in first
+
+
+def test_a_pass_carries_the_doubts_of_every_attribute(audit):
+    yeses = {("A", "F"): 5100, ("A", "M"): 5100, ("B", "F"): 4900, ("B", "M"): 4900}
+    rows = "".join(f"{g},{s},1,{n}\n{g},{s},0,{10_000 - n}\n" for (g, s), n in yeses.items())
+    audit.write("gruppo,sesso,delibera,casi\n" + rows + "A,X,1,5\nA,X,0,5\n")
+    audit.configure(log={"count": "casi"}, attributes={"sesso": {}, "gruppo": {}})
+    first = read(audit).first
+    assert "è entro la tolleranza" in first and "Confronto per gruppo" in first
+    assert "Per «sesso» restano fuori gruppi con pochi casi" in first
+
+
+def test_no_drift_in_the_yeses_does_not_vouch_for_errors_that_were_not_followed(full):
+    checks = full.dossier.whole_log["monitor_checks"]
+    followed = pl.col("check_name") != "outcome_drift"
+    checks = checks.with_columns(tested=followed, obstacle=pl.when(~followed).then(pl.lit("too_few_cases")))
+    page = Page(replace(full.dossier, whole_log=full.dossier.whole_log | {"monitor_checks": checks}))
+    assert "solo la quota di sì, non gli errori" in page.first and "non gli errori" not in full.first
 
 
 def test_missing_outcomes_that_could_overturn_the_verdict_are_said(audit):
@@ -108,7 +149,7 @@ def test_with_no_outcome_sections_shrink_and_the_yeses_are_still_told(audit, cri
     audit.configure(policy={"criterion": criterion})
     page = read(audit)
     assert "non valutabile" in page.first and "Questo non vuol dire che un divario non ci sia" in page.first
-    assert "Su 100 persone del gruppo" in page.first and "non riporta le date" in page.first
+    assert "su 100 persone, 50" in page.first and "non riporta le date" in page.first
     assert len(page.section("esito").splitlines()) == 2
 
 
@@ -129,7 +170,7 @@ def test_calibration_names_its_band(audit, score, band):
     scale = SCORE | {"is_probability": score < 1, "higher_means": "no"}
     audit.configure(log={"count": "casi"}, score=scale, outcome=OUTCOME, policy={"criterion": "calibration"})
     page = read(audit)
-    assert f"«A» con {band}, 55 hanno poi avuto {PAID}" in page.first
+    assert f"«A», su 100 persone con {band}, 55 hanno poi avuto {PAID}" in page.first
     assert "Raghavan (2017) riguarda il criterio scelto" in page.section("scelta")
     assert "Chouldechova (2017) riguarda" not in page.section("scelta")
 

@@ -21,7 +21,9 @@ from equita.schemas.vocabulary import CRITERIA, METRICS, Reason, Verdict
 
 TEMPLATES = Path(str(files("equita.templates")))
 SNAPSHOTS = Path(__file__).with_name("snapshots")
-SECTIONS = "sintesi scelta gruppi tempo esito fonti azioni righe conteggi incroci calibrazione metodi glossario"
+SECTIONS = (
+    "sintesi scelta gruppi tempo esito fonti azioni righe conteggi incroci segmenti calibrazione metodi glossario"
+)
 
 
 @pytest.mark.parametrize("section", SECTIONS.split())
@@ -72,12 +74,31 @@ def test_chouldechova_is_worked_in_head_counts(audit):
     )
 
 
+def test_equal_errors_are_priced_in_confirmed_yeses(audit):
+    """At B's error rates, A's 500 positives give 350 yeses and its 500 negatives give 50."""
+    cells = {"A": (350, 100, 150, 400), "B": (350, 150, 150, 1350)}
+    choice = read_cells(audit, cells, attributes={"gruppo": {"reference": "B"}}).section("scelta")
+    assert "su 100 sì ne sarebbero confermati 88 nel primo e 70 nel secondo" in choice
+    assert "Nella realtà sono 50 in più. Lo scarto, circa 50 casi" in choice and "non è spiegata" not in choice
+
+
 def test_a_gap_that_reverses_within_segments_is_flagged(audit):
     rows = "x,M,1,800\nx,M,0,200\nx,F,1,90\nx,F,0,10\ny,M,1,10\ny,M,0,90\ny,F,1,200\ny,F,0,800\n"
     audit.write("corso,gruppo,delibera,casi\n" + rows)
     audit.configure(log={"count": "casi", "segment": "corso"}, attributes={"gruppo": {"reference": "M"}})
-    groups = read(audit).section("gruppi")
-    assert "In un confronto il divario cambia segno" in groups and "−47,3 | segno opposto: +10,0" in groups
+    page = read(audit)
+    assert "In un confronto il divario cambia segno:" in page.section("gruppi")
+    assert "da −47,3 a +10,0 punti" in page.section("gruppi")
+    assert "−47,3 | +10,0 segno opposto" in page.section("segmenti")
+
+
+def test_a_reversal_that_chance_explains_raises_no_warning(audit):
+    rows = "x,M,1,62\nx,M,0,58\nx,F,1,42\nx,F,0,38\ny,M,1,32\ny,M,0,48\ny,F,1,49\ny,F,0,71\n"
+    audit.write("corso,gruppo,delibera,casi\n" + rows)
+    audit.configure(log={"count": "casi", "segment": "corso"}, attributes={"gruppo": {"reference": "M"}})
+    page = read(audit)
+    assert "cambia segno, ma i valori plausibili comprendono lo zero" in page.section("gruppi")
+    assert "callout warning" not in page.html
 
 
 def test_hidden_outcomes_get_bounds_and_the_lotterys_estimates(audit):
@@ -89,6 +110,15 @@ def test_hidden_outcomes_get_bounds_and_the_lotterys_estimates(audit):
     assert "A | 4.300 | 700 | – | – | 5.000 | 10.000" in page.section("gruppi")
     assert "A | da 43,0% a 93,0%" in page.section("esito") and "A | 1.000 | 80,0%" in page.section("esito")
     assert "va dal 60,0% («B») all’80,0% («A»)" in page.section("fonti")
+
+
+def test_the_lotterys_base_rates_are_compared_within_one_attribute(audit):
+    repaid = {("A", "F"): 900, ("A", "M"): 900, ("B", "F"): 850, ("B", "M"): 200, ("C", "F"): 850, ("C", "M"): 200}
+    rows = "".join(f"{g},{s},1,1,1,{n}\n{g},{s},1,0,1,{1000 - n}\n{g},{s},0,,0,500\n" for (g, s), n in repaid.items())
+    audit.write("gruppo,sesso,delibera,esito,sorteggio,casi\n" + rows)
+    log, hidden = {"count": "casi", "explored": "sorteggio"}, OUTCOME | {"observed_for": "yes"}
+    audit.configure(log=log, outcome=hidden, attributes={"sesso": {}, "gruppo": {}})
+    assert "va dal 43,3% («M») all’86,7% («F»)" in read(audit).section("fonti")  # A is higher, at 90%
 
 
 def test_a_hundred_groups_are_cut_to_the_telling_ones_and_all_counted_in_the_annex(audit):
@@ -119,6 +149,15 @@ def test_a_loop_comes_with_its_evidence_and_its_rivals(full):
     assert "compatibile con un circuito di feedback" in page.first
     assert page.section("tempo").count("sì (") == len(Evidence)
     assert "un dato in ingresso stesse perdendo significato" in page.section("tempo")
+
+
+def test_a_loop_and_its_drift_share_one_row(full):
+    other = MOVED | {"kind": "drift", "metric": "fpr"}
+    page = with_alerts(full.dossier, [MOVED | {"kind": "drift"}, MOVED | {"kind": "feedback_loop"}, other])
+    for section in map(page.section, ("tempo", "azioni")):
+        assert "N. 2 Compatibile con un circuito di feedback, con la deriva n. 1" in section
+        assert re.findall(r"N\. (\d)", section) == ["2", "3"]
+    assert "le 3 allerte aperte" in page.first
 
 
 def test_a_drift_is_not_called_a_loop(full):
