@@ -27,7 +27,7 @@ _FINENESS = {"quarter": 0, "month": 0, "week": 1, "day": 2}
 def freeze(store: Store, settings: Settings, cutoff: date, as_of: date) -> None:
     """Add the cases decided before `cutoff`, as they stand at `as_of`, to the frozen cells.
 
-    A cell keeps a window and a score band, never a case's own day or score.
+    A cell keeps a window, a score band and sums, and no id or feature.
     """
     bands = choose_bands(store, settings, as_of)
     level = bands.level_sql() if settings.score and settings.score.is_probability else floor_sql("level", bands.unit)

@@ -32,8 +32,8 @@ def erase_people(store: Store, settings: Settings, ids: Sequence[str]) -> list[s
             note_removal(store, kind, "erased", store.value(f"DELETE FROM {kind} WHERE id IN (FROM people)"))
         store.execute("DELETE FROM history WHERE id IN (FROM people)")
         store.execute(
-            """UPDATE quarantine SET id = NULL, decided_on = NULL, "column" = NULL, value = NULL, attributes = NULL,
-               reason = $reason WHERE id IN (FROM people)""",
+            """UPDATE quarantine SET id = NULL, decided_on = NULL, n = NULL, "column" = NULL, value = NULL,
+               attributes = NULL, reason = $reason WHERE id IN (FROM people)""",
             reason=QuarantineReason.ERASED.value,
         )
         # In a row whose cells are shifted, the id may sit in any column.

@@ -12,7 +12,7 @@ from equita.schemas.text import fold
 
 
 def retire(store: Store, settings: Settings, load: Load, where: str) -> int:
-    """Move the rows that this load outranks to the history, and return how many they are."""
+    """Move to the history the rows, called `stored`, that this load outranks. Return how many they are."""
     outranked = f"FROM {load.kind} AS stored WHERE {where}"
     entry = f"""'{load.kind}', id, load_id, "row", {_version(settings, load)}, {load.id}"""
     store.execute(f"INSERT INTO history SELECT {entry} {outranked}")

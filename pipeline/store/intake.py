@@ -6,7 +6,7 @@ from tempfile import TemporaryFile
 
 import polars as pl
 
-from equita.pipeline.progress import task
+from equita.pipeline.progress import task, warn
 from equita.pipeline.read import read_batches
 from equita.pipeline.store import merging, quarantine
 from equita.pipeline.store.census import Census
@@ -43,6 +43,8 @@ class Intake:
                 self._settle_repeats(load, bad)
             self._merge(load)
         self._census = census
+        if load.quarantined and load.series == load.id and (expired := quarantine.expired_rows(self.store, load)):
+            warn(f"{load.file}: {expired:,} rows are of days that retention has frozen. None of them is counted.")
         load.accepted = load.received - load.duplicate - load.quarantined
         load.message = _summary(load)
         record(self.store, load)

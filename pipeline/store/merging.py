@@ -27,11 +27,11 @@ def settle_repeated_ids(store: Store, settings: Settings, load: Load) -> int:
                 WHERE {mine} AND hash(id) IN (FROM suspects) GROUP BY id, {", ".join(values)}
             ) GROUP BY id"""
     )
-    dated, grouped = "decided_on" in value_columns(settings, table), table == "decisions"
+    day, n = (name if name in value_columns(settings, table) else "NULL" for name in ("decided_on", "n"))
     conflict = f"FROM {table} WHERE {mine} AND id IN (SELECT id FROM repeated WHERE differs)"
     store.execute(
-        f"""INSERT INTO quarantine SELECT $kind, load_id, "row", id, {"decided_on" if dated else "NULL"},
-                $reason, $column, id, {attribute_list(settings) if grouped else "[]"} {conflict}""",
+        f"""INSERT INTO quarantine SELECT $kind, load_id, "row", id, {day}, {n},
+                $reason, $column, id, {attribute_list(settings) if table == "decisions" else "[]"} {conflict}""",
         kind=table,
         reason=QuarantineReason.CONFLICTING_ID.value,
         column=settings.log.id,
@@ -66,7 +66,7 @@ def merge_by_id(store: Store, settings: Settings, load: Load, later_files: Seque
     history.set_aside_echoes(store, settings, load)
     if store.value("SELECT bool_or(corrects) FROM met"):
         _warn_of_doubtful_corrections(store, settings, load, later_files)
-        corrected = '(load_id, "row") IN (SELECT (old_load, old_row) FROM met WHERE corrects)'
+        corrected = 'EXISTS (FROM met WHERE corrects AND old_load = stored.load_id AND old_row = stored."row")'
         load.corrections = history.retire(store, settings, load, corrected)
     load.duplicate += store.value(
         f'DELETE FROM {table} WHERE load_id = {load.id} AND "row" IN (SELECT new_row FROM met WHERE NOT corrects)'

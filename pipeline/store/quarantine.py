@@ -32,7 +32,8 @@ def add_rejected(store: Store, settings: Settings, load: Load, rejected: pl.Data
     if rejected.is_empty():
         return
     load.quarantined += rejected.height
-    entry = f"""'{load.kind}', {load.id}, "row", id, decided_on, reason, "column", value, {attribute_list(settings)}"""
+    cells = '"row", id, decided_on, n, reason, "column", value'
+    entry = f"'{load.kind}', {load.id}, {cells}, {attribute_list(settings)}"
     store.relation(rejected).select(entry).insert_into("quarantine")
 
 
@@ -56,6 +57,11 @@ def add_expired(store: Store, load: Load, rows: int) -> None:
     if rows and not store.value(counted, **key, rows=rows):
         first = "INSERT INTO quarantine (kind, load_id, reason, value) VALUES ($kind, $load, $reason, $rows)"
         store.execute(first, **key, rows=rows)
+
+
+def expired_rows(store: Store, load: Load) -> int:
+    query = "SELECT value FROM quarantine WHERE load_id = $load AND reason = $reason"
+    return int(store.value(query, load=load.id, reason=QuarantineReason.PAST_RETENTION.value) or 0)
 
 
 def first_row(store: Store, load: Load, reason: QuarantineReason) -> int:
@@ -104,12 +110,9 @@ def _has_earlier_entries(store: Store, load: Load) -> bool:
 
 def _repeated_version(store: Store, load: Load) -> int | None:
     """The file's last version, if this one brings as many known rows as that had good ones: it is a whole export."""
-    known = load.duplicate + load.corrections + load.replaced
-    known += store.value(
-        """SELECT coalesce(sum(CASE WHEN "row" IS NULL THEN value::BIGINT ELSE 1 END), 0) FROM quarantine
-           WHERE load_id = $load AND attributes IS NULL""",  # erased, or past retention
-        load=load.id,
-    )
+    erased = "SELECT count(*) FROM quarantine WHERE load_id = $load AND reason = $reason"
+    known = load.duplicate + load.corrections + load.replaced + expired_rows(store, load)
+    known += store.value(erased, load=load.id, reason=QuarantineReason.ERASED.value)
     previous: int | None = store.value(
         f"""SELECT id FROM loads WHERE id = (SELECT max(id) FROM {load.earlier_versions})
             AND accepted + duplicate BETWEEN 1 AND {known}"""

@@ -68,6 +68,9 @@ def _remove_outcomes_and_history(store: Store, cutoff: date) -> int:
         )
         return int(removed)
 
+    orphans = f"SELECT count(*) FROM outcomes WHERE {dated} < $cutoff AND id NOT IN (SELECT id FROM decisions)"
+    if unused := store.value(orphans, cutoff=cutoff):
+        say(f"Removing {unused:,} outcomes from before {cutoff} that have no decision in the store")
     outcomes = remove("outcomes", dated)
     note_removal(store, "outcomes", "expired", outcomes)
     orphaned = "CASE WHEN kind = 'outcomes' AND id NOT IN (SELECT id FROM outcomes) THEN '-infinity'::DATE END"

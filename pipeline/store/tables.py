@@ -26,6 +26,7 @@ def loading_tables(store: Store, settings: Settings, as_of: date) -> Tables:
             warn(
                 f"outcomes that match no decision, or are dated before theirs: {unmatched:,}. They count once their "
                 f"decision arrives. If it has, check that {settings.log.id} is spelt alike in both files."
+                + (" Those of decisions that retention has removed never count." if kinds[0]["expired"] else "")
             )
     return {
         LOADS.name: LOADS.conform(store.frame("FROM loads ORDER BY id")),
@@ -99,13 +100,21 @@ def _quarantine_counts(store: Store, settings: Settings, as_of: date) -> pl.Data
     for attribute, parts in settings.groupings.items():
         positions = [list(settings.attributes).index(part) for part in parts]
         totals: Counter[tuple[tuple[str, ...], str]] = Counter()
-        for values, reason, n in entries:
+        cases = totals.copy()
+        for values, reason, n, weight in entries:
             keys = (group_key(values[i] if i < len(values) else None) for i in positions)
             group = tuple(names[i].get(key, group_key(None)) for i, key in zip(positions, keys, strict=True))
             totals[group, reason] += n
+            cases[group, reason] += weight
         shown = intersection_names({group for group, _ in totals})
         rows += [
-            {"attribute": attribute, "group_name": shown[group], "reason": reason, "n": n}
+            {
+                "attribute": attribute,
+                "group_name": shown[group],
+                "reason": reason,
+                "n": n,
+                "cases": cases[group, reason],
+            }
             for (group, reason), n in sorted(totals.items())
         ]
     return QUARANTINE_COUNTS.frame(rows)
@@ -113,13 +122,14 @@ def _quarantine_counts(store: Store, settings: Settings, as_of: date) -> pl.Data
 
 def _quarantined_by_attributes(
     store: Store, settings: Settings, as_of: date
-) -> list[tuple[list[str | None], str, int]]:
-    """A bad row of an outcome file takes the groups of its decision."""
-    entries = f"SELECT attributes, reason FROM {_set_aside(as_of)} WHERE kind = 'decisions'"
+) -> list[tuple[list[str | None], str, int, int]]:
+    """Rows and cases. A bad row of an outcome file takes the groups and the cases of its decision."""
+    entries = f"SELECT attributes, reason, n FROM {_set_aside(as_of)} WHERE kind = 'decisions'"
     if settings.outcome and settings.outcome.files:
-        entries += f""" UNION ALL SELECT {attribute_list(settings)}, reason FROM {_set_aside(as_of)}
-                        LEFT JOIN decisions USING (id) WHERE kind = 'outcomes'"""
-    return store.rows(f"SELECT attributes, reason, count(*) FROM ({entries}) GROUP BY ALL")
+        entries += f""" UNION ALL SELECT {attribute_list(settings)}, reason, {_cases(settings)}
+                        FROM (SELECT id, reason FROM {_set_aside(as_of)} WHERE kind = 'outcomes')
+                        LEFT JOIN decisions USING (id)"""
+    return store.rows(f"SELECT attributes, reason, count(*), sum(coalesce(n, 1)) FROM ({entries}) GROUP BY ALL")
 
 
 def _spellings(store: Store, settings: Settings, as_of: date, position: int) -> dict[str, str]:

@@ -21,19 +21,20 @@ LOADS = View(
         "status": Column("VARCHAR", "loaded, refused, or superseded: no longer needed when the files were read anew"),
         **_DELIVERY,
         "corrections": Column("BIGINT", "Accepted rows that corrected an earlier row with the same id"),
-        "replaced": Column("BIGINT", "Rows of the file's earlier versions that it replaced, without log.id"),
+        "replaced": Column("BIGINT", "Rows of the file's earlier versions that it replaced; with log.id, by bad rows"),
     },
 )
 
 QUARANTINE_COUNTS = View(
     "quarantine_counts",
     "Rows still set aside, by group and reason, since lost rows can hide a gap. A row counts once however often it "
-    "arrives, and not once mended. Rows of erased people and rows past retention have no group and are not here",
+    "arrives, and not once mended. Rows dated after as-of, of erased people or past retention are not here",
     ATTRIBUTE
     | GROUP_NAME
     | {
         "reason": Column("VARCHAR", "Why they were set aside"),
         "n": Column("BIGINT", "Rows"),
+        "cases": Column("BIGINT", "The cases that they stand for: log.count where it can be read, else one a row"),
     },
 )
 

@@ -92,3 +92,11 @@ def test_bad_rows_after_as_of_are_not_among_those_lost(audit):
     audit.write(HEADER + GOOD + UNDATED + "4,2025-03-01,A,forse\n")
     done = night(audit, date(2025, 2, 28))
     assert done.quarantined == {("B", "blank_value"): 1} and done.reconciled()["still_quarantined"] == 1
+
+
+def test_a_bad_count_row_weighs_its_cases(audit):
+    audit.configure(log={"id": "id", "count": "n", "max_rejected": 1}, outcome=OUTCOME | {"files": ["esiti.csv"]})
+    audit.write("id,gruppo,delibera,n\n1,A,1,70\n2,B,forse,5000\n3,C,1,molti\n4,D,1,8\n4,D,0,9\n")
+    audit.write("id,esito\n1,boh\n", "esiti.csv")
+    counts = night(audit).tables["quarantine_counts"].select("group_name", "n", "cases")
+    assert counts.rows() == [("A", 1, 70), ("B", 1, 5000), ("C", 1, 1), ("D", 2, 17)]

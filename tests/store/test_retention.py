@@ -99,3 +99,14 @@ def test_a_run_dated_in_the_past_freezes_no_case_before_its_known_outcome(audit,
     audit.write(f"id,esito,il\n1,{outcome}\n", "esiti.csv")
     assert night(audit, date(2023, 6, 1)).reconciled()["expired"] == 1
     assert night(audit).by_group("tp") == {"A": 1, "B": 0}
+
+
+def test_what_comes_too_late_for_retention_is_told(audit, capsys):
+    audit.configure(**SIMPLE, outcome=OUTCOME | {"time": "il", "files": ["esiti.csv"]})
+    audit.write(HEADER + "1,2025-01-01,A,1,\n")
+    audit.write("id,esito,il\n2,1,2025-02-01\n", "esiti.csv")
+    night(audit)
+    assert "Removing 1 outcomes from before 2025-10-02 that have no decision" in capsys.readouterr().err
+    audit.write(HEADER + "2,2025-01-01,B,1,\n", "log2.csv")
+    assert night(audit).by_group("n") == {"A": 1}
+    assert "log2.csv: 1 rows are of days that retention has frozen" in capsys.readouterr().err

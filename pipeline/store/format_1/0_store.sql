@@ -39,7 +39,7 @@ CREATE TABLE history (
     load_id INTEGER NOT NULL,
     "row" BIGINT NOT NULL,
     version VARCHAR NOT NULL, -- its values, as JSON
-    outranked_by INTEGER NOT NULL -- a later load corrected it; an earlier one had already
+    outranked_by INTEGER NOT NULL -- a later load corrected it; an earlier one had already; its own agrees with it
 );
 
 CREATE TABLE quarantine (
@@ -48,6 +48,7 @@ CREATE TABLE quarantine (
     "row" BIGINT,
     id VARCHAR,
     decided_on DATE,
+    n BIGINT, -- log.count, if it could be read
     reason VARCHAR NOT NULL,
     "column" VARCHAR,
     value VARCHAR,
