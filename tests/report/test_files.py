@@ -128,16 +128,17 @@ def test_a_small_group_is_named_and_has_no_row_anywhere(odd):
 
 
 @pytest.mark.skipif(not CHROMIUM, reason="Chromium is not on PATH")
-def test_html_fits_phone_and_desktop_and_requests_nothing(rendered, odd, tmp_path):
+def test_html_fits_phone_and_desktop_and_requests_nothing(full, odd, tmp_path):
     from playwright.sync_api import sync_playwright
 
+    charted = full.html.replace("donne", LONG).encode()  # a long word in the legends too
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=CHROMIUM).new_page()
         requests, complaints = [], []
         page.on("request", lambda request: requests.append(request.url))
         page.on("console", lambda message: complaints.append(message.text))
-        for name, report in (("full", rendered), ("odd", odd)):
-            (tmp_path / f"{name}.html").write_bytes(report.html)
+        for name, content in (("full", charted), ("odd", odd.html)):
+            (tmp_path / f"{name}.html").write_bytes(content)
             page.goto((tmp_path / f"{name}.html").as_uri())
             assert page.evaluate("document.fonts.ready.then(fonts => [...fonts].every(f => f.status == 'loaded'))")
             for width in (360, 1280):

@@ -157,6 +157,28 @@ def test_one_group(audit):
     assert "non ci sono due gruppi da confrontare" in read_cells(audit, {"A": UNEQUAL["A"]}).first
 
 
+def test_two_groups_pooled_into_one_are_not_said_to_be_one(audit):
+    first = read_cells(audit, {"A": UNEQUAL["A"], "B": (1, 1, 1, 0)}).first
+    assert "gruppi piccoli, che sono riservate" in first and "non ci sono due gruppi" not in first
+
+
+def test_a_small_group_that_stands_apart_is_put_to_the_board(audit):
+    first = read_cells(audit, EQUAL | {"C": (0, 0, 15, 14)}, "demographic_parity").first
+    assert "nel gruppo «C», nessuna" in first and "far riesaminare i casi del gruppo piccolo" in first
+
+
+def test_the_tipping_point_of_an_open_verdict_says_which_way_it_falls(audit):
+    first = read_cells(audit, {"A": (70, 30, 30, 70), "B": (60, 30, 40, 70)}).first
+    assert "non conclusivo" in first and "La conclusione cambierebbe in peggio se" in first
+
+
+def test_a_band_says_what_its_probability_is_of(audit):
+    audit.write("gruppo,punteggio,delibera,esito,casi\nA,.15,1,1,150\nA,.15,1,0,850\nB,.15,1,1,400\nB,.15,1,0,600\n")
+    score, outcome = SCORE | {"higher_means": "no"}, OUTCOME | {"yes_predicts": "no"}
+    audit.configure(log={"count": "casi"}, score=score, outcome=outcome, policy={"criterion": "calibration"})
+    assert "probabilità stimata di non avere l’esito tra l’80% e il 90%, 85 sono rimaste senza" in read(audit).first
+
+
 def test_a_log_of_three_people_shows_no_figure(audit):
     page = read_cells(audit, {"A": (1, 0, 0, 1), "B": (1, 0, 0, 0)})
     assert "non valutabile" in page.first and "Cifre non mostrate" in page.section("gruppi")

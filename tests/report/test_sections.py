@@ -179,7 +179,13 @@ def test_every_kind_of_alert_is_worded_with_its_figures_or_without(full):
         MOVED | {"kind": "drift", "status": "closed", "closed_on": date(2025, 10, 8), "note": "Soglia rivista"},
     ]
     page = with_alerts(full.dossier, alerts)
-    for words in ("segnalazioni indipendenti", "riservate", "passati da 1.000 a 80", "dall’8,0% allo 0,5%"):
+    for words in (
+        "segnalazioni indipendenti",
+        "sono riservati",
+        "riservate",
+        "passati da 1.000 a 80",
+        "dall’8,0% allo 0,5%",
+    ):
         assert words in page.section("tempo")
     assert "le 8 allerte aperte" in page.first and "8 ottobre 2025 | Soglia rivista" in page.section("azioni")
 
