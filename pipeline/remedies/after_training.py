@@ -45,7 +45,9 @@ def try_thresholds(comparison: Comparison, everything: Evidence, rows: int) -> d
         stated[criterion] = {groups.names[group]: _steps(rule, score) for group, rule in rules.items()}
     for group in aimed.tolist():
         comparison.rows["roc_curves"] += _roc_rows(comparison, group, score)
-    return {"single_threshold": _steps(common, score), "per_group": stated}
+    flawed = (row for row in comparison.rows["remedy_summary"] if row.get("flaw"))
+    no_remedy = {row["criterion" if row["remedy"] == Remedy.THRESHOLDS else "remedy"]: row["flaw"] for row in flawed}
+    return {"no_remedy": no_remedy, "single_threshold": _steps(common, score), "per_group": stated}
 
 
 def _decide(cases: Evidence, rows: int, groups: Groups, rules: dict[int, Rule], common: Rule) -> Decisions:

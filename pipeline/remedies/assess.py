@@ -16,6 +16,7 @@ from equita.schemas.views.counts import GROUP_COUNTS
 from equita.schemas.vocabulary import CRITERIA, METRICS, Reason
 
 _TENTHS = np.arange(10) / 10
+_SPOKEN_FOR = 0.9  # the share of a group that cases with an outcome must stand for
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,9 @@ class Bench:
 
     @cached_property
     def seen(self) -> Flags:
-        """The groups whose outcomes are known well enough: too few lottery cases cannot speak for the refused."""
+        """The groups whose outcomes are known well enough to speak for all their cases."""
+        if not self.cases.at_risk.any():
+            return self.total(self.cases.weight) >= _SPOKEN_FOR * self.total(self.cases.presence)
         drawn = self.total(self.cases.at_risk * (self.cases.weight > 0))
         return np.asarray((drawn >= self.settings.policy.min_cases) | (self.total(self.cases.at_risk) == 0))
 

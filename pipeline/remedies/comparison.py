@@ -138,9 +138,13 @@ class Comparison:
         return Flaw.AT_RANDOM if (self.targeted & blind).any() else None
 
     def _lost(self, before: dict[str, Any], now: dict[str, Any]) -> bool:
-        if now["verdict"] != Verdict.BEYOND or before["gap"] is None:
+        if now["gap"] is None or before["gap"] is None:
             return False
-        widened = now["gap"] - before["gap"] > self.settings.policy.tolerance / 2
+        growth, tolerance = now["gap"] - before["gap"], self.settings.policy.tolerance
+        if now["verdict"] != Verdict.BEYOND:
+            # Half a log often cannot prove `beyond`. A real gap that grows by a whole tolerance is still a price.
+            return bool(growth > tolerance and now["ci_low"] > 0)
+        widened = growth > tolerance / 2
         if before["verdict"] == Verdict.BEYOND:
             return bool(widened and now["ci_low"] > before["gap"])
         return bool(widened or before["verdict"] == Verdict.WITHIN)

@@ -7,8 +7,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from equita.pipeline.count.cells import attribute_columns
 from equita.pipeline.measure.intervals import Flags, Floats
-from equita.schemas.rows import attribute_column
 from equita.schemas.settings import Settings
 
 Positions = NDArray[np.intp]
@@ -80,8 +80,10 @@ def weigh(sample: pl.DataFrame, settings: Settings) -> Evidence:
         month=pl.col("decided_on").dt.truncate("1mo"),
     )
     if settings.outcome and settings.outcome.observed_for == "all":
-        cases = cases.filter(pl.col("presence") > 0).with_columns(weight="presence")
-        cases = cases.with_columns(today_weight=pl.col("presence") * pl.col("today"), at_risk=False)
+        # Outcomes seldom go missing alike for a yes and a no, so known ones stand only for cases like theirs.
+        weight = _standing_for(pl.col("known"), *attribute_columns(settings), "today")
+        cases = cases.filter(pl.col("presence") > 0).with_columns(weight=weight)
+        cases = cases.with_columns(today_weight=pl.col("weight") * pl.col("today"), at_risk=False)
     else:
         cases = _weigh_by_lottery(cases, lottery, among_all)
     cases = _deal(cases, settings).with_columns(pl.col("positive").fill_null(False))
@@ -95,7 +97,7 @@ def _deal(cases: pl.DataFrame, settings: Settings) -> pl.DataFrame:
     After a plain split the chance differences of both halves add up, and read as a gap that no threshold can close.
     """
     band = pl.col("rank").rank("min").cast(pl.Int64) * _SPLIT_BANDS // (pl.len() + 1)
-    strata = [*map(attribute_column, range(len(settings.attributes))), "explored", "positive", "band", "today"]
+    strata = [*attribute_columns(settings), "explored", "positive", "band", "today"]
     dealt = cases.with_columns(band=band).sort(*strata, "row").with_columns(held_out=pl.int_range(pl.len()) % 2)
     return dealt.sort("row")
 
@@ -114,14 +116,15 @@ def _weigh_by_lottery(cases: pl.DataFrame, lottery: pl.Expr, among_all: bool) ->
     cases = cases.with_columns(witness=pl.col("known") & pl.when("at_risk").then(lottery).otherwise("today"))
     stratum = ("month", "at_risk")
     cases = cases.filter(pl.col("witness").any().over(stratum).or_(pl.col("presence") == 0).all().over("month"))
-
-    def standing_for(witness: pl.Expr, *among: str) -> pl.Expr:
-        return pl.when(witness).then(pl.col("presence").sum().over(among) / witness.sum().over(among)).otherwise(0.0)
-
     return cases.with_columns(
-        weight=standing_for(pl.col("witness"), *stratum),
-        today_weight=standing_for(pl.col("today") & pl.col("known"), "month", "today"),
+        weight=_standing_for(pl.col("witness"), *stratum),
+        today_weight=_standing_for(pl.col("today") & pl.col("known"), "month", "today"),
     )
+
+
+def _standing_for(witness: pl.Expr, *among: str) -> pl.Expr:
+    """The witnesses share out the cases of their stratum."""
+    return pl.when(witness).then(pl.col("presence").sum().over(among) / witness.sum().over(among)).otherwise(0.0)
 
 
 def _rank(settings: Settings) -> pl.Expr:

@@ -18,7 +18,8 @@ FILES = (THRESHOLDS_FILE, WEIGHTS_FILE, PAIRS_FILE)
 _HOW_TO_APPLY = (
     "Choose an attribute and a criterion under per_group, then the case's group; a group that is not listed takes "
     "single_threshold. The first step whose bound the score meets gives the chance of a yes; a null bound is always "
-    "met, and meeting none means no. A case without a score is decided as it is today."
+    "met, and meeting none means no. A case without a score is decided as it is today. A rule named under "
+    "no_remedy says yes to nobody, to everybody or at random in some group. Rules by group need legal review."
 )
 
 

@@ -75,7 +75,7 @@ def _outcome_obstacle(settings: Settings, published: Tables) -> Obstacle | None:
     if not outcome:
         return Obstacle.NO_OUTCOME
     known: tuple[str, ...]
-    if outcome.observed_for == "all":
+    if outcome.observed_for == "all" and not _one_decision_hides(counts, settings):
         known, awaited = ("tp", "fp", "fn", "tn"), counts["pending"].sum()
     elif outcome.observed_for == "yes" and counts["explored"].sum():
         known, awaited = ("explored_positive", "explored_negative"), counts["pending_selected"].sum()
@@ -86,6 +86,15 @@ def _outcome_obstacle(settings: Settings, published: Tables) -> Obstacle | None:
     if not any(counts[cell].sum() for cell in known):
         return Obstacle.OUTCOMES_PENDING if awaited else Obstacle.TOO_FEW_CASES
     return None
+
+
+def _one_decision_hides(counts: pl.DataFrame, settings: Settings) -> bool:
+    """Whatever the settings say, one decision's outcomes are known under a tenth as often as the other's."""
+    total = counts.filter(attribute=next(iter(settings.attributes))).select(pl.selectors.integer().sum()).to_dicts()[0]
+    known = total["tp"] + total["fp"], total["fn"] + total["tn"]
+    missing = total["unobserved_selected"], total["unobserved"] - total["unobserved_selected"]
+    shares = [k / (k + m) for k, m in zip(known, missing, strict=True) if k + m >= max(settings.policy.min_cases, 1)]
+    return len(shares) == 2 and min(shares) < max(shares) / 10
 
 
 def _find_proxies(everyone: Sample, naming: Naming, settings: Settings) -> Findings:
@@ -125,8 +134,9 @@ def _compare_remedies(
             for view, found in comparison.rows.items():
                 rows[view] += found
             advance(done / len(settings.groupings))
-    basis = "all" if settings.outcome.observed_for == "all" else "lottery"
-    return Findings(None, basis, sample.population, sample.rows.height, rows), rules
+    basis = "lottery" if settings.outcome.observed_for != "all" else "all" if evidence.weight.all() else "partial"
+    used = sample.keeping(sample.rows[evidence.row])
+    return Findings(None, basis, used.population, used.rows.height, rows), rules
 
 
 def _retrainer(sample: Sample, settings: Settings, proxies: Findings) -> Callable[[Comparison], None]:

@@ -30,9 +30,7 @@ def check_individuals(everyone: Sample, naming: Naming, settings: Settings) -> t
     comparable = everyone.rows.with_columns(
         _quantity(everyone.rows[column], name, settings) for name, (column, term) in terms.items() if term.scale
     ).filter(~pl.col("explored"), pl.col("score").is_not_null() | (not has_score))
-    sample = Sample(
-        comparable.drop_nulls([column for column, term in terms.values() if term.scale]), everyone.population
-    )
+    sample = everyone.keeping(comparable.drop_nulls([column for column, term in terms.values() if term.scale]))
     rows = sample.rows
     if rows.height < max(settings.policy.min_cases, 2):
         return Findings(Obstacle.TOO_FEW_CASES), None

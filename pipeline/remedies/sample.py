@@ -18,8 +18,8 @@ Naming = dict[str, pl.Expr]  # for each attribute or intersection, a case's publ
 
 SEED = 0
 MOST_FOR_REMEDIES = 300_000
-MOST_FROM_LOTTERY = 100_000
 MOST_OF_EVERYONE = 50_000
+_MOST_APART = 100_000
 _FEATURES_AT_FULL_SIZE = 10
 
 
@@ -27,6 +27,11 @@ _FEATURES_AT_FULL_SIZE = 10
 class Sample:
     rows: pl.DataFrame  # in a random order that depends on their values alone
     population: int
+
+    def keeping(self, rows: pl.DataFrame) -> "Sample":
+        """Some of its rows, which speak for only their part of the log."""
+        share = float(rows["stands_for"].sum()) / (float(self.rows["stands_for"].sum()) or 1)
+        return Sample(rows, round(self.population * share))
 
     def groups(self, attribute: str, naming: Naming) -> Groups:
         return Groups.from_names(attribute, self.rows.select(naming[attribute]).to_series())
@@ -53,14 +58,13 @@ def sample_everyone(cases: DuckDBPyRelation, settings: Settings) -> Sample:
 
 
 def sample_for_remedies(cases: DuckDBPyRelation, settings: Settings, as_of: date) -> Sample:
-    """Cases with an outcome, and the mature ones whose outcome is hidden. The lottery's few are drawn apart."""
+    """The mature cases. The lottery's, or else those without an outcome, are drawn apart: either kind may be rare."""
     assert settings.outcome
-    if settings.outcome.observed_for == "all":
-        cases = cases.filter("positive IS NOT NULL")
-    elif settings.outcome.horizon_days:
+    apart = "(positive IS NULL)" if settings.outcome.observed_for == "all" else "explored"
+    if settings.outcome.horizon_days:
         cases = cases.filter(f"decided_on <= DATE {literal(as_of - timedelta(settings.outcome.horizon_days))}")
     width = max(len(settings.log.features) / _FEATURES_AT_FULL_SIZE, 1)  # wide rows take their room from the length
-    return _draw(cases, settings, "explored", (int(MOST_FOR_REMEDIES / width), int(MOST_FROM_LOTTERY / width)))
+    return _draw(cases, settings, apart, (int(MOST_FOR_REMEDIES / width), int(_MOST_APART / width)))
 
 
 def _draw(cases: DuckDBPyRelation, settings: Settings, apart: str, most: tuple[int, int]) -> Sample:

@@ -13,7 +13,7 @@ from equita.schemas.views.view import Tables
 _WHY = {
     Obstacle.NO_OUTCOME: "the settings have no [outcome]",
     Obstacle.OUTCOMES_HIDDEN: "one decision hides the outcome, so no other rule's errors can be estimated. "
-    "That takes a yes given by lottery (log.explored) where a yes reveals the outcome",
+    'That takes outcome.observed_for = "yes" and a yes given by lottery (log.explored)',
     Obstacle.OUTCOMES_PENDING: "no outcome is mature yet",
     Obstacle.LOTTERY_NOT_RANDOM: "the lottery's scores are not those of a draw among all cases. "
     'If it draws among the refused, set log.explored_among = "refused"',
@@ -28,6 +28,10 @@ _WHY = {
     Obstacle.ONE_FEATURE: "the only feature is the proxy",
     Obstacle.UNREACHABLE: "no thresholds give these groups the same PPV",
 }
+_BASES = {
+    "lottery": ", with hidden outcomes estimated from the lottery",
+    "partial": ", with missing outcomes estimated from cases of the same groups and decision",
+}
 
 
 def explain(tables: Tables, settings: Settings) -> Iterator[str]:
@@ -38,8 +42,8 @@ def explain(tables: Tables, settings: Settings) -> Iterator[str]:
             yield f"{title}: not assessed, since {_WHY[analysis['reason']]}."
             continue
         drawn = f"a sample of {analysis['sampled']:,} of " if analysis["sampled"] < analysis["cases"] else ""
-        lottery = ", with hidden outcomes estimated from the lottery" if analysis["basis"] == "lottery" else ""
-        yield f"{title}, on {drawn}{analysis['cases']:,} cases up to {analysis['as_of']}{lottery}:"
+        basis = _BASES.get(analysis["basis"], "")
+        yield f"{title}, on {drawn}{analysis['cases']:,} cases up to {analysis['as_of']}{basis}:"
         yield from sections[analysis["analysis"]](tables, settings)
     yield from (f"Wrote {path}" for name in FILES if (path := export_path(settings, name)).exists())
     if not settings.log.id and tables["remedies"].height:
@@ -50,7 +54,8 @@ def explain(tables: Tables, settings: Settings) -> Iterator[str]:
 def _remedies(tables: Tables, settings: Settings) -> Iterator[str]:
     key = ["remedy", "criterion", "attribute"]
     chosen = tables["remedy_gaps"].filter(measured=settings.policy.criterion)
-    summary = tables["remedy_summary"].join(chosen, on=key, how="left", maintain_order="left")
+    lost = tables["remedy_gaps"].filter("lost").group_by(key).agg(loses="measured")
+    summary = tables["remedy_summary"].join(chosen.join(lost, key, "left"), key, "left", maintain_order="left")
     for (attribute,), rows in summary.group_by("attribute", maintain_order=True):
         yield f"  {attribute}: held-out accuracy, and the widest gap in {settings.policy.criterion}"
         yield from map(_remedy_line, rows.filter(pl.col("reason").is_null()).iter_rows(named=True))
@@ -65,7 +70,12 @@ def _remedies(tables: Tables, settings: Settings) -> Iterator[str]:
 def _remedy_line(row: dict[str, Any]) -> str:
     name = row["remedy"] + (f" for {row['criterion']}" if row["remedy"] == Remedy.THRESHOLDS else "")
     accuracy, gap = ("-" if row[figure] is None else f"{row[figure]:.3f}" for figure in ("accuracy", "gap"))
-    notes = [row["verdict"], row["flaw"] and f"no remedy: {row['flaw']}", row["levels_down"] and "levels down"]
+    notes = [
+        row["verdict"].replace("_", " "),
+        row["flaw"] and f"no remedy: {row['flaw'].replace('_', ' ')}",
+        row["levels_down"] and "levels down",
+        row["loses"] and f"loses {', '.join(row['loses'])}",
+    ]
     return f"    {name:<34}{accuracy:>6}{gap:>7}  {'; '.join(note for note in notes if note)}"
 
 

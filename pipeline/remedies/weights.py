@@ -4,11 +4,13 @@ import polars as pl
 import pyarrow.parquet
 from duckdb import DuckDBPyRelation
 
+from equita.pipeline.count.cells import attribute_columns
+from equita.pipeline.measure.bounds import unobserved_by_decision
+from equita.pipeline.measure.cells import cells_of
 from equita.pipeline.measure.rates import weights
 from equita.pipeline.remedies.evidence import with_every_outcome
 from equita.pipeline.remedies.exports import WEIGHTS_FILE, export_path, writing_privately
 from equita.pipeline.remedies.sample import Naming
-from equita.schemas.rows import attribute_column
 from equita.schemas.settings import Settings
 
 _BATCH_ROWS = 250_000
@@ -28,8 +30,7 @@ def export_weights(cases: DuckDBPyRelation, group_counts: pl.DataFrame, naming: 
     columns = [
         (scale * _weight(table.filter(attribute=name), group)).alias(f"weight_{name}") for name, group in naming.items()
     ]
-    attributes = ", ".join(attribute_column(position) for position in range(len(settings.attributes)))
-    ordered = cases.select(f"id, positive, explored, {attributes}").order("id")
+    ordered = cases.select("id", "positive", "explored", *attribute_columns(settings)).order("id")
     with (
         writing_privately(export_path(settings, WEIGHTS_FILE)) as file,
         ordered.to_arrow_reader(_BATCH_ROWS) as batches,
@@ -44,7 +45,8 @@ def _completed_by_lottery(counts: pl.DataFrame, settings: Settings) -> tuple[pl.
     """Counts that speak for the refused too, and how many cases each one drawn stands for."""
     if settings.log.explored_among == "all":
         return counts.with_columns(tp="explored_positive", fp="explored_negative", fn=0, tn=0), 1.0
-    refused = (counts["unobserved"] - counts["unobserved_selected"]).sum()
+    assert settings.outcome
+    refused = unobserved_by_decision(cells_of(counts, settings), settings.outcome)[1].sum()
     others = float(refused) / float((counts["explored_positive"] + counts["explored_negative"]).sum())
     completed = counts.with_columns(fn=others * pl.col("explored_positive"), tn=others * pl.col("explored_negative"))
     return completed, 1 + others

@@ -75,8 +75,8 @@ MITIGATION = View(
         "reason": Column("VARCHAR", "Why it could not be done; NULL if it was"),
         "basis": Column(
             "VARCHAR",
-            "For remedies, the source of outcomes: all or lottery. For individual_fairness, what is compared: "
-            "probability, score (as a share of its range) or decision",
+            "For remedies, the source of outcomes: all, partial (some are missing) or lottery. For "
+            "individual_fairness, what is compared: probability, score (as a share of its range) or decision",
         ),
         "cases": Column("BIGINT", "Cases of the log that it could use"),
         "sampled": Column("BIGINT", "Cases drawn from them; remedies are fitted on half and measured on the rest"),
@@ -132,7 +132,7 @@ REMEDY_GAPS = View(
         "ci_high": Column("DOUBLE", "Upper end of the gap's interval"),
         "lost": Column(
             "BOOLEAN",
-            "Whether it is beyond, and clearly worse than under none (under stand_in, for a retrained model)",
+            "Whether the gap is over the tolerance, and clearly wider than under none (stand_in, if retrained)",
         ),
     },
 )

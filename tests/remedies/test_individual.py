@@ -66,6 +66,7 @@ def test_cases_scored_by_different_models_are_not_compared(audit):
 def test_a_scale_on_words_is_a_settings_error(audit):
     check(audit, applicants(100), {"rumore": {"weight": 0.5}})
     audit.write((audit.folder / "equita.toml").read_text().replace("0.5}}}", '0.5, "scale" = 1}}}'), "equita.toml")
+    audit.run()
     assert "individual.features.rumore has a scale" in audit.equita("mitigate", code=2)
 
 

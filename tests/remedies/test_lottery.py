@@ -68,3 +68,20 @@ def test_a_lottery_among_the_refused_is_not_taken_for_one_among_all(audit):
     said = mitigated(audit, lender("refused", size=3000)[1], log={"explored": "sorteggio"}, decision={}, outcome=HIDDEN)
     assert reasons(audit)["remedies"] == "lottery_not_random"
     assert "explored_among" in said
+
+
+def test_months_without_a_lottery_are_not_said_to_be_used(audit):
+    _, log = lender("refused", size=3000)
+    earlier = log.with_columns(data=pl.lit("2024-01-10"), sorteggio=False, delibera="oggi")
+    both = pl.concat([earlier, log.with_columns(data=pl.lit("2024-02-10"))])
+    settings = {"time": "data", "explored": "sorteggio", "explored_among": "refused"}
+    assert "Remedies, on 6,000 cases" in mitigated(audit, both, log=settings, decision={}, outcome=HIDDEN)
+
+
+def test_weights_do_not_stand_for_refusals_too_young_to_have_an_outcome(audit):
+    truth, log = lender("refused", size=3000)
+    young = log.with_columns(pratica="N" + pl.col("pratica"), data=pl.lit("2024-06-10"))
+    both = pl.concat([log.with_columns(data=pl.lit("2024-01-10")), young])
+    settings = {"id": "pratica", "time": "data", "explored": "sorteggio", "explored_among": "refused"}
+    mitigated(audit, both, "--as-of", "2024-06-30", log=settings, decision={}, outcome=HIDDEN | {"horizon_days": 90})
+    assert pl.read_parquet(exported(audit, "weights.parquet"))["weight_gruppo"].sum() == approx(truth.height)

@@ -155,7 +155,8 @@ def test_a_useless_score_in_one_group_is_named_and_its_parity_is_no_remedy(audit
     about = "remedy = 'thresholds' AND criterion = 'equalized_odds'"
     assert audit.sql(f"SELECT flaw FROM remedy_summary WHERE {about}") == [("at_random",)]
     assert audit.sql(f"SELECT group_name FROM remedies WHERE {about} AND limiting") == [("B",)]
-    assert "no remedy: at_random" in said
+    assert "no remedy: at random" in said
+    assert exported_rules(audit)["no_remedy"]["equalized_odds"] == "at_random"
 
 
 def test_a_small_group_bends_nobody_and_is_named(audit):
@@ -202,3 +203,10 @@ def test_a_case_without_a_score_keeps_its_decision(audit):
     after = rates(audit, "thresholds", "demographic_parity")
     assert (after["C"]["to_yes"], after["C"]["to_no"]) == (0, 0)
     assert after["B"]["to_yes"] > 100
+
+
+def test_a_price_too_uncertain_for_beyond_is_still_named(audit):
+    said = mitigated(audit, calibrated_groups(500))
+    about = "remedy = 'thresholds' AND criterion = 'equalized_odds' AND measured = 'predictive_parity'"
+    assert audit.sql(f"SELECT verdict, lost FROM remedy_gaps WHERE {about}") == [("inconclusive", True)]
+    assert "loses predictive_parity" in said
