@@ -32,7 +32,7 @@ def alerts(
     listed = tables["alerts"] if everything else tables["alerts"].filter(status="open")
     print("\n\n".join(map(_entry, listed.to_dicts())) or ("No alerts." if everything else "No open alerts."))
     if untested := [_untested(check) for check in tables["monitor_checks"].to_dicts() if check["groups_untested"]]:
-        print("\nNot tested, so that no alert says nothing:", *untested, sep="\n  ")
+        print("\nNot tested, so the lack of an alert means nothing:", *untested, sep="\n  ")
     for required, purpose in ((True, "To test for a feedback loop"), (False, "For a stronger test")):
         if settings := tables["logging_advice"].filter(required=required)["setting"].to_list():
             print(f"\n{purpose}, start logging what these settings name: {', '.join(settings)}")

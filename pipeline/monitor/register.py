@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict
-from datetime import date
+from datetime import date, timedelta
 from typing import Any
 
 from equita.pipeline.monitor.findings import Finding, Series, series_of
@@ -29,7 +29,9 @@ def update_register(store: Store, timely: Counts, settings: Settings, as_of: dat
         key(alert): alert for alert in register if alert["status"] == Status.OPEN for key in (_identity, _series)
     }
     cases = int(timely.group_counts.filter(attribute=next(iter(settings.attributes)))["n"].sum())
-    seen = replay(timely, settings, as_of, {series: alert["closed_as_of"] for series, alert in closed.items()})
+    restarts = {series: alert["closed_as_of"] for series, alert in closed.items()}
+    # Today is not over: to a run at night its window would look empty, or as if the volume had collapsed.
+    seen = replay(timely, settings, min(as_of, settings.today() - timedelta(1)), restarts)
     grain = settings.windows.every if settings.log.time else "all"
     with store.transaction():
         for finding in seen.findings:

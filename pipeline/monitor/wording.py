@@ -50,9 +50,10 @@ def _points(gap: float) -> str:
 
 
 def _level(alert: Mapping[str, Any]) -> str:
-    span = f" in the {alert['grain']}s from {alert['started_in']} to {alert['raised_in']}" if alert["raised_in"] else ""
+    first, last = alert["started_in"], alert["raised_in"]
+    span = f" in the {alert['grain']}" + (f" of {last}" if first == last else f"s from {first} to {last}")
     return (
-        f"{alert['criterion']} is beyond the tolerance of {100 * alert['tolerance']:g} points{span}: "
+        f"{alert['criterion']} is beyond the tolerance of {100 * alert['tolerance']:g} points{span if last else ''}: "
         f"{alert['metric'] or 'the outcome rate at equal score'} for {alert['group_name']} is "
         f"{_points(alert['gap_after'])} points from {alert['reference']}."
     )

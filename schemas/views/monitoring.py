@@ -68,7 +68,7 @@ LOOP_RIVALS = View(
 
 MONITOR_CHECKS = View(
     "monitor_checks",
-    "What the monitor could look for in the log's latest windows. Where it could not, no alert says nothing",
+    "What the monitor could look for in the log's latest windows. Where it could not, silence means nothing",
     ATTRIBUTE
     | {
         "check_name": Column("VARCHAR", "level, selection_drift, outcome_drift or feedback_loop"),

@@ -40,6 +40,7 @@ def test_first_window_is_judged_while_still_open(audit):
     prepare(audit, counted({"A": [0.6], "B": [0.2]}), tolerance=0.05)
     audit.run("--as-of", "2018-01-10", "--fail-on-alert", code=10)
     assert alerts(audit, "kind, raised_in") == [("level", start(0))]
+    assert "5 points in the month of 2018-01-01:" in audit.equita("alerts")
 
 
 def test_log_without_time_alerts_again_only_on_new_cases(audit):

@@ -1,8 +1,11 @@
 """data_quality and no_data."""
 
 import polars as pl
+import pytest
 from drift.worlds import alerts, counted, end, prepare, start
 from pytest import approx
+
+from equita.schemas.settings import Settings
 
 
 def test_jump_common_to_all_groups_is_data_quality(audit):
@@ -44,3 +47,13 @@ def test_office_that_is_closed_at_weekends_is_not_silent(audit):
     assert alerts(audit) == []
     audit.run("--as-of", end(30, "day"))
     assert alerts(audit, "kind, raised_in") == [("no_data", start(30, "day"))]
+
+
+@pytest.mark.parametrize("so_far", [0, 50])
+def test_run_at_night_does_not_judge_the_day_that_has_just_begun(audit, monkeypatch, so_far):
+    prepare(audit, counted({group: [0.5] * 31 for group in "AB"}, [1000] * 30 + [so_far], "day"), "day")
+    monkeypatch.setattr(Settings, "today", lambda _: start(30, "day"))
+    audit.run("--fail-on-alert")
+    monkeypatch.setattr(Settings, "today", lambda _: start(31, "day"))
+    audit.run()
+    assert alerts(audit, "kind, raised_in") == [("data_quality" if so_far else "no_data", start(30, "day"))]
