@@ -1,7 +1,7 @@
 """What the count stage hands on. Rows stop here."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Self
 
 import polars as pl
@@ -39,7 +39,15 @@ class Counts:
         return dict(self.groups.filter("is_reference").select("attribute", "group_name").rows())
 
     def in_period(self, period: Period) -> Self:
-        return self.map_windows(lambda frame: rows_in_period(frame, period))
+        """The period's rows, with only the groups that it holds and the references."""
+        counts, name = self.map_windows(lambda frame: rows_in_period(frame, period)), ["attribute", "group_name"]
+        present = counts.group_counts.select(name)
+        named = pl.concat([present, self.groups.filter("is_reference").select(name)])
+        return replace(
+            counts,
+            groups=self.groups.join(named, on=name, how="semi", maintain_order="left"),
+            intersection_parts=self.intersection_parts.join(present, on=name, how="semi", maintain_order="left"),
+        )
 
     def map_windows(self, change: Callable[[pl.DataFrame], pl.DataFrame]) -> Self:
         """Apply `change` to every frame that is keyed by window."""

@@ -47,7 +47,7 @@ class Restatement:
     attribute: str
     group_name: str | None  # None for a verdict
     figure: str  # a column of group_counts (n, selected, tp, fp, fn, tn), or the criterion whose verdict changed
-    was: int | str | None  # None where the figure is absent or must stay hidden
+    was: int | str | None  # None where the figure must stay hidden
     now: int | str | None
 
 

@@ -303,6 +303,5 @@ class Settings(Table):
                 "attributes": {"__all__": {"label", "names"}},
                 "policy": {"rationale", "decided_by", "decided_on", "hide_below"},
                 "report": True,
-                "individual": True,
             }
         )

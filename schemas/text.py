@@ -10,4 +10,5 @@ def tidy(text: str) -> str:
 
 def fold(text: str) -> str:
     """The key under which spellings are compared: case, outer spaces and Unicode form never matter."""
-    return tidy(tidy(text).casefold())
+    # Spreadsheets curl an apostrophe as it is typed, so one log can hold both.
+    return tidy(tidy(text).casefold()).replace("’", "'")

@@ -36,6 +36,7 @@ class Reason(StrEnum):
     INTERVAL_TOO_WIDE = "interval_too_wide"  # it straddles the tolerance
     SMALL_GROUP_APART = "small_group_apart"  # too small for a verdict, yet wholly outside the tolerance
     METRIC_NOT_ASSESSABLE = "metric_not_assessable"  # one of the criterion's metrics has no assessable pair
+    GROUP_NOT_ASSESSABLE = "group_not_assessable"  # a group has cases enough, but none in the denominator
     SCORES_NOT_COVERED = "scores_not_covered"  # the bands that can be compared hold too little of a group
     LOTTERY_NOT_RANDOM = "lottery_not_random"  # its cases' scores are not those of a draw among all cases
     HIDDEN_GROUPS = "hidden_groups"  # in the report only: the verdict rests on groups whose figures are hidden

@@ -16,7 +16,8 @@ _SECTIONS = {
         SELECT reason, sum(n) AS "rows" FROM quarantine_counts
         WHERE attribute = (SELECT min(attribute) FROM quarantine_counts) GROUP BY reason ORDER BY 2 DESC, 1""",
     "The chosen criterion over the whole log": """
-        SELECT attribute, criterion, verdict, reason FROM criteria WHERE grain = 'all' AND role = 'chosen'""",
+        SELECT attribute, criterion, verdict, reason, groups_unassessed, missing_could_overturn
+        FROM criteria WHERE grain = 'all' AND role = 'chosen'""",
     "Open alerts (for details: equita alerts)": """
         SELECT kind, count(*) AS alerts FROM alerts WHERE status = 'open' GROUP BY kind ORDER BY kind""",
 }

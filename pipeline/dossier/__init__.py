@@ -49,9 +49,9 @@ def compile_dossier(
         previous_outcomes=previous[mature],
         trend=trend(counts, windows, disguise, settings),
         trend_windows=windows,
-        whole_log=whole_log(published, shown, disguise, settings),
+        whole_log=whole_log(published, disguise, settings),
         pools=tuple(disguise.pools),
-        record=changes_since(records[-1] if records else None, published, settings, final),
+        record=changes_since(records[-1] if records else None, published, disguise, settings, final),
         notes=_read_notes(notes_path(settings, period)),
     )
 

@@ -13,6 +13,7 @@ from equita.schemas.periods import Period
 from equita.schemas.settings import Settings
 from equita.schemas.text import fold
 from equita.schemas.views.view import Tables
+from equita.schemas.vocabulary import POOLED
 
 _COUNTS = ("n", "selected", "tp", "fp", "fn", "tn")
 _SHAPE_THE_VERDICT = {
@@ -23,10 +24,14 @@ _SHAPE_THE_VERDICT = {
 }
 
 
-def changes_since(last: FinalRecord | None, published: Tables, settings: Settings, final: bool) -> Record:
+def changes_since(
+    last: FinalRecord | None, published: Tables, disguise: Disguise, settings: Settings, final: bool
+) -> Record:
     if last is None:
         return Record(final, None, None, (), ())
-    restatements = [found for period in last.signed_periods for found in _restated(period, last, published, settings)]
+    restatements = [
+        found for period in last.signed_periods for found in _restated(period, last, published, disguise, settings)
+    ]
     was, now = _policy(last.settings), _policy(settings.model_dump(mode="json"))
     policy_changes = [PolicyChange(key, was.get(key), now[key]) for key in now if was.get(key) != now[key]]
     return Record(final, Period.parse(last.period), last.as_of, tuple(restatements), tuple(policy_changes))
@@ -38,11 +43,13 @@ def _policy(tables: dict[str, Any]) -> dict[str, object]:
         for table, keys in _SHAPE_THE_VERDICT.items()
         for key in keys
     }
-    bands = {f"attributes.{name}.bands": table["bands"] or None for name, table in tables["attributes"].items()}
+    bands = {f"attributes.{name}.bands": table.get("bands") or None for name, table in tables["attributes"].items()}
     return stated | {"attributes": sorted(tables["attributes"])} | bands
 
 
-def _restated(period: Period, last: FinalRecord, published: Tables, settings: Settings) -> Iterator[Restatement]:
+def _restated(
+    period: Period, last: FinalRecord, published: Tables, in_report: Disguise, settings: Settings
+) -> Iterator[Restatement]:
     then, now = (
         {name: rows_in_period(tables[name], period) for name in ("group_counts", "criteria")}
         for tables in (last.signed_tables, published)
@@ -62,10 +69,15 @@ def _restated(period: Period, last: FinalRecord, published: Tables, settings: Se
         frame.filter(pl.col("attribute").is_in(attributes)).select("attribute", "group_name", *_COUNTS)
         for frame in (respelled.rename(then["group_counts"]), now["group_counts"])
     ]
-    disguise = Disguise.plan(Counts.from_tables(published), versions, settings)
-    before, after = ({row[:2]: row[2:] for row in disguise.regroup(version).rows()} for version in versions)
+    # Not even a pool's figures are given: those of two different pools could be subtracted.
+    hidden = Disguise.plan(Counts.from_tables(published), versions, settings).shown_as | in_report.shown_as
+    before, after = ({row[:2]: row[2:] for row in version.rows()} for version in versions)
     absent = (0,) * len(_COUNTS)
-    for group in sorted(before | after):
-        for figure, was, is_now in zip(_COUNTS, before.get(group, absent), after.get(group, absent), strict=True):
-            if was != is_now:
-                yield Restatement(period, group[0], group[1], figure, was, is_now)
+    yield from dict.fromkeys(
+        Restatement(period, group[0], POOLED, figure, None, None)
+        if group in hidden
+        else Restatement(period, group[0], group[1], figure, was, is_now)
+        for group in sorted(before | after)
+        for figure, was, is_now in zip(_COUNTS, before.get(group, absent), after.get(group, absent), strict=True)
+        if was != is_now
+    )

@@ -44,11 +44,16 @@ def _with_published_verdicts(shown: pl.DataFrame, published: pl.DataFrame) -> pl
 def previous_figures(period: Period, published: Tables, disguise: Disguise, settings: Settings) -> PeriodFigures | None:
     """The period before, under the same pools, without the attributes that would still show a small group there."""
     previous = period.previous()
-    if previous is None or rows_in_period(published["group_counts"], previous).is_empty():
+    if previous is None or (raw := rows_in_period(published["group_counts"], previous)).is_empty():
         return None
     figures = period_figures(previous, published, disguise, settings)
-    small = figures.tables["group_counts"].filter(pl.col("n") < settings.policy.hide_below)["attribute"].to_list()
-    unsafe = [name for name, parts in settings.groupings.items() if name in small or set(parts) & set(small)]
+    # The cells withheld were chosen for other periods: in this one, the margins may give a small one away.
+    withheld = [
+        (of, n) for of, group, n in raw["attribute", "group_name", "n"].rows() if disguise.name_of(of, group) is None
+    ]
+    sizes = [*figures.tables["group_counts"].select("attribute", "n").rows(), *withheld]
+    small = {attribute for attribute, n in sizes if n < settings.policy.hide_below}
+    unsafe = [name for name, parts in settings.groupings.items() if name in small or set(parts) & small]
 
     def safe(frame: pl.DataFrame) -> pl.DataFrame:
         return frame.filter(~pl.col("attribute").is_in(unsafe)) if "attribute" in frame.columns else frame

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 import polars as pl
 
 from equita.pipeline.dossier.disguise import Disguise
-from equita.schemas.alerts import Kind
 from equita.schemas.counts import Counts, rows_in_period
 from equita.schemas.periods import Period
 from equita.schemas.settings import Settings
@@ -16,20 +15,16 @@ _ALERT_FIGURES = ("value_before", "value_after", "gap_before", "gap_after", "dir
 _PAIR_FIGURES = ("group_name", "reference", "gap", "ci_low", "ci_high")
 
 
-def whole_log(published: Tables, periods: Sequence[pl.DataFrame], in_periods: Disguise, settings: Settings) -> Tables:
+def whole_log(published: Tables, in_periods: Disguise, settings: Settings) -> Tables:
     counts = Counts.from_tables(published)
     overall = rows_in_period(counts.group_counts, Period())
     disguise = Disguise(shown_as=Disguise.plan(counts, [overall], settings).shown_as | in_periods.shown_as)
-    small = pl.concat([overall, *periods]).filter(pl.col("n") < settings.policy.hide_below)
-    tiny = Disguise(shown_as=dict.fromkeys(small.select("attribute", "group_name").rows()))
     names = ["weights", *(view.name for module in (monitoring, remedies, loading) for view in module.VIEWS)]
     tables = {name: published[name] for name in names}
     tables |= {name: table.filter(~disguise.hides()) for name, table in tables.items() if "group_name" in table.columns}
-    # A drift's rates span other windows than any total printed, so a pool's large member keeps its evidence.
-    withheld = _on_pair(tiny) | (_on_pair(disguise) & (pl.col("kind") == Kind.LEVEL.value))
     return tables | {
-        "alerts": _blanked(published["alerts"], withheld, _ALERT_FIGURES),
-        "loop_evidence": published["loop_evidence"].filter(~_on_pair(tiny)),
+        "alerts": _blanked(published["alerts"], _on_pair(disguise), _ALERT_FIGURES),
+        "loop_evidence": published["loop_evidence"].filter(~_on_pair(disguise)),
         "remedy_gaps": _blanked(published["remedy_gaps"], _on_pair(disguise), _PAIR_FIGURES),
         "remedy_frontier": published["remedy_frontier"].filter(~_on_pair(disguise).any().over("attribute")),
         "quarantine_counts": _quarantine_counts(published["quarantine_counts"], overall, disguise, settings),

@@ -17,7 +17,7 @@ from equita.pipeline.measure.evidence import (
     all_pairs,
 )
 from equita.pipeline.measure.gaps import cases_needed
-from equita.pipeline.measure.intervals import Estimate, Flags, ratio
+from equita.pipeline.measure.intervals import Estimate, Flags
 from equita.pipeline.measure.rates import awaiting_outcomes
 from equita.schemas.settings import Settings
 from equita.schemas.vocabulary import ALPHA, CRITERIA, METRICS, Reason, Role, Verdict
@@ -171,13 +171,17 @@ def _why_no_pair(evidence: Evidence) -> Reason:
 
 def _gap_in_coverage(evidence: Evidence) -> Reason | None:
     """What the assessable pairs leave unseen, so that they cannot vouch for the whole criterion."""
-    if not isinstance(evidence, BandEvidence):
-        return None if evidence.assessable.any(axis=(1, 2)).all() else Reason.METRIC_NOT_ASSESSABLE
-    if evidence.outcome.observed_for != "all":
-        return Reason.OUTCOMES_HIDDEN
-    compared = ratio((evidence.cases * evidence.assessable.any(2)).sum(0), evidence.cases.sum(0))
-    sizeable = (evidence.cases >= evidence.min_cases).any(0)
-    return Reason.SCORES_NOT_COVERED if (compared[sizeable] < _LEAST_BAND_COVERAGE).any() else None
+    cases = evidence.cases
+    if isinstance(evidence, BandEvidence):
+        if evidence.outcome.observed_for != "all":
+            return Reason.OUTCOMES_HIDDEN
+        compared, cases = (cases * evidence.assessable.any(2)).sum(0), cases.sum(0)
+        if ((cases >= evidence.min_cases) & (compared < _LEAST_BAND_COVERAGE * cases)).any():
+            return Reason.SCORES_NOT_COVERED
+    elif not evidence.assessable.any(axis=(1, 2)).all():
+        return Reason.METRIC_NOT_ASSESSABLE
+    sizeable = evidence.cells["n"] - evidence.cells["immature"] >= evidence.min_cases
+    return Reason.GROUP_NOT_ASSESSABLE if (sizeable & (cases == 0)).any() else None
 
 
 def _harmful_first(evidence: Evidence, beyond: Flags) -> Flags:
@@ -209,4 +213,9 @@ def _missing_could_overturn(evidence: Evidence, verdict: Verdict) -> bool | None
         return False
     if verdict == Verdict.INCONCLUSIVE or not isinstance(evidence, ShareEvidence):
         return None
-    return not holds_throughout(evidence, verdict, *evidence.if_unobserved_known())
+    lowest, highest = evidence.if_unobserved_known()
+    # A group that has too few outcomes to be compared could have enough, were they all known.
+    in_doubt = evidence.assessable_if_known & ~(all_pairs(highest, lowest).high <= evidence.settings.policy.tolerance)
+    return not holds_throughout(evidence, verdict, lowest, highest) or (
+        verdict == Verdict.WITHIN and bool(in_doubt.any())
+    )

@@ -8,7 +8,7 @@ from math import comb
 import numpy as np
 
 from equita.pipeline.measure.bounds import extremes, unobserved_by_decision
-from equita.pipeline.measure.cells import Cells, fraction, mean_score
+from equita.pipeline.measure.cells import Cells, fraction, mean_score, total
 from equita.pipeline.measure.intervals import Estimate, Flags, Floats, Mean, newcombe, ratio, welch, wilson
 from equita.pipeline.measure.recording import corrected_rate, corrected_share
 from equita.schemas.settings import Outcome, Settings
@@ -23,6 +23,10 @@ FIRST, SECOND = (..., slice(None), None), (..., None, slice(None))
 def all_pairs(first: Estimate, second: Estimate) -> Estimate:
     """From [..., group] to [..., group, other group]: the group's `first` minus the other's `second`."""
     return newcombe(first.at(FIRST), second.at(SECOND))
+
+
+def _pairs_of(groups: Flags) -> Flags:
+    return np.asarray(groups[FIRST] & groups[SECOND] & ~np.eye(groups.shape[-1], dtype=bool))
 
 
 def _stacked(estimates: list[Estimate]) -> Estimate:
@@ -65,18 +69,14 @@ class Evidence(ABC):
     def alpha(self) -> float:
         return self.total_alpha / max(self.series_tested * comb(len(self.cells["n"]), 2), 1)
 
-    def _pairs_with(self, cases: int) -> Flags:
-        enough = self.cases >= cases
-        return np.asarray(enough[FIRST] & enough[SECOND] & ~np.eye(enough.shape[-1], dtype=bool))
-
     @cached_property
     def assessable(self) -> Flags:
-        return self._pairs_with(self.min_cases)
+        return _pairs_of(self.cases >= self.min_cases)
 
     @cached_property
     def telling(self) -> Flags:
         """Pairs that may be too small for a verdict, but can still rule out `within`."""
-        return self._pairs_with(self.telling_cases)
+        return _pairs_of(self.cases >= self.telling_cases)
 
 
 @dataclass(frozen=True)
@@ -92,6 +92,15 @@ class ShareEvidence(Evidence):
     @abstractmethod
     def if_unobserved_known(self) -> tuple[Estimate, Estimate]:
         """The lowest and the highest values."""
+
+    @property
+    @abstractmethod
+    def unobserved(self) -> Floats:
+        """The most cases that each denominator could gain."""
+
+    @property
+    def assessable_if_known(self) -> Flags:
+        return _pairs_of(self.cases + self.unobserved >= self.min_cases)
 
     def gaps(self) -> Estimate:
         observed = self.observed()
@@ -118,6 +127,11 @@ class RateEvidence(MetricEvidence, ShareEvidence):
 
     def if_recorded(self, detection: Floats) -> Estimate:
         return _stacked([corrected_rate(m, self.cells, detection, self.outcome, self.alpha) for m in self.metrics])
+
+    @property
+    def unobserved(self) -> Floats:
+        by_decision = dict(zip(("yes", "no"), unobserved_by_decision(self.cells, self.outcome), strict=True))
+        return np.array([total(by_decision, metric.needs_outcomes_of) for metric in self.metrics])
 
     def if_unobserved_known(self) -> tuple[Estimate, Estimate]:
         ends = [extremes(metric, self.cells, self.outcome) for metric in self.metrics]
@@ -171,11 +185,14 @@ class BandEvidence(ShareEvidence):
         recorded = wilson(self.bands["positives"], self.cases, self.alpha)
         return self._net_of_score(Estimate(*(corrected_share(p, detection[SECOND], self.outcome) for p in recorded)))
 
-    def if_unobserved_known(self) -> tuple[Estimate, Estimate]:
+    @property
+    def unobserved(self) -> Floats:
         # Bands do not tell pending from unobserved, so each is allowed all the group's unobserved that fit in it.
-        unknown = np.minimum(self.bands["n"] - self.cases, sum(unobserved_by_decision(self.cells, self.outcome)))
+        return np.minimum(self.bands["n"] - self.cases, sum(unobserved_by_decision(self.cells, self.outcome)))
+
+    def if_unobserved_known(self) -> tuple[Estimate, Estimate]:
         lowest, highest = (
-            self._net_of_score(wilson(self.bands["positives"] + positives, self.cases + unknown, self.alpha))
-            for positives in (0, unknown)
+            self._net_of_score(wilson(self.bands["positives"] + positives, self.cases + self.unobserved, self.alpha))
+            for positives in (0, self.unobserved)
         )
         return lowest, highest

@@ -19,6 +19,8 @@ from equita.schemas.views import PUBLISHED
 from equita.schemas.views.view import Tables
 
 RECORD_FORMAT = 1
+# The hash of the rest of the file, since the report carries none of the confidential counts.
+_SEAL = "record_sha256"
 FIGURES = ("group_metrics", "gaps", "criteria")
 Frozen = dict[str, dict[str, list[Any]]]  # view -> column -> values
 
@@ -74,24 +76,18 @@ def thaw(frozen: Frozen) -> Tables:
     return {name: table(name, columns) for name, columns in frozen.items()}
 
 
-def frozen_sha256(counts: Sequence[Frozen]) -> str:
-    return hashlib.sha256(json.dumps(counts, sort_keys=True, separators=(",", ":")).encode()).hexdigest()
+def frozen_sha256(frozen: object) -> str:
+    return hashlib.sha256(json.dumps(frozen, sort_keys=True, separators=(",", ":")).encode()).hexdigest()
 
 
 def _shown_counts(*periods: PeriodFigures) -> list[Frozen]:
-    return [_freeze(_own_groups(Counts.from_tables(figures.tables))) for figures in periods]
+    return [_freeze(_undated(Counts.from_tables(figures.tables))) for figures in periods]
 
 
-def _own_groups(counts: Counts) -> Tables:
-    """Only what the period's figures need, so that a later decision does not change an old period's hash."""
-    name = ["attribute", "group_name"]
-    present = counts.group_counts.select(name)
-    groups = pl.concat([present, counts.groups.filter("is_reference").select(name)])
+def _undated(counts: Counts) -> Tables:
+    """Without the log's span, so that a later decision does not change an old period's hash."""
     undated = counts.groups.with_columns(pl.lit(None, pl.Date).alias(day) for day in ("first_day", "last_day"))
-    return counts.tables | {
-        "groups": undated.join(groups, on=name, how="semi", maintain_order="left"),
-        "intersection_parts": counts.intersection_parts.join(present, on=name, how="semi", maintain_order="left"),
-    }
+    return counts.tables | {"groups": undated}
 
 
 def shown_counts_sha256(decisions: PeriodFigures, outcomes: PeriodFigures) -> str:
@@ -108,13 +104,13 @@ def freeze(dossier: Dossier, published: Tables, files: dict[str, str], earlier: 
         as_of=dossier.as_of,
         version=dossier.version,
         files=files,
-        settings=dossier.settings.model_dump(mode="json"),
+        settings=dossier.settings.model_dump(mode="json", exclude_none=True),
         settings_sha256=dossier.settings.sha256,
         notes=dossier.notes,
         counts_sha256=dossier.counts_sha256,
         shown_counts=_shown_counts(*shown),
         shown_figures=[_freeze({name: figures.tables[name] for name in FIGURES}) for figures in shown],
-        full_counts=[_freeze(_own_groups(Counts.from_tables(published).in_period(each.period))) for each in shown],
+        full_counts=[_freeze(_undated(Counts.from_tables(published).in_period(each.period))) for each in shown],
         signed=_freeze({name: _in_periods(published[name], signed) for name in ("group_counts", "criteria")}),
     )
 
@@ -124,8 +120,9 @@ def _in_periods(frame: pl.DataFrame, periods: Iterable[Period]) -> pl.DataFrame:
 
 
 def write_record(settings: Settings, record: FinalRecord) -> None:
+    content = record.model_dump(mode="json")
     with replacing(settings.workspace / "records" / f"{record.number:04}-{record.period}.json", 0o440) as partial:
-        partial.write_text(json.dumps(record.model_dump(mode="json"), ensure_ascii=False), "utf-8")
+        partial.write_text(json.dumps(content | {_SEAL: frozen_sha256(content)}, ensure_ascii=False), "utf-8")
 
 
 def read_records(settings: Settings) -> list[FinalRecord]:
@@ -136,6 +133,8 @@ def read_records(settings: Settings) -> list[FinalRecord]:
             stored = json.loads(path.read_bytes())
             if stored["format"] > RECORD_FORMAT:
                 raise EquitaError(f"{path} was written by a newer version of equita. Upgrade equita.")
+            if stored.pop(_SEAL) != frozen_sha256(stored):
+                raise ValueError
             records.append(FinalRecord.model_validate(stored))
         except (ValidationError, ValueError, KeyError, TypeError):
             raise EquitaError(f"{path}, the record of a final report, is damaged. Restore it from a backup.") from None

@@ -39,7 +39,7 @@ def verify(path: Path, settings: Settings) -> FinalRecord:
 
 
 def _fault(record: FinalRecord, content: bytes) -> str | None:
-    if frozen_sha256(record.shown_counts).encode() not in content:
+    if frozen_sha256(record.shown_counts) != record.counts_sha256 or record.counts_sha256.encode() not in content:
         return "the frozen counts do not have the hash that the report carries"
     settings = Settings.model_validate(record.settings)
     if settings.sha256.encode() not in content:

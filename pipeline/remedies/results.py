@@ -30,5 +30,4 @@ def keep_results(store: "Store", settings: Settings, tables: Tables) -> None:
 
 def _valid_for(settings: Settings) -> str:
     layout = [(view.name, list(view.columns)) for view in VIEWS]
-    premises = f"{settings.figures_sha256} {settings.digest(include={'individual'})} {layout}"
-    return hashlib.sha256(premises.encode()).hexdigest()
+    return hashlib.sha256(f"{settings.figures_sha256} {layout}".encode()).hexdigest()

@@ -15,6 +15,7 @@ from equita.schemas.settings import Settings
 from equita.schemas.views.view import Tables
 
 _LOAD_FIELDS = ("file", "status", "received", "accepted", "duplicate", "quarantined", "message")
+_DOUBT_FIELDS = ("reason", "groups_unassessed", "missing_could_overturn")
 _ALERT_FIELDS = ("id", "kind", "attribute", "group_name", "metric", "raised_in")
 
 
@@ -58,11 +59,23 @@ def _load_and_publish(settings: Settings, as_of: date, stopwatch: Stopwatch, sum
     first_attribute = next(iter(settings.attributes))
     summary.published, summary.criterion = True, settings.policy.criterion
     summary.cases = int(tables["group_counts"].filter(grain="all", attribute=first_attribute)["n"].sum())
-    summary.verdicts = dict(tables["criteria"].filter(grain="all", role="chosen").select("attribute", "verdict").rows())
+    chosen = tables["criteria"].filter(grain="all", role="chosen")
+    summary.verdicts = dict(chosen.select("attribute", "verdict").rows())
+    summary.doubts = {row.pop("attribute"): row for row in chosen.select("attribute", *_DOUBT_FIELDS).to_dicts()}
     summary.open_alerts = tables["alerts"].filter(pl.col("status") == "open").select(_ALERT_FIELDS).to_dicts()
     say(f"Published {summary.cases:,} cases up to {as_of}: {settings.metrics_path}")
     for attribute, verdict in summary.verdicts.items():
-        say(f"  {summary.criterion} by {attribute}, over the whole log: {verdict.replace('_', ' ')}")
+        told = _in_words(verdict, **summary.doubts[attribute])
+        say(f"  {summary.criterion} by {attribute}, over the whole log: {told}")
     if summary.open_alerts:
         say(f"Open alerts: {len(summary.open_alerts)}. See: equita alerts")
     return tables
+
+
+def _in_words(verdict: str, reason: str | None, groups_unassessed: int | None, missing_could_overturn: bool) -> str:
+    doubts = [
+        reason,
+        f"groups left out: {groups_unassessed}" if groups_unassessed else None,
+        "missing outcomes could overturn it" if missing_could_overturn else None,
+    ]
+    return "; ".join(filter(None, [verdict, *doubts])).replace("_", " ")

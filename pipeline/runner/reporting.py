@@ -13,7 +13,7 @@ from equita.pipeline.progress import task, warn
 from equita.pipeline.publish import read_published
 from equita.pipeline.record import FinalRecord, freeze, read_records, write_record
 from equita.reports import render
-from equita.schemas.errors import EquitaError
+from equita.schemas.errors import EquitaError, UsageError
 from equita.schemas.periods import Period
 from equita.schemas.settings import Settings
 from equita.schemas.views.view import Tables
@@ -29,6 +29,11 @@ def write_report(
     # One at a time, or a draft could land on a report that has just become final.
     with FileLock(settings.workspace / ".report.lock"), task("Writing the report"):
         dossier = compile_dossier(settings, period, final, published)
+        if final and dossier.as_of > settings.today():
+            raise UsageError(
+                f"the figures are as of {dossier.as_of}, which is in the future, so a report on them cannot be final. "
+                "First run: equita run"
+            )
         rendered = render(dossier)
         if rendered.pdf is None and final:
             raise EquitaError(f"a final report needs its PDF. {rendered.no_pdf_reason}")

@@ -26,10 +26,12 @@ class RunSummary:
     cases: int | None = None
     criterion: str | None = None
     verdicts: dict[str, str] = field(default_factory=dict)  # by attribute, over the whole log
+    doubts: dict[str, dict[str, Any]] = field(default_factory=dict)  # what qualifies each verdict
     open_alerts: list[dict[str, Any]] = field(default_factory=list)
     report: list[str] = field(default_factory=list)
     seconds: dict[str, float] = field(default_factory=dict)
 
     def write(self, settings: Settings) -> None:
-        with replacing(summary_path(settings)) as partial:
+        # A refusal may quote a cell, so this is as confidential as the metrics.
+        with replacing(summary_path(settings), 0o640) as partial:
             partial.write_text(json.dumps(asdict(self), indent=2, ensure_ascii=False, default=str) + "\n", "utf-8")

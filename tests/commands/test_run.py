@@ -4,6 +4,7 @@ import pty
 from contextlib import suppress
 
 import pytest
+from support import OUTCOME
 
 LOG = "data,gruppo,delibera\n" + "2025-02-03,a,1\n2025-02-04,b,0\n" * 60
 
@@ -31,6 +32,14 @@ def test_the_summary_tells_a_scheduler_what_happened(audit):
     assert [alert["kind"] for alert in told["open_alerts"]] == ["level"]
     assert "\x1b" not in said.err and "Counting\n" in said.err  # plain lines without a terminal
     assert "log2.csv" in audit.equita("status")
+
+
+def test_a_verdict_of_within_comes_with_what_it_leaves_out(audit):
+    audit.write("gruppo,delibera,esito,n\na,1,1,9000\na,1,0,900\nb,1,1,9000\nb,1,0,900\nc,1,1,9\nc,1,,900\n")
+    audit.configure(log={"count": "n"}, outcome=OUTCOME, policy={"criterion": "predictive_parity"})
+    assert "within; groups left out: 1; missing outcomes could overturn it" in audit.run()
+    doubts = {"reason": None, "groups_unassessed": 1, "missing_could_overturn": True}
+    assert summary(audit)["doubts"] == {"gruppo": doubts}
 
 
 def test_a_failed_run_leaves_its_error_in_the_summary_and_in_status(audit):
@@ -89,3 +98,9 @@ def test_a_terminal_gets_progress_bars(audit):
             shown += chunk
     assert process.wait() == 0
     assert "━" in shown.decode() and b"Counting" in shown
+
+
+def test_a_curled_apostrophe_does_not_split_a_group(audit):
+    audit.write("data,gruppo,delibera\n" + "2025-02-03,L'Aquila,1\n" * 2 + "2025-02-03,L’Aquila,0\n")
+    audit.run()
+    assert audit.by_group("n, selected") == {"L'Aquila": (3, 2)}

@@ -18,7 +18,7 @@ def criterion(audit, name, columns="verdict, reason"):
     return row
 
 
-def slow_verdict(fractions_by_metric):
+def slow_verdict(fractions_by_metric, sizes):
     """The documented rule, pair by pair, on scipy's Wilson intervals."""
     alpha = 0.05 / len(fractions_by_metric) / len(list(combinations(fractions_by_metric[0], 2)))
     found = []
@@ -37,7 +37,8 @@ def slow_verdict(fractions_by_metric):
         return "beyond"
     every_metric = len({pair[0] for pair in assessable}) == len(fractions_by_metric)
     clean = every_metric and all(pair[3] for pair in assessable) and not any(pair[2] for pair in found)
-    return "within" if clean else "inconclusive"
+    left_out = any(n == 0 and size >= 30 for f in fractions_by_metric for (_, n), size in zip(f, sizes, strict=True))
+    return "within" if clean and not left_out else "inconclusive"
 
 
 near_equal = st.lists(
@@ -47,7 +48,8 @@ near_equal = st.lists(
 
 @given(tables | near_equal)
 def test_verdicts_follow_the_rule_pair_by_pair_and_ignore_the_order_of_groups(cells):
-    expected = slow_verdict([[(tp, tp + fn) for tp, _, fn, _ in cells], [(fp, fp + tn) for _, fp, _, tn in cells]])
+    fractions = [[(tp, tp + fn) for tp, _, fn, _ in cells], [(fp, fp + tn) for _, fp, _, tn in cells]]
+    expected = slow_verdict(fractions, list(map(sum, cells)))
     assert judged("equalized_odds", cells).verdict == judged("equalized_odds", cells[::-1]).verdict == expected
 
 
@@ -89,6 +91,11 @@ def test_equal_groups_are_rarely_called_beyond_even_at_a_tiny_tolerance():
             "equalized_odds",
             ("inconclusive", "metric_not_assessable"),
         ),
+        (
+            {"a": (2000, 900, 9, 9), "b": (2000, 900, 9, 9), "c": (0, 0, 500, 500)},
+            "predictive_parity",
+            ("inconclusive", "group_not_assessable"),
+        ),
         ({"a": (99, 9, 9, 99), "b": (99, 9, 9, 99)}, "calibration", ("not_assessable", "no_score")),
     ],
 )
@@ -97,6 +104,13 @@ def test_what_stands_in_the_way_of_a_firm_verdict_is_named(audit, groups, name, 
     audit.configure(outcome=OUTCOME)
     audit.run()
     assert criterion(audit, name) == expected
+
+
+@pytest.mark.parametrize(("unobserved", "could_overturn"), [(3000, True), (5, False)])
+def test_a_group_left_out_for_its_missing_outcomes_could_overturn_a_verdict_of_within(unobserved, could_overturn):
+    judgement = judged("predictive_parity", [(4000, 4000, 9, 9), (4000, 4000, 9, 9), (5, 5, 0, 0, unobserved, 0)])
+    assert (judgement.verdict, judgement.groups_unassessed) == ("within", 1)
+    assert judgement.missing_could_overturn is could_overturn
 
 
 @pytest.mark.parametrize(("yes_is", "metric"), [("favourable", "tpr"), ("adverse", "fpr")])
@@ -148,6 +162,11 @@ CALIBRATED = [("a", 0.21, 9000, 0.21), ("b", 0.29, 9000, 0.29), ("a", 0.78, 9000
         ([*CALIBRATED[:3], ("b", 0.71, 9000, 0.6)], "all", ("beyond", None)),
         (CALIBRATED, "yes", ("inconclusive", "outcomes_hidden")),
         ([*CALIBRATED, ("b", 0.55, 50_000, 0.1)], "all", ("inconclusive", "scores_not_covered")),
+        (
+            [*CALIBRATED, *(("c", score, 90, score) for score in (0.2, 0.4, 0.6, 0.8))],
+            "all",
+            ("inconclusive", "scores_not_covered"),
+        ),
         ([CALIBRATED[0], CALIBRATED[3]], "all", ("not_assessable", "too_few_cases")),
     ],
 )

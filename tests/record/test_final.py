@@ -1,9 +1,11 @@
 import json
+from datetime import date, timedelta
 
 import pytest
 from support import OUTCOME
 
 from equita.pipeline.dossier import compile_dossier
+from equita.pipeline.record.frozen import frozen_sha256
 from equita.schemas.periods import Period
 
 DATED = {"log": {"id": "id", "time": "data"}, "outcome": OUTCOME}
@@ -58,9 +60,38 @@ def test_verify_refuses_drafts_changed_files_and_changed_records(audit, signed):
     }
     for message, forge in forgeries.items():
         record = json.loads(original)
+        del record["record_sha256"]
         forge(record)
-        path.write_text(json.dumps(record))
+        path.write_text(json.dumps(record | {"record_sha256": frozen_sha256(record)}))
         assert message in audit.equita("verify", signed / "relazione.pdf", code=1)
+    path.write_text(original.replace('"as_of": "2025-04-15"', '"as_of": "2025-04-16"'))
+    assert "is damaged" in audit.equita("verify", signed / "relazione.pdf", code=1)
+
+
+def test_figures_as_of_a_future_day_cannot_be_made_final(audit):
+    write_quarter(audit, 2, "log1.csv")
+    audit.configure(**DATED)
+    audit.run("--as-of", date.today() + timedelta(30))
+    assert "in the future" in audit.equita("report", "--final", code=2)
+    assert not (audit.workspace / "records").exists()
+
+
+def test_restatements_give_no_figure_of_a_group_that_a_small_one_is_pooled_with(audit):
+    write_quarter(audit, 2, "log1.csv")
+    audit.write("id,data,gruppo,delibera,esito\nr1,2025-02-10,raro,1,1\n", "log0.csv")
+    audit.configure(**DATED)
+    audit.run("--as-of", "2025-04-15")
+    audit.equita("report", "--final")
+    write_quarter(audit, 2, "log2.csv", flipped=2)  # one case of a, pooled with raro, and one of b
+    write_quarter(audit, 5, "log3.csv")
+    audit.run("--as-of", "2025-07-15")
+    restated = {
+        (r.group_name, r.figure, r.was, r.now) for r in compile_dossier(audit.settings, None).record.restatements
+    }
+    assert {found for found in restated if found[1] == "selected"} == {
+        ("gruppi riuniti", "selected", None, None),
+        ("b", "selected", 80, 79),
+    }
 
 
 def test_the_next_report_lists_restated_figures_and_a_changed_policy_once(audit, signed):

@@ -87,6 +87,27 @@ def test_a_group_that_is_small_only_in_the_previous_period_is_left_out_of_the_co
     assert dossier.trend["group_counts"]["n"].to_list() == [50, 50, 50]
 
 
+def test_an_intersection_whose_withheld_cell_stood_alone_before_is_left_out_of_the_comparison(audit):
+    large = {"F,Nord": 90, "M,Nord": 80, "M,Sud": 50, "M,Centro": 40}
+    months = {"2025-01-10": large | {"F,Sud": 2}, "2025-02-10": large | {"F,Sud": 2, "F,Centro": 30}}
+    rows = (f"{day},{cell},1\n" * n for day, cells in months.items() for cell, n in cells.items())
+    audit.write("data,gruppo,area,delibera\n" + "".join(rows))
+    audit.configure(log={"time": "data"}, **CROSSED)
+    audit.run("--as-of", "2025-02-28")
+    before = shown(audit, Period.parse("2025-02"))[0].previous_decisions.tables["group_counts"]
+    assert set(before["attribute"]) == {"gruppo", "area"}
+
+
+def test_no_group_carries_its_own_dates_or_the_figures_of_an_alert_on_its_pool(audit):
+    rows = ["2025-01-10,a,1\n" * 400, "2025-01-11,b,0\n" * 300, "2025-01-12,c,1\n" * 500, "2025-01-13,raro,1\n"]
+    audit.write("data,gruppo,delibera\n" + "".join(rows))
+    audit.configure(log={"time": "data"})
+    audit.run("--as-of", "2025-01-31")
+    dossier = shown(audit)[0]
+    assert dossier.decisions.tables["groups"].select("first_day", "last_day").n_unique() == 1
+    assert dossier.whole_log["alerts"].select("kind", "gap_after", "detail").rows() == [("level", None, None)]
+
+
 size = st.sampled_from([0, 1, 2, 4, 5, 9, 30, 200])
 
 
