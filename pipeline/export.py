@@ -5,17 +5,15 @@ from pathlib import Path
 
 import polars as pl
 
-from equita.pipeline.files import replacing
+from equita.pipeline.files import writing_privately
 from equita.schemas.spreadsheet import spreadsheet_csv
 
 
 def export(frames: Iterable[pl.DataFrame], path: Path) -> int:
     """Write the frames as one file that only its owner can read, and return the number of rows."""
     rows = 0
-    with replacing(path) as partial:
-        partial.touch(0o600)
-        with partial.open("wb") as file:
-            for position, frame in enumerate(frames):
-                file.write(spreadsheet_csv(frame, header=position == 0))
-                rows += frame.height
+    with writing_privately(path) as file:
+        for position, frame in enumerate(frames):
+            file.write(spreadsheet_csv(frame, header=position == 0))
+            rows += frame.height
     return rows

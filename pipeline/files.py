@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import BinaryIO
 
 
 @contextmanager
@@ -24,3 +25,12 @@ def replacing(path: Path, mode: int | None = None) -> Iterator[Path]:
     finally:
         for leftover in leftovers:
             leftover.unlink(missing_ok=True)
+
+
+@contextmanager
+def writing_privately(path: Path) -> Iterator[BinaryIO]:
+    """Like `replacing`, for a file that only its owner may read, even while it is being written."""
+    with replacing(path) as partial:
+        partial.touch(0o600)
+        with partial.open("wb") as file:
+            yield file

@@ -26,6 +26,8 @@ def replace_earlier_rows(store: Store, settings: Settings, load: Load, on_disk: 
         )
     if load.first_day:
         _warn_of_overlap(store, load, columns)
+    elif load.series == load.id and not load.replaced:
+        _warn_of_copy(store, load)
 
 
 def _replace_own_rows(store: Store, load: Load, columns: list[str]) -> None:
@@ -118,4 +120,14 @@ def _warn_of_overlap(store: Store, load: Load, columns: list[str]) -> None:
         warn(
             f"{load.file} repeats {rows:,} rows of {file}, and without log.id both count. If they are the same "
             "decisions, set log.id, or trim the files and start a new system.workspace."
+        )
+
+
+def _warn_of_copy(store: Store, load: Load) -> None:
+    """With no dates, a file that was copied and then edited looks like one that was rotated."""
+    query = "SELECT arg_max(held_by, id) FROM heads WHERE file = $file AND held_by <> $file AND id < $id"
+    if copy := store.value(query, file=load.file, id=load.id):
+        warn(
+            f"The earlier rows of {load.file} are now in {copy}, and count beside its new ones. "
+            "If that is only a backup, move it out of log.files and start a new system.workspace."
         )

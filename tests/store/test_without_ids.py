@@ -94,3 +94,13 @@ def test_overlapping_exports_both_count_and_warn_unlike_two_branches(audit, caps
     audit.write(DATED + days(2, 3, 4), "log3.csv")
     assert night(audit).by_group("n") == {"A": 60, "B": 30}
     assert "log3.csv repeats 20 rows of log.csv" in capsys.readouterr().err
+
+
+def test_a_copy_of_a_file_that_is_then_edited_warns(audit, capsys):
+    audit.configure()
+    audit.write(PLAIN + "A,1\n")
+    night(audit)
+    audit.write(PLAIN + "A,1\n", "log_copia.csv")
+    audit.write(PLAIN + "A,0\n")
+    assert night(audit).by_group() == {"A": (2, 1)}
+    assert "earlier rows of log.csv are now in log_copia.csv" in capsys.readouterr().err
