@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from equita.pipeline.measure.cells import Cells, cells_of, take, verdict_obstacle
+from equita.pipeline.measure.cells import Cells, cells_of, verdict_obstacle
 from equita.pipeline.measure.evidence import (
     BandEvidence,
     Evidence,
@@ -16,20 +16,17 @@ from equita.pipeline.measure.evidence import (
     ShareEvidence,
     all_pairs,
 )
-from equita.pipeline.measure.gaps import cases_needed
 from equita.pipeline.measure.intervals import Estimate, Flags
 from equita.pipeline.measure.rates import awaiting_outcomes
 from equita.schemas.settings import Settings
 from equita.schemas.vocabulary import ALPHA, CRITERIA, METRICS, Reason, Role, Verdict
 
 _PAIR_AXES = (-3, -2, -1)
-# Calibration is not called `within` on bands that hold less than this share of a group.
-_LEAST_BAND_COVERAGE = 0.5
 
 
 @dataclass(frozen=True)
 class Judgement:
-    """The columns of the `criteria` view."""
+    """The columns of the `criteria` view, but for `cases_needed`."""
 
     verdict: Verdict
     reason: Reason | None = None
@@ -45,7 +42,6 @@ class Judgement:
     widest_gap: float | None = None
     groups_unassessed: int | None = None
     missing_could_overturn: bool | None = None
-    cases_needed: int | None = None
 
 
 @dataclass(frozen=True)
@@ -111,7 +107,7 @@ def judge_evidence(evidence: Evidence | Reason, groups: list[str]) -> Judgement:
     elif undecided.any():
         reason, candidates = Reason.INTERVAL_TOO_WIDE, undecided
     else:
-        reason, candidates = _gap_in_coverage(evidence), evidence.assessable
+        reason, candidates = evidence.unseen, evidence.assessable
     series, high, low = pair = _deciding_pair(gaps, candidates, tolerance)
     judgement = Judgement(
         verdict,
@@ -129,11 +125,7 @@ def judge_evidence(evidence: Evidence | Reason, groups: list[str]) -> Judgement:
     if isinstance(evidence, BandEvidence):
         return replace(judgement, score_low=evidence.edges[series, 0], score_high=evidence.edges[series, 1])
     assert isinstance(evidence, MetricEvidence)
-    metric, needed = evidence.metrics[series], np.nan
-    if reason == Reason.INTERVAL_TOO_WIDE:
-        sides = (take(evidence.cells, [group]) for group in (high, low))
-        needed = cases_needed(metric, next(sides), next(sides), evidence.alpha, tolerance)[0]
-    return replace(judgement, metric=metric.name, cases_needed=None if np.isnan(needed) else int(needed))
+    return replace(judgement, metric=evidence.metrics[series].name)
 
 
 def decide(evidence: Evidence, gaps: Estimate) -> NDArray[np.str_]:
@@ -142,8 +134,8 @@ def decide(evidence: Evidence, gaps: Estimate) -> NDArray[np.str_]:
     apart = gaps.low > tolerance
     beyond = (apart & evidence.assessable).any(_PAIR_AXES)
     in_doubt = (~(gaps.high <= tolerance) & evidence.assessable) | (apart & evidence.telling)
-    within = ~in_doubt.any(_PAIR_AXES) & (_gap_in_coverage(evidence) is None)
-    return np.select([beyond, within], [Verdict.BEYOND, Verdict.WITHIN], Verdict.INCONCLUSIVE)
+    within = ~in_doubt.any(_PAIR_AXES) & (evidence.unseen is None)
+    return np.where(beyond, Verdict.BEYOND, np.where(within, Verdict.WITHIN, Verdict.INCONCLUSIVE))
 
 
 def holds_throughout(evidence: Evidence, verdict: Verdict, lowest: Estimate, highest: Estimate) -> bool:
@@ -167,21 +159,6 @@ def _why_no_pair(evidence: Evidence) -> Reason:
     if awaiting_outcomes(metric, everyone).all():
         return Reason.OUTCOMES_PENDING
     return Reason.TOO_FEW_CASES if evidence.cases.any() else Reason.NO_CASES
-
-
-def _gap_in_coverage(evidence: Evidence) -> Reason | None:
-    """What the assessable pairs leave unseen, so that they cannot vouch for the whole criterion."""
-    cases = evidence.cases
-    if isinstance(evidence, BandEvidence):
-        if evidence.outcome.observed_for != "all":
-            return Reason.OUTCOMES_HIDDEN
-        compared, cases = (cases * evidence.assessable.any(2)).sum(0), cases.sum(0)
-        if ((cases >= evidence.min_cases) & (compared < _LEAST_BAND_COVERAGE * cases)).any():
-            return Reason.SCORES_NOT_COVERED
-    elif not evidence.assessable.any(axis=(1, 2)).all():
-        return Reason.METRIC_NOT_ASSESSABLE
-    sizeable = evidence.cells["n"] - evidence.cells["immature"] >= evidence.min_cases
-    return Reason.GROUP_NOT_ASSESSABLE if (sizeable & (cases == 0)).any() else None
 
 
 def _harmful_first(evidence: Evidence, beyond: Flags) -> Flags:

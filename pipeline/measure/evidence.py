@@ -12,11 +12,13 @@ from equita.pipeline.measure.cells import Cells, fraction, mean_score, total
 from equita.pipeline.measure.intervals import Estimate, Flags, Floats, Mean, newcombe, ratio, welch, wilson
 from equita.pipeline.measure.recording import corrected_rate, corrected_share
 from equita.schemas.settings import Outcome, Settings
-from equita.schemas.vocabulary import Metric
+from equita.schemas.vocabulary import Metric, Reason
 
 BAND_MIN_CASES = 100
 # In fewer cases than this, a band's outcome rate strays from its score too often to hold against a verdict.
 _BAND_TELLING_CASES = 10
+# Calibration is not called `within` on bands that hold less than this share of a group.
+_LEAST_BAND_COVERAGE = 0.5
 FIRST, SECOND = (..., slice(None), None), (..., None, slice(None))
 
 
@@ -49,8 +51,17 @@ class Evidence(ABC):
     @abstractmethod
     def series_tested(self) -> int: ...
 
+    @property
+    @abstractmethod
+    def unseen(self) -> Reason | None:
+        """What the assessable pairs leave out, so that they cannot vouch for the whole criterion."""
+
     @abstractmethod
     def gaps(self) -> Estimate: ...
+
+    def _absent_group(self, denominators: Floats) -> Reason | None:
+        sizeable = self.cells["n"] - self.cells["immature"] >= self.min_cases
+        return Reason.GROUP_NOT_ASSESSABLE if (sizeable & (denominators == 0)).any() else None
 
     @property
     def min_cases(self) -> int:
@@ -65,7 +76,7 @@ class Evidence(ABC):
         assert self.settings.outcome
         return self.settings.outcome
 
-    @property
+    @cached_property
     def alpha(self) -> float:
         return self.total_alpha / max(self.series_tested * comb(len(self.cells["n"]), 2), 1)
 
@@ -111,9 +122,15 @@ class ShareEvidence(Evidence):
 class MetricEvidence(Evidence):
     metrics: tuple[Metric, ...]
 
-    @property
+    @cached_property
     def cases(self) -> Floats:
-        return np.array([fraction(metric, self.cells)[1] for metric in self.metrics])
+        return np.array([total(self.cells, metric.denominator) for metric in self.metrics])
+
+    @cached_property
+    def unseen(self) -> Reason | None:
+        if not self.assessable.any(axis=(1, 2)).all():
+            return Reason.METRIC_NOT_ASSESSABLE
+        return self._absent_group(self.cases)
 
     @property
     def series_tested(self) -> int:
@@ -172,6 +189,15 @@ class BandEvidence(ShareEvidence):
     @property
     def series_tested(self) -> int:
         return int(self.assessable.any(axis=(1, 2)).sum())
+
+    @cached_property
+    def unseen(self) -> Reason | None:
+        if self.outcome.observed_for != "all":
+            return Reason.OUTCOMES_HIDDEN
+        compared, labelled = (self.cases * self.assessable.any(2)).sum(0), self.cases.sum(0)
+        if ((labelled >= self.min_cases) & (compared < _LEAST_BAND_COVERAGE * labelled)).any():
+            return Reason.SCORES_NOT_COVERED
+        return self._absent_group(labelled)
 
     def _net_of_score(self, rate: Estimate) -> Estimate:
         assert self.settings.score

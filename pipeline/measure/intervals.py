@@ -21,8 +21,7 @@ class Estimate(NamedTuple):
 
 def ratio(numerator: ArrayLike, denominator: ArrayLike) -> Floats:
     """The quotient, and NaN where the denominator is zero."""
-    top, bottom = np.broadcast_arrays(np.asarray(numerator, float), np.asarray(denominator, float))
-    return np.asarray(np.divide(top, bottom, out=np.full(top.shape, np.nan), where=bottom != 0))
+    return np.asarray(np.divide(numerator, np.where(denominator, denominator, np.nan)), float)
 
 
 def wilson(k: ArrayLike, n: ArrayLike, alpha: ArrayLike) -> Estimate:
@@ -31,7 +30,7 @@ def wilson(k: ArrayLike, n: ArrayLike, alpha: ArrayLike) -> Estimate:
     pull = ratio(ndtri(np.asarray(alpha) / 2) ** 2, n)
     centre = (share + pull / 2) / (1 + pull)
     reach = np.sqrt(pull * share * (1 - share) + pull**2 / 4) / (1 + pull)
-    return Estimate(share, np.clip(centre - reach, 0, share), np.clip(centre + reach, share, 1))
+    return Estimate(share, (centre - reach).clip(0, share), (centre + reach).clip(share, 1))
 
 
 def newcombe(first: Estimate, second: Estimate) -> Estimate:

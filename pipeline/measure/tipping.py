@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from equita.pipeline.measure.cells import cells_of, fraction, obstacle, take, with_columns
 from equita.pipeline.measure.criteria import Judgement, decide, holds_throughout
@@ -20,7 +21,8 @@ from equita.schemas.views.measures import TIPPING_POINTS
 from equita.schemas.vocabulary import METRICS, Metric, Verdict
 
 _STRESSED_METRICS = ("base_rate", "tpr", "fpr", "ppv")
-_STEP, _FINE_STEP = 0.01, 0.001
+_STEP = 0.01
+_FINE_STEPS = np.linspace(_STEP, 0, 11)
 _CURVE_SCHEMA = pl.Schema(
     dict.fromkeys(("attribute", "metric", "group_name", "reference", "under_recorded"), pl.String())
     | dict.fromkeys(("detection", "gap"), pl.Float64())
@@ -60,35 +62,44 @@ def verdict_tipping_points(
 ) -> Iterator[dict[str, Any]]:
     """Under-record each group of the deciding pair, alone and with all outside the pair, until the verdict changes."""
     pair = (judgement.group_high, judgement.group_low)
-    for name, with_others in product(pair, (False, True) if len(groups) > 2 else (False,)):
-        moved = np.array([group == name or (with_others and group not in pair) for group in groups])
-        floors = np.where(moved, np.maximum(least_detection(evidence.cells, evidence.outcome), _STEP), 1)
-        floor = floors[groups.index(str(name))]
-        change = _first_change(evidence, judgement.verdict, floors, np.append(np.arange(1, floor, -_STEP)[1:], floor))
-        if change:
-            finer = np.arange(min(change[0] + _STEP, 1), change[0], -_FINE_STEP)
-            change = _first_change(evidence, judgement.verdict, floors, finer) or change
+    trials = list(product(pair, (False, True) if len(groups) > 2 else (False,)))
+    moved = [[group == name or (with_others and group not in pair) for group in groups] for name, with_others in trials]
+    floors = np.where(moved, np.maximum(least_detection(evidence.cells, evidence.outcome), _STEP), 1)
+    own_floor = np.array([[floor[groups.index(str(name))]] for floor, (name, _) in zip(floors, trials, strict=True)])
+    coarse = np.maximum(np.arange(1, own_floor.min() - _STEP, -_STEP)[1:], own_floor)
+    detections, verdicts = _first_changes(evidence, judgement.verdict, floors, coarse)
+    if (found := ~np.isnan(detections)).any():
+        finer = np.minimum(detections[found, None] + _FINE_STEPS, 1)
+        detections[found], verdicts[found] = _first_changes(evidence, judgement.verdict, floors[found], finer)
+    for (name, with_others), changes, detection, verdict in zip(trials, found, detections, verdicts, strict=True):
         yield {
             "target": "verdict",
             "group_name": pair[0],
             "reference": pair[1],
             "under_recorded": name,
             "with_others": with_others,
-            "detection": round(change[0], 3) if change else None,
-            "verdict_after": change[1] if change else None,
+            "detection": round(float(detection), 3) if changes else None,
+            "verdict_after": verdict,
         }
 
 
-def _first_change(evidence: ShareEvidence, verdict: Verdict, floors: Floats, steps: Floats) -> tuple[float, str] | None:
-    # A few steps at a time: all of them at once would take gigabytes for hundreds of groups.
-    at_once = max(1, 500_000 // evidence.assessable.size)
-    for start in range(0, len(steps), at_once):
-        tried = steps[start : start + at_once]
-        true = evidence.if_recorded(np.maximum(tried[:, None], floors))
-        verdicts = decide(evidence, all_pairs(true, true))
-        if (changed := np.flatnonzero(verdicts != verdict)).size:
-            return float(tried[changed[0]]), str(verdicts[changed[0]])
-    return None
+def _first_changes(
+    evidence: ShareEvidence, verdict: Verdict, floors: Floats, steps: Floats
+) -> tuple[Floats, NDArray[np.object_]]:
+    """For each trial, the first of its `steps` that changes the verdict, and to what. Else NaN and None."""
+    detections, verdicts = np.full(len(steps), np.nan), np.full(len(steps), None)
+    # A few steps at a time: most verdicts change early, and all at once would take gigabytes for hundreds of groups.
+    at_once = max(1, 5_000 // evidence.assessable.size)
+    for start in range(0, steps.shape[1], at_once):
+        trials = np.flatnonzero(np.isnan(detections))
+        if not trials.size:
+            break
+        tried = steps[trials, start : start + at_once]
+        true = evidence.if_recorded(np.maximum(tried[..., None], floors[trials, None]))
+        for trial, its_steps, after in zip(trials, tried, decide(evidence, all_pairs(true, true)), strict=True):
+            if (changed := np.flatnonzero(after != verdict)).size:
+                detections[trial], verdicts[trial] = its_steps[changed[0]], str(after[changed[0]])
+    return detections, verdicts
 
 
 def detection_check(

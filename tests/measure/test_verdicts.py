@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from measure.tables import judged
+from measure.tables import judged, measured
 from scipy import stats
 from support import OUTCOME, SCORE
 
@@ -55,19 +55,20 @@ def test_verdicts_follow_the_rule_pair_by_pair_and_ignore_the_order_of_groups(ce
 
 @pytest.mark.parametrize("yes", [520, 570, 480])
 def test_the_cases_said_to_be_needed_settle_the_verdict_and_fewer_do_not(yes):
-    def grown(times):
-        return judged(
-            "demographic_parity", [(500 * times, 0, 0, 500 * times), (yes * times, 0, 0, (1000 - yes) * times)]
-        )
+    def tables_at(times):
+        return [(500 * times, 0, 0, 500 * times), (yes * times, 0, 0, (1000 - yes) * times)]
 
-    times = 1 + grown(1).cases_needed / 2000
+    def grown(times):
+        return judged("demographic_parity", tables_at(times))
+
+    times = 1 + measured(tables_at(1))["criteria"].filter(role="chosen")["cases_needed"].item() / 2000
     assert grown(1).verdict == grown(times * 0.98).verdict == "inconclusive"
     assert grown(times * 1.001).verdict == ("beyond" if yes == 570 else "within")
 
 
 def test_no_number_of_cases_settles_a_gap_equal_to_the_tolerance():
-    judgement = judged("demographic_parity", [(500, 0, 0, 500), (550, 0, 0, 450)])
-    assert (judgement.verdict, judgement.cases_needed) == ("inconclusive", None)
+    chosen = measured([(500, 0, 0, 500), (550, 0, 0, 450)])["criteria"].filter(role="chosen")
+    assert chosen["verdict", "cases_needed"].row(0) == ("inconclusive", None)
 
 
 def test_equal_groups_are_rarely_called_beyond_even_at_a_tiny_tolerance():
