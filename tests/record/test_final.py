@@ -1,11 +1,13 @@
 import json
+import shutil
 from datetime import date, timedelta
 
 import pytest
+from record import old_records
 from support import OUTCOME
 
 from equita.pipeline.dossier import compile_dossier
-from equita.pipeline.record.frozen import frozen_sha256
+from equita.pipeline.record.frozen import RECORD_FORMAT, frozen_sha256
 from equita.schemas.periods import Period
 
 DATED = {"log": {"id": "id", "time": "data"}, "outcome": OUTCOME}
@@ -66,6 +68,21 @@ def test_verify_refuses_drafts_changed_files_and_changed_records(audit, signed):
         assert message in audit.equita("verify", signed / "relazione.pdf", code=1)
     path.write_text(original.replace('"as_of": "2025-04-15"', '"as_of": "2025-04-16"'))
     assert "is damaged" in audit.equita("verify", signed / "relazione.pdf", code=1)
+
+
+@pytest.mark.parametrize("version", range(1, RECORD_FORMAT + 1))
+def test_a_record_of_every_format_is_verified_and_restated_from(audit, version):
+    shutil.unpack_archive(old_records.kept_record(version), audit.folder)
+    audit.write_tables(old_records.TABLES | {"b": (71, 29, 30, 270)})
+    audit.configure(outcome=OUTCOME)
+    assert "final report 1" in audit.equita("verify", old_records.REPORT)
+    audit.run()
+    record = compile_dossier(audit.settings, None).record
+    assert [(r.group_name, r.figure, r.was, r.now) for r in record.restatements] == [
+        ("b", "tp", 70, 71),
+        ("b", "fp", 30, 29),
+    ]
+    assert record.policy_changes == ()
 
 
 def test_figures_as_of_a_future_day_cannot_be_made_final(audit):
