@@ -1,13 +1,12 @@
 """The files that `equita mitigate` writes, readable by their owner only."""
 
 import json
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from datetime import date
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
-from equita.pipeline.files import replacing
+from equita.pipeline.files import writing_privately
 from equita.schemas.settings import Settings
 
 THRESHOLDS_FILE = "thresholds.json"
@@ -25,14 +24,6 @@ _HOW_TO_APPLY = (
 
 def export_path(settings: Settings, name: str) -> Path:
     return settings.workspace / "exports" / name
-
-
-@contextmanager
-def writing_privately(path: Path) -> Iterator[BinaryIO]:
-    with replacing(path) as partial:
-        partial.touch(0o600)
-        with partial.open("wb") as file:
-            yield file
 
 
 def write_thresholds(settings: Settings, as_of: date, rules: dict[str, Any]) -> None:

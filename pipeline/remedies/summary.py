@@ -65,6 +65,8 @@ def _remedies(tables: Tables, settings: Settings) -> Iterator[str]:
         small = tables["remedies"].filter(~pl.col("targeted"), remedy=Remedy.NONE, attribute=attribute)
         if small.height:
             yield f"    Too few outcomes to fit a remedy to: {', '.join(small['group_name'])}."
+    if Remedy.THRESHOLDS in tables["remedies"]["remedy"]:
+        yield "  On new cases, expect thresholds to leave wider gaps than these. The verdicts allow for that."
 
 
 def _remedy_line(row: dict[str, Any]) -> str:

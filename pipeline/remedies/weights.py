@@ -5,11 +5,12 @@ import pyarrow.parquet
 from duckdb import DuckDBPyRelation
 
 from equita.pipeline.count.cells import attribute_columns
+from equita.pipeline.files import writing_privately
 from equita.pipeline.measure.bounds import unobserved_by_decision
 from equita.pipeline.measure.cells import cells_of
 from equita.pipeline.measure.rates import weights
 from equita.pipeline.remedies.evidence import with_every_outcome
-from equita.pipeline.remedies.exports import WEIGHTS_FILE, export_path, writing_privately
+from equita.pipeline.remedies.exports import WEIGHTS_FILE, export_path
 from equita.pipeline.remedies.sample import Naming
 from equita.schemas.settings import Settings
 
