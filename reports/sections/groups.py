@@ -43,6 +43,7 @@ class Attribute:
     previous: Finding | None
     comparisons: tuple[Comparison, ...]
     impact: Rows  # gaps in the favourable rate, the lowest ratio first
+    most_adverse: Row | None  # the gap in adverse yeses that a ratio of favourable decisions near 1 would hide
     thin: tuple[str, ...]  # groups with too few cases for some verdict
     undeclared: int
     pools: tuple[Pool, ...]
@@ -97,10 +98,19 @@ def _attribute(dossier: Dossier, name: str) -> Attribute:
         previous if previous and previous.verdict != Verdict.NOT_ASSESSABLE else None,
         tuple(comparison for comparison in comparisons if comparison),
         tuple(sorted(impact, key=lambda gap: gap["ratio"])),
+        _most_adverse(dossier, name),
         _thin(dossier, name),
         undeclared["n"] if undeclared else 0,
         tuple(pool for pool in dossier.pools if pool.attribute == name),
     )
+
+
+def _most_adverse(dossier: Dossier, attribute: str) -> Row | None:
+    if dossier.settings.decision.yes_is != "adverse":
+        return None
+    gaps = rows(dossier.decisions.tables["gaps"], attribute=attribute, metric="selection_rate")
+    higher = [gap for gap in gaps if gap["verdict"] != Verdict.NOT_ASSESSABLE and gap["ratio"] and gap["ci_low"] > 0]
+    return max(higher, key=lambda gap: gap["ratio"], default=None)
 
 
 def _thin(dossier: Dossier, attribute: str) -> tuple[str, ...]:

@@ -53,6 +53,12 @@ def test_what_is_missing_takes_one_line(audit):
     assert "equita mitigate non è stato eseguito" in sections(audit)[0]
 
 
+def test_estimates_that_fill_in_missing_outcomes_say_so(audit):
+    log = calibrated_groups(1500, (("A", 3, 3), ("B", 2, 4)))
+    mitigated(audit, log.with_columns(pl.when(pl.int_range(pl.len()) % 10 > 0).then("esito").alias("esito")))
+    assert "Gli esiti mancanti sono stimati" in sections(audit)[0]
+
+
 def test_a_pooled_group_shows_no_figure(audit):
     """Three cases are pooled with the next smallest group, whose remedies must then be withheld too."""
     log = calibrated_groups(1500, (("A", 3, 3), ("B", 3, 3)))

@@ -207,6 +207,20 @@ def test_refused_files_and_a_quarantine_that_falls_on_one_group(audit):
     assert "risposta diversa da sì e no (20)" in page.section("righe")
 
 
+def test_one_bad_row_that_stands_for_many_people_is_on_page_one(audit):
+    rows = "A,1,10\nA,0,10\nB,1,10\nB,0,10\n" * 50
+    audit.write("gruppo,delibera,casi\n" + rows + "B,forse,90\n")
+    audit.configure(log={"count": "casi"})
+    assert "1 riga è stata scartata (90 casi)" in read(audit).first
+
+
+def test_rare_adverse_yeses_are_not_hidden_by_an_impact_ratio_near_one(audit):
+    cells, seen = {"A": (0, 100, 0, 9900), "B": (0, 400, 0, 8600)}, OUTCOME | {"observed_for": "yes"}
+    page = read_cells(audit, cells, decision=ADVERSE, outcome=seen)
+    assert "non valutabile" in page.first and "il primo è 4,4 volte il secondo" in page.first
+    assert "«B» 0,97. Contando invece le decisioni sfavorevoli, la quota del gruppo «B» è 4,44 volte" in page.text
+
+
 def test_immature_outcomes_in_an_unfinished_period(audit):
     audit.write("gruppo,data,delibera,esito\n" + "A,2025-11-03,1,1\nB,2025-11-04,0,0\n" * 60)
     audit.configure(
