@@ -48,13 +48,13 @@ def explain(tables: Tables, settings: Settings) -> Iterator[str]:
     yield from (f"Wrote {path}" for name in FILES if (path := export_path(settings, name)).exists())
     if not settings.log.id and tables["remedies"].height:
         yield "Weights by case need log.id; the weights view has them by group."
-    yield "No decision was changed. For the report, run: equita report"
+    yield "No decision was changed."
 
 
 def _remedies(tables: Tables, settings: Settings) -> Iterator[str]:
     key = ["remedy", "criterion", "attribute"]
     chosen = tables["remedy_gaps"].filter(measured=settings.policy.criterion)
-    lost = tables["remedy_gaps"].filter("lost").group_by(key).agg(loses="measured")
+    lost = tables["remedy_gaps"].filter("lost").group_by(key).agg(worsens="measured")
     summary = tables["remedy_summary"].join(chosen.join(lost, key, "left"), key, "left", maintain_order="left")
     for (attribute,), rows in summary.group_by("attribute", maintain_order=True):
         yield f"  {attribute}: held-out accuracy, and the widest gap in {settings.policy.criterion}"
@@ -76,7 +76,7 @@ def _remedy_line(row: dict[str, Any]) -> str:
         row["verdict"].replace("_", " "),
         row["flaw"] and f"no remedy: {row['flaw'].replace('_', ' ')}",
         row["levels_down"] and "levels down",
-        row["loses"] and f"loses {', '.join(row['loses'])}",
+        row["worsens"] and f"worsens {', '.join(row['worsens'])}",
     ]
     return f"    {name:<34}{accuracy:>6}{gap:>7}  {'; '.join(note for note in notes if note)}"
 

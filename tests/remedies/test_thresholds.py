@@ -209,4 +209,4 @@ def test_a_price_too_uncertain_for_beyond_is_still_named(audit):
     said = mitigated(audit, calibrated_groups(500))
     about = "remedy = 'thresholds' AND criterion = 'equalized_odds' AND measured = 'predictive_parity'"
     assert audit.sql(f"SELECT verdict, lost FROM remedy_gaps WHERE {about}") == [("inconclusive", True)]
-    assert "loses predictive_parity" in said
+    assert "worsens predictive_parity" in said
