@@ -66,8 +66,6 @@ def watched_metrics(dossier: Dossier) -> tuple[str, ...]:
 def find(dossier: Dossier, attribute: str, criterion: str, figures: PeriodFigures | None = None) -> Finding:
     figures = figures or figures_of_criterion(dossier, criterion)
     judged = row(figures.tables["criteria"], attribute=attribute, criterion=criterion) or _unjudged(dossier, attribute)
-    if judged["reason"] == Reason.ONE_GROUP and any(pool.attribute == attribute for pool in dossier.pools):
-        judged = {**judged, "reason": Reason.HIDDEN_GROUPS.value}  # there were more, before pooling
     pair = _pair(figures, judged, dossier.settings)
     crossed = attribute not in dossier.settings.attributes
     return Finding(figures.period, attribute, criterion, Verdict(judged["verdict"]), judged, pair, crossed)

@@ -34,10 +34,11 @@ def period_figures(period: Period, published: Tables, disguise: Disguise, settin
 def _with_published_verdicts(shown: pl.DataFrame, published: pl.DataFrame) -> pl.DataFrame:
     """Hiding a group must never soften a verdict, so the report keeps the one reached before pooling."""
     doubts = ("groups_unassessed", "missing_could_overturn")
-    verdicts = published.select(*KEY, "criterion", "role", "verdict", *doubts)
+    verdicts = published.select(*KEY, "criterion", "role", "verdict", *doubts, unpooled="reason")
     figures = shown.drop("grain", "window_start", "role", *doubts).with_columns(agrees=True)
     merged = verdicts.join(figures, on=[*_CRITERION, "verdict"], how="left", maintain_order="left")
-    reason = pl.when("agrees").then("reason").otherwise(pl.lit(Reason.HIDDEN_GROUPS.value))
+    pooled_into_one = pl.col("reason").eq_missing(Reason.ONE_GROUP) & pl.col("unpooled").ne_missing(Reason.ONE_GROUP)
+    reason = pl.when("agrees", ~pooled_into_one).then("reason").otherwise(pl.lit(Reason.HIDDEN_GROUPS.value))
     return CRITERIA.conform(merged.with_columns(reason=reason))
 
 

@@ -52,6 +52,13 @@ def test_pooling_never_softens_a_verdict(audit):
     assert chosen.select("verdict", "reason", "gap").row(0) == ("inconclusive", "hidden_groups", None)
 
 
+def test_two_groups_pooled_into_one_are_not_called_one_group(audit):
+    audit.write_tables({"a": (45, 0, 0, 50), "raro": (0, 0, 0, 4)})
+    audit.configure()
+    audit.run()
+    assert shown(audit)[0].decisions.tables["criteria"].filter(role="chosen")["reason"].item() == "hidden_groups"
+
+
 def test_a_log_of_three_people_shows_no_group(audit):
     audit.write("gruppo,delibera\na,1\na,0\nb,1\n")
     audit.configure()
