@@ -192,6 +192,7 @@ class Report(Table):
     logo: Text | None = None
     templates: Text | None = None
     legal_references: Text | None = None
+    segment_label: Text | None = None
 
 
 class Settings(Table):

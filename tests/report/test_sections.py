@@ -85,8 +85,13 @@ def test_equal_errors_are_priced_in_confirmed_yeses(audit):
 def test_a_gap_that_reverses_within_segments_is_flagged(audit):
     rows = "x,M,1,800\nx,M,0,200\nx,F,1,90\nx,F,0,10\ny,M,1,10\ny,M,0,90\ny,F,1,200\ny,F,0,800\n"
     audit.write("corso,gruppo,delibera,casi\n" + rows)
-    audit.configure(log={"count": "casi", "segment": "corso"}, attributes={"gruppo": {"reference": "M"}})
+    audit.configure(
+        log={"count": "casi", "segment": "corso"},
+        attributes={"gruppo": {"reference": "M"}},
+        report={"segment_label": "corso di laurea"},
+    )
     page = read(audit)
+    assert "A parità di «corso di laurea»" in page.section("gruppi")
     assert "In un confronto il divario cambia segno:" in page.section("gruppi")
     assert "da −47,3 a +10,0 punti" in page.section("gruppi")
     assert "−47,3 | +10,0 segno opposto" in page.section("segmenti")
