@@ -1,5 +1,7 @@
 """The `equita` command. Each command imports what it needs when it runs, so that the others start fast."""
 
+import atexit
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -10,6 +12,10 @@ import typer
 from equita.pipeline.cli import alerts, demo, erase, init, mitigate, quarantine, report, run, simulate, sql, status
 from equita.pipeline.progress import say
 from equita.schemas.errors import EquitaError, ExitCode
+
+# Sweeping the libraries' objects, while importing them and again on exit, would be a tenth of a night's run.
+gc.set_threshold(100_000)
+atexit.register(gc.freeze)
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command()(demo.demo)

@@ -54,12 +54,13 @@ def merge_by_id(store: Store, settings: Settings, load: Load, later_files: Seque
         load.replaced = history.retire(store, settings, load, spoiled)
     columns = value_columns(settings, table)
     withdrawn = "old.outcome IS NOT NULL AND new.outcome IS NULL" if "outcome" in columns else "false"
+    # The limit cuts nothing. It tells DuckDB which side is the small one, or it would hash the whole store.
+    arrived = f"FROM {table} WHERE load_id = {load.id} LIMIT {load.received}"
     met = store.value(
         f"""CREATE OR REPLACE TEMP TABLE met AS
             SELECT new."row" AS new_row, old.load_id AS old_load, old."row" AS old_row, {withdrawn} AS withdrawn,
                 {" OR ".join(f"new.{c} IS DISTINCT FROM old.{c}" for c in columns)} AS corrects
-            FROM {table} AS old JOIN {table} AS new USING (id)
-            WHERE new.load_id = {load.id} AND old.load_id < {load.id}"""
+            FROM {table} AS old JOIN ({arrived}) AS new USING (id) WHERE old.load_id < {load.id}"""
     )
     if not met:
         return
