@@ -30,7 +30,7 @@ class Look(NamedTuple):
 
 
 class LevelWatch:
-    """One attribute's looks. With no closed window, the only look is at all the cases there are."""
+    """One attribute's looks. Without log.time there is no history, and the only look is at all the cases."""
 
     def __init__(
         self, attribute: str, counts: Counts, history: History | None, settings: Settings, restart: date | None
@@ -39,7 +39,7 @@ class LevelWatch:
         self._reference = counts.references[attribute]
         self._counts = counts.group_counts.filter(attribute=attribute)
         self._bands = counts.score_counts.filter(attribute=attribute)
-        self._history = history if history and len(history.calendar) else None
+        self._history = history
         self._restart = restart
 
     def finding(self) -> Finding | None:
@@ -74,9 +74,10 @@ class LevelWatch:
 
     def _spans(self, only_wide: bool) -> list[Span]:
         if not self._history:
-            start = self._counts["window_start"][0]
-            return [] if start and self._restart else [(start, start)]
+            return [(None, None)]
         calendar = self._history.calendar
+        if not len(calendar):
+            return []
         usable = calendar.usable(CRITERIA[self._settings.policy.criterion].needs_outcomes, self._restart)
         newest = np.flatnonzero(usable & self._history.cells["n"].any(0))
         oldest = np.maximum(newest - _POOLED_WINDOWS + 1, usable.argmax())

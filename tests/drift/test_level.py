@@ -36,9 +36,11 @@ def test_one_alert_whichever_pair_decides(audit):
     assert alerts(audit, "group_name, raised_in, last_seen_in") == [("B", start(0), start(3))]
 
 
-def test_first_window_is_judged_while_still_open(audit):
+def test_first_window_is_judged_only_once_it_has_closed(audit):
     prepare(audit, counted({"A": [0.6], "B": [0.2]}), tolerance=0.05)
-    audit.run("--as-of", "2018-01-10", "--fail-on-alert", code=10)
+    audit.run("--as-of", "2018-01-10", "--fail-on-alert")
+    assert obstacles(audit)["level"] == "too_few_windows"
+    audit.run("--as-of", end(0), "--fail-on-alert", code=10)
     assert alerts(audit, "kind, raised_in") == [("level", start(0))]
     assert "5 points in the month of 2018-01-01:" in audit.equita("alerts")
 
