@@ -55,3 +55,7 @@ def test_every_view_and_column_is_there_and_commented_in_a_format_that_old_clien
     path = audit.workspace / "metrics.duckdb"
     assert int.from_bytes(path.read_bytes()[12:20], "little") == 64  # the storage version of DuckDB 1.0
     assert path.stat().st_mode & 0o777 == 0o440
+
+
+def test_a_query_may_open_with_a_comment(audit):
+    assert audit.equita("sql", "-- n = all\nSELECT sum(n) AS n FROM group_counts", "--format", "csv").out == "n\n3\n"
