@@ -42,6 +42,7 @@ class Finding:
     judged: Row  # of the view `criteria`
     pair: Pair | None
     crossed: bool  # the attribute is an intersection
+    incomparable: tuple[str, ...]  # the large groups that rule `within` out, having no case in a denominator
 
 
 def figures_of_criterion(dossier: Dossier, criterion: str) -> PeriodFigures:
@@ -68,7 +69,10 @@ def find(dossier: Dossier, attribute: str, criterion: str, figures: PeriodFigure
     judged = row(figures.tables["criteria"], attribute=attribute, criterion=criterion) or _unjudged(dossier, attribute)
     pair = _pair(figures, judged, dossier.settings)
     crossed = attribute not in dossier.settings.attributes
-    return Finding(figures.period, attribute, criterion, Verdict(judged["verdict"]), judged, pair, crossed)
+    incomparable = _incomparable(figures, judged, dossier.settings)
+    return Finding(
+        figures.period, attribute, criterion, Verdict(judged["verdict"]), judged, pair, crossed, incomparable
+    )
 
 
 def chosen_findings(dossier: Dossier) -> tuple[Finding, ...]:
@@ -99,6 +103,18 @@ def _unjudged(dossier: Dossier, attribute: str) -> Row:
     withheld = any(pool.attribute == attribute and not pool.shown for pool in dossier.pools)
     reason = Reason.HIDDEN_GROUPS if withheld else Reason.NO_CASES
     return dict.fromkeys(CRITERIA_VIEW.columns) | {"verdict": Verdict.NOT_ASSESSABLE.value, "reason": reason.value}
+
+
+def _incomparable(figures: PeriodFigures, judged: Row, settings: Settings) -> tuple[str, ...]:
+    if judged["reason"] != Reason.GROUP_NOT_ASSESSABLE:
+        return ()
+    metrics = CRITERIA[judged["criterion"]].metrics or ("base_rate",)
+    return tuple(
+        group["group_name"]
+        for group in rows(figures.tables["group_counts"], attribute=judged["attribute"])
+        if group["n"] - group["immature"] >= settings.policy.min_cases
+        and not all(any(group[cell] for cell in METRICS[name].denominator) for name in metrics)
+    )
 
 
 def _pair(figures: PeriodFigures, judged: Row, settings: Settings) -> Pair | None:

@@ -90,9 +90,11 @@ class Dossier:
     trend: Tables
     # window_start, state: every window of the trend, as mature, immature (closed, outcomes still due), open or empty.
     trend_windows: pl.DataFrame
-    # The views of `views.monitoring`, `views.remedies` and `views.loading`, and `weights`, over the whole log.
+    # The views of `views.monitoring`, `views.remedies` and `views.loading`, over the whole log.
     # Rows on a hidden group are left out; its alerts stay, with their evidence NULL.
     whole_log: Tables
     pools: tuple[Pool, ...]
+    # By attribute, the groups that had many cases in the period before and have none in this one.
+    vanished: dict[str, tuple[str, ...]]
     record: Record
     notes: str  # the analyst's own words, as plain text; blank lines part paragraphs

@@ -6,7 +6,7 @@ from pathlib import Path
 from equita.pipeline.dossier.changes import changes_since
 from equita.pipeline.dossier.disguise import Disguise
 from equita.pipeline.dossier.figures import period_figures, previous_figures
-from equita.pipeline.dossier.periods import choose_period, outcome_period
+from equita.pipeline.dossier.periods import choose_period, outcome_period, vanished_groups
 from equita.pipeline.dossier.trend import trend, trend_windows
 from equita.pipeline.dossier.whole_log import whole_log
 from equita.pipeline.publish import current_run, read_published
@@ -51,6 +51,7 @@ def compile_dossier(
         trend_windows=windows,
         whole_log=whole_log(published, disguise, settings),
         pools=tuple(disguise.pools),
+        vanished=vanished_groups(period, counts.group_counts, settings),
         record=changes_since(records[-1] if records else None, published, disguise, settings, final),
         notes=_read_notes(notes_path(settings, period)),
     )

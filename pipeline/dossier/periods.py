@@ -1,4 +1,4 @@
-"""Which periods a report speaks of."""
+"""Which periods a report speaks of, and who is missing from one."""
 
 from datetime import date
 
@@ -7,6 +7,7 @@ import polars as pl
 from equita.schemas.counts import rows_in_period
 from equita.schemas.errors import UsageError
 from equita.schemas.periods import Period
+from equita.schemas.settings import Settings
 
 
 def _periods(group_counts: pl.DataFrame, like: Period) -> list[Period]:
@@ -40,3 +41,19 @@ def outcome_period(period: Period, group_counts: pl.DataFrame) -> Period:
         if not is_later and not rows_in_period(group_counts, candidate)["immature"].sum():
             return candidate
     return period
+
+
+def vanished_groups(period: Period, group_counts: pl.DataFrame, settings: Settings) -> dict[str, tuple[str, ...]]:
+    """Those with no case in the period, though their share of the one before would give them enough for a verdict."""
+    previous = period.previous()
+    if previous is None:
+        return {}
+    before, now = (
+        rows_in_period(group_counts, each).filter(pl.col("attribute").is_in(list(settings.attributes)))
+        for each in (previous, period)
+    )
+    fewest = max(settings.policy.min_cases, settings.policy.hide_below)
+    expected = pl.col("n") / pl.sum("n") * int(now["n"].sum())
+    gone = before.filter(pl.col("n") >= fewest, expected >= fewest).join(now, ["attribute", "group_name"], how="anti")
+    named = gone.sort("attribute", "group_name").group_by("attribute", maintain_order=True).agg("group_name")
+    return {attribute: tuple(groups) for attribute, groups in named.rows()}

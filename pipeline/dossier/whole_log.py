@@ -19,8 +19,8 @@ def whole_log(published: Tables, in_periods: Disguise, settings: Settings) -> Ta
     counts = Counts.from_tables(published)
     overall = rows_in_period(counts.group_counts, Period())
     disguise = Disguise(shown_as=Disguise.plan(counts, [overall], settings).shown_as | in_periods.shown_as)
-    names = ["weights", *(view.name for module in (monitoring, remedies, loading) for view in module.VIEWS)]
-    tables = {name: published[name] for name in names}
+    # Not `weights`: they give a group's exact counts, and so, by subtraction, those of a period where it is small.
+    tables = {view.name: published[view.name] for module in (monitoring, remedies, loading) for view in module.VIEWS}
     tables |= {name: table.filter(~disguise.hides()) for name, table in tables.items() if "group_name" in table.columns}
     return tables | {
         "alerts": _blanked(published["alerts"], _on_pair(disguise), _ALERT_FIGURES),
@@ -44,6 +44,7 @@ def _quarantine_counts(
 ) -> pl.DataFrame:
     """A rare name that only bad rows carry may be a slipped cell, such as a surname: it is left out."""
     known = set(overall.select("attribute", "group_name").rows())
-    rare = rows.group_by("attribute", "group_name").agg(pl.sum("n")).filter(pl.col("n") < settings.policy.hide_below)
+    lost = rows.group_by("attribute", "group_name").agg(pl.sum("cases"))
+    rare = lost.filter(pl.col("cases") < settings.policy.hide_below)
     strays = dict.fromkeys(group for group in rare.select("attribute", "group_name").rows() if group not in known)
     return Disguise(shown_as=disguise.shown_as | strays).regroup(rows)

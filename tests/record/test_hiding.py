@@ -38,7 +38,8 @@ def test_moving_cases_between_pooled_groups_changes_nothing_in_the_report(audit)
         dossier, sizes = shown(audit)
         assert sizes == {"grande": 500, "gruppi riuniti": 140}
         assert [pool.members for pool in dossier.pools] == [("medio", "raro")]
-        tables = dossier.decisions.tables | {"weights": dossier.whole_log["weights"]}
+        tables = dict(dossier.decisions.tables)
+        assert "weights" not in tables | dossier.whole_log
         del tables["criteria"]  # verdicts are reached before pooling, on purpose
         reports.append((dossier.counts_sha256, {name: table.rows() for name, table in tables.items()}))
     assert reports[0] == reports[1]

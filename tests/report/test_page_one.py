@@ -46,7 +46,7 @@ def test_predictive_value_is_told_by_the_outcome_that_was_recorded(audit):
     ).first
     assert "«B», su 100 persone che hanno ricevuto un sì, 30 hanno poi avuto l’esito «insolvenza»" in first
     assert "nel gruppo «B» i sì smentiti dall’esito sarebbero stati circa 200 in meno" in first
-    assert "Oggi non è valutabile, perché l’esito si conosce solo per chi ha ricevuto un sì" in first
+    assert "Qui non è valutabile, perché l’esito si conosce solo per chi ha ricevuto un sì" in first
 
 
 def test_within_names_the_group_it_does_not_cover_and_no_conflict(audit):
@@ -240,3 +240,31 @@ def test_every_reason_has_its_words(full, verdict):
     )
     outcomes = replace(full.dossier.outcomes, tables=full.dossier.outcomes.tables | {"criteria": worded})
     assert "non considerare superata la verifica" in Page(replace(full.dossier, outcomes=outcomes)).first
+
+
+def test_a_group_that_vanishes_is_named_beside_a_pass(audit):
+    rows = [
+        f"2025-{month:02}-15,{group},{answer},{5 if group == 'D' else 9000}\n"
+        for month, groups in ((8, "ABCD"), (11, "AB"))
+        for group in groups
+        for answer in (0, 1)
+    ]
+    audit.write("data,gruppo,delibera,casi\n" + "".join(rows))
+    audit.configure(log={"time": "data", "count": "casi"})
+    first = read(audit).first
+    assert "entro la tolleranza" in first and "far accertare perché dal registro mancano gruppi" in first
+    assert "non risulta alcuna decisione su «C», che compariva" in first
+
+
+def test_the_large_group_that_stops_a_pass_is_named(audit):
+    first = read_cells(audit, EQUAL | {"C": (0, 0, 500, 500)}, "predictive_parity").first
+    assert "per «C» il tasso non si può calcolare" in first and "periodo più lungo" not in first
+
+
+def test_a_group_lost_whole_in_one_row_of_counts_is_named(audit):
+    audit.write("gruppo,delibera,casi\n" + "A,1,500\nA,0,500\nB,1,500\nB,0,500\n" * 20 + "C,respinta,700\n")
+    audit.configure(log={"count": "casi"})
+    assert (
+        "1 riga è stata scartata (700 casi), a fronte di 80 conteggiate; il gruppo più colpito è «C»"
+        in read(audit).first
+    )
