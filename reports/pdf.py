@@ -1,6 +1,5 @@
 """The report as a tagged PDF/A-3a and PDF/UA-1 file, with its tables attached."""
 
-import gc
 import io
 import os
 from collections.abc import Iterator
@@ -59,7 +58,7 @@ def write_pdf(report: Report, html: str) -> bytes:
         if frame.height
     ]
     options = {"pdf_variant": "pdf/a-3a", "attachments": attachments}
-    with _fonts_undated(), _collector_paused():
+    with _fonts_undated():
         document = _lay_out(html, options)
         if _page_one_spills(document):
             opening = html.partition("<nav")[0]  # all that is needed to try a size
@@ -99,13 +98,3 @@ def _fonts_undated() -> Iterator[None]:
             del os.environ["SOURCE_DATE_EPOCH"]
         else:
             os.environ["SOURCE_DATE_EPOCH"] = before
-
-
-@contextmanager
-def _collector_paused() -> Iterator[None]:
-    """Layout keeps nearly all that it allocates, so looking for garbage meanwhile only costs time."""
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.enable()
