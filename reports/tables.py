@@ -21,7 +21,7 @@ def report_tables(dossier: Dossier) -> Tables:
     }
     for view in _FINER_THAN_GROUPS:
         tables[view] = tables[view].filter(pl.col("n") >= dossier.settings.policy.hide_below)
-    tables["groups"] = tables["groups"].drop("first_day", "last_day")  # the dossier's are those of the whole log
+    tables["groups"] = tables["groups"].drop("first_day", "last_day")  # always NULL in a dossier
     tables |= {"restatements": _restatements(dossier), "trend_gaps": _trend_gaps(dossier)}
     return dict(sorted((tables | dossier.whole_log).items()))
 

@@ -39,13 +39,18 @@ class Counts:
         return dict(self.groups.filter("is_reference").select("attribute", "group_name").rows())
 
     def in_period(self, period: Period) -> Self:
-        """The period's rows, with only the groups that it holds and the references."""
+        """The period's rows, with only the groups that it holds and the references.
+
+        Their dates are left out: a later decision would change an old period's hash, and a small group's would date
+        a person's decision.
+        """
         counts, name = self.map_windows(lambda frame: rows_in_period(frame, period)), ["attribute", "group_name"]
         present = counts.group_counts.select(name)
         named = pl.concat([present, self.groups.filter("is_reference").select(name)])
+        undated = self.groups.with_columns(pl.lit(None, pl.Date).alias(day) for day in ("first_day", "last_day"))
         return replace(
             counts,
-            groups=self.groups.join(named, on=name, how="semi", maintain_order="left"),
+            groups=undated.join(named, on=name, how="semi", maintain_order="left"),
             intersection_parts=self.intersection_parts.join(present, on=name, how="semi", maintain_order="left"),
         )
 

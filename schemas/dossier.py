@@ -76,6 +76,7 @@ class Dossier:
     settings: Settings
     version: str
     as_of: date
+    days: tuple[date, date] | None  # the log's first and last decision
     counts_sha256: str  # of the counts as shown, since a hash of hidden ones could be guessed from
     # Selection rates are those of the period. Whatever needs outcomes comes from `outcomes`: the same object when
     # the period is mature (or no period is), else the latest mature period of the same length.

@@ -3,6 +3,8 @@
 from importlib.metadata import version
 from pathlib import Path
 
+import polars as pl
+
 from equita.pipeline.dossier.changes import changes_since
 from equita.pipeline.dossier.disguise import Disguise
 from equita.pipeline.dossier.figures import period_figures, previous_figures
@@ -37,11 +39,13 @@ def compile_dossier(
     figures = {each: period_figures(each, published, disguise, settings) for each in {period, mature}}
     previous = {each: previous_figures(each, published, disguise, settings) for each in {period, mature}}
     windows = trend_windows(counts, period, as_of, settings)
+    days = counts.groups.select(pl.min("first_day"), pl.max("last_day")).row(0)
     records = read_records(settings)
     return Dossier(
         settings=settings,
         version=version("equita"),
         as_of=as_of,
+        days=days if settings.log.time else None,
         counts_sha256=shown_counts_sha256(figures[period], figures[mature]),
         decisions=figures[period],
         outcomes=figures[mature],

@@ -133,10 +133,8 @@ class Disguise:
     def _groups(self, groups: pl.DataFrame, group_counts: pl.DataFrame) -> pl.DataFrame:
         """Where the reference is withheld, the largest group shown stands in for it."""
         sizes = group_counts.group_by(_NAME).agg(pl.col("n").sum())
-        # A small group's own first and last day would date a person's decision.
-        span = groups.with_columns(pl.min("first_day"), pl.max("last_day"))
         merged = (
-            self.rename(span)
+            self.rename(groups)
             .group_by(_NAME)
             .agg(pl.col("is_reference").any(), pl.col("first_day").min(), pl.col("last_day").max())
             .join(sizes, on=_NAME, how="left")

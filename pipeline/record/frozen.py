@@ -4,6 +4,7 @@ import hashlib
 import json
 from collections.abc import Iterable, Sequence
 from datetime import date
+from functools import cached_property
 from typing import Any
 
 import polars as pl
@@ -44,7 +45,7 @@ class FinalRecord(BaseModel):
     # Every period signed so far, as it stood at this report: the next one lists what has been restated since.
     signed: Frozen
 
-    @property
+    @cached_property
     def signed_tables(self) -> Tables:
         return thaw(self.signed)
 
@@ -81,13 +82,7 @@ def frozen_sha256(frozen: object) -> str:
 
 
 def _shown_counts(*periods: PeriodFigures) -> list[Frozen]:
-    return [_freeze(_undated(Counts.from_tables(figures.tables))) for figures in periods]
-
-
-def _undated(counts: Counts) -> Tables:
-    """Without the log's span, so that a later decision does not change an old period's hash."""
-    undated = counts.groups.with_columns(pl.lit(None, pl.Date).alias(day) for day in ("first_day", "last_day"))
-    return counts.tables | {"groups": undated}
+    return [_freeze(Counts.from_tables(figures.tables).tables) for figures in periods]
 
 
 def shown_counts_sha256(decisions: PeriodFigures, outcomes: PeriodFigures) -> str:
@@ -110,7 +105,7 @@ def freeze(dossier: Dossier, published: Tables, files: dict[str, str], earlier: 
         counts_sha256=dossier.counts_sha256,
         shown_counts=_shown_counts(*shown),
         shown_figures=[_freeze({name: figures.tables[name] for name in FIGURES}) for figures in shown],
-        full_counts=[_freeze(_undated(Counts.from_tables(published).in_period(each.period))) for each in shown],
+        full_counts=[_freeze(Counts.from_tables(published).in_period(each.period).tables) for each in shown],
         signed=_freeze({name: _in_periods(published[name], signed) for name in ("group_counts", "criteria")}),
     )
 

@@ -1,7 +1,6 @@
 """Page one. It also draws on the sections on the outcome, on time and on the loads."""
 
 from dataclasses import dataclass
-from datetime import date
 
 from equita.reports.findings import Finding, chosen_findings, conflict_of, find, sacrificed_criteria
 from equita.reports.rows import rows
@@ -32,7 +31,6 @@ class Summary:
     selection: Finding  # on that attribute too: what can still be told when the chosen criterion cannot
     elsewhere: Finding | None  # a gap on another criterion that the chosen one's verdict must not hide
     conflict: Conflict
-    days: tuple[date, date] | None  # the log's first and last decision
     decisions: Totals
     outcomes: Totals
 
@@ -50,14 +48,12 @@ def build(dossier: Dossier) -> Summary:
     findings = chosen_findings(dossier)
     attribute = findings[0].attribute
     sacrificed = tuple(find(dossier, attribute, criterion) for criterion in sacrificed_criteria(dossier, attribute))
-    dated = [group for group in rows(dossier.decisions.tables["groups"]) if group["first_day"]]
     return Summary(
         findings,
         sacrificed,
         find(dossier, attribute, "demographic_parity"),
         _elsewhere(dossier, findings[0], sacrificed),
         conflict_of(dossier, attribute),
-        (min(g["first_day"] for g in dated), max(g["last_day"] for g in dated)) if dated else None,
         _totals(dossier, dossier.decisions),
         _totals(dossier, dossier.outcomes),
     )
