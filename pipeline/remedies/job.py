@@ -10,6 +10,8 @@ import polars as pl
 
 from equita.pipeline.count import cases
 from equita.pipeline.export import export
+from equita.pipeline.measure.bounds import unobserved_by_decision
+from equita.pipeline.measure.cells import cells_of
 from equita.pipeline.progress import say, task
 from equita.pipeline.publish import read_published, update_published
 from equita.pipeline.remedies.after_training import try_thresholds
@@ -90,9 +92,10 @@ def _outcome_obstacle(settings: Settings, published: Tables) -> Obstacle | None:
 
 def _one_decision_hides(counts: pl.DataFrame, settings: Settings) -> bool:
     """Whatever the settings say, one decision's outcomes are known under a tenth as often as the other's."""
-    total = counts.filter(attribute=next(iter(settings.attributes))).select(pl.selectors.integer().sum()).to_dicts()[0]
-    known = total["tp"] + total["fp"], total["fn"] + total["tn"]
-    missing = total["unobserved_selected"], total["unobserved"] - total["unobserved_selected"]
+    assert settings.outcome
+    cells = cells_of(counts.filter(attribute=next(iter(settings.attributes))), settings)
+    known = (cells["tp"] + cells["fp"]).sum(), (cells["fn"] + cells["tn"]).sum()
+    missing = (side.sum() for side in unobserved_by_decision(cells, settings.outcome))
     shares = [k / (k + m) for k, m in zip(known, missing, strict=True) if k + m >= max(settings.policy.min_cases, 1)]
     return len(shares) == 2 and min(shares) < max(shares) / 10
 
