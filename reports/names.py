@@ -1,4 +1,4 @@
-"""What the report calls each attribute and group."""
+"""What the report calls each attribute and group, and the segment."""
 
 from collections import defaultdict
 from collections.abc import Mapping
@@ -28,6 +28,10 @@ class Names:
         for figures in (dossier.decisions, dossier.outcomes):
             for part in rows(figures.tables["intersection_parts"]):
                 self._parts[part["attribute"], part["group_name"]][part["part_attribute"]] = part["part_group"]
+
+    @property
+    def segment(self) -> str | None:
+        return self._settings.report.segment_label or self._settings.log.segment
 
     def attribute(self, attribute: str) -> str:
         if attribute in self._settings.attributes:
