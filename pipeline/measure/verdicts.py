@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from equita.pipeline.measure.cells import KEY_COLUMNS, cells_of, take, with_columns
+from equita.pipeline.measure.cells import GROUP_COLUMNS, KEY_COLUMNS, cells_of, take, with_columns
 from equita.pipeline.measure.criteria import Window, judge_evidence, roles
 from equita.pipeline.measure.evidence import Evidence, ShareEvidence
 from equita.pipeline.measure.gaps import cases_needed
@@ -63,7 +63,7 @@ def _with_cases_needed(
 ) -> pl.DataFrame:
     """For all the deciding pairs of a metric at once, since the search is slow one pair at a time."""
     cells, needed = cells_of(group_counts, settings), np.full(criteria.height, np.nan)
-    row_of = {key: row for row, key in enumerate(group_counts.select(*KEY_COLUMNS, "group_name").rows())}
+    row_of = {key: row for row, key in enumerate(group_counts.select(GROUP_COLUMNS).rows())}
     undecided = criteria.with_row_index().filter(reason=Reason.INTERVAL_TOO_WIDE).drop_nulls("metric")
     for (metric,), pairs in undecided.group_by("metric"):
         high, low = (
