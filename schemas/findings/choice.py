@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from equita.schemas.findings.common import Finding
+from equita.schemas.findings.common import CriterionResult
 from equita.schemas.views.measures import BaseRateConflict
 from equita.schemas.vocabulary import Conflict, Role
 
@@ -12,7 +12,7 @@ from equita.schemas.vocabulary import Conflict, Role
 class CriterionFindings(NamedTuple):
     criterion: str
     role: Role
-    findings: tuple[Finding, ...]  # one per attribute
+    findings: tuple[CriterionResult, ...]  # one per attribute
 
 
 class ConflictCases(NamedTuple):
@@ -51,8 +51,8 @@ class ChoiceSection:
     conflicts: Mapping[Conflict, list[str]]  # the attributes that show each; empty if none is measurable
     forced: tuple[ConflictCases, ...]  # the groups whose conflict is shown, page one's first
     worked: WorkedExample | None
-    calibration: Finding  # this and what follows are on page one's attribute
-    class_balance: Finding
+    calibration: CriterionResult  # this and what follows are on page one's attribute
+    class_balance: CriterionResult
     mean_scores: tuple[MeanScores, ...]
     # Pleiss's generalised false-positive and false-negative rates: the lowest and the highest, each with its group.
     generalised_errors: tuple[tuple[tuple[float, str], ...], ...]

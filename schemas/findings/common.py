@@ -45,7 +45,7 @@ class Harm(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Finding:
+class CriterionResult:
     """One criterion's verdict on one attribute."""
 
     period: Period

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from equita.schemas.findings.common import CurvesByName, Finding
+from equita.schemas.findings.common import CriterionResult, CurvesByName
 from equita.schemas.periods import Period
 from equita.schemas.safe_figures import Pool
 from equita.schemas.views.measures import AdjustedGap, Gap, GroupMetric
@@ -28,8 +28,8 @@ class GapTable(NamedTuple):
 class AttributeComparison:
     name: str
     reference: str | None
-    finding: Finding
-    previous: Finding | None
+    finding: CriterionResult
+    previous: CriterionResult | None
     comparisons: tuple[GapTable, ...]
     impact: tuple[Gap, ...]  # in the favourable rate, the lowest ratio first
     most_adverse: Gap | None  # the gap in adverse yeses that a ratio of favourable decisions near 1 would hide

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from equita.schemas.findings.common import Finding
+from equita.schemas.findings.common import CriterionResult
 from equita.schemas.spec import YesNo
 from equita.schemas.views.measures import DetectionCheck
 from equita.schemas.vocabulary import Conflict
@@ -39,15 +39,15 @@ class Totals(NamedTuple):
 
 @dataclass(frozen=True)
 class SummarySection:
-    verdicts: tuple[Finding, ...]  # the chosen criterion on each attribute, the worst first
-    lead: Finding  # the first of them, which gives the headline
+    verdicts: tuple[CriterionResult, ...]  # the chosen criterion on each attribute, the worst first
+    lead: CriterionResult  # the first of them, which gives the headline
     lead_is_older: bool  # it is on an earlier period, since the report's own still awaits outcomes
-    also_beyond: Finding | None  # the next attribute beyond the tolerance
-    selection: Finding | None  # the selection rates, when the chosen criterion cannot be assessed
-    sacrificed: tuple[Finding, ...]  # on the lead's attribute
+    also_beyond: CriterionResult | None  # the next attribute beyond the tolerance
+    selection: CriterionResult | None  # the selection rates, when the chosen criterion cannot be assessed
+    sacrificed: tuple[CriterionResult, ...]  # on the lead's attribute
     conflict: Conflict  # likewise
     detection_check: DetectionCheck | None  # likewise
-    other_criterion: Finding | None  # a gap that the chosen criterion's verdict must not hide
+    other_criterion: CriterionResult | None  # a gap that the chosen criterion's verdict must not hide
     # These three qualify a headline that is within the tolerance.
     same_decision: YesNo | None  # everyone got this one
     doubts: Mapping[Doubt, list[str]]  # with the other attributes that each concerns

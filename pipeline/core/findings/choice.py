@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from equita.pipeline.core.findings.ranking import ranked_groups
 from equita.pipeline.core.findings.verdicts import conflict_of, find_verdict
 from equita.schemas.findings.choice import ChoiceSection, ConflictCases, CriterionFindings, MeanScores, WorkedExample
-from equita.schemas.findings.common import Finding
+from equita.schemas.findings.common import CriterionResult
 from equita.schemas.findings.summary import SummarySection
 from equita.schemas.rounding import rounded
 from equita.schemas.safe_figures import SafeFigures
@@ -51,7 +51,7 @@ def find_choice(data: SafeFigures, summary: SummarySection) -> ChoiceSection:
     )
 
 
-def _criteria(data: SafeFigures, sacrificed: tuple[Finding, ...]) -> Iterator[CriterionFindings]:
+def _criteria(data: SafeFigures, sacrificed: tuple[CriterionResult, ...]) -> Iterator[CriterionFindings]:
     """Each criterion on every attribute: the chosen one, the sacrificed, then the others."""
     roles = {data.spec.criterion: Role.CHOSEN} | {finding.criterion: Role.SACRIFICED for finding in sacrificed}
     for criterion in dict.fromkeys([*roles, *CRITERIA]):

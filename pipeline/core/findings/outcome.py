@@ -6,7 +6,7 @@ from itertools import pairwise
 import polars as pl
 
 from equita.pipeline.core.findings.ranking import ranked_groups, table_groups
-from equita.schemas.findings.common import Finding, Point
+from equita.schemas.findings.common import CriterionResult, Point
 from equita.schemas.findings.outcome import GroupOutcomes, OutcomeSection, TippingCurve
 from equita.schemas.safe_figures import SafeFigures
 from equita.schemas.views import measures
@@ -18,7 +18,7 @@ _BOUNDED_RATES = tuple(metric.name for metric in METRICS.values() if metric.prim
 _MIN_DETECTION_DRAWN = 0.5
 
 
-def find_outcome(data: SafeFigures, lead: Finding) -> OutcomeSection:
+def find_outcome(data: SafeFigures, lead: CriterionResult) -> OutcomeSection:
     tables, plain = data.outcomes.tables, data.spec.attributes
     groups = tuple(group for attribute in plain for group in _groups(data, attribute))
     base_rates = [t for name in dict.fromkeys((lead.attribute, *plain)) for t in _base_rate_tippings(data, name)]
@@ -65,7 +65,7 @@ def _base_rate_tippings(data: SafeFigures, attribute: str) -> list[TippingPoint]
     return [tippings[group] for group in ranked_groups(data, attribute) if group in tippings and group in differ]
 
 
-def _verdict_tipping(data: SafeFigures, lead: Finding) -> TippingPoint | None:
+def _verdict_tipping(data: SafeFigures, lead: CriterionResult) -> TippingPoint | None:
     """The least under-recording that changes the verdict, with the metric that it acts on."""
     tried = TIPPING_POINTS.rows(data.outcomes.tables, attribute=lead.attribute, target="verdict")
     if not tried or not CRITERIA[lead.criterion].needs_outcomes:

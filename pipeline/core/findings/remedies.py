@@ -1,7 +1,7 @@
 """Compare what each remedy would gain and cost on page one's attribute, and pick the strongest proxy features."""
 
 from equita.pipeline.core.findings.ranking import ranked_groups
-from equita.schemas.findings.common import CurvesByName, Finding, Point, RemedyOutlook
+from equita.schemas.findings.common import CriterionResult, CurvesByName, Point, RemedyOutlook
 from equita.schemas.findings.remedies import AttributeProxies, RemediesSection, RemedyComparison, RemedyEffects
 from equita.schemas.safe_figures import SafeFigures
 from equita.schemas.views import remedies as views
@@ -13,7 +13,7 @@ _MAX_PROXIES_NAMED = 3
 _BEFORE_TRAINING = (Remedy.REWEIGHING, Remedy.RESAMPLING, Remedy.DROP_PROXIES, Remedy.DECORRELATION)
 
 
-def find_remedies(data: SafeFigures, verdicts: tuple[Finding, ...]) -> RemediesSection:
+def find_remedies(data: SafeFigures, verdicts: tuple[CriterionResult, ...]) -> RemediesSection:
     shown = {row.attribute for row in views.REMEDIES.rows(data.whole_log, remedy=Remedy.NONE)}
     compared = [finding.attribute for finding in verdicts if finding.attribute in shown]
     return RemediesSection(

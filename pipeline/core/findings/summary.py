@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from equita.pipeline.core.findings.verdicts import conflict_of, find_verdict
 from equita.schemas.alerts import Kind
-from equita.schemas.findings.common import Finding
+from equita.schemas.findings.common import CriterionResult
 from equita.schemas.findings.monitoring import AlertsSection
 from equita.schemas.findings.provenance import LoadsSection
 from equita.schemas.findings.summary import Doubt, FurtherRequest, MainRequest, Reservation, SummarySection, Totals
@@ -83,13 +83,13 @@ def find_summary(data: SafeFigures, alerts: AlertsSection, loads: LoadsSection, 
     )
 
 
-def _rank(finding: Finding) -> tuple[bool, bool, int, float]:
+def _rank(finding: CriterionResult) -> tuple[bool, bool, int, float]:
     """The worst first. An intersection leads only when it alone is beyond the tolerance."""
     severity = _WORST_FIRST.index(finding.verdict)
     return finding.verdict != Verdict.BEYOND, finding.crossed, severity, -(finding.judged.gap or 0)
 
 
-def _main_request(lead: Finding, others: list[Finding], beside: _Beside) -> MainRequest:
+def _main_request(lead: CriterionResult, others: list[CriterionResult], beside: _Beside) -> MainRequest:
     if lead.verdict == Verdict.BEYOND:
         return "correct_gaps" if any(finding.verdict == Verdict.BEYOND for finding in others) else "correct_gap"
     if lead.verdict == Verdict.WITHIN:
@@ -101,14 +101,16 @@ def _main_request(lead: Finding, others: list[Finding], beside: _Beside) -> Main
     return _REQUEST_BY_REASON.get(lead.judged.reason, "repeat")
 
 
-def _sacrificed(data: SafeFigures, attribute: str) -> tuple[Finding, ...]:
+def _sacrificed(data: SafeFigures, attribute: str) -> tuple[CriterionResult, ...]:
     rows = measures.CRITERIA.rows(data.outcomes.tables, attribute=attribute, role=Role.SACRIFICED)
     named = [row.criterion for row in rows]
     candidates = CRITERIA[data.spec.criterion].sacrifices
     return tuple(find_verdict(data, attribute, name) for name in candidates if not named or name in named)
 
 
-def _other_criterion(data: SafeFigures, lead: Finding, sacrificed: tuple[Finding, ...]) -> Finding | None:
+def _other_criterion(
+    data: SafeFigures, lead: CriterionResult, sacrificed: tuple[CriterionResult, ...]
+) -> CriterionResult | None:
     """The widest gap beyond the tolerance on any other criterion, if page one states none as wide."""
     others = [criterion for criterion in CRITERIA if criterion != lead.criterion]
     findings = (find_verdict(data, attribute, criterion) for attribute in data.spec.attributes for criterion in others)

@@ -6,7 +6,7 @@ from typing import Any
 from equita.pipeline.core.measure.criteria import unassessable_groups
 from equita.pipeline.core.measure.people import with_people
 from equita.schemas.counts import Counts
-from equita.schemas.findings.common import DecidingPair, Finding, GroupRate, Harm
+from equita.schemas.findings.common import CriterionResult, DecidingPair, GroupRate, Harm
 from equita.schemas.rounding import rounded
 from equita.schemas.safe_figures import PeriodFigures, SafeFigures
 from equita.schemas.spec import Spec
@@ -29,14 +29,16 @@ def figures_of_metric(data: SafeFigures, metric: str) -> PeriodFigures:
     return data.outcomes if METRICS[metric].needs_outcomes else data.decisions
 
 
-def find_verdict(data: SafeFigures, attribute: str, criterion: str, figures: PeriodFigures | None = None) -> Finding:
+def find_verdict(
+    data: SafeFigures, attribute: str, criterion: str, figures: PeriodFigures | None = None
+) -> CriterionResult:
     """The finding in `figures`, or else in the period that the criterion is judged on."""
     figures, spec = figures or figures_of_criterion(data, criterion), data.spec
     judged = measures.CRITERIA.row(figures.tables, attribute=attribute, criterion=criterion)
     judged = judged or _without_verdict(data, attribute, criterion)
     verdict, pair = Verdict(judged.verdict), _pair(figures, judged, spec)
     has_wider = judged.gap is not None and (judged.widest_gap or 0) >= judged.gap + _NOTABLY_WIDER
-    return Finding(
+    return CriterionResult(
         figures.period,
         attribute,
         criterion,
