@@ -1,0 +1,112 @@
+"""The simulated logs that the speed benchmark times, and `equita run` on them."""
+
+import shutil
+import subprocess
+import sys
+from datetime import date, timedelta
+from pathlib import Path
+
+from speed_timing import Bench, Cost, cost_of
+
+SETTINGS = """
+system = { name = "Benchmark", simulated = true }
+log = { files = ["log*.csv"], id = "id", time = "day" }
+score = { column = "score", is_probability = true }
+decision = { column = "decision", meaning = "prestito concesso", yes_is = "favourable" }
+attributes = { sex = {}, area = {} }
+
+[outcome]
+column = "outcome"
+meaning = "prestito rimborsato"
+yes_predicts = "yes"
+stands_for = "capacità di rimborso"
+caveat = "Dati simulati."
+observed_for = "all"
+
+[policy]
+criterion = "equalized_odds"
+tolerance = 0.05
+rationale = "Dati simulati."
+decided_by = "Benchmark"
+decided_on = 2022-01-01
+intersections = [["sex", "area"]]
+"""
+
+AREAS = ["Nord-ovest", "Nord-est", "Centro", "Sud", "Isole"]
+LAST_DAY = date(2024, 12, 31)
+
+_COUNTED = """
+import duckdb
+query = "SELECT sum(n) FROM group_counts WHERE grain = 'all' AND attribute = 'area'"
+print(duckdb.connect("out/metrics.duckdb", read_only=True).sql(query).fetchall()[0][0])
+"""
+
+
+def rows_sql(first: int, rows: int, first_day: date, days: int, areas: list[str] = AREAS) -> str:
+    """DuckDB's SQL for the log's rows from `first` on. Each draw is a hash of the row's number; ids are in no order."""
+    return f"""
+        SELECT printf('P%010d', (i * 2654435761) % 4294967296) AS id,
+            DATE '{first_day}' + ((i - {first}) * {days} // {rows})::INT AS day,
+            ['F', 'M'][1 + (hash(i, 1) % 2)::INT] AS sex,
+            {areas}[1 + (hash(hash(i), 2) % {len(areas)})::INT] AS area,
+            (hash(i + 10000000000) % 10001) / 10000 AS score, (score >= 0.5)::INT AS decision,
+            (hash(i + 20000000000) % 10000 < score * 10000)::INT AS outcome
+        FROM range({first}, {first + rows}) AS numbers(i)"""
+
+
+def write_csv(query: str, file: Path) -> None:
+    """In another process, since the memory of this one would count towards the peak of those that it starts."""
+    cost_of(file.parent, "-c", "import sys, duckdb; duckdb.sql(sys.argv[1]).write_csv(sys.argv[2])", query, file.name)
+
+
+def run_equita(folder: Path, cases: int, as_of: date = date(2025, 1, 31)) -> Cost:
+    """Time a run, and check that it counted every case."""
+    cost = cost_of(folder, "-m", "equita.pipeline", "run", "--no-report", "--as-of", as_of)
+    counted = int(subprocess.check_output([sys.executable, "-c", _COUNTED], cwd=folder))
+    if counted != cases:
+        sys.exit(f"The run counted {counted:,} cases of {cases:,}.")
+    return cost
+
+
+class Log:
+    """A folder with settings and log.csv, whose rows fill the `days` up to `LAST_DAY`."""
+
+    def __init__(
+        self, bench: Bench, rows: int, settings: str = SETTINGS, days: int = 1096, areas: list[str] = AREAS
+    ) -> None:
+        self.folder, self.rows, self.last_day = bench.new_folder(), rows, LAST_DAY
+        self.configure(settings)
+        write_csv(rows_sql(0, rows, LAST_DAY - timedelta(days - 1), days, areas), self.folder / "log.csv")
+
+    def configure(self, settings: str) -> None:
+        (self.folder / "equita.toml").write_text(settings, "utf-8")
+
+    def run(self) -> Cost:
+        return run_equita(self.folder, self.rows, self.last_day)
+
+    def first_run(self) -> Cost:
+        shutil.rmtree(self.folder / "out", ignore_errors=True)
+        return self.run()
+
+    def add_day(self, rows: int, in_new_file: bool) -> None:
+        """Write one more day's rows, in a file of their own or at the end of log.csv."""
+        self.last_day += timedelta(1)
+        file = self.folder / f"log-{self.last_day}.csv"
+        write_csv(rows_sql(self.rows, rows, self.last_day, 1), file)
+        self.rows += rows
+        if not in_new_file:
+            with (self.folder / "log.csv").open("ab") as log:
+                log.write(file.read_bytes().partition(b"\n")[2])
+            file.unlink()
+
+    def night(self, rows: int, in_new_file: bool) -> Cost:
+        self.add_day(rows, in_new_file)
+        return self.run()
+
+    def split(self, files: int) -> None:
+        """Replace log.csv with so many files of consecutive rows."""
+        header, *lines = (self.folder / "log.csv").read_bytes().splitlines(keepends=True)
+        (self.folder / "log.csv").unlink()
+        for part in range(files):
+            own = lines[part * len(lines) // files : (part + 1) * len(lines) // files]
+            (self.folder / f"log-{part}.csv").write_bytes(b"".join([header, *own]))
