@@ -17,6 +17,13 @@ def rows_in_period(frame: pl.DataFrame, period: Period) -> pl.DataFrame:
     return frame.filter(pl.col("grain") == period.grain, pl.col("window_start").eq_missing(period.start))
 
 
+def rows_in_windows(frame: pl.DataFrame, period: Period) -> pl.DataFrame:
+    """The rows of the published windows that make up the period."""
+    starts = [(window.grain, window.start) for window in period.windows]
+    windows = pl.DataFrame(starts, {"grain": pl.String, "window_start": pl.Date}, orient="row")
+    return frame.join(windows, windows.columns, "semi", nulls_equal=True, maintain_order="left")
+
+
 @dataclass(frozen=True)
 class Counts:
     """One frame per view of `views.counts`, each sorted by its key."""

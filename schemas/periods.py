@@ -10,7 +10,10 @@ from equita.schemas.errors import UsageError
 
 Grain = Literal["all", "year", "quarter", "month", "week", "day"]
 REPORT_GRAINS: tuple[Grain, ...] = ("all", "year", "quarter", "month")
+SHORT_GRAINS: tuple[Grain, ...] = ("week", "day")  # monitored, but never a report's period
 _MONTHS = {"year": 12, "quarter": 3, "month": 1}
+_PERIOD_MONTHS = _MONTHS | {"half": 6}
+_YEAR, _MONTH = r"([12]\d{3})", "(0[1-9]|1[0-2])"
 _DAYS = {"week": 7, "day": 1}
 
 
@@ -44,35 +47,93 @@ def window_starts(first_day: date, last_day: date, grain: Grain) -> Iterator[dat
 
 @dataclass(frozen=True)
 class Period:
-    """A year, a quarter, a month, or the whole log (`start` is None)."""
+    """A year, a half year, a quarter, a month, a run of months, or the whole log (`start` is None).
 
-    grain: Grain = "all"
+    A half year's grain is `half`, and a run's is its length, such as `5_months`. The views publish neither.
+    """
+
+    grain: str = "all"
     start: date | None = None
 
     @classmethod
     def parse(cls, text: str) -> Self:
-        if text.strip().lower() == "all":
+        cleaned = text.strip().upper()
+        if cleaned == "ALL":
             return cls()
-        found = re.fullmatch(r"([12]\d{3})(?:-(?:[Qq]([1-4])|(0[1-9]|1[0-2])))?", text.strip())
+        if found := re.fullmatch(rf"{_YEAR}-{_MONTH}\.\.{_YEAR}-{_MONTH}", cleaned):
+            first, last = (date(int(found[at]), int(found[at + 1]), 1) for at in (1, 3))
+            if last < first:
+                raise UsageError(f"--period {text!r} ends before it starts. Write {last:%Y-%m}..{first:%Y-%m}.")
+            return cls.of_months(first, last)
+        found = re.fullmatch(rf"{_YEAR}(?:-(?:H([12])|Q([1-4])|{_MONTH}))?", cleaned)
         if not found:
-            raise UsageError(f"--period {text!r} is not a period. Write 2025-Q3, 2025, 2025-07 or all.")
-        year, quarter, month = found.groups()
-        if quarter:
-            return cls("quarter", date(int(year), 3 * int(quarter) - 2, 1))
-        return cls("month" if month else "year", date(int(year), int(month or 1), 1))
+            raise UsageError(
+                f"--period {text!r} is not a period. Write 2025-Q3, 2025-H1, 2025, 2025-07, 2025-03..2025-08 or all."
+            )
+        year, *numbers = found.groups()
+        for grain, number in zip(("half", "quarter", "month"), numbers, strict=True):
+            if number:
+                return cls(grain, date(int(year), _PERIOD_MONTHS[grain] * (int(number) - 1) + 1, 1))
+        return cls("year", date(int(year), 1, 1))
+
+    @classmethod
+    def of_months(cls, first: date, last: date) -> Self:
+        """The run of months from the one that holds `first` to the one that holds `last`."""
+        return cls(f"{12 * (last.year - first.year) + last.month - first.month + 1}_months", first.replace(day=1))
 
     @property
     def name(self) -> str:
         """As `--period` takes it, and as the report's folder is called."""
         if self.start is None:
             return "all"
-        if self.grain == "quarter":
-            return f"{self.start.year}-Q{(self.start.month + 2) // 3}"
+        if self.grain in ("half", "quarter"):
+            return f"{self.start.year}-{self.grain[0].upper()}{(self.start.month - 1) // self.months + 1}"
+        if self.is_summed:
+            return f"{self.start:%Y-%m}..{self.end:%Y-%m}"
         return f"{self.start:%Y-%m}" if self.grain == "month" else str(self.start.year)
 
     @property
+    def months(self) -> int:
+        """Its length; 0 for the whole log."""
+        return (_PERIOD_MONTHS.get(self.grain) or int(self.grain.removesuffix("_months"))) if self.start else 0
+
+    @property
     def end(self) -> date | None:
-        return window_end(self.start, self.grain) if self.start else None
+        return shift(self.start, "month", self.months) - timedelta(days=1) if self.start else None
+
+    @property
+    def is_summed(self) -> bool:
+        """Whether its counts must be summed from its `windows`, since the views have no rows for it."""
+        return self.grain not in REPORT_GRAINS
+
+    @property
+    def windows(self) -> list["Period"]:
+        """The fewest published windows that make it up, in order."""
+        if not (self.is_summed and self.start and self.end):
+            return [self]
+        windows, start = [], self.start
+        while start <= self.end:
+            starting = (Period(grain, start) for grain in REPORT_GRAINS[1:] if window_start(start, grain) == start)
+            windows.append(next(window for window in starting if window.end and window.end <= self.end))
+            start = shift(start, "month", windows[-1].months)
+        return windows
+
+    @property
+    def enclosing(self) -> "Period":
+        """The shortest published window that holds it."""
+        for grain in reversed(REPORT_GRAINS[1:]):
+            if self.start and self.end and window_start(self.start, grain) == window_start(self.end, grain):
+                return Period(grain, window_start(self.start, grain))
+        return Period()
+
+    def holding(self, day: date) -> "Period":
+        """The period of this length, a whole number of lengths away, that holds `day`."""
+        if self.start is None:
+            return self
+        away = 12 * (day.year - self.start.year) + day.month - self.start.month
+        return Period(self.grain, shift(self.start, "month", away // self.months * self.months))
 
     def previous(self) -> "Period | None":
-        return Period(self.grain, shift(self.start, self.grain, -1)) if self.start else None
+        if self.start is None or self.months >= 12 * (self.start.year - 1):  # the calendar starts with year 1
+            return None
+        return self.holding(self.start - timedelta(days=1))

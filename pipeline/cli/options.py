@@ -10,6 +10,8 @@ Config = Annotated[Path, typer.Option("--config", "-c", metavar="FILE", help="Th
 PeriodName = Annotated[
     str | None,
     typer.Option(
-        "--period", metavar="P", help="2025-Q3, 2025, 2025-07 or all. Default: the last complete quarter, else all."
+        "--period",
+        metavar="P",
+        help="2025-Q3, 2025-H1, 2025, 2025-07, 2025-03..2025-08 or all. Default: the last complete quarter, else all.",
     ),
 ]

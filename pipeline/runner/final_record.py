@@ -9,6 +9,7 @@ from typing import Any
 import polars as pl
 from pydantic import BaseModel, ValidationError
 
+from equita.pipeline.core.measure.summed_periods import with_periods
 from equita.pipeline.core.suppress.record_names import with_numbered_rare_names
 from equita.pipeline.files import replacing
 from equita.schemas.counts import Counts, rows_in_period
@@ -110,12 +111,13 @@ def shown_counts_sha256(decisions: PeriodFigures, outcomes: PeriodFigures) -> st
 def make_record(
     data: ReportData, published: Tables, files: dict[str, str], earlier: Sequence[FinalRecord]
 ) -> FinalRecord:
-    shown, published = (data.decisions, data.outcomes), with_numbered_rare_names(published, data.spec)
+    shown = (data.decisions, data.outcomes)
+    before = tables_from_json(earlier[-1].signed)["group_counts"].select(WINDOW).rows() if earlier else []
+    signed = dict.fromkeys([*(Period(*window) for window in before), *(figures.period for figures in shown)])
+    published = with_numbered_rare_names(with_periods(published, signed, data.spec), data.spec)
     to_restate = {name: published[name] for name in ("group_counts", "criteria")}
     if data.spec.names_people:
         to_restate[PERSON_SUMS.name] = published[PERSON_SUMS.name].filter(OF_WHOLE_GROUP, metric="selection_rate")
-    before = tables_from_json(earlier[-1].signed)["group_counts"].select(WINDOW).rows() if earlier else []
-    signed = dict.fromkeys([*(Period(*window) for window in before), *(figures.period for figures in shown)])
     return FinalRecord(
         format=RECORD_FORMAT,
         number=earlier[-1].number + 1 if earlier else 1,

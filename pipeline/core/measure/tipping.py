@@ -15,7 +15,7 @@ from equita.pipeline.core.measure.criteria import Judgement, decide, holds_throu
 from equita.pipeline.core.measure.gaps import ReferencePairs
 from equita.pipeline.core.measure.intervals import Estimate, Floats, ratio
 from equita.pipeline.core.measure.under_recording import corrected, detection_to_reach, min_detection
-from equita.schemas.periods import REPORT_GRAINS
+from equita.schemas.periods import SHORT_GRAINS
 from equita.schemas.spec import Spec
 from equita.schemas.text import fold
 from equita.schemas.views.measures import TIPPING_POINTS
@@ -49,7 +49,7 @@ def gap_tipping_points(pairs: ReferencePairs, spec: Spec) -> pl.DataFrame:
             detection=detection,
             is_group=detection == of_group,
             assessable=np.minimum(people(metric, pairs.group), people(metric, pairs.reference)) >= spec.min_cases,
-        ).filter("assessable", pl.col("grain").is_in(REPORT_GRAINS))
+        ).filter("assessable", ~pl.col("grain").is_in(SHORT_GRAINS))
         side = pl.when("is_group").then("group_name").when(pl.col("detection").is_not_null()).then("reference")
         frames.append(
             TIPPING_POINTS.conform(rows.with_columns(under_recorded=side, with_others=None, verdict_after=None))

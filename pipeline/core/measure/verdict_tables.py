@@ -14,7 +14,7 @@ from equita.pipeline.core.measure.gaps import cases_needed
 from equita.pipeline.core.measure.matching import few_matched_keys
 from equita.pipeline.core.measure.tipping import detection_check, verdict_tipping_points
 from equita.schemas.counts import Counts
-from equita.schemas.periods import REPORT_GRAINS
+from equita.schemas.periods import SHORT_GRAINS
 from equita.schemas.spec import Spec
 from equita.schemas.views import measures
 from equita.schemas.views.view import Tables
@@ -39,7 +39,7 @@ def verdict_tables(counts: Counts, spec: Spec) -> Tables:
             assessed = CRITERIA[name].needs_outcomes and judgement.verdict != Verdict.NOT_ASSESSABLE
             if not (assessed and isinstance(comparison, ShareComparison)):
                 continue
-            if name == chosen and key["grain"] in REPORT_GRAINS:
+            if name == chosen and key["grain"] not in SHORT_GRAINS:
                 tipping_points += (
                     key | found for found in verdict_tipping_points(comparison, judgement, window.groups)
                 )

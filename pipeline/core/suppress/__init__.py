@@ -6,6 +6,7 @@ from datetime import date
 
 import polars as pl
 
+from equita.pipeline.core.measure.summed_periods import with_periods
 from equita.pipeline.core.suppress.common_names import CommonNames
 from equita.pipeline.core.suppress.period_figures import period_figures, previous_figures
 from equita.pipeline.core.suppress.periods import choose_period, outcome_period, vanished_groups
@@ -35,6 +36,8 @@ def suppress(published: Tables, spec: Spec, period: Period | None, as_of: date, 
     published = published | {"model_versions": counts.model_versions}
     period = choose_period(period, counts.group_counts, as_of)
     mature = outcome_period(period, counts.group_counts)
+    published = with_periods(published, (period, mature, period.previous(), mature.previous()), spec)
+    counts = Counts.from_tables(published)
     sizes = group_sizes(counts.group_counts, counts.person_sums, spec.hide_below)
     suppression = Suppression.plan(counts, [rows_in_period(sizes, each) for each in (period, mature)], spec)
     # A reference is listed even in a period in which it has no case.

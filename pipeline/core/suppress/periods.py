@@ -4,7 +4,7 @@ from datetime import date
 
 import polars as pl
 
-from equita.schemas.counts import rows_in_period
+from equita.schemas.counts import rows_in_period, rows_in_windows
 from equita.schemas.errors import UsageError
 from equita.schemas.periods import Period
 from equita.schemas.spec import Spec
@@ -12,6 +12,9 @@ from equita.schemas.spec import Spec
 
 def _periods(group_counts: pl.DataFrame, like: Period) -> list[Period]:
     """The periods of this length that hold cases, newest first."""
+    if like.is_summed:
+        months = _periods(group_counts, Period("month"))
+        return list(dict.fromkeys(like.holding(month.start) for month in months if month.start))
     starts = group_counts.filter(grain=like.grain)["window_start"].unique().sort(descending=True)
     return [Period(like.grain, start) for start in starts]
 
@@ -21,9 +24,9 @@ def choose_period(asked: Period | None, group_counts: pl.DataFrame, as_of: date)
     if asked is None:
         quarters = _periods(group_counts, Period("quarter"))
         return next((quarter for quarter in quarters if quarter.end and quarter.end <= as_of), Period())
-    available = _periods(group_counts, asked)
-    if asked in available:
+    if rows_in_windows(group_counts, asked).height:
         return asked
+    available = _periods(group_counts, asked if asked.grain == "half" or not asked.is_summed else Period("month"))
     if not available:
         raise UsageError(f"--period {asked.name} needs dated decisions. Set log.time, or use --period all.")
     raise UsageError(
@@ -38,7 +41,7 @@ def outcome_period(period: Period, group_counts: pl.DataFrame) -> Period:
         return period
     for candidate in _periods(group_counts, period):
         is_later = candidate.start and candidate.start > period.start
-        if not is_later and not rows_in_period(group_counts, candidate)["immature"].sum():
+        if not is_later and not rows_in_windows(group_counts, candidate)["immature"].sum():
             return candidate
     return period
 

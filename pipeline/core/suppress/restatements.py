@@ -5,6 +5,7 @@ from functools import cache
 
 import polars as pl
 
+from equita.pipeline.core.measure.summed_periods import with_periods
 from equita.pipeline.core.suppress.common_names import CommonNames
 from equita.pipeline.core.suppress.sizes import group_sizes
 from equita.pipeline.core.suppress.suppression import Suppression
@@ -26,7 +27,8 @@ def restatements(
     largest = signed["group_counts"].group_by("attribute", "group_name").agg(pl.max("n"))
     hidden = Suppression(shown_as=names.withheld(largest.rows()) | in_report.shown_as)
     for grain, start in signed["group_counts"].select(WINDOW).unique(maintain_order=True).rows():
-        yield from _restated(Period(grain, start), signed, published, hidden, spec)
+        period = Period(grain, start)
+        yield from _restated(period, signed, with_periods(published, [period], spec), hidden, spec)
 
 
 def restatement_table(restated: Sequence[Restatement]) -> pl.DataFrame:
