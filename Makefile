@@ -55,6 +55,6 @@ $(BIN)/python:
 .venv/.sources: FORCE | $(BIN)/python
 	@find $(SOURCES) -type f -not -name '*.pyc' | sort >$@.new; cmp -s $@.new $@ && rm $@.new || mv $@.new $@
 
-.venv/.mitigate .venv/.dev: .venv/.%: pyproject.toml constraints.txt .venv/.sources
+.venv/.mitigate .venv/.dev .venv/.spark: .venv/.%: pyproject.toml constraints.txt .venv/.sources
 	$(PIP) $(EDITABLE) ".[$*]"
 	@touch $@
