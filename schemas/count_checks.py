@@ -3,11 +3,10 @@
 from collections.abc import Mapping
 from typing import Any
 
-import pandera.polars as pa
 import polars as pl
-from pandera.config import ValidationDepth, config_context
 
 from equita.schemas.counts import Counts
+from equita.schemas.pandera_import import ValidationDepth, config_context, pa
 from equita.schemas.person_sums import ROW_KEY, STRATUM
 from equita.schemas.views import counts as views
 from equita.schemas.views.view import GROUP_KEY, WINDOW, View
