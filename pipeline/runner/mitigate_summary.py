@@ -42,7 +42,8 @@ def summary_lines(tables: Tables, criterion: str, written: list[Path], has_ids: 
             continue
         drawn = f"a sample of {analysis['sampled']:,} of " if analysis["sampled"] < analysis["cases"] else ""
         basis = _BASES.get(analysis["basis"], "")
-        yield f"{title}, on {drawn}{analysis['cases']:,} cases up to {analysis['as_of']}{basis}:"
+        days = "from {first_day} to {last_day}" if analysis["first_day"] else "up to {as_of}"
+        yield f"{title}, on {drawn}{analysis['cases']:,} cases {days.format(**analysis)}{basis}:"
         yield from sections[analysis["analysis"]]
     yield from (f"Wrote {path}" for path in written)
     if not has_ids and tables["remedies"].height:

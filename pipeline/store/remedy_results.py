@@ -12,19 +12,24 @@ from equita.schemas.views.view import Tables
 
 
 def remedy_tables(store: Store, settings: Settings) -> Tables:
-    """The views as last computed; empty if they never were, or were under other settings."""
-    query = "SELECT view_name, arrow_ipc FROM mitigation_results WHERE valid_for = ?"
-    kept = dict(store.connection.sql(query, params=[_valid_for(settings)]).fetchall())
-    return {view.name: pl.read_ipc(io.BytesIO(kept[view.name])) if kept else view.frame() for view in VIEWS}
+    """The views as last computed; empty if they never were, or were under other settings.
+
+    A column that was added since is NULL.
+    """
+    rows = store.connection.sql("SELECT view_name, valid_for, arrow_ipc FROM mitigation_results").fetchall()
+    kept = {name: pl.read_ipc(io.BytesIO(content)) for name, _, content in rows}
+    if not rows or rows[0][1] != _valid_for(settings, kept):
+        kept = {}
+    return {view.name: view.frame(kept[view.name].to_dicts() if view.name in kept else ()) for view in VIEWS}
 
 
 def save_remedy_results(store: Store, settings: Settings, tables: Tables) -> None:
-    rows = [(name, _valid_for(settings), frame.write_ipc(None).getvalue()) for name, frame in tables.items()]
+    rows = [(name, _valid_for(settings, tables), frame.write_ipc(None).getvalue()) for name, frame in tables.items()]
     with store.transaction():
         store.connection.execute("DELETE FROM mitigation_results")
         store.connection.executemany("INSERT INTO mitigation_results VALUES (?, ?, ?)", rows)
 
 
-def _valid_for(settings: Settings) -> str:
-    layout = [(view.name, list(view.columns)) for view in VIEWS]
+def _valid_for(settings: Settings, tables: Tables) -> str:
+    layout = [(view.name, tables[view.name].columns) for view in VIEWS if view.name in tables]
     return hashlib.sha256(f"{settings.figures_sha256} {layout}".encode()).hexdigest()

@@ -12,18 +12,49 @@ class RemedyEffects(NamedTuple):
     summary: views.RemedySummary
     gaps: Mapping[str, views.RemedyGap]  # by the criterion measured
     groups: Mapping[str, views.RemedyRates]
-    worse_off: tuple[views.RemedyRates, ...]
     lost: tuple[str, ...]  # criteria
     limiting: str | None  # the group whose ROC curve the others are brought down to
 
 
+class GroupChange(NamedTuple):
+    """A group's share of yes, today and under a remedy."""
+
+    group: str
+    before: float
+    after: float
+
+
+class RemedyOption(NamedTuple):
+    """A remedy that narrows one gap."""
+
+    remedy: RemedyEffects
+    gap: views.RemedyGap  # what is left of it
+    closes: bool  # the verdict becomes within
+    uses_group: bool  # at the moment of deciding
+    retrained: bool  # so estimated on the stand-in model
+    gains: tuple[GroupChange, ...]  # the largest change first
+    loses: tuple[GroupChange, ...]
+
+
+@dataclass(frozen=True)
+class RemedyChoice:
+    """What could be done about one criterion's gap on one attribute."""
+
+    attribute: str
+    criterion: str
+    outlook: RemedyOutlook
+    today: RemedyEffects
+    options: tuple[RemedyOption, ...]  # the best that uses the group and the best that does not, the better first
+    effective: int  # true remedies after which the criterion is within the tolerance
+    promising: int  # those after which its gap is, whatever the verdict
+
+
 @dataclass(frozen=True)
 class RemedyComparison:
+    """Every remedy on one attribute."""
+
     attribute: str
-    outlook: RemedyOutlook
     tried: tuple[RemedyEffects, ...]  # today's system first
-    effective: tuple[RemedyEffects, ...]  # true remedies after which the chosen criterion is within the tolerance
-    promising: int  # those after which its gap is, whatever the verdict
     skipped: Mapping[str, list[views.RemedySummary]]  # by reason
     criteria: tuple[str, ...]  # those that some remedy can be judged on, the chosen one first
     columns: tuple[views.RemedyRates, ...]  # today's rates of the groups whose changes are printed
@@ -41,12 +72,16 @@ class AttributeProxies(NamedTuple):
 @dataclass(frozen=True)
 class RemediesSection:
     status: views.MitigationStatus | None  # None if `equita mitigate` has no valid result
+    choices: Mapping[tuple[str, str], RemedyChoice]  # by attribute and criterion
     comparison: RemedyComparison | None
     other_attributes: tuple[str, ...]
     proxy_status: views.MitigationStatus | None
     proxies: tuple[AttributeProxies, ...]
     proxy_auc: float = views.PROXY_AUC
     leeway: float = views.VOLUME_LEEWAY
+
+    def on(self, attribute: str, criterion: str) -> RemedyChoice | None:
+        return self.choices.get((attribute, criterion))
 
 
 class NeighbourShares(NamedTuple):

@@ -29,6 +29,8 @@ class Remedy(StrEnum):
 
 # The remedies that are tried on the stand-in model.
 RETRAINED = tuple(Remedy)[3:]
+# Those that use the group at the moment of deciding.
+USING_GROUP = (Remedy.THRESHOLDS, Remedy.DECORRELATION)
 
 
 class RemedyObstacle(StrEnum):
@@ -79,6 +81,9 @@ class MitigationStatus:
     ]
     cases: Annotated[int | None, "Cases of the log that it could use"]
     sampled: Annotated[int | None, "Cases drawn from them; remedies are fitted on half and measured on the rest"]
+    first_day: Annotated[date | None, "For remedies, which use recent cases: the first decision used"]
+    last_day: Annotated[date | None, "For remedies, the last decision used"]
+    model_versions: Annotated[int | None, "For remedies, how many model versions made those decisions"]
 
 
 @dataclass(frozen=True)

@@ -52,7 +52,7 @@ def analyse(
     remedies, weights = AnalysisResult(outcome_obstacle(spec, published)), None
     rules: dict[str, Any] = {}
     if not remedies.reason:
-        sample = sample_for_remedies(cases, spec, as_of)
+        sample = sample_for_remedies(cases, published["group_counts"], spec, as_of)
         remedies, rules = _compare_remedies(sample, labels, spec, published, proxies, step)
         weights = case_weights(cases, published["group_counts"], labels, spec)
     rows = remedies.rows | proxies.rows | individuals.rows
@@ -112,7 +112,11 @@ def _compare_remedies(
             advance(done / len(spec.groupings))
     basis = "lottery" if spec.outcome.observed_for != "all" else "all" if cases.weight.all() else "partial"
     used = sample.subset(sample.rows[cases.row])
-    return AnalysisResult(None, basis, used.population, used.rows.height, rows), rules
+    first_day, last_day, versions = used.rows.select(
+        first=pl.min("decided_on"), last=pl.max("decided_on"), versions=pl.col("model_version").drop_nulls().n_unique()
+    ).row(0)
+    result = AnalysisResult(None, basis, used.population, used.rows.height, rows, first_day, last_day, versions or None)
+    return result, rules
 
 
 def _strongest_first(proxies: AnalysisResult, attributes: tuple[str, ...]) -> list[str]:

@@ -1,6 +1,7 @@
 """The result type that the three analyses share, and the fewest cases that a published row may describe."""
 
 from dataclasses import dataclass, field
+from datetime import date
 from typing import Any
 
 from equita.schemas.spec import Spec
@@ -18,6 +19,9 @@ class AnalysisResult:
     cases: int | None = None
     sampled: int | None = None
     rows: ViewRows = field(default_factory=dict)
+    first_day: date | None = None
+    last_day: date | None = None
+    model_versions: int | None = None
 
 
 def min_row_cases(spec: Spec) -> int:

@@ -9,6 +9,7 @@ import polars as pl
 from duckdb import DuckDBPyRelation
 
 from equita.pipeline.core.remedies.features import Feature
+from equita.pipeline.core.remedies.recent_months import first_recent_month
 from equita.pipeline.core.remedies.weighted_cases import GroupIndex, Positions, person_of_rows
 from equita.pipeline.database import literal
 from equita.schemas.spec import Spec, attribute_column, feature_column
@@ -63,12 +64,15 @@ def sample_everyone(cases: DuckDBPyRelation) -> Sample:
     return _draw(cases, "false", (MAX_OF_EVERYONE, 0))
 
 
-def sample_for_remedies(cases: DuckDBPyRelation, spec: Spec, as_of: date) -> Sample:
-    """Samples the mature cases. Lottery cases, or else those with no outcome, may be rare and get their own quota."""
+def sample_for_remedies(cases: DuckDBPyRelation, group_counts: pl.DataFrame, spec: Spec, as_of: date) -> Sample:
+    """Samples the recent mature cases. Lottery cases, or else those with no outcome, get a quota of their own."""
     assert spec.outcome
     rare = "(positive IS NULL)" if spec.outcome.observed_for == "all" else "explored"
+    last_mature_day = as_of - timedelta(spec.outcome.horizon_days)
     if spec.outcome.horizon_days:
-        cases = cases.filter(f"decided_on <= DATE {literal(as_of - timedelta(spec.outcome.horizon_days))}")
+        cases = cases.filter(f"decided_on <= DATE {literal(last_mature_day)}")
+    if since := first_recent_month(group_counts, spec, last_mature_day):
+        cases = cases.filter(f"decided_on >= DATE {literal(since)}")
     width = max(len(spec.features) / _FEATURES_AT_FULL_SIZE, 1)  # fewer rows when they are wide, to bound memory
     return _draw(cases, rare, (int(MAX_FOR_REMEDIES / width), int(_MAX_RARE / width)))
 

@@ -1,0 +1,66 @@
+"""Finds the recent months in which the system decided as it does today. Remedies are tried on their cases."""
+
+from datetime import date, timedelta
+
+import numpy as np
+import polars as pl
+
+from equita.pipeline.core.measure.intervals import Flags, Floats, ratio
+from equita.schemas.spec import Spec
+
+_MIN_OF_EACH_OUTCOME = 500  # leaves 50 in the fitting half to a group that is a fifth of the cases
+_MIN_DAYS = 28
+_MAX_MONTHS_OF_VERSIONS = 12
+_STANDARD_ERRORS = 3.5  # high, since every group is tested at every month
+
+
+def first_recent_month(group_counts: pl.DataFrame, spec: Spec, last_mature_day: date) -> date | None:
+    """Returns the first day of those months, or None for the whole log.
+
+    They are the latest that hold enough outcomes, and then the earlier ones, as far as the first change in some
+    group's share of yes. An average over a system that has changed would price the remedy of a gap that is gone.
+    """
+    counts = group_counts.filter(
+        pl.col("window_start") <= last_mature_day, pl.col("attribute").is_in(list(spec.attributes)), grain="month"
+    )
+    months: list[date] = counts["window_start"].unique().sort(descending=True).to_list()
+    if not months:
+        return None
+    needed = _months_needed(counts, spec, last_mature_day)
+    limit = max(needed, _MAX_MONTHS_OF_VERSIONS) if spec.versioned else len(months)
+    cases, selected = (_by_month_and_group(counts, column) for column in ("n", "selected"))
+    today = selected[:needed].sum(0), cases[:needed].sum(0)
+    earlier = selected[needed:limit], cases[needed:limit]
+    # A month by itself shows a step. A slow drift shows sooner in the months taken together.
+    changed = _differs(today, earlier, spec) | _differs(today, (earlier[0].cumsum(0), earlier[1].cumsum(0)), spec)
+    kept = needed + int(changed.argmax() if changed.any() else len(changed))
+    return months[kept - 1] if kept < len(months) else None
+
+
+def _months_needed(counts: pl.DataFrame, spec: Spec, last_mature_day: date) -> int:
+    """Returns how many of the latest months hold enough outcomes. Where refusals hide theirs, the lottery's count."""
+    assert spec.outcome
+    by_lottery = spec.outcome.observed_for != "all"
+    sides = (["explored_positive"], ["explored_negative"]) if by_lottery else (["tp", "fn"], ["fp", "tn"])
+    of_one_attribute = counts.filter(attribute=next(iter(spec.attributes)))
+    by_month = of_one_attribute.group_by("window_start").agg(pl.sum(*sides[0], *sides[1]))
+    rarer = pl.min_horizontal(pl.sum_horizontal(side).cum_sum() for side in sides)
+    too_short = pl.col("window_start") > last_mature_day - timedelta(_MIN_DAYS - 1)
+    return by_month.sort("window_start", descending=True).filter((rarer < _MIN_OF_EACH_OUTCOME) | too_short).height + 1
+
+
+def _by_month_and_group(counts: pl.DataFrame, column: str) -> Floats:
+    """Returns a row for each month, the latest first, and a column for each group."""
+    month = counts["window_start"].rank("dense", descending=True).to_numpy() - 1
+    group = counts.select(pl.struct("attribute", "group_name").rank("dense")).to_series().to_numpy() - 1
+    table = np.zeros((month.max() + 1, group.max() + 1))
+    table[month, group] = counts[column].to_numpy()
+    return table
+
+
+def _differs(today: tuple[Floats, Floats], earlier: tuple[Floats, Floats], spec: Spec) -> Flags:
+    """Flags the rows in which a group's share of yes is off today's by half the tolerance, and beyond chance."""
+    (yes, cases), (yes_then, cases_then) = today, earlier
+    shift, pooled = abs(ratio(yes_then, cases_then) - ratio(yes, cases)), ratio(yes + yes_then, cases + cases_then)
+    noise = np.sqrt(pooled * (1 - pooled) * ratio(cases + cases_then, cases * cases_then))
+    return np.asarray((shift > np.maximum(spec.tolerance / 2, _STANDARD_ERRORS * noise)).any(axis=1))
