@@ -10,6 +10,7 @@ class WarningKind(StrEnum):
     SHARED_WORDING = "shared_wording"
     STAND_INS_IN_BANDS = "stand_ins_in_bands"
     DATES_IN_BANDS = "dates_in_bands"
+    PERCENT_AS_FRACTION = "percent_as_fraction"
     MISSING_BLANKS_ANSWER = "missing_blanks_answer"
     DATA_ABOVE_HEADER = "data_above_header"
     DAY_ORDER = "day_order"

@@ -11,6 +11,7 @@ class QuarantineReason(StrEnum):
     UNKNOWN_ANSWER = "unknown_answer"
     OUT_OF_RANGE = "out_of_range"
     OUTCOME_BEFORE_DECISION = "outcome_before_decision"
+    YES_AFTER_NO = "yes_after_no"  # at a stage, or in the decision, of a case that an earlier stage stopped
     REPEATED_COLUMNS_DIFFER = "repeated_columns_differ"
     CONFLICTING_ID = "conflicting_id"
     ERASED = "erased"

@@ -10,15 +10,16 @@ from pandera.errors import SchemaErrors
 from equita.schemas.quarantine import QuarantineReason as Reason
 from equita.schemas.rows import FileKind, row_columns
 from equita.schemas.settings import Settings
-from equita.schemas.spec import attribute_column
+from equita.schemas.spec import amount_column, attribute_column, stage_column
 
 # Outside these lie typos and placeholders for "none" (1899-12-30, 1970-01-01, 9999-12-31), not decisions.
 FIRST_DAY, LAST_DAY = date(1971, 1, 1), date(2099, 12, 31)
 MAX_COUNT = 10**10
 _COUNTS = ("n", "n_selected")
 MAX_SCORE = 10**9  # scores are summed as scaled integers, which larger ones would overflow
+MAX_AMOUNT = 10**12
 
-UNDECIDED_FLAG = "undecided"  # the column that is true where the decision is one of decision.undecided
+UNDECIDED_FLAG = "undecided"  # the column that is true where the case has no decision, and that is no fault
 
 RowRule = tuple[str, Reason, pl.Expr]
 
@@ -26,6 +27,11 @@ RowRule = tuple[str, Reason, pl.Expr]
 def filled_flag(field: str) -> str:
     """Name the flag column that is true where the cell had text. Blank and unreadable cells both parse to NULL."""
     return f"{field}_filled"
+
+
+def contradiction_flag(field: str) -> str:
+    """Name the flag column that is true where this stage, or the decision, has a yes after an earlier stage's no."""
+    return f"{field}_contradicts"
 
 
 def is_count(n: pl.Expr) -> pl.Expr:
@@ -67,13 +73,18 @@ def _check(reason: Reason, holds: pl.Expr) -> pa.Check:
 def _rules(settings: Settings, kind: FileKind) -> list[RowRule]:
     """Return the conditions on each column. One that gives NULL passes."""
     decision = settings.decision
-    answers = ["outcome", "explored", "reported", *(["selected"] if decision.column else [])]
+    stages = [stage_column(i) for i in range(len(settings.stages))]
+    amounts = [amount_column(i) for i in range(len(settings.amounts))]
+    answers = ["outcome", "explored", "reported", *stages, *(["selected"] if decision.column else [])]
+    answers += ["recommended"] if settings.recommendation and settings.recommendation.column else []
+    numbers = [*_COUNTS, "score", "shadow", *amounts]
     dates = ["decided_on", "outcome_on"]
     attributes = enumerate(settings.attributes.values())
     banded = [attribute_column(i) for i, stated in attributes if stated.bands and not stated.derive]
     source = "selected" if decision.column else "n_selected" if decision.count else "score"
-    is_given = {field: pl.col(filled_flag(field)) for field in ("id", "decided_on", "n", source)}
-    for field in ("decided_on", "selected") if decision.undecided else ():
+    needed = ["id", "decided_on", "n", *([source] if settings.has_decision and not stages else [])]
+    is_given = {field: pl.col(filled_flag(field)) for field in needed}
+    for field in is_given.keys() & {"decided_on", "selected"} if settings.has_undecided else ():
         is_given[field] |= pl.col(UNDECIDED_FLAG)
     rules: list[RowRule] = [
         ("malformed", Reason.MALFORMED_ROW, ~pl.col("malformed")),
@@ -81,7 +92,13 @@ def _rules(settings: Settings, kind: FileKind) -> list[RowRule]:
         *((field, Reason.BLANK_VALUE, holds) for field, holds in is_given.items()),
         *((field, Reason.UNKNOWN_ANSWER, _is_read(field)) for field in answers),
         *((field, Reason.UNREADABLE_DATE, _is_read(field)) for field in dates),
-        *((field, Reason.UNREADABLE_NUMBER, _is_read(field)) for field in [*_COUNTS, "score", "shadow", *banded]),
+        *((field, Reason.UNREADABLE_NUMBER, _is_read(field)) for field in [*numbers, *banded]),
+        *((field, Reason.OUT_OF_RANGE, pl.col(field).abs() <= MAX_AMOUNT) for field in amounts),
+        *(
+            (field, Reason.YES_AFTER_NO, ~pl.col(contradiction_flag(field)))
+            for field in [*stages, "selected"]
+            if stages
+        ),
         *((field, Reason.OUT_OF_RANGE, pl.col(field).is_between(FIRST_DAY, LAST_DAY)) for field in dates),
         ("n", Reason.OUT_OF_RANGE, is_count(pl.col("n"))),
         ("n_selected", Reason.OUT_OF_RANGE, is_count(pl.col("n_selected")) & (pl.col("n_selected") <= pl.col("n"))),

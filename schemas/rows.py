@@ -7,7 +7,14 @@ import polars as pl
 
 from equita.schemas.data_warnings import DataWarning
 from equita.schemas.settings import Settings
-from equita.schemas.spec import attribute_column, birth_column, breakdown_column, feature_column
+from equita.schemas.spec import (
+    amount_column,
+    attribute_column,
+    birth_column,
+    breakdown_column,
+    feature_column,
+    stage_column,
+)
 from equita.schemas.vocabulary import INTERSECTION_JOINER
 
 FileKind = Literal["decisions", "outcomes", "people"]
@@ -78,6 +85,10 @@ def row_columns(settings: Settings, kind: FileKind) -> pl.Schema:
         ("score", settings.score, pl.Float64()),  # as written, before higher_means
         ("shadow", settings.score and settings.score.shadow, pl.Float64()),
         ("selected", True, pl.Boolean()),  # NULL is undecided; with decision.count, whether any got a yes
+        ("recommended", settings.recommendation, pl.Boolean()),  # NULL if the model referred the case, or is silent
+        ("referred", settings.recommendation and settings.recommendation.referred, pl.Boolean()),
+        *((stage_column(i), True, pl.Boolean()) for i in range(len(settings.stages))),
+        *((amount_column(i), True, pl.Float64()) for i in range(len(settings.amounts))),
         ("explored", log.explored, pl.Boolean()),
         ("model_version", log.model_version, pl.String()),
         ("segment", log.segment, pl.String()),

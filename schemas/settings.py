@@ -12,6 +12,7 @@ from zoneinfo import ZoneInfo, available_timezones
 from pydantic import Field, ValidationError, field_validator, model_validator
 
 from equita.schemas.attribute import Attribute
+from equita.schemas.decision import Amount, Answers, Decision, NoDecision, Recommendation, Stage
 from equita.schemas.distance import Individual
 from equita.schemas.settings_table import (
     ARCHIVE,
@@ -36,8 +37,6 @@ from equita.schemas.vocabulary import CHOOSABLE_CRITERIA, INTERSECTION_JOINER
 _RULES = FIGURES | POLICY  # how cases are judged
 _ROWS = _RULES | PARSING  # which rows a file gives
 _CASES = _ROWS | ARCHIVE  # and what each of them counts as
-DEFAULT_YES = ("1", "true", "vero", "sì", "si", "s", "yes", "y")
-DEFAULT_NO = ("0", "false", "falso", "no", "n")
 Cells = Annotated[tuple[Cell, ...], Field(min_length=1)]
 
 
@@ -143,48 +142,6 @@ class Score(Table):
     trained_on_own_log: Annotated[bool, FIGURES] = False
 
 
-class Answers(Table):
-    """A column of yes and no."""
-
-    yes: Annotated[tuple[Code, ...] | None, _ROWS] = Field(default=None, min_length=1)
-    no: Annotated[tuple[Code, ...] | None, _ROWS] = Field(default=None, min_length=1)
-
-    @property
-    def answers(self) -> dict[str, bool]:
-        """Each accepted spelling, folded. A stated value outranks the other side's defaults."""
-        defaults = dict.fromkeys(() if self.yes else DEFAULT_YES, True)
-        defaults |= dict.fromkeys(() if self.no else DEFAULT_NO, False)
-        return defaults | {fold(word): True for word in self.yes or ()} | {fold(word): False for word in self.no or ()}
-
-    @model_validator(mode="after")
-    def _sides_differ(self) -> Self:
-        if shared := set(map(fold, self.yes or ())) & set(map(fold, self.no or ())):
-            raise ValueError(f"{min(shared)!r} is listed under both yes and no. Keep it in one")
-        if len(set(self.answers.values())) < 2:
-            raise ValueError("no value is left for one of yes and no. List both")
-        return self
-
-
-class Decision(Answers):
-    column: Annotated[Text | None, _CASES] = None
-    threshold: Annotated[float | None, _CASES] = None
-    count: Annotated[Text | None, _CASES] = None
-    undecided: Annotated[tuple[Cell, ...], _RULES | READING] = ()
-    meaning: Annotated[Text, WORDING]
-    yes_is: Annotated[Literal["favourable", "adverse"], _RULES]
-
-    @model_validator(mode="after")
-    def _one_source(self) -> Self:
-        if sum(source is not None for source in (self.column, self.threshold, self.count)) != 1:
-            raise ValueError("set exactly one of column and threshold or, for a table of applicants, count")
-        if self.undecided and not self.column:
-            raise ValueError("undecided lists values of decision.column. Without one, leave rows out with log.skip")
-        for side, words in (("yes", self.yes), ("no", self.no)):
-            if shared := set(map(fold, words or ())) & set(map(fold, self.undecided)):
-                raise ValueError(f"{min(shared)!r} is listed under both undecided and {side}. Keep it in one")
-        return self
-
-
 class Outcome(Answers):
     column: Annotated[Text, _CASES]
     files: Annotated[tuple[PathText, ...], FIGURES | PARSING] = ()
@@ -213,8 +170,8 @@ class People(FileFormat):
 
 
 class Policy(Table):
-    criterion: Annotated[str, _RULES]
-    tolerance: Annotated[float, _RULES] = Field(strict=True)
+    criterion: Annotated[str | None, _RULES]  # None, like the tolerance, only in a log of amounts alone
+    tolerance: Annotated[float | None, _RULES] = Field(strict=True)
     rationale: Annotated[Text, WORDING | POLICY]
     decided_by: Annotated[Text, WORDING | POLICY]
     decided_on: Annotated[date, WORDING | POLICY]
@@ -224,15 +181,15 @@ class Policy(Table):
 
     @field_validator("criterion")
     @classmethod
-    def _choosable(cls, name: str) -> str:
-        if name not in CHOOSABLE_CRITERIA:
+    def _choosable(cls, name: str | None) -> str | None:
+        if name is not None and name not in CHOOSABLE_CRITERIA:
             raise ValueError(f"{name!r} is not a criterion. Choose one of {', '.join(CHOOSABLE_CRITERIA)}")
         return name
 
     @field_validator("tolerance")
     @classmethod
-    def _a_share(cls, tolerance: float) -> float:
-        if not 0 < tolerance < 1:
+    def _a_share(cls, tolerance: float | None) -> float | None:
+        if tolerance is not None and not 0 < tolerance < 1:
             raise ValueError("must lie between 0 and 1. Five percentage points are 0.05")
         return tolerance
 
@@ -266,7 +223,10 @@ class Settings(Table):
     system: System
     log: Log
     score: Score | None = None
-    decision: Decision
+    decision: Decision = Field(exclude_if=lambda decision: isinstance(decision, NoDecision))
+    recommendation: Recommendation | None = None
+    stages: dict[Text, Stage] = Field(default_factory=dict)
+    amounts: dict[Text, Amount] = Field(default_factory=dict)
     outcome: Outcome | None = None
     people: People | None = None
     attributes: dict[Text, Attribute] = Field(min_length=1)
@@ -278,27 +238,28 @@ class Settings(Table):
     # Where the settings were read from. Left out of dumps, so that hashes survive moving the folder.
     file: Path = Field(default=Path("equita.toml"), exclude=True)
 
+    @model_validator(mode="before")
+    @classmethod
+    def _amounts_may_stand_alone(cls, stated: object) -> object:
+        """With amounts, and neither a decision nor a criterion for one, those and the tolerance are not missing."""
+        if not (isinstance(stated, dict) and stated.get("amounts") and stated.get("decision") is None):
+            return stated
+        if not isinstance(policy := stated.get("policy"), dict):
+            return stated | {"decision": NoDecision()}
+        return stated | {"decision": NoDecision(), "policy": {"criterion": None, "tolerance": None} | policy}
+
     @model_validator(mode="after")
     def _tables_agree(self) -> Self:
-        for broken, message in (*self._rules_across_tables(), *self._registry_rules()):
+        for broken, message in (*self._rules_across_tables(), *self._decision_rules(), *self._registry_rules()):
             if broken:
                 raise ValueError(message)
         return self
 
     def _rules_across_tables(self) -> list[tuple[object, str]]:
-        log, outcome, threshold = self.log, self.outcome, self.decision.threshold
+        log, outcome = self.log, self.outcome
         columns = {fold(name) for name in self.attributes}
         distance = self.individual.features if self.individual else {}
         return [
-            (threshold is not None and not self.score, "decision.threshold needs a [score] table. Add one"),
-            (
-                threshold is not None and self.score and self.score.is_probability and not 0 <= threshold <= 1,
-                "decision.threshold must lie between 0 and 1, since score.is_probability is true",
-            ),
-            (
-                self.decision.count and (not log.count or fold(log.count) == fold(self.decision.count)),
-                "decision.count is the column of those selected. Set log.count to that of all the applicants",
-            ),
             (outcome and outcome.files and not log.id, "outcome.files are joined on log.id. Set log.id"),
             (
                 outcome and outcome.horizon_days and not log.time,
@@ -333,6 +294,78 @@ class Settings(Table):
             ),
         ]
 
+    def _decision_rules(self) -> list[tuple[object, str]]:
+        log, score, policy, decision, advice = self.log, self.score, self.policy, self.decision, self.recommendation
+        thresholds = {"decision": decision.threshold, "recommendation": advice.threshold if advice else None}
+        of_a_decision = {
+            "policy.criterion": policy.criterion,
+            "policy.min_ratio": getattr(policy, "min_ratio", None),
+            "[recommendation]": advice,
+            "[stages]": self.stages,
+            "[score]": score,
+            "[outcome]": self.outcome,
+            "log.explored": log.explored,
+            **{
+                f"attributes.{name}.tolerance": getattr(stated, "tolerance", None)
+                for name, stated in self.attributes.items()
+            },
+        }
+        steps = [fold(column) for column in (*self.stages, decision.column) if column]
+        return [
+            *(
+                (stated and not self.has_decision, f"{key} needs a yes or a no. Add [decision], or remove it")
+                for key, stated in of_a_decision.items()
+            ),
+            *(
+                (self.has_decision and getattr(policy, key) is None, f"policy.{key} is missing. Add it")
+                for key in ("criterion", "tolerance")
+            ),
+            *(
+                (threshold is not None and not score, f"{table}.threshold needs a [score] table. Add one")
+                for table, threshold in thresholds.items()
+            ),
+            *(
+                (
+                    threshold is not None and score and score.is_probability and not 0 <= threshold <= 1,
+                    f"{table}.threshold must lie between 0 and 1, since score.is_probability is true",
+                )
+                for table, threshold in thresholds.items()
+            ),
+            (
+                decision.count and (not log.count or fold(log.count) == fold(decision.count)),
+                "decision.count is the column of those selected. Set log.count to that of all the applicants",
+            ),
+            (
+                decision.count and (advice or self.stages or self.amounts),
+                "with decision.count a row holds both yeses and noes, and so has no one recommendation, stage or "
+                "amount. Export a row for each combination, with its cases in log.count, and set decision.column",
+            ),
+            (
+                advice and (not decision.column or fold(advice.column or "") == fold(decision.column)),
+                "[recommendation] is compared with what a person then decided. Set decision.column to that column",
+            ),
+            (
+                advice and advice.is_ambiguous_beside(decision),
+                "[decision] gives a usual yes or no the other meaning. List recommendation.yes and recommendation.no",
+            ),
+            (len(set(steps)) < len(steps), "two of [stages] and [decision] name the same column. Keep one"),
+            (len(set(map(fold, self.amounts))) < len(self.amounts), "two [amounts] name the same column. Keep one"),
+            *(
+                (
+                    amount.compare == "within_segments" and not log.segment,
+                    f'amounts.{name}.compare is "within_segments". Set log.segment, or compare "all"',
+                )
+                for name, amount in self.amounts.items()
+            ),
+            *(
+                (
+                    log.segment and not amount.compare,
+                    f'amounts.{name}.compare is missing. Add "within_segments" or "all": equita never picks it for you',
+                )
+                for name, amount in self.amounts.items()
+            ),
+        ]
+
     def _registry_rules(self) -> list[tuple[object, str]]:
         if not self.people:
             return []
@@ -349,6 +382,9 @@ class Settings(Table):
             "log.explored": [log.explored],
             "score": [self.score.column, self.score.shadow] if self.score else [],
             "decision": [self.decision.column, self.decision.count],
+            "recommendation": [self.recommendation.column] if self.recommendation else [],
+            "stages": self.stages,
+            "amounts": self.amounts,
             "outcome": [self.outcome.column, self.outcome.time, self.outcome.reported] if self.outcome else [],
         }
         return [
@@ -368,6 +404,16 @@ class Settings(Table):
                 for column in columns
             ),
         ]
+
+    @property
+    def has_decision(self) -> bool:
+        """False for a log of amounts alone."""
+        return not isinstance(self.decision, NoDecision)
+
+    @property
+    def has_undecided(self) -> bool:
+        """Whether a valid row may have no decision: it is withdrawn, or between two stages."""
+        return bool(self.decision.undecided or self.stages)
 
     @property
     def attribute_sources(self) -> dict[str, str]:
@@ -393,7 +439,9 @@ class Settings(Table):
     def spec(self) -> Spec:
         log, score, outcome, policy = self.log, self.score, self.outcome, self.policy
         return Spec(
-            **policy.model_dump(include={"criterion", "tolerance", "min_cases", "hide_below"}),
+            **policy.model_dump(include={"min_cases", "hide_below"}),
+            criterion=policy.criterion or "demographic_parity",
+            tolerance=policy.tolerance or 0.05,
             yes_is=self.decision.yes_is,
             attributes={name: stated.spec for name, stated in self.attributes.items()},
             groupings=self.groupings,
@@ -410,6 +458,11 @@ class Settings(Table):
             breakdown=log.breakdown,
             names_people=bool(log.person),
             registry_attributes=tuple(self.registry_attributes),
+            has_decision=self.has_decision,
+            has_recommendation=bool(self.recommendation),
+            stages=tuple(self.stages),
+            decision_name=self.decision.column or (score.column if score else ""),
+            amounts={name: stated.spec for name, stated in self.amounts.items()},
         )
 
     def today(self) -> date:

@@ -7,6 +7,7 @@ from typing import Literal
 from equita.schemas.periods import REPORT_GRAINS, Grain
 
 YesNo = Literal["yes", "no"]
+Compare = Literal["all", "within_segments"]
 WindowLength = Literal["day", "week", "month", "quarter"]
 
 
@@ -37,6 +38,13 @@ class AttributeSpec:
 
 
 @dataclass(frozen=True)
+class AmountSpec:
+    higher_is: Literal["favourable", "adverse"]
+    tolerance: float  # in the amount's own unit
+    compare: Compare = "all"
+
+
+@dataclass(frozen=True)
 class Spec:
     """Made by `Settings.spec`."""
 
@@ -58,6 +66,13 @@ class Spec:
     breakdown: tuple[str, ...] = ()  # the columns in which to look for the source of a gap
     names_people: bool = False  # the log says whom each case is about
     registry_attributes: tuple[str, ...] = ()  # those that come from [people]
+    # False for a log of amounts alone. Its cases are then counted as noes, and `criterion` and `yes_is` are
+    # placeholders: nothing that follows from those may be published.
+    has_decision: bool = True
+    has_recommendation: bool = False
+    stages: tuple[str, ...] = ()  # the published names of those before the decision, in order
+    decision_name: str = ""  # its name as the last stage
+    amounts: Mapping[str, AmountSpec] = field(default_factory=dict)
 
     @property
     def grains(self) -> tuple[Grain, ...]:
@@ -86,6 +101,15 @@ def attribute_column(position: int) -> str:
 def birth_column(position: int) -> str:
     """The column of the registry from which the age at this position is worked out."""
     return f"birth_{position}"
+
+
+def stage_column(position: int) -> str:
+    """The column that is true if the case passed this stage, false if it stopped there, and otherwise NULL."""
+    return f"stage_{position}"
+
+
+def amount_column(position: int) -> str:
+    return f"amount_{position}"
 
 
 def feature_column(position: int) -> str:

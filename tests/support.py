@@ -74,7 +74,8 @@ class Audit:
         """Write equita.toml: the minimal settings with `tables` merged in. `attributes` replaces; None drops a key."""
         settings = minimal_settings()
         for name, table in tables.items():
-            settings[name] = table if name == "attributes" else settings.get(name, {}) | table
+            settings[name] = table if name == "attributes" or table is None else settings.get(name, {}) | table
+        settings = {name: table for name, table in settings.items() if table is not None}
         self.write("\n".join(f"{name} = {as_toml(table)}" for name, table in settings.items()), "equita.toml")
 
     @property

@@ -18,7 +18,7 @@ from equita.pipeline.draft.column_profiles import ColumnProfile, profile_columns
 from equita.pipeline.draft.id_guesses import ID_WORDS, guess_id, guess_person
 from equita.pipeline.draft.samples import LogSample
 from equita.pipeline.read.text_values import answers
-from equita.schemas.settings import Answers
+from equita.schemas.decision import Answers
 from equita.schemas.text import fold
 
 # Patterns for one word of a column's name, without case or accents.

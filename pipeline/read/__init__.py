@@ -12,7 +12,7 @@ from pathlib import Path
 import polars as pl
 
 from equita.pipeline.read.cells import shortened
-from equita.pipeline.read.column_mapping import derived_from, source_columns
+from equita.pipeline.read.column_mapping import answer_words, derived_from, source_columns, thresholds
 from equita.pipeline.read.prefetch import prefetch
 from equita.pipeline.read.tax_codes import TAX_CODE
 from equita.schemas.errors import InputRefused
@@ -57,6 +57,10 @@ def reading_sha256(settings: Settings) -> str:
     """
     log, score, decision, outcome = settings.log, settings.score, settings.decision, settings.outcome
     births = [name for field, name in attribute_fields(settings, "people").items() if field.startswith("birth")]
+    own_words = {
+        field: words for field, words in answer_words(settings).items() if field not in ("selected", "outcome")
+    }
+    advised_at = thresholds(settings).get("recommended")
     reading = {
         "columns": {field: fold(column) for field, column in source_columns(settings, "decisions").items()},
         "people": {field: fold(column) for field, column in source_columns(settings, "people").items()} or None,
@@ -66,6 +70,8 @@ def reading_sha256(settings: Settings) -> str:
         "is_probability": score and score.is_probability,
         "threshold": (decision.threshold, score.higher_means) if score and decision.threshold is not None else None,
         "decision": decision.answers if decision.column else None,
+        "answers": own_words or None,
+        "recommendation": (advised_at, score.higher_means) if score and advised_at is not None else None,
         "outcome": outcome and outcome.answers,
         "outcomes_apart": bool(outcome and outcome.files) or None,
         **{key.removeprefix("log."): value for key, value in settings.marked(READING, stated_only=True).items()},

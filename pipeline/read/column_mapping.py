@@ -2,7 +2,7 @@
 
 from equita.schemas.rows import FileKind, attribute_fields, id_columns, id_name, row_columns
 from equita.schemas.settings import FileFormat, Log, Settings
-from equita.schemas.spec import breakdown_column, feature_column
+from equita.schemas.spec import amount_column, breakdown_column, feature_column, stage_column
 
 OUTCOME_FIELDS = ("outcome", "outcome_on", "reported")
 
@@ -22,6 +22,9 @@ def source_columns(settings: Settings, kind: FileKind) -> dict[str, str]:
         "score": settings.score.column if settings.score else None,
         "shadow": settings.score.shadow if settings.score else None,
         "selected": settings.decision.column,
+        "recommended": settings.recommendation.column if settings.recommendation else None,
+        **{stage_column(position): name for position, name in enumerate(settings.stages)},
+        **{amount_column(position): name for position, name in enumerate(settings.amounts)},
         "explored": log.explored,
         "model_version": log.model_version,
         "segment": log.segment,
@@ -32,6 +35,22 @@ def source_columns(settings: Settings, kind: FileKind) -> dict[str, str]:
     if outcome:
         columns |= {"outcome": outcome.column, "outcome_on": outcome.time, "reported": outcome.reported}
     return {field: column for field in row_columns(settings, kind) if (column := columns.get(field))}
+
+
+def answer_words(settings: Settings) -> dict[str, dict[str, bool]]:
+    """Return the spellings of yes and no of each field that is read from a column with words of its own."""
+    decision, advice, outcome = settings.decision, settings.recommendation, settings.outcome
+    words = {stage_column(position): stage.answers for position, stage in enumerate(settings.stages.values())}
+    words |= {"selected": decision.answers} if decision.column else {}
+    words |= {"recommended": advice.answers_beside(decision)} if advice and advice.column else {}
+    return words | ({"outcome": outcome.answers} if outcome else {})
+
+
+def thresholds(settings: Settings) -> dict[str, float]:
+    """Return the threshold of each yes or no that is worked out from the score."""
+    advice = settings.recommendation
+    stated = {"selected": settings.decision.threshold, "recommended": advice.threshold if advice else None}
+    return {field: threshold for field, threshold in stated.items() if threshold is not None}
 
 
 def columns_read(settings: Settings, kind: FileKind) -> tuple[list[str], list[str]]:

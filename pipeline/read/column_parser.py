@@ -10,21 +10,23 @@ import polars as pl
 
 from equita.pipeline.read.bands import BandCutter
 from equita.pipeline.read.cells import RawBatch, RawColumn, number_as_text
-from equita.pipeline.read.column_mapping import log_settings, source_columns
+from equita.pipeline.read.column_mapping import answer_words, log_settings, source_columns, thresholds
 from equita.pipeline.read.corruption_checks import check_accents, check_ids
 from equita.pipeline.read.dates import DateParser
 from equita.pipeline.read.derived import Deriver
 from equita.pipeline.read.header import column_key
 from equita.pipeline.read.numbers import NumberKind, NumberParser
+from equita.pipeline.read.stages import undecided_flag, with_stages_settled
 from equita.pipeline.read.text_values import answers, by_distinct, cleaned, is_listed, joined_id, merged
 from equita.schemas.data_warnings import DataWarning, WarningKind
+from equita.schemas.decision import Answers
 from equita.schemas.row_checks import UNDECIDED_FLAG, filled_flag
 from equita.schemas.rows import FileKind, attribute_fields, id_columns
-from equita.schemas.settings import Answers, Settings
-from equita.schemas.spec import feature_column
+from equita.schemas.settings import Settings
+from equita.schemas.spec import amount_column, feature_column, stage_column
 from equita.schemas.text import fold
 
-_ANSWER_FIELDS = ("selected", "outcome", "explored", "reported")
+_ANSWER_FIELDS = ("selected", "recommended", "stage_", "outcome", "explored", "reported")
 _LABEL_FIELDS = ("attribute", "segment", "breakdown", *_ANSWER_FIELDS)
 _COUNT_FIELDS = ("n", "n_selected")
 _SCORE_FIELDS = ("score", "shadow")
@@ -35,7 +37,7 @@ class ColumnParser:
 
     def __init__(self, settings: Settings, kind: FileKind, rescan: Callable[[], Iterator[RawBatch]]) -> None:
         columns, names = source_columns(settings, kind), attribute_fields(settings, kind)
-        self._settings, self._columns, self._rescan = settings, columns, rescan
+        self._settings, self._kind, self._columns, self._rescan = settings, kind, columns, rescan
         self._id_columns, self._encoding = id_columns(settings, kind), log_settings(settings, kind).encoding
         self._attributes = {field: settings.attributes[name] for field, name in names.items()}
         self._derived = {field: Deriver(names[field], settings) for field in names if self._attributes[field].derive}
@@ -49,6 +51,9 @@ class ColumnParser:
             for field, attribute in self._attributes.items()
             if attribute.bands and not attribute.derive
         }
+        self._words, self._other_words = answer_words(settings), _other_words(settings)
+        self._amounts = {amount_column(i): amount for i, amount in enumerate(settings.amounts.values())}
+        self._largest: dict[str, float] = {}  # of each amount in percent
         self._parsers = {field: self._parser(field) for field in columns}
         self._blanked_answers: Counter[str] = Counter()
 
@@ -60,13 +65,22 @@ class ColumnParser:
             values = values.with_columns(
                 pl.col("explored").fill_null(pl.when(~pl.col(filled_flag("explored"))).then(False))
             )
-        score, threshold = self._settings.score, self._settings.decision.threshold
-        if score and threshold is not None and "score" in self._columns:
-            passes = pl.col("score") >= threshold if score.higher_means == "yes" else pl.col("score") <= threshold
-            values = values.with_columns(selected=passes | pl.col("explored") if "explored" in values else passes)
+        return self._with_decision(values) if self._kind == "decisions" else values
+
+    def _with_decision(self, values: pl.DataFrame) -> pl.DataFrame:
+        """Add the yeses and noes that follow from other columns: the score, a count, or the stages."""
+        settings, score, cuts = self._settings, self._settings.score, thresholds(self._settings)
+        for field, threshold in cuts.items():
+            passes = (
+                pl.col("score") >= threshold if score and score.higher_means == "yes" else pl.col("score") <= threshold
+            )
+            by_lottery = field == "selected" and "explored" in values
+            values = values.with_columns((passes | pl.col("explored") if by_lottery else passes).alias(field))
         if "n_selected" in self._columns:
             values = values.with_columns(selected=pl.col("n_selected") > 0)
-        return values
+        if settings.stages:
+            values = with_stages_settled(values, len(settings.stages), "selected" in cuts)
+        return values if settings.has_decision else values.with_columns(selected=False)
 
     def parse_field(self, field: str, cells: RawBatch) -> list[pl.Series]:
         """Return the field's typed column, and then its flags."""
@@ -80,16 +94,23 @@ class ColumnParser:
 
         self._check_corruption(field, written)
         column, flags = self._cleaned(field, written), []
-        if field == "selected" and (words := self._settings.decision.undecided):
-            is_undecided = is_listed(cleaned(written.text, ()), words, self._settings.log.missing)
-            column = replace(column, text=column.text.set(is_undecided, None))
-            flags.append(by_row(is_undecided).fill_null("" in words).alias(UNDECIDED_FLAG))
-        if field in (*_ANSWER_FIELDS, "n_selected") and self._settings.log.missing:
+        if field in self._other_words:
+            flag, words = self._other_words[field]
+            is_other = is_listed(cleaned(written.text, ()), words, self._settings.log.missing)
+            column = replace(column, text=column.text.set(is_other, None))
+            flags.append(by_row(is_other).fill_null("" in words).alias(flag))
+        if (
+            field.startswith((*_ANSWER_FIELDS, "n_selected"))
+            and field not in self._dates
+            and self._settings.log.missing
+        ):
             self._blanked_answers[field] += int(by_row(self._is_blanked_answer(field, written, column)).sum())
         value, is_filled = self._parsers[field](column), column.text.is_not_null()
         if bands := self._bands.get(field):
             bands.observe(value, column.text, _rows_of_each(len(value), places))
             value = bands.cut(value)
+        if field in self._amounts and self._amounts[field].unit == "%" and value.count():
+            self._largest[field] = max(self._largest.get(field, 0), value.abs().drop_nulls().sort()[-1])
         if derived := self._derived.get(field):
             derived.observe(value, column, _rows_of_each(len(value), places))
         value = by_row(value)
@@ -108,6 +129,14 @@ class ColumnParser:
             yield from bands.warnings()
         for derived in self._derived.values():
             yield from derived.warnings()
+        for field, largest in self._largest.items():
+            if 0 < largest <= 1 and largest < 4 * self._amounts[field].tolerance:
+                message = (
+                    f"column {self._columns[field]!r} is in %, and its largest value is {largest:g}. If 0.045 stands "
+                    "for 4.5%, as in a spreadsheet's cells formatted as percentages, its gaps come out 100 times too "
+                    "small. Export it as 4.5 or as the text 4,5%."
+                )
+                yield DataWarning(WarningKind.PERCENT_AS_FRACTION, message, None, f"amounts.{self._columns[field]}")
         for field, rows in (+self._blanked_answers).items():
             message = (
                 f"log.missing applies to every column, and blanks the yes or no of {rows:,} rows in column "
@@ -146,18 +175,17 @@ class ColumnParser:
         return replace(column, text=text)
 
     def _answers(self, field: str, text: pl.Series) -> pl.Series:
-        words = {"selected": self._settings.decision, "outcome": self._settings.outcome}.get(field) or Answers()
-        return by_distinct(text, partial(answers, meanings=words.answers))
+        return by_distinct(text, partial(answers, meanings=self._words.get(field) or Answers().answers))
 
     def _is_blanked_answer(self, field: str, written: RawColumn, column: RawColumn) -> pl.Series:
         text = cleaned(written.text, ()).set(column.text.is_not_null(), None)
         if field == "n_selected":  # a row in which every case got a no
             return is_listed(text, ["0"])
-        if field == "selected":
-            text = text.set(is_listed(text, self._settings.decision.undecided), None)
+        if field in self._other_words:
+            text = text.set(is_listed(text, self._other_words[field][1]), None)
         meant = self._answers(field, text)
         # In the other columns a blank counts as a no already.
-        return meant.is_not_null() if field in ("selected", "outcome") else meant.fill_null(False)
+        return meant.is_not_null() if field in self._words else meant.fill_null(False)
 
     def _parser(self, field: str) -> Callable[[RawColumn], pl.Series]:
         score = self._settings.score
@@ -165,13 +193,15 @@ class ColumnParser:
             return self._dates[field].parse
         if field in self._derived:
             return self._derived[field].parse
-        if field in _ANSWER_FIELDS:
+        if field.startswith(_ANSWER_FIELDS):
             return lambda column: self._answers(field, column.text)
         if field in _COUNT_FIELDS:
             return self._numbers(field, "count").parse
         if field in _SCORE_FIELDS:
             is_probability = bool(score and score.is_probability)
             return self._numbers(field, "probability" if is_probability else "quantity", is_probability).parse
+        if field in self._amounts:
+            return partial(_amount, numbers=self._numbers(field, "quantity"))
         if field in self._bands:
             return self._numbers(field, "quantity").parse
         if field in self._attributes and self._attributes[field].merge:
@@ -190,6 +220,24 @@ class ColumnParser:
         return NumberParser(
             self._columns[field], kind, mark, partial(whole, [field]), percentages, partial(whole, others)
         )
+
+
+def _other_words(settings: Settings) -> dict[str, tuple[str, tuple[str, ...]]]:
+    """For the fields that may hold a word that is neither yes nor no: the flag that it sets, and the words."""
+    decision, advice = settings.decision, settings.recommendation
+    listed = {
+        "selected": (UNDECIDED_FLAG, decision.undecided),
+        "recommended": ("referred", advice.referred if advice else ()),
+    }
+    return {field: entry for field, entry in listed.items() if entry[1]} | {
+        stage_column(i): (undecided_flag(stage_column(i)), stage.undecided_beside(decision))
+        for i, stage in enumerate(settings.stages.values())
+    }
+
+
+def _amount(column: RawColumn, numbers: NumberParser) -> pl.Series:
+    """A percent sign is the amount's unit, as a currency is: 4,5% is 4.5."""
+    return numbers.parse(replace(column, text=column.text.str.strip_suffix("%").str.strip_chars_end()))
 
 
 def _rows_of_each(values: int, places: pl.Series | None) -> pl.Series:

@@ -1,7 +1,7 @@
 """Word why rows were rejected, with a remedy that gets the file loaded: which one depends on the column's part."""
 
 from equita.schemas.quarantine import QuarantineReason as Reason
-from equita.schemas.row_checks import FIRST_DAY, LAST_DAY, MAX_SCORE
+from equita.schemas.row_checks import FIRST_DAY, LAST_DAY, MAX_AMOUNT, MAX_SCORE
 from equita.schemas.settings import Settings
 from equita.schemas.text import as_toml, fold
 
@@ -26,6 +26,11 @@ def explain_rejection(settings: Settings, reason: Reason, column: str, value: st
             return f"{column!r} out of range. {_range_remedy(settings, column)}"
         case Reason.OUTCOME_BEFORE_DECISION:
             return f"a date in {column!r} before the decision's. Check outcome.time and log.time"
+        case Reason.YES_AFTER_NO:
+            return (
+                f"a yes in {column!r} after a no at an earlier stage. List [stages] in the order in which cases pass "
+                "them, and leave blank a stage that a case skipped"
+            )
         case _:
             return f"different values in the columns named {column!r}. Rename one"
 
@@ -75,6 +80,10 @@ def _number_remedy(settings: Settings, column: str) -> str:
 def _answer_remedy(settings: Settings, column: str) -> str:
     if column == settings.decision.column:
         return "List the word in decision.yes, decision.no or, if it means no decision, decision.undecided"
+    if column in settings.stages:
+        return f"List the word in stages.{column}.yes, .no or .undecided or, if it stands for a blank, in log.missing"
+    if settings.recommendation and column == settings.recommendation.column:
+        return "List the word in recommendation.yes, recommendation.no or recommendation.referred"
     if settings.outcome and column == settings.outcome.column:
         return "List the word in outcome.yes, outcome.no or log.missing"
     return "Write 1 or 0"
@@ -86,6 +95,8 @@ def _range_remedy(settings: Settings, column: str) -> str:
         if not score.is_probability:
             return f"Scores lie within {MAX_SCORE:,} of zero: rescale them"
         return "A probability lies between 0 and 1; for points, set score.is_probability = false"
+    if column in settings.amounts:
+        return f"Amounts lie within {MAX_AMOUNT:,} of zero: use a larger unit, or list the stand-in in log.missing"
     if column == log.count:
         return (
             "A count is a whole number, 0 or more. Weights are not supported: remove log.count to count each row once"

@@ -9,7 +9,7 @@ from equita.pipeline.store.registry_join import with_registry
 from equita.pipeline.store.store import Store
 from equita.schemas.rows import attribute_fields
 from equita.schemas.settings import Settings
-from equita.schemas.spec import breakdown_column, feature_column
+from equita.schemas.spec import amount_column, breakdown_column, feature_column, stage_column
 
 _NO_OUTCOME = {"positive": "NULL::BOOLEAN"} | dict.fromkeys(("pending", "immature", "late", "reported"), "false")
 _YESES_AND_NOES = """(SELECT * REPLACE (true AS selected, n_selected AS n) FROM decisions
@@ -39,11 +39,14 @@ def case_relations(store: Store, settings: Settings, as_of: date) -> CaseRelatio
     )
 
 
-def cases_sql(settings: Settings, as_of: date, with_outcomes: bool = True, with_groups: bool = True) -> str:
+def cases_sql(
+    settings: Settings, as_of: date, with_outcomes: bool = True, with_groups: bool = True, with_undecided: bool = False
+) -> str:
     """One row for each stored decision up to as-of, with a column even for what the settings do not name.
 
-    An undecided row gives none. With `decision.count` a row gives two: its yeses, and its noes. Each option that is
-    false spares a join: without `with_groups`, the attributes from the registry are NULL.
+    An undecided row gives none, unless `with_undecided`: its `selected` is then NULL. With `decision.count` a row gives
+    two: its yeses, and its noes. Without `with_outcomes` or `with_groups` a join is spared, and the outcomes or the
+    attributes from the registry are NULL. The recommendation, stages and amounts have columns only where named.
     """
     log, decision = settings.log, settings.decision
     rows, own = _YESES_AND_NOES if decision.count else "decisions", attribute_fields(settings, "decisions")
@@ -64,12 +67,15 @@ def cases_sql(settings: Settings, as_of: date, with_outcomes: bool = True, with_
         **({"matched": "d.matched"} if with_groups and settings.people else {}),
         **{feature_column(i): f"d.{feature_column(i)}" for i in range(len(log.features))},
         **{breakdown_column(i): f"d.{breakdown_column(i)}" for i in range(len(log.breakdown))},
+        **_recommendation_columns(settings),
+        **{stage_column(i): f"d.{stage_column(i)}" for i in range(len(settings.stages))},
+        **{amount_column(i): f"d.{amount_column(i)}" for i in range(len(settings.amounts))},
         **(_outcome_columns(settings, as_of) if with_outcomes else _NO_OUTCOME),
     }
     joined = with_registry(settings, rows) if with_groups else rows
     join = _outcome_join(settings, as_of) if with_outcomes else ""
     conditions = [f"d.decided_on <= {day_sql(as_of)}" if log.time else "true", "d.n > 0" if log.count else "true"]
-    conditions += ["d.selected IS NOT NULL"] if decision.undecided else []
+    conditions += ["d.selected IS NOT NULL"] if settings.has_undecided and not with_undecided else []
     return f"""SELECT {", ".join(f"{sql} AS {name}" for name, sql in columns.items())}
                FROM {joined} AS d {join} WHERE {" AND ".join(conditions)}"""
 
@@ -93,6 +99,17 @@ def _score(settings: Settings, column: str) -> str:
     if not score:
         return "NULL::DOUBLE"
     return f"round(1 - d.{column}, 15)" if score.is_probability and score.higher_means == "no" else f"d.{column}"
+
+
+def _recommendation_columns(settings: Settings) -> dict[str, str]:
+    """A yes by lottery is no person's decision, so such a case counts as having had no recommendation."""
+    if not settings.recommendation:
+        return {}
+    by_person = "NOT coalesce(d.explored AND d.selected, false)" if settings.log.explored else "true"
+    return {
+        "recommended": f"CASE WHEN {by_person} THEN d.recommended END",
+        "referred": f"({by_person} AND d.referred)" if settings.recommendation.referred else "false",
+    }
 
 
 def _outcome_join(settings: Settings, as_of: date) -> str:

@@ -6,13 +6,14 @@ stale ones (`<`), or (`=`) those that differ only in case or show that their fil
 
 import json
 
-from equita.pipeline.read.column_mapping import source_columns
+from equita.pipeline.read.column_mapping import answer_words, source_columns, thresholds
 from equita.pipeline.store.duplicates import repeated_sql
 from equita.pipeline.store.loads import Load
 from equita.pipeline.store.row_tables import folded_sql, value_columns
 from equita.pipeline.store.store import Store
 from equita.schemas.rows import FileKind, attribute_fields
 from equita.schemas.settings import Settings
+from equita.schemas.spec import stage_column
 from equita.schemas.text import fold
 
 
@@ -122,11 +123,16 @@ def _column_dependencies(settings: Settings) -> dict[str, list[str]]:
         meanings[role] += [f"merge {attribute.merge}"] if attribute.merge else []
         meanings[role] += [f"missing {code}" for code in attribute.missing]
         meanings[role] += [f"derive {attribute.derive} {attribute.time_format}"] if attribute.derive else []
-    for role, table in (("selected", settings.decision), ("outcome", settings.outcome)):
-        if table and table.column:
-            meanings[role] += map(str, table.answers.items())
-    if settings.score and settings.decision.threshold is not None:
-        meanings["selected"] = [*meanings["score"], f"{settings.decision.threshold} {settings.score.higher_means}"]
+    for role, words in answer_words(settings).items():
+        meanings[role] += map(str, words.items())
+    for role, threshold in thresholds(settings).items():
+        meanings[role] = [*meanings["score"], f"{threshold} {settings.score and settings.score.higher_means}"]
+    if settings.recommendation and settings.recommendation.referred:
+        meanings["referred"] = [*meanings["recommended"], *settings.recommendation.referred]
+    if settings.stages:  # each of them, and the decision, is settled from all
+        steps = [*map(stage_column, range(len(settings.stages))), "selected"]
+        of_all = [f"{role} {meaning}" for role in steps for meaning in meanings[role]]
+        meanings |= {role: list(of_all) for role in steps}
     return meanings
 
 

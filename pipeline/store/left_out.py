@@ -37,7 +37,7 @@ def left_out_rows(store: Store, settings: Settings, as_of: date) -> list[Uncount
         (LeftOutReason.UNDECIDED, "FROM archived_undecided"),
         (LeftOutReason.FUTURE, _totals_sql(settings, future_sql(settings, as_of))),
     ]
-    if settings.decision.undecided:
+    if settings.has_undecided:
         undecided = f"selected IS NULL AND {up_to_sql(settings, as_of)}"
         queries.append((LeftOutReason.UNDECIDED, _totals_sql(settings, undecided)))
     if settings.log.keep or settings.log.skip:
@@ -56,7 +56,7 @@ def undecided_by_person(store: Store, settings: Settings, as_of: date) -> People
     """The sums that widen the intervals of the share undecided, since one person may withdraw again and again."""
     sums: dict[tuple[str, str], UndecidedByPerson] = {}
     cases = row_cases_sql(settings)
-    for attribute in settings.groupings if settings.log.person and settings.decision.undecided else ():
+    for attribute in settings.groupings if settings.log.person and settings.has_undecided else ():
         parts = ", ".join(f"lower({column})" for column in grouping_columns(settings.spec, attribute))
         by_person = f"""SELECT [{parts}] AS parts, person IS NOT NULL AS named, sum({cases})::DOUBLE AS n,
                             coalesce(sum({cases}) FILTER (selected IS NULL), 0)::DOUBLE AS k
@@ -73,7 +73,7 @@ def undecided_by_person(store: Store, settings: Settings, as_of: date) -> People
 
 def archive_undecided(store: Store, settings: Settings, cutoff: date) -> None:
     """Keep the counts of the undecided rows dated before `cutoff`, or their share would shrink as rows expire."""
-    if settings.decision.undecided:
+    if settings.has_undecided:
         expiring = f"selected IS NULL AND decided_on < {day_sql(cutoff)}"
         store.execute(
             f"""CREATE OR REPLACE TEMP TABLE undecided_totals AS SELECT attributes, sum("rows"), sum(cases)

@@ -54,7 +54,7 @@ def _reconcile(store: Store, kind: FileKind, as_of: date) -> dict[str, object]:
 
 def _decisions_counted(store: Store, settings: Settings, as_of: date) -> dict[str, object]:
     due = up_to_sql(settings, as_of)
-    included = f"{due} AND selected IS NOT NULL" if settings.decision.undecided else due
+    included = f"{due} AND selected IS NOT NULL" if settings.has_undecided else due
     ((stored, up_to_as_of, future, counted, cases),) = store.rows(
         f"""SELECT count(*), count(*) FILTER ({due}), count(*) FILTER ({future_sql(settings, as_of)}),
                 count(*) FILTER ({included}), coalesce(sum({row_cases_sql(settings)}) FILTER ({included}), 0)
