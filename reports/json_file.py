@@ -31,6 +31,7 @@ def write_json(data: ReportData, findings: Findings) -> str:
         "counts_sha256": data.counts_sha256,
         "policy": settings.policy.model_dump(mode="json"),
         "verdicts": [asdict(finding.judged) for finding in findings.summary.verdicts],
+        "findings": [finding.as_json() for finding in findings.ranked],
         "reservations": findings.summary.reservations,
         "pools": [asdict(pool) for pool in data.pools],
         "last_final": record.last_final,

@@ -64,7 +64,18 @@ class TrendScore(GroupWindowRow):
     outcome_rate: Annotated[float, "Share of positives among them"]
 
 
+@dataclass(frozen=True)
+class TrendRate(GroupWindowRow):
+    """A group's primary rate in a window that has enough cases and, if the rate needs outcomes, is mature."""
+
+    metric: Annotated[str, "The metric"]
+    value: Annotated[float, "The rate"]
+    ci_low: Annotated[float, "Lower end of its 95% interval"]
+    ci_high: Annotated[float, "Upper end of its 95% interval"]
+
+
 TREND_SCORES = View("scores", TrendScore)
+TREND_RATES = View("rates", TrendRate)
 
 
 @dataclass(frozen=True)
@@ -79,7 +90,7 @@ class SafeFigures:
     # The periods before those two; an attribute whose figures there would expose a small group is left out.
     previous_decisions: PeriodFigures | None
     previous_outcomes: PeriodFigures | None
-    # gaps, model_versions and TREND_SCORES for the last windows up to as-of: rounded, and with no counts.
+    # gaps, model_versions, TREND_RATES and TREND_SCORES for the last windows up to as-of: rounded, with no counts.
     trend: Tables
     # window_start, state: every window of the trend, as mature, immature (closed, outcomes still due), open or empty.
     trend_windows: pl.DataFrame

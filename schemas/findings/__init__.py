@@ -7,6 +7,7 @@ from equita.schemas.findings.groups import CountsSection, GroupsSection
 from equita.schemas.findings.monitoring import AlertsSection, TrendSection
 from equita.schemas.findings.outcome import OutcomeSection, SourcesSection
 from equita.schemas.findings.provenance import EditionSection, LoadsSection
+from equita.schemas.findings.ranked import Finding
 from equita.schemas.findings.remedies import IndividualSection, RemediesSection
 from equita.schemas.findings.reservations import DataDoubt, LeftOutSection, PeriodMatches, Pocket
 from equita.schemas.findings.summary import SummarySection
@@ -16,6 +17,7 @@ from equita.schemas.findings.summary import SummarySection
 class Findings:
     """One field per section. Templates find each under its name here."""
 
+    ranked: tuple[Finding, ...]
     edition: EditionSection
     summary: SummarySection
     choice: ChoiceSection

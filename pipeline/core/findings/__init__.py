@@ -11,6 +11,7 @@ from equita.pipeline.core.findings.left_out import find_left_out
 from equita.pipeline.core.findings.loads import find_loads
 from equita.pipeline.core.findings.outcome import find_outcome
 from equita.pipeline.core.findings.pockets import find_pockets
+from equita.pipeline.core.findings.ranked import rank_findings
 from equita.pipeline.core.findings.registry import find_matches
 from equita.pipeline.core.findings.remedies import find_remedies
 from equita.pipeline.core.findings.sources import find_sources
@@ -35,6 +36,7 @@ def find_all(data: SafeFigures) -> Findings:
     summary = find_summary(data, alerts, loads, reservations)
     outcome = find_outcome(data, summary.lead)
     return Findings(
+        ranked=rank_findings(data, alerts),
         edition=find_edition(data),
         summary=summary,
         choice=find_choice(data, summary),

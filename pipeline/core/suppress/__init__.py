@@ -13,7 +13,7 @@ from equita.pipeline.core.suppress.periods import choose_period, outcome_period,
 from equita.pipeline.core.suppress.restatements import restatement_table, restatements
 from equita.pipeline.core.suppress.sizes import group_sizes
 from equita.pipeline.core.suppress.suppression import Suppression
-from equita.pipeline.core.suppress.trend import trend, trend_gaps, trend_windows
+from equita.pipeline.core.suppress.trend import no_trend, trend, trend_gaps, trend_windows
 from equita.pipeline.core.suppress.whole_log import whole_log
 from equita.schemas.counts import Counts, rows_in_period
 from equita.schemas.errors import EquitaError
@@ -26,8 +26,13 @@ from equita.schemas.views.view import Tables
 _IF_ANY_ROW = ("alert_causes", "data_warnings", "gap_breakdown", "incidents", "left_out", "loop_risk")
 
 
-def suppress(published: Tables, spec: Spec, period: Period | None, as_of: date, signed: Tables | None) -> SafeFigures:
-    """A period's figures, safe to print. `signed` has the last final record's tables of that name."""
+def suppress(
+    published: Tables, spec: Spec, period: Period | None, as_of: date, signed: Tables | None, history: bool = True
+) -> SafeFigures:
+    """A period's figures, safe to print. `signed` has the last final record's tables of that name.
+
+    Without `history` there is no trend and no earlier period, which ranking the findings does not need.
+    """
     counts = Counts.from_tables(published)
     if counts.group_counts.is_empty():
         raise EquitaError(f"there is no decision up to {as_of}, so nothing to report on. See: equita status")
@@ -43,9 +48,11 @@ def suppress(published: Tables, spec: Spec, period: Period | None, as_of: date, 
     # A reference is listed even in a period in which it has no case.
     suppression.shown_as = names.withheld((*group, 0) for group in counts.references.items()) | suppression.shown_as
     figures = {each: period_figures(each, published, suppression, spec) for each in {period, mature}}
-    previous = {each: previous_figures(each, published, suppression, spec) for each in {period, mature}}
+    previous = {
+        each: previous_figures(each, published, suppression, spec) if history else None for each in {period, mature}
+    }
     windows = trend_windows(counts, period, as_of, spec)
-    over_time = trend(counts, windows, suppression, spec)
+    over_time = trend(counts, windows, suppression, spec) if history else no_trend(counts)
     overall, group_cases = whole_log(published, suppression, names, spec)
     restated = tuple(restatements(signed, published, suppression, names, spec)) if signed else ()
     tables = _stacked([previous[mature], figures[mature], previous[period], figures[period]]) | overall

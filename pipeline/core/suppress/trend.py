@@ -6,15 +6,16 @@ from datetime import date
 import polars as pl
 
 from equita.pipeline.core.measure.gaps import against_reference, gaps
+from equita.pipeline.core.measure.group_metrics import group_metrics
 from equita.pipeline.core.measure.matching import allow_for_matches
 from equita.pipeline.core.measure.people import with_people
 from equita.pipeline.core.suppress.suppression import Suppression
 from equita.schemas.counts import Counts
 from equita.schemas.periods import Period, shift, window_end, window_start, window_starts
-from equita.schemas.safe_figures import TREND_SCORES
+from equita.schemas.safe_figures import TREND_RATES, TREND_SCORES
 from equita.schemas.spec import Spec
 from equita.schemas.views.measures import GAPS
-from equita.schemas.views.view import Tables
+from equita.schemas.views.view import GROUP_KEY, Tables
 from equita.schemas.vocabulary import METRICS, Verdict
 
 _DECIMALS = 3
@@ -59,8 +60,30 @@ def trend(counts: Counts, windows: pl.DataFrame, suppression: Suppression, spec:
     return {
         "gaps": GAPS.conform(all_gaps.with_columns(figures, ratio=None, cases_needed=None)),
         "model_versions": pooled.model_versions.with_columns(n=pl.lit(None, pl.Int64)),
+        TREND_RATES.name: _rates(group_counts, mature, spec),
         TREND_SCORES.name: TREND_SCORES.conform(scores),
     }
+
+
+def no_trend(counts: Counts) -> Tables:
+    """The tables of `trend`, with no rows."""
+    views = (GAPS, TREND_RATES, TREND_SCORES)
+    return {"model_versions": counts.model_versions.clear()} | {view.name: view.frame() for view in views}
+
+
+def _rates(group_counts: pl.DataFrame, mature: pl.DataFrame, spec: Spec) -> pl.DataFrame:
+    rates, fewest = group_metrics(group_counts, spec), max(spec.min_cases, spec.hide_below)
+    shown = (
+        rates.filter(pl.col("denominator") >= fewest, pl.col("value").is_not_null(), metric=metric.name).join(
+            (mature if metric.needs_outcomes else group_counts).filter(_size(metric.name) >= fewest),
+            GROUP_KEY,
+            "semi",
+            maintain_order="left",
+        )
+        for metric in METRICS.values()
+        if metric.primary
+    )
+    return TREND_RATES.conform(pl.concat(shown).with_columns(pl.col("value", "ci_low", "ci_high").round(_DECIMALS)))
 
 
 def _size(metric: str) -> pl.Expr:

@@ -1,0 +1,66 @@
+"""Rank the gaps beyond the tolerance, with one finding for each problem."""
+
+from dataclasses import replace
+
+from equita.pipeline.core.findings.finders import FINDERS
+from equita.schemas.findings.monitoring import AlertsSection
+from equita.schemas.findings.ranked import Finding, Rank
+from equita.schemas.safe_figures import SafeFigures
+from equita.schemas.views.counts import INTERSECTION_PARTS
+
+
+def rank_findings(data: SafeFigures, alerts: AlertsSection) -> tuple[Finding, ...]:
+    """By `Rank`, then by the cases concerned. Of the gaps that are one problem, the first holds the others."""
+
+    def leads(finding: Finding) -> tuple[int, bool, bool, float]:
+        return finding.rank, finding.attribute not in data.spec.attributes, finding.kind != "loop", -_size(finding)
+
+    problems: list[list[Finding]] = []
+    for finding in sorted((found for finder in FINDERS for found in finder(data, alerts)), key=leads):
+        same = next((gaps for gaps in problems if any(_one_problem(data, gap, finding) for gap in gaps)), None)
+        if same is None:
+            problems.append([finding])
+        elif not any(_same_gap(gap, finding) for gap in same):
+            same.append(finding)
+    ranked = (replace(first, related=tuple(others)) for first, *others in problems)
+    return tuple(sorted(ranked, key=lambda finding: (finding.rank, -_size(finding))))
+
+
+def _size(finding: Finding) -> float:
+    return finding.cases or 0
+
+
+def _same_gap(first: Finding, later: Finding) -> bool:
+    key = ("attribute", "metric", "group", "reference", "level", "criterion")
+    return all(getattr(first, name) == getattr(later, name) for name in key)
+
+
+def _one_problem(data: SafeFigures, first: Finding, later: Finding) -> bool:
+    if first.topic != later.topic:
+        return False
+    if first.incident and first.incident == later.incident:
+        return True
+    if first.attribute != later.attribute:
+        return _is_part(data, first, later)
+    if later.group in (first.group, None) or (later.group, later.reference) == (first.reference, first.group):
+        return later.group is not None or later.rank == Rank.OTHER
+    # Two groups that fall behind the same one, in the same way and for the same cause.
+    alike = all(getattr(first, name) == getattr(later, name) for name in ("kind", "metric", "reference", "level"))
+    return alike and _cause(first) == _cause(later)
+
+
+def _is_part(data: SafeFigures, first: Finding, later: Finding) -> bool:
+    """Whether `later` is on an intersection, and shows only what `first` does on one of its attributes."""
+    if first.attribute not in data.spec.groupings.get(later.attribute, ()):
+        return False
+    if later.rank == Rank.OTHER:
+        return True
+    cell = {"attribute": later.attribute, "group_name": later.group, "part_attribute": first.attribute}
+    parts = (INTERSECTION_PARTS.row(figures.tables, **cell) for figures in (data.decisions, data.outcomes))
+    has_its_own_alert = later.rank == Rank.DRIFTING  # the monitor has judged it a problem apart
+    return not has_its_own_alert and any(part and part.part_group == first.group for part in parts)
+
+
+def _cause(finding: Finding) -> set[tuple[str, str]]:
+    cause = finding.incident.cause if finding.incident else None
+    return {(row.dimension, row.level) for row in cause.named} if cause else set()

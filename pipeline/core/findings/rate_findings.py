@@ -1,0 +1,95 @@
+"""Make a finding of two groups' rates: who fares worse, by how many cases, and what to draw."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from equita.pipeline.core.findings.ranking import table_groups
+from equita.schemas.findings.common import CurvesByName, GroupRate, Point
+from equita.schemas.findings.ranked import Finding
+from equita.schemas.safe_figures import TREND_RATES, PeriodFigures, SafeFigures
+from equita.schemas.spec import Spec
+from equita.schemas.views.measures import CALIBRATION, GROUP_METRICS
+from equita.schemas.vocabulary import METRICS
+
+_OF_OUTCOMES = ("ppv", "base_rate", None)  # shares of positives; None is a score band's
+_MAX_BARS = 6
+_MAX_LINES = 3
+_MIN_WINDOWS = 3
+
+
+def group_rates(
+    figures: PeriodFigures, attribute: str, metric: str | None, score_low: float | None = None
+) -> dict[str, GroupRate]:
+    """Each group's rate on a metric or, with none, its outcome rate in the score band that starts at `score_low`."""
+    if metric:
+        rates = GROUP_METRICS.by_group(figures.tables, attribute=attribute, metric=metric)
+        return {
+            group: GroupRate(group, rate.numerator or 0, rate.denominator or 0, rate.value)
+            for group, rate in rates.items()
+            if rate.value is not None
+        }
+    bands = CALIBRATION.by_group(figures.tables, attribute=attribute, score_low=score_low)
+    return {group: GroupRate(group, b.n * b.outcome_rate, b.n, b.outcome_rate) for group, b in bands.items()}
+
+
+def rate_finding(
+    data: SafeFigures,
+    rates: Mapping[str, GroupRate],
+    pair: tuple[str, str],
+    gap: float,
+    interval: tuple[float | None, float | None],
+    **fields: Any,
+) -> Finding:
+    """The finding on `pair`, turned so that its group is the one that fares worse.
+
+    `gap` and `interval` are of the first minus the second. `fields` are those of `Finding`, with attribute and metric.
+    """
+    spec, attribute, metric = data.spec, fields["attribute"], fields["metric"]
+    (group, reference), (low, high) = pair, interval
+    ends = None if low is None or high is None else (low, high)
+    if (gap > 0) != _higher_is_worse(spec, metric):
+        group, reference, gap, ends = reference, group, -gap, ends and (-ends[1], -ends[0])
+    drawn = _drawn_groups(data, attribute, rates, group, reference)
+    return Finding(
+        group=group,
+        reference=reference,
+        rates=(rates[group], rates[reference]),
+        gap=gap,
+        interval=ends,
+        tolerance=spec.tolerance,
+        cases=abs(gap) * rates[group].total if metric is None or METRICS[metric].is_rate else None,
+        complement=metric in _OF_OUTCOMES and spec.outcome is not None and spec.outcome.yes_predicts == "no",
+        groups=tuple(rates[name] for name in drawn),
+        trend={} if fields.get("level") else _trend(data, attribute, metric, [group, reference, *drawn]),
+        **fields,
+    )
+
+
+def _higher_is_worse(spec: Spec, metric: str | None) -> bool:
+    if metric == "ppv":  # fewer of its yeses are borne out
+        return False
+    # More positives at one score mean that the score, and so the yeses, run too low for the group.
+    return (spec.yes_is == "adverse") != (metric is None)
+
+
+def _drawn_groups(data: SafeFigures, attribute: str, rates: Mapping[str, GroupRate], *pair: str) -> list[str]:
+    """The pair and the first other groups that have cases enough, in reading order."""
+    enough = [
+        name for name in table_groups(data, attribute) if name in rates and rates[name].total >= data.spec.min_cases
+    ]
+    others = [name for name in enough if name not in pair][: _MAX_BARS - len(pair)]
+    return [name for name in dict.fromkeys([*enough, *pair]) if name in (*pair, *others)]
+
+
+def _trend(data: SafeFigures, attribute: str, metric: str | None, groups: list[str]) -> CurvesByName:
+    """The groups' rates up to the end of the report's period; empty unless the first two have a few windows."""
+    end, starts = data.decisions.period.end, data.trend_windows["window_start"].sort().to_list()
+    starts = [start for start in starts if not end or start <= end]
+    rows = TREND_RATES.rows(data.trend, attribute=attribute, metric=metric)
+    known = {(row.group_name, row.window_start): row.value for row in rows}
+    curves = {
+        group: tuple(Point(position, known.get((group, start))) for position, start in enumerate(starts))
+        for group in list(dict.fromkeys(groups))[:_MAX_LINES]
+    }
+    long = {g: points for g, points in curves.items() if sum(point.y is not None for point in points) >= _MIN_WINDOWS}
+    return long if long.keys() >= set(groups[:2]) else {}

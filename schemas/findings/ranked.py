@@ -1,0 +1,98 @@
+"""A finding: one gap beyond the tolerance, of any kind, as every output tells it."""
+
+from dataclasses import dataclass, field
+from datetime import date
+from enum import IntEnum
+from typing import Any, Literal, NamedTuple
+
+from equita.schemas.findings.common import CriterionResult, CurvesByName, GroupRate
+from equita.schemas.findings.monitoring import OpenIncident
+from equita.schemas.periods import Period
+from equita.schemas.views.monitoring import Alert
+
+MAX_MAIN_FINDINGS = 3  # those that page one states, and the board gets evidence and options for
+
+
+class Rank(IntEnum):
+    DRIFTING = 1  # under an open loop or drift alert
+    CHOSEN = 2  # on the chosen criterion
+    OTHER = 3
+
+
+class Level(NamedTuple):
+    dimension: str
+    level: str | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Finding:
+    """`group` fares worse than `reference`. Figures are None where they are hidden; the groups too, if they must be."""
+
+    kind: str  # loop, drift, criterion, pocket or withdrawal; templates/findings/<kind>.html.j2 words it
+    rank: Rank
+    period: Period
+    attribute: str
+    topic: str = "decision"  # what is unequal. Findings on different topics are never one problem
+    metric: str | None = None  # None for calibration, and for what is no metric
+    criterion: str | None = None  # the one that the gap breaks
+    group: str | None = None
+    reference: str | None = None
+    rates: tuple[GroupRate, GroupRate] | None = None  # of the group and the reference; for an amount, their means
+    gap: float | None = None  # the group's minus the reference's
+    interval: tuple[float, float] | None = None
+    tolerance: float
+    unit: str | None = None  # an amount's; None for a share
+    cases: float | None = None  # of the group, which the gap comes to at the reference's rate. Ties are ranked by it
+    complement: bool = False  # the report states one minus the rate, since that is the outcome as it was recorded
+    level: Level | None = None  # the one segment, version or other level that shows it
+    declared: CriterionResult | None = None  # among the declared groups, when only the undeclared make it a finding
+    alert: Alert | None = None  # the loop or drift alert on this very gap
+    incident: OpenIncident | None = None  # with its owner and its cause
+    groups: tuple[GroupRate, ...] = ()  # the rates to draw, those two among them
+    trend: CurvesByName = field(default_factory=dict)  # the same by window; x is the position in `trend_windows`
+    related: tuple["Finding", ...] = ()  # the same problem, in other measures or groups
+
+    @property
+    def direction(self) -> Literal["lower", "higher"] | None:
+        """Of the group's figure against the reference's."""
+        return None if self.gap is None else "lower" if self.gap < 0 else "higher"
+
+    @property
+    def movement(self) -> Literal["widening", "narrowing"] | None:
+        """How the gap has moved since before its alert, where that is known."""
+        if not self.alert or self.alert.gap_before is None or self.gap is None:
+            return None
+        before = self.alert.gap_before if self.alert.group_name == self.group else -self.alert.gap_before
+        return "widening" if (self.gap - before) * self.gap > 0 else "narrowing"
+
+    @property
+    def incidents(self) -> tuple[int, ...]:
+        """The ids of the open incidents that it tells of."""
+        return tuple(dict.fromkeys(each.incident.incident.id for each in (self, *self.related) if each.incident))
+
+    @property
+    def first_alert(self) -> date | None:
+        return self.incident.incident.raised_in if self.incident else None
+
+    def as_json(self) -> dict[str, Any]:
+        """As run.json and the report's JSON list it."""
+        cause = self.incident.cause if self.incident else None
+        named = ("kind", "attribute", "topic", "metric", "criterion", "reference", "direction", "gap", "tolerance")
+        return {
+            "rank": int(self.rank),
+            "period": self.period.name,
+            "group_name": self.group,
+            **{name: getattr(self, name) for name in (*named, "unit", "cases", "movement")},
+            **dict(
+                zip(
+                    ("value", "reference_value"), [rate.value for rate in self.rates or ()] or (None, None), strict=True
+                )
+            ),
+            **dict(zip(("ci_low", "ci_high"), self.interval or (None, None), strict=True)),
+            **(self.level._asdict() if self.level else dict.fromkeys(Level._fields)),
+            "undeclared_only": self.declared is not None,
+            "declared_gap": self.declared.judged.gap if self.declared else None,
+            "incident": self.incident.incident.id if self.incident else None,
+            "cause": [{"dimension": row.dimension, "level": row.level} for row in cause.named] if cause else [],
+            "related": [each.as_json() for each in self.related],
+        }
