@@ -7,9 +7,10 @@ from typing import Self
 import polars as pl
 
 from equita.schemas.periods import Period
-from equita.schemas.views.counts import PERSON_SUMS, REGISTRY_MATCHES
+from equita.schemas.views.counts import METRIC_COUNTS, PERSON_SUMS, REGISTRY_MATCHES
 from equita.schemas.views.view import Tables
 
+OPTIONAL = {view.name: view for view in (REGISTRY_MATCHES, METRIC_COUNTS)}
 CUTOFF_BIN_WIDTH = 1 / 32  # of `BinnedCounts.cutoff_bins`, in the score's position
 
 
@@ -36,6 +37,7 @@ class Counts:
     intersection_parts: pl.DataFrame
     person_sums: pl.DataFrame = field(default_factory=PERSON_SUMS.frame, kw_only=True)  # empty without log.person
     registry_matches: pl.DataFrame = field(default_factory=REGISTRY_MATCHES.frame, kw_only=True)
+    metric_counts: pl.DataFrame = field(default_factory=METRIC_COUNTS.frame, kw_only=True)
 
     @classmethod
     def from_tables(cls, tables: Mapping[str, pl.DataFrame]) -> Self:
@@ -43,9 +45,9 @@ class Counts:
 
     @property
     def tables(self) -> Tables:
-        """Each frame by its name. `registry_matches` is there only if it has rows, so that hashes stay as they were."""
+        """Each frame by its name. Those of `OPTIONAL` are there only with rows, so that hashes stay as they were."""
         tables = {field.name: getattr(self, field.name) for field in fields(self)}
-        return {name: frame for name, frame in tables.items() if frame.height or name != REGISTRY_MATCHES.name}
+        return {name: frame for name, frame in tables.items() if frame.height or name not in OPTIONAL}
 
     @property
     def references(self) -> dict[str, str]:
@@ -59,7 +61,7 @@ class Counts:
         a person's decision.
         """
         counts, name = self.map_windows(lambda frame: rows_in_period(frame, period)), ["attribute", "group_name"]
-        present = counts.group_counts.select(name)
+        present = pl.concat([counts.group_counts.select(name), counts.metric_counts.select(name)])
         named = pl.concat([present, self.groups.filter("is_reference").select(name)])
         undated = self.groups.with_columns(pl.lit(None, pl.Date).alias(day) for day in ("first_day", "last_day"))
         return replace(

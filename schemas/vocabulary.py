@@ -63,7 +63,7 @@ class Metric:
     denominator: tuple[str, ...]
     needs_outcomes_of: tuple[str, ...] = ()  # the decisions whose outcomes must be visible: "yes", "no", both or none
     squares: str | None = None  # the column with the sum of squares, which makes it a mean rather than a rate
-    unit: Literal["share", "score"] = "share"  # a share of cases, or the score's own unit
+    unit: Literal["share", "score", "amount"] = "share"  # a share of cases, or the score's or an amount's own unit
     primary: bool = False  # monitored for drift, charted over time and tested against missing outcomes
     restates: str | None = None  # the metric that it equals or complements
 

@@ -22,7 +22,9 @@ from equita.pipeline.store.alert_views import monitoring_views
 from equita.pipeline.store.breakdown import count_store_breakdown
 from equita.pipeline.store.data_quality_views import data_quality_views
 from equita.pipeline.store.remedy_results import remedy_tables
+from equita.schemas.counts import OPTIONAL
 from equita.schemas.settings import Settings
+from equita.schemas.views import whole_decision
 from equita.schemas.views.runs import RUNS
 from equita.schemas.views.view import Tables
 
@@ -67,9 +69,8 @@ def compute(store: Store, settings: Settings, as_of: date, stopwatch: Stopwatch)
         else:
             warn(f"--as-of {as_of} is in the future: outcomes count as mature early, and alerts are left as they were.")
         figures |= loop_risk(monitor_counts, settings.spec, min(as_of, settings.today() - timedelta(1)))
-    tables = (
-        counts.tables | {"registry_matches": counts.registry_matches} | figures | loading_views(store, settings, as_of)
-    )
+    unused = {view.name: view.frame() for view in (*OPTIONAL.values(), *whole_decision.VIEWS)}
+    tables = unused | counts.tables | figures | loading_views(store, settings, as_of)
     tables |= data_quality_views(store, settings, counts, as_of, breakdown.counts)
     tables |= monitoring_views(store, settings) | remedy_tables(store, settings)
     return tables | {RUNS.name: _runs_with_this_one(store, settings, as_of, stopwatch)}

@@ -2,11 +2,22 @@
 
 from typing import Any
 
-from equita.schemas.views import causes, counts, data_quality, loading, loops, measures, monitoring, remedies, runs
+from equita.schemas.views import (
+    causes,
+    counts,
+    data_quality,
+    loading,
+    loops,
+    measures,
+    monitoring,
+    remedies,
+    runs,
+    whole_decision,
+)
 from equita.schemas.views.view import View
 
 PUBLISHED: dict[str, View[Any]] = {
     view.name: view
-    for module in (counts, measures, monitoring, loops, causes, remedies, loading, data_quality, runs)
+    for module in (counts, measures, whole_decision, monitoring, loops, causes, remedies, loading, data_quality, runs)
     for view in module.VIEWS
 }

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from datetime import date
 from typing import Annotated
 
+from equita.schemas.views.counts import Cases, FalseNegatives, FalsePositives, Selected, TrueNegatives, TruePositives
 from equita.schemas.views.view import GroupWindowRow, View
 
 
@@ -17,12 +18,12 @@ class LevelRow(GroupWindowRow):
 class BreakdownCount(LevelRow):
     """Cases by window, group and level. With very many levels, a grain keeps only its newest windows."""
 
-    n: Annotated[int, "Cases"]
-    selected: Annotated[int, "Cases whose decision was yes"]
-    tp: Annotated[int, "Yes, and what yes predicts came true"]
-    fp: Annotated[int, "Yes, and what yes predicts did not come true"]
-    fn: Annotated[int, "No, and what yes predicts came true"]
-    tn: Annotated[int, "No, and what yes predicts did not come true"]
+    n: Cases
+    selected: Selected
+    tp: TruePositives
+    fp: FalsePositives
+    fn: FalseNegatives
+    tn: TrueNegatives
 
 
 @dataclass(frozen=True)

@@ -6,18 +6,25 @@ from typing import Annotated
 
 from equita.schemas.views.view import GroupRow, GroupWindowRow, View, WindowRow
 
+Cases = Annotated[int, "Cases"]
+Selected = Annotated[int, "Cases whose decision was yes"]
+TruePositives = Annotated[int, "Yes, and what yes predicts came true"]
+FalsePositives = Annotated[int, "Yes, and what yes predicts did not come true"]
+FalseNegatives = Annotated[int, "No, and what yes predicts came true"]
+TrueNegatives = Annotated[int, "No, and what yes predicts did not come true"]
+
 
 @dataclass(frozen=True)
 class GroupCount(GroupWindowRow):
     """Cases by window and group; n = tp + fp + fn + tn + pending + unobserved. A group with no case has no row. A
     probability with higher_means = 'no' is summed as 1 - score; other scores as they are."""
 
-    n: Annotated[int, "Cases"]
-    selected: Annotated[int, "Cases whose decision was yes"]
-    tp: Annotated[int, "Yes, and what yes predicts came true"]
-    fp: Annotated[int, "Yes, and what yes predicts did not come true"]
-    fn: Annotated[int, "No, and what yes predicts came true"]
-    tn: Annotated[int, "No, and what yes predicts did not come true"]
+    n: Cases
+    selected: Selected
+    tp: TruePositives
+    fp: FalsePositives
+    fn: FalseNegatives
+    tn: TrueNegatives
     pending: Annotated[int, "Cases whose outcome is not mature yet"]
     unobserved: Annotated[int, "Cases whose decision hides the outcome, or mature with none recorded"]
     pending_selected: Annotated[int, "Pending cases whose decision was yes"]
@@ -53,8 +60,8 @@ class ScoreCount(GroupWindowRow):
 
     score_low: Annotated[float, "Lower edge of the band, included"]
     score_high: Annotated[float, "Upper edge, excluded but for the last band; score_low for a single value"]
-    n: Annotated[int, "Cases"]
-    selected: Annotated[int, "Cases whose decision was yes"]
+    n: Cases
+    selected: Selected
     labelled: Annotated[int, "Cases with an outcome"]
     positives: Annotated[int, "Positives among them"]
     score_sum: Annotated[float, "Sum of the scores of the cases with an outcome"]
@@ -65,12 +72,24 @@ class SegmentCount(GroupWindowRow):
     """Cases by window, group and log.segment."""
 
     segment: Annotated[str, "The stratum; a blank one is 'non dichiarato'"]
-    n: Annotated[int, "Cases"]
-    selected: Annotated[int, "Cases whose decision was yes"]
-    tp: Annotated[int, "Yes, and what yes predicts came true"]
-    fp: Annotated[int, "Yes, and what yes predicts did not come true"]
-    fn: Annotated[int, "No, and what yes predicts came true"]
-    tn: Annotated[int, "No, and what yes predicts did not come true"]
+    n: Cases
+    selected: Selected
+    tp: TruePositives
+    fp: FalsePositives
+    fn: FalseNegatives
+    tn: TrueNegatives
+
+
+@dataclass(frozen=True)
+class MetricCount(GroupWindowRow):
+    """The sums behind overrides, stages and amounts. A metric with no case has no row."""
+
+    segment: Annotated[str | None, "The segment, for a row on an amount within one; NULL for the whole group"]
+    metric: Annotated[str, "Such as stage:COLUMN, amount:COLUMN, override:change or model:tpr"]
+    cases: Annotated[int, "The metric's denominator"]
+    total: Annotated[float, "Its numerator: the sum of the cases' values, which for a rate are 0 or 1"]
+    squares: Annotated[float, "Sum of their squares"]
+    magnitudes: Annotated[float, "Sum of their absolute values"]
 
 
 @dataclass(frozen=True)
@@ -98,7 +117,7 @@ class RegistryMatch(WindowRow):
     attributes that it gives. Cases that were archived before there was a registry are not here."""
 
     decision: Annotated[str, "yes or no"]
-    n: Annotated[int, "Cases"]
+    n: Cases
     matched: Annotated[int, "Those whose log.person is a key of the registry"]
     share: Annotated[float, "matched / n"]
     too_few: Annotated[bool, "The share is under 90%, so in this window no verdict on those attributes is within"]
@@ -109,7 +128,7 @@ class ModelVersion(WindowRow):
     """The model versions that decided in each window."""
 
     model_version: Annotated[str, "The version, as the log spells it"]
-    n: Annotated[int, "Cases"]
+    n: Cases
     first_day: Annotated[date | None, "Its first decision in the window"]
     last_day: Annotated[date | None, "Its last decision in the window"]
 
@@ -134,6 +153,7 @@ class IntersectionPart(GroupRow):
 GROUP_COUNTS = View("group_counts", GroupCount)
 SCORE_COUNTS = View("score_counts", ScoreCount)
 SEGMENT_COUNTS = View("segment_counts", SegmentCount)
+METRIC_COUNTS = View("metric_counts", MetricCount)
 PERSON_SUMS = View("person_sums", PersonSum)
 REGISTRY_MATCHES = View("registry_matches", RegistryMatch)
 MODEL_VERSIONS = View("model_versions", ModelVersion)
@@ -144,6 +164,7 @@ VIEWS = (
     GROUP_COUNTS,
     SCORE_COUNTS,
     SEGMENT_COUNTS,
+    METRIC_COUNTS,
     PERSON_SUMS,
     REGISTRY_MATCHES,
     MODEL_VERSIONS,
