@@ -18,6 +18,7 @@ from equita.schemas.settings_table import (
     Table,
     Text,
     TimeFormat,
+    Tolerance,
 )
 from equita.schemas.spec import AttributeSpec
 from equita.schemas.text import fold
@@ -38,6 +39,7 @@ class Attribute(Table):
     missing: Annotated[tuple[Code, ...], _GROUPS | READING] = ()
     population: Annotated[dict[Text, Share], FIGURES] = Field(default_factory=dict)
     detection: Annotated[dict[Text, tuple[Detection, Detection]], FIGURES] = Field(default_factory=dict)
+    tolerance: Annotated[Tolerance | None, FIGURES | POLICY] = None
 
     @property
     def band_names(self) -> list[str]:
@@ -81,7 +83,7 @@ class Attribute(Table):
         reference = self.reference and self.spellings.get(fold(self.reference), self.reference)
         stated = [*filter(None, [reference]), *self.names, *self.spellings, *self.population, *self.detection]
         folded = frozenset(map(fold, stated))
-        return AttributeSpec(reference, tuple(self.band_names), self.population, self.detection, folded)
+        return AttributeSpec(reference, tuple(self.band_names), self.population, self.detection, folded, self.tolerance)
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

@@ -29,6 +29,7 @@ from equita.schemas.settings_table import (
     Table,
     Text,
     TimeFormat,
+    Tolerance,
 )
 from equita.schemas.spec import OutcomeSpec, ScoreSpec, Spec, WindowLength, YesNo
 from equita.schemas.text import fold
@@ -171,7 +172,8 @@ class People(FileFormat):
 
 class Policy(Table):
     criterion: Annotated[str | None, _RULES]  # None, like the tolerance, only in a log of amounts alone
-    tolerance: Annotated[float | None, _RULES] = Field(strict=True)
+    tolerance: Annotated[Tolerance | None, _RULES]
+    min_ratio: Annotated[float | None, _RULES] = Field(default=None, strict=True)
     rationale: Annotated[Text, WORDING | POLICY]
     decided_by: Annotated[Text, WORDING | POLICY]
     decided_on: Annotated[date, WORDING | POLICY]
@@ -186,12 +188,12 @@ class Policy(Table):
             raise ValueError(f"{name!r} is not a criterion. Choose one of {', '.join(CHOOSABLE_CRITERIA)}")
         return name
 
-    @field_validator("tolerance")
+    @field_validator("min_ratio")
     @classmethod
-    def _a_share(cls, tolerance: float | None) -> float | None:
-        if tolerance is not None and not 0 < tolerance < 1:
-            raise ValueError("must lie between 0 and 1. Five percentage points are 0.05")
-        return tolerance
+    def _a_ratio(cls, ratio: float | None) -> float | None:
+        if ratio is not None and not 0 < ratio < 1:
+            raise ValueError("is the lower rate over the higher, and must lie between 0 and 1. Four fifths are 0.8")
+        return ratio
 
 
 class Windows(Table):
@@ -280,6 +282,10 @@ class Settings(Table):
                 )
                 for name, stated in self.attributes.items()
             ),
+            (
+                self.policy.min_ratio and self.policy.criterion == "calibration",
+                "policy.min_ratio limits the ratio of two rates, and calibration compares scores. Remove it",
+            ),
             (len(columns) < len(self.attributes), "two [attributes] name the same column. Keep one"),
             *(
                 (
@@ -299,16 +305,13 @@ class Settings(Table):
         thresholds = {"decision": decision.threshold, "recommendation": advice.threshold if advice else None}
         of_a_decision = {
             "policy.criterion": policy.criterion,
-            "policy.min_ratio": getattr(policy, "min_ratio", None),
+            "policy.min_ratio": policy.min_ratio,
             "[recommendation]": advice,
             "[stages]": self.stages,
             "[score]": score,
             "[outcome]": self.outcome,
             "log.explored": log.explored,
-            **{
-                f"attributes.{name}.tolerance": getattr(stated, "tolerance", None)
-                for name, stated in self.attributes.items()
-            },
+            **{f"attributes.{name}.tolerance": stated.tolerance for name, stated in self.attributes.items()},
         }
         steps = [fold(column) for column in (*self.stages, decision.column) if column]
         return [
@@ -439,7 +442,7 @@ class Settings(Table):
     def spec(self) -> Spec:
         log, score, outcome, policy = self.log, self.score, self.outcome, self.policy
         return Spec(
-            **policy.model_dump(include={"min_cases", "hide_below"}),
+            **policy.model_dump(include={"min_ratio", "min_cases", "hide_below"}),
             criterion=policy.criterion or "demographic_parity",
             tolerance=policy.tolerance or 0.05,
             yes_is=self.decision.yes_is,

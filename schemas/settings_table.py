@@ -51,6 +51,12 @@ def _holds_a_year(time_format: str) -> str:
     return time_format
 
 
+def _a_share(tolerance: float) -> float:
+    if not 0 < tolerance < 1:
+        raise ValueError("must lie between 0 and 1. Five percentage points are 0.05")
+    return tolerance
+
+
 Text = Annotated[str, AfterValidator(_not_blank)]
 TimeFormat = Annotated[Text, AfterValidator(_holds_a_year)]
 PathText = Annotated[Text, BeforeValidator(_no_escapes)]
@@ -58,6 +64,7 @@ Code = Annotated[Text, BeforeValidator(_code_as_text)]
 Codes = Annotated[tuple[Code, ...], Field(min_length=1)]
 Cell = Annotated[str, BeforeValidator(_code_as_text), AfterValidator(tidy)]  # a code, or "" for a blank cell
 Share = Annotated[float, Field(ge=0, le=1, strict=True)]
+Tolerance = Annotated[float, Field(strict=True), AfterValidator(_a_share)]
 
 
 class Table(BaseModel):

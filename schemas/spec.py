@@ -35,6 +35,7 @@ class AttributeSpec:
     population: Mapping[str, float] = field(default_factory=dict)
     detection: Mapping[str, tuple[float, float]] = field(default_factory=dict)
     stated_groups: frozenset[str] = frozenset()  # the names that the settings write, folded
+    tolerance: float | None = None
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,7 @@ class Spec:
     """Made by `Settings.spec`."""
 
     criterion: str
-    tolerance: float
+    tolerance: float  # the policy's; see `tolerance_of`
     min_cases: int
     hide_below: int
     yes_is: Literal["favourable", "adverse"]
@@ -63,6 +64,7 @@ class Spec:
     versioned: bool  # the log names the model version
     lottery_among: Literal["all", "refused"] | None  # the cases among which a lottery gives a yes, if one does
     features: tuple[str, ...]
+    min_ratio: float | None = None
     breakdown: tuple[str, ...] = ()  # the columns in which to look for the source of a gap
     names_people: bool = False  # the log says whom each case is about
     registry_attributes: tuple[str, ...] = ()  # those that come from [people]
@@ -73,6 +75,10 @@ class Spec:
     stages: tuple[str, ...] = ()  # the published names of those before the decision, in order
     decision_name: str = ""  # its name as the last stage
     amounts: Mapping[str, AmountSpec] = field(default_factory=dict)
+
+    def tolerance_of(self, attribute: str | None) -> float:
+        """The attribute's own tolerance, or the policy's, which also holds for every intersection."""
+        return self.attributes.get(attribute or "", AttributeSpec()).tolerance or self.tolerance
 
     @property
     def grains(self) -> tuple[Grain, ...]:

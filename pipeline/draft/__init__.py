@@ -50,6 +50,8 @@ def _doubts(patterns: list[str], sample: LogSample, guesses: ColumnGuesses) -> I
     if guesses.unsure:
         choice = "It is drafted as the outcome: remove that if not." if guesses.outcome else "It is left out."
         yield f"unsure whether {guesses.unsure.name!r} is what happened later, or a second decision. {choice}"
+    if guesses.yes_is_rare:
+        yield "yeses are rare, so one group could get half as many within the tolerance. Choose a policy.min_ratio too."
     if guesses.id is None:
         yield "the ids restart in each file, and no column tells the files apart, so log.id is left out."
     if others := ", ".join(map(str, sample.other_files)):

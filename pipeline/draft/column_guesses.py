@@ -41,6 +41,7 @@ _UNDECIDED = (
 )
 _TOTAL = r"(?i)^((sub|grand )?total[ei]?( .*)?|tutt[ie])$"
 _MAX_ANSWERS = 6
+_RARE_YES = 0.25  # under this share, a gap of five points is more than a fifth of the rate
 _MAX_BLANK_SHARE = 0.05  # the default of log.max_rejected
 
 
@@ -54,6 +55,7 @@ class ColumnGuesses:
     counts: tuple[ColumnProfile, ColumnProfile] | None  # of applicants, and of those selected
     decision: ColumnProfile | None
     undecided: list[str]
+    yes_is_rare: bool
     outcome: ColumnProfile | None
     outcome_time: ColumnProfile | None
     unsure: ColumnProfile | None  # may be the outcome, or a second decision
@@ -117,6 +119,7 @@ def guess(sample: LogSample) -> ColumnGuesses:
         counts,
         decision,
         undecided,
+        0 < _share_of_yes(decision, undecided, counts) < _RARE_YES,
         outcome,
         outcome_time,
         unsure,
@@ -197,3 +200,18 @@ def _is_answer(column: ColumnProfile) -> bool:
 
 def _could_be_attribute(column: ColumnProfile) -> bool:
     return column.has_groups and not (column.could_be_birth_date or column.is_tax_code or column.is_named(ID_WORDS))
+
+
+def _share_of_yes(
+    decision: ColumnProfile | None, undecided: list[str], counts: tuple[ColumnProfile, ColumnProfile] | None
+) -> float:
+    """Return the share of cases with a yes; in a log's own words, that of the rarest. 0 if it cannot be told."""
+    if counts:
+        applicants, selected = (float(column.text.cast(pl.Float64, strict=False).sum()) for column in counts)
+        return selected / max(applicants, 1)
+    if not decision:
+        return 0
+    decided = decision.text.filter(decision.text.is_in([word for word in decision.values if word not in undecided]))
+    said = answers(decided, Answers().answers)
+    yeses = decided.unique_counts().sort()[0] if said.has_nulls() else said.sum()
+    return float(yeses) / max(len(decided), 1)

@@ -96,11 +96,12 @@ def _unsupported(
 
 def _is_tested(alert: _AlertRow, settings: Settings) -> bool:
     """Whether today's settings could raise it."""
-    policy = (alert["criterion"], alert["tolerance"])
+    spec = settings.spec
+    policy = (spec.criterion, spec.tolerance_of(alert["attribute"]), spec.min_ratio)
     return (
         alert["grain"] == _grain(settings)
         and alert["attribute"] in (None, *settings.groupings)
-        and policy in ((None, None), (settings.policy.criterion, settings.policy.tolerance))
+        and (alert["criterion"], alert["tolerance"], alert["min_ratio"]) in ((None, None, None), policy)
     )
 
 
@@ -161,7 +162,7 @@ def _insert_alert(store: Store, candidate: AlertCandidate, found: _AlertRow) -> 
 
 def _update_alert(store: Store, alert: _AlertRow, found: _AlertRow) -> None:
     """Update an open alert's shape and last window. The evidence stays as it was when the alert was raised."""
-    if any(alert[name] != found[name] for name in ("grain", "criterion", "tolerance")):
+    if any(alert[name] != found[name] for name in ("grain", "criterion", "tolerance", "min_ratio")):
         return  # raised under other settings, which this run did not test
     store.execute(
         "UPDATE alerts SET shape = $shape, last_seen_in = $last_seen_in, lapsed = false WHERE id = $id",

@@ -93,6 +93,10 @@ class CriterionVerdict(AttributeWindowRow):
     ]
     missing_could_overturn: Annotated[bool | None, "Whether the unobserved outcomes could change the verdict"]
     cases_needed: _CasesNeeded
+    ratio: Annotated[float | None, "With policy.min_ratio: group_low's rate over group_high's"]
+    ratio_low: Annotated[float | None, "Lower end of that ratio's interval, at the gap's level"]
+    ratio_high: Annotated[float | None, "Upper end of that ratio's interval, at the gap's level"]
+    on_ratio: Annotated[bool | None, "Whether the ratio, and not the gap, makes the pair beyond or inconclusive"]
 
 
 @dataclass(frozen=True)

@@ -28,13 +28,15 @@ class Alert:
     value_after: Annotated[float | None, "The same in the newest windows of the evidence"]
     gap_before: Annotated[float | None, "The group's rate minus the reference's, before the change"]
     gap_after: Annotated[float | None, "The same in the newest windows of the evidence; for level, the pooled gap"]
-    tolerance: Annotated[float | None, "For level: the tolerance that was exceeded"]
+    tolerance: Annotated[float | None, "For level: the attribute's tolerance"]
     status: Annotated[str, "open or closed"]
     closed_on: Annotated[date | None, "The day on which a person closed it"]
     note: Annotated[str | None, "What that person wrote"]
     detail: Annotated[str | None, "The evidence, in words"]
     incident: Annotated[int, "The id of its incident"]
     unloaded_file: Annotated[str | None, "The unloaded file that it rested on: the remaining rows do not raise it"]
+    min_ratio: Annotated[float | None, "For level: policy.min_ratio, if it was set"]
+    ratio: Annotated[float | None, "For level, if only min_ratio was exceeded: the lower rate over the higher"]
 
 
 @dataclass(frozen=True)

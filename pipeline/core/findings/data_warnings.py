@@ -32,5 +32,5 @@ def _notable_rows(data: SafeFigures, kind: str, attribute: str | None) -> float:
     if kind == WarningKind.NOT_DERIVED:
         return _NOTABLE_UNDECLARED * sum(n for (of, _), n in data.group_cases.items() if of == attribute)
     groups = GROUP_COUNTS.rows(data.decisions.tables, attribute=attribute or next(iter(spec.attributes)))
-    moving = (spec.tolerance * group.n for group in groups if attribute and group.n >= spec.min_cases)
+    moving = (spec.tolerance_of(attribute) * group.n for group in groups if attribute and group.n >= spec.min_cases)
     return max(min([_NOTABLE_SHARE * sum(group.n for group in groups), *moving]), 1)

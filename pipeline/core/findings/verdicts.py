@@ -88,7 +88,7 @@ def _pair(figures: PeriodFigures, judged: CriterionVerdict, spec: Spec) -> Decid
     failures = judged.metric == "ppv" and spec.outcome is not None and spec.outcome.yes_predicts == "no"
     if failures:
         high, low = (rate._replace(cases=rate.total - rate.cases, value=1 - rate.value) for rate in (low, high))
-    per = _scale(high.value, low.value, spec.tolerance)
+    per = _scale(high.value, low.value, spec.tolerance_of(judged.attribute))
     return DecidingPair(high, low, per, (int(rounded(high.value * per)), int(rounded(low.value * per))), failures)
 
 
@@ -127,6 +127,7 @@ def _harm(judged: CriterionVerdict, pair: DecidingPair, spec: Spec) -> Harm | No
 
 def _rate_ratio(judged: CriterionVerdict, pair: DecidingPair, spec: Spec) -> float | None:
     """One rate as a multiple of the other, if the gap is measurable and narrow but the rates are low."""
-    narrow = judged.metric and (judged.ci_low or 0) > 0 and (judged.gap or 0) <= 2 * spec.tolerance
+    tolerance = spec.tolerance_of(judged.attribute)
+    narrow = judged.metric and (judged.ci_low or 0) > 0 and (judged.gap or 0) <= 2 * tolerance
     high, low = pair.high.value, pair.low.value
     return high / low if narrow and low and high >= _NOTABLE_RATIO * low else None

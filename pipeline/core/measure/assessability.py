@@ -14,6 +14,7 @@ class VerdictRules(NamedTuple):
     """All that a verdict depends on besides the counts."""
 
     tolerance: float
+    min_ratio: float | None
     min_cases: int
     harmful_error: str
     score: ScoreSpec | None
@@ -21,8 +22,9 @@ class VerdictRules(NamedTuple):
     few_matched: bool = False  # to the registry, which rules out `within`: the other cases may be of any group
 
     @classmethod
-    def of(cls, spec: Spec) -> "VerdictRules":
-        return cls(spec.tolerance, spec.min_cases, spec.harmful_error, spec.score, spec.outcome)
+    def of(cls, spec: Spec, attribute: str) -> "VerdictRules":
+        tolerance = spec.tolerance_of(attribute)
+        return cls(tolerance, spec.min_ratio, spec.min_cases, spec.harmful_error, spec.score, spec.outcome)
 
 
 def obstacle(metric: Metric, spec: Spec | VerdictRules) -> Reason | None:

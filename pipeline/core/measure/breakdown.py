@@ -16,10 +16,11 @@ from equita.pipeline.core.measure.count_arrays import (
     with_columns,
 )
 from equita.pipeline.core.measure.estimators import RateEstimator, repetition
-from equita.pipeline.core.measure.gaps import ReferencePairs, against_reference, verdicts
+from equita.pipeline.core.measure.gaps import ReferencePairs, against_reference
 from equita.pipeline.core.measure.intervals import Floats, ratio
 from equita.pipeline.core.measure.matching import allow_for_matches
 from equita.pipeline.core.measure.people import with_person_columns
+from equita.pipeline.core.measure.tolerance import ratio_limit, tolerances, verdicts
 from equita.schemas.counts import Counts
 from equita.schemas.person_sums import OF_WHOLE_GROUP, excess
 from equita.schemas.spec import Spec
@@ -91,13 +92,14 @@ def _one_metric(metric: Metric, pairs: ReferencePairs, spec: Spec) -> pl.DataFra
     tried = pairs.keys.with_columns(enough=pl.Series(enough)).select(pl.sum("enough").over(KEY_COLUMNS)).to_series()
     comparisons = np.maximum(tried.to_numpy(), 1)
     gap = RateEstimator(metric).difference(pairs.group, pairs.reference, ALPHA / comparisons)
+    limit = ratio_limit(metric, pairs.group, pairs.reference, ALPHA / comparisons, spec.min_ratio)
     rows = with_columns(
         pairs.keys,
         metric=metric.name,
         gap=gap.value,
         ci_low=gap.low,
         ci_high=gap.high,
-        verdict=verdicts(gap, enough, spec.tolerance),
+        verdict=verdicts(gap, enough, tolerances(pairs.keys, spec), limit),
         value=ratio(*ours),
         reference_value=ratio(*theirs),
         cases=ours[1],

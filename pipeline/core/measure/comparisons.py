@@ -12,6 +12,7 @@ from equita.pipeline.core.measure.bounds import extremes, unobserved_by_decision
 from equita.pipeline.core.measure.count_arrays import CountArrays, people, person_column, take, total
 from equita.pipeline.core.measure.estimators import RateEstimator, estimator_of
 from equita.pipeline.core.measure.intervals import Estimate, Flags, Floats, newcombe, ratio
+from equita.pipeline.core.measure.tolerance import RatioLimit, excess
 from equita.pipeline.core.measure.under_recording import corrected_rate, corrected_share
 from equita.schemas.spec import OutcomeSpec
 from equita.schemas.vocabulary import BAND_RATE, METRICS, Metric, Reason
@@ -66,6 +67,10 @@ class GroupComparison(ABC):
     @abstractmethod
     def gaps(self) -> Estimate: ...
 
+    def ratio_limit(self) -> RatioLimit | None:
+        """Return the limit on each pair's ratio, if the policy sets one and the quantities are plain rates."""
+        return None
+
     @property
     def empty_denominator(self) -> Flags:
         return np.asarray((self.cases == 0).any(0))
@@ -99,7 +104,7 @@ class GroupComparison(ABC):
 
     @cached_property
     def informative(self) -> Flags:
-        """ReferencePairs that may be too small for a verdict, but can still rule out `within`."""
+        """The pairs that may be too small for a verdict, but can still rule out `within`."""
         return _pairs_of(self.cases >= self.min_informative_cases)
 
 
@@ -131,6 +136,16 @@ class ShareComparison(GroupComparison):
     def gaps(self) -> Estimate:
         observed = self.observed()
         return all_pairs(observed, observed)
+
+    def ratio_limit(self) -> RatioLimit | None:
+        return self._limit_between(self.observed(), self.observed()) if self.rules.min_ratio else None
+
+    def excess_between(self, first: Estimate, second: Estimate) -> Estimate:
+        """Return the `excess` of `all_pairs(first, second)`."""
+        return excess(all_pairs(first, second), self.rules.tolerance, self._limit_between(first, second))
+
+    def _limit_between(self, first: Estimate, second: Estimate) -> RatioLimit | None:
+        return None
 
 
 @dataclass(frozen=True)
@@ -168,6 +183,9 @@ class ComparisonByMetric(GroupComparison):
 class RateComparison(ShareComparison, ComparisonByMetric):
     def observed(self) -> Estimate:
         return _stacked([RateEstimator(metric).estimate(self.cells, self.alpha) for metric in self.metrics])
+
+    def _limit_between(self, first: Estimate, second: Estimate) -> RatioLimit | None:
+        return RatioLimit(first.at(FIRST), second.at(SECOND), self.rules.min_ratio) if self.rules.min_ratio else None
 
     def if_recorded(self, detection: Floats) -> Estimate:
         return _stacked([corrected_rate(m, self.cells, detection, self.outcome, self.alpha) for m in self.metrics])

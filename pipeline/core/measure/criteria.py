@@ -14,10 +14,10 @@ from equita.pipeline.core.measure.comparisons import (
     GroupComparison,
     RateComparison,
     ShareComparison,
-    all_pairs,
 )
 from equita.pipeline.core.measure.count_arrays import GROUP_COLUMNS, CountArrays, to_arrays
-from equita.pipeline.core.measure.intervals import Estimate, Flags
+from equita.pipeline.core.measure.intervals import Estimate, Flags, mover_ratio
+from equita.pipeline.core.measure.tolerance import excess
 from equita.schemas.spec import Spec
 from equita.schemas.vocabulary import ALPHA, CRITERIA, METRICS, Reason, Role, Verdict
 
@@ -42,6 +42,10 @@ class Judgement:
     widest_gap: float | None = None
     groups_unassessed: int | None = None
     missing_could_overturn: bool | None = None
+    ratio: float | None = None
+    ratio_low: float | None = None
+    ratio_high: float | None = None
+    on_ratio: bool | None = None
 
 
 @dataclass(frozen=True)
@@ -55,9 +59,8 @@ class WindowCounts:
 
     @classmethod
     def of(cls, group_counts: pl.DataFrame, score_counts: pl.DataFrame, spec: Spec) -> "WindowCounts":
-        return cls(
-            group_counts["group_name"].to_list(), to_arrays(group_counts, spec), score_counts, VerdictRules.of(spec)
-        )
+        rules = VerdictRules.of(spec, str(group_counts["attribute"].first()))
+        return cls(group_counts["group_name"].to_list(), to_arrays(group_counts, spec), score_counts, rules)
 
     def comparison(self, criterion: str, alpha: float = ALPHA) -> GroupComparison | Reason:
         """Return what the criterion compares in this window, or why this log cannot show it."""
@@ -107,11 +110,12 @@ def judge_comparison(comparison: GroupComparison | Reason, groups: list[str]) ->
         return Judgement(Verdict.NOT_ASSESSABLE, comparison)
     if not comparison.assessable.any():
         return Judgement(Verdict.NOT_ASSESSABLE, _why_no_pair(comparison))
-    gaps, tolerance = comparison.gaps(), comparison.rules.tolerance
-    verdict = Verdict(str(decide(comparison, gaps)))
-    beyond = comparison.assessable & (gaps.low > tolerance)
-    undecided = comparison.assessable & (gaps.high > tolerance)
-    apart = comparison.informative & (gaps.low > tolerance)
+    gaps, tolerance, limit = comparison.gaps(), comparison.rules.tolerance, comparison.ratio_limit()
+    over = excess(gaps, tolerance, limit)
+    verdict = Verdict(str(decide(comparison, over)))
+    beyond = comparison.assessable & (over.low > 0)
+    undecided = comparison.assessable & (over.high > 0)
+    apart = comparison.informative & (over.low > 0)
     if verdict == Verdict.BEYOND:
         reason, candidates = None, _harmful_first(comparison, beyond)
     elif apart.any():
@@ -122,7 +126,7 @@ def judge_comparison(comparison: GroupComparison | Reason, groups: list[str]) ->
         reason, candidates = comparison.incomplete, comparison.assessable
     if comparison.rules.few_matched and verdict != Verdict.BEYOND and reason in (None, Reason.INTERVAL_TOO_WIDE):
         reason = Reason.FEW_MATCHED  # more cases like these would not settle a wide interval either
-    quantity, high, low = pair = _deciding_pair(gaps, candidates, tolerance)
+    quantity, high, low = pair = _deciding_pair(gaps, over, candidates)
     judgement = Judgement(
         verdict,
         reason,
@@ -136,26 +140,31 @@ def judge_comparison(comparison: GroupComparison | Reason, groups: list[str]) ->
         groups_unassessed=_groups_unassessed(comparison),
         missing_could_overturn=_missing_could_overturn(comparison, verdict),
     )
+    if limit:
+        ratios = mover_ratio(limit.second, limit.first).at(pair)
+        value, lowest, highest = (None if np.isnan(part) else float(part) for part in ratios)
+        end, over_end = (gaps.low, over.low) if over.low[pair] > 0 else (gaps.high, over.high)
+        on_ratio = bool(over_end[pair] > 0 and end[pair] <= tolerance)
+        judgement = replace(judgement, ratio=value, ratio_low=lowest, ratio_high=highest, on_ratio=on_ratio)
     if isinstance(comparison, BandComparison):
         return replace(judgement, score_low=comparison.edges[quantity, 0], score_high=comparison.edges[quantity, 1])
     assert isinstance(comparison, ComparisonByMetric)
     return replace(judgement, metric=comparison.metrics[quantity].name)
 
 
-def decide(comparison: GroupComparison, gaps: Estimate) -> NDArray[np.str_]:
-    """Return the verdict for each set of gaps along the leading axes. `gaps` holds every pair in both orders."""
-    tolerance = comparison.rules.tolerance
-    apart = gaps.low > tolerance
+def decide(comparison: GroupComparison, over: Estimate) -> NDArray[np.str_]:
+    """Return the verdict for each set along the leading axes. `over` holds every pair's `excess`, in both orders."""
+    apart = over.low > 0
     beyond = (apart & comparison.assessable).any(_PAIR_AXES)
-    in_doubt = (~(gaps.high <= tolerance) & comparison.assessable) | (apart & comparison.informative)
+    in_doubt = (~(over.high <= 0) & comparison.assessable) | (apart & comparison.informative)
     within = ~in_doubt.any(_PAIR_AXES) & (comparison.incomplete is None and not comparison.rules.few_matched)
     return np.where(beyond, Verdict.BEYOND, np.where(within, Verdict.WITHIN, Verdict.INCONCLUSIVE))
 
 
-def holds_throughout(comparison: GroupComparison, verdict: Verdict, lowest: Estimate, highest: Estimate) -> bool:
+def holds_throughout(comparison: ShareComparison, verdict: Verdict, lowest: Estimate, highest: Estimate) -> bool:
     """Whether a firm verdict stands wherever each group lies between its lowest and its highest value."""
-    least_favourable = all_pairs(lowest, highest) if verdict == Verdict.BEYOND else all_pairs(highest, lowest)
-    return bool(decide(comparison, least_favourable) == verdict)
+    least_favourable = (lowest, highest) if verdict == Verdict.BEYOND else (highest, lowest)
+    return bool(decide(comparison, comparison.excess_between(*least_favourable)) == verdict)
 
 
 def roles(chosen: str, judgements: dict[str, Judgement]) -> dict[str, Role]:
@@ -186,10 +195,10 @@ def _harmful_first(comparison: GroupComparison, beyond: Flags) -> Flags:
     return beyond
 
 
-def _deciding_pair(gaps: Estimate, candidates: Flags, tolerance: float) -> tuple[int, int, int]:
-    """Return the pair whose gap lies most interval widths above the tolerance, or fewest below it."""
-    half_width = np.where(gaps.value > tolerance, gaps.value - gaps.low, gaps.high - gaps.value)
-    strength = (gaps.value - tolerance) / np.maximum(half_width, 1e-12)
+def _deciding_pair(gaps: Estimate, over: Estimate, candidates: Flags) -> tuple[int, int, int]:
+    """Return the pair whose gap lies most interval widths above its limit, or fewest below it."""
+    half_width = np.where(over.value > 0, over.value - over.low, over.high - over.value)
+    strength = over.value / np.maximum(half_width, 1e-12)
     quantity, first, second = np.unravel_index(np.where(candidates, strength, -np.inf).argmax(), strength.shape)
     high, low = (first, second) if gaps.value[quantity, first, second] >= 0 else (second, first)
     return int(quantity), int(high), int(low)
@@ -208,7 +217,7 @@ def _missing_could_overturn(comparison: GroupComparison, verdict: Verdict) -> bo
         return None
     lowest, highest = comparison.if_unobserved_known()
     # A group that has too few outcomes to be compared could have enough, were they all known.
-    in_doubt = comparison.assessable_if_known & ~(all_pairs(highest, lowest).high <= comparison.rules.tolerance)
+    in_doubt = comparison.assessable_if_known & ~(comparison.excess_between(highest, lowest).high <= 0)
     return not holds_throughout(comparison, verdict, lowest, highest) or (
         verdict == Verdict.WITHIN and bool(in_doubt.any())
     )

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from equita.pipeline.core.measure.assessability import awaiting_outcomes, obstacle, published_metrics, verdict_obstacle
 from equita.pipeline.core.measure.count_arrays import (
@@ -18,7 +17,8 @@ from equita.pipeline.core.measure.count_arrays import (
     with_columns,
 )
 from equita.pipeline.core.measure.estimators import estimator_of
-from equita.pipeline.core.measure.intervals import Estimate, Flags, Floats, ratio
+from equita.pipeline.core.measure.intervals import Estimate, Floats, ratio
+from equita.pipeline.core.measure.tolerance import excesses, ratio_limit, tolerances, verdicts
 from equita.schemas.spec import Spec
 from equita.schemas.views.measures import GAPS
 from equita.schemas.vocabulary import ALPHA, Metric, Reason, Verdict
@@ -59,35 +59,30 @@ def against_reference(counts: pl.DataFrame, references: dict[str, str], spec: Sp
     )
 
 
-def verdicts(gap: Estimate, assessable: Flags, tolerance: float) -> NDArray[np.str_]:
-    return np.select(
-        [
-            ~assessable | np.isnan(gap.low),
-            (gap.low > tolerance) | (gap.high < -tolerance),
-            (gap.low >= -tolerance) & (gap.high <= tolerance),
-        ],
-        [Verdict.NOT_ASSESSABLE, Verdict.BEYOND, Verdict.WITHIN],
-        Verdict.INCONCLUSIVE,
-    )
-
-
 def cases_needed(
-    metric: Metric, first: CountArrays, second: CountArrays, alpha: Floats | float, tolerance: float
+    metric: Metric,
+    first: CountArrays,
+    second: CountArrays,
+    alpha: Floats | float,
+    tolerance: Floats | float,
+    min_ratio: float | None = None,
 ) -> Floats:
-    """Return how many more cases in both groups, at the same rates, put the interval on one side of the tolerance."""
-    estimator = estimator_of(metric)
-    gap = estimator.difference(first, second, alpha).value
-    margin = abs(abs(gap) - tolerance)
-    settles = margin >= _MIN_MARGIN
-    growth = np.ones_like(gap)  # with log.person, the further cases are of new people who come back as often
+    """Return how many more cases in both groups, at the same rates, put the interval on one side of the limits."""
+
+    def excesses_at(growth: Floats | float) -> Estimate:
+        more = [{name: values * growth for name, values in side.items()} for side in (first, second)]
+        gap = estimator_of(metric).difference(more[0], more[1], alpha)
+        return excesses(gap, tolerance, ratio_limit(metric, more[0], more[1], alpha, min_ratio))
+
+    over = excesses_at(1).value
+    settles, outside = abs(over.max(0)) >= _MIN_MARGIN, over > 0
+    growth = np.ones(settles.shape)  # with log.person, the further cases are of new people who come back as often
     for _ in range(12):  # an interval narrows about as the root of the cases, so this converges fast
-        more_first, more_second = ({name: values * growth for name, values in side.items()} for side in (first, second))
-        grown = estimator.difference(more_first, more_second, alpha)
-        below, above = gap - grown.low, grown.high - gap
-        to_leave = np.where(gap > 0, below, above) / np.maximum(margin, _MIN_MARGIN)
-        to_fit = np.maximum(ratio(above, tolerance - gap), ratio(below, tolerance + gap))
-        excess = np.where(abs(gap) > tolerance, to_leave, to_fit)
-        growth = np.where(settles, np.maximum(growth * excess**2, 1), 1)
+        grown = excesses_at(growth)
+        to_leave_one = np.where(outside, ratio(over - grown.low, over), np.inf).min(0)
+        to_fit_all = ratio(grown.high - over, -over).max(0)
+        too_wide = np.where(outside.any(0), to_leave_one, to_fit_all)
+        growth = np.where(settles, np.maximum(growth * too_wide**2, 1), 1)
     counted = sum(side["n"] - side["immature"] * metric.needs_outcomes for side in (first, second))
     return np.where(settles, np.maximum(np.ceil((growth - 1) * counted), 1), np.nan)
 
@@ -103,11 +98,13 @@ def _one_metric(metric: Metric, pairs: ReferencePairs, spec: Spec) -> pl.DataFra
     gap = Estimate(*(part * known for part in estimator_of(metric).difference(*sides, pairs.alpha)))
     ours, theirs = (fraction(metric, side) for side in sides)
     fewest = np.minimum(*(people(metric, side) for side in sides))
-    verdict = verdicts(gap, (fewest >= spec.min_cases) & (not no_verdict), spec.tolerance)
+    tolerance, limit = tolerances(pairs.keys, spec), ratio_limit(metric, *sides, pairs.alpha, spec.min_ratio)
+    verdict = verdicts(gap, (fewest >= spec.min_cases) & (not no_verdict), tolerance, limit)
     undecided = verdict == Verdict.INCONCLUSIVE
     needed = np.full(len(verdict), np.nan)
+    first, second = (take(side, undecided) for side in sides)
     needed[undecided] = cases_needed(
-        metric, take(pairs.group, undecided), take(pairs.reference, undecided), pairs.alpha[undecided], spec.tolerance
+        metric, first, second, pairs.alpha[undecided], tolerance[undecided], spec.min_ratio
     )
     reason = np.select(
         [

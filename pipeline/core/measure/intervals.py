@@ -1,4 +1,4 @@
-"""Formulas for confidence intervals (Wilson, Newcombe, Student, Welch) on arrays. What has no value is NaN."""
+"""Formulas for confidence intervals (Wilson, Newcombe, MOVER, Student, Welch) on arrays. What has no value is NaN."""
 
 from typing import Any, NamedTuple
 
@@ -74,6 +74,17 @@ def newcombe(first: Estimate, second: Estimate) -> Estimate:
     below = np.hypot(first.value - first.low, second.high - second.value)
     above = np.hypot(first.high - first.value, second.value - second.low)
     return Estimate(gap, gap - below, gap + above)
+
+
+def mover_ratio(first: Estimate, second: Estimate) -> Estimate:
+    """Return one rate over another, with the interval that Donner and Zou (2012) recover from theirs."""
+
+    def lowest(top: Estimate, bottom: Estimate) -> Floats:
+        product, shrunk = top.value * bottom.value, top.low * (2 * top.value - top.low)
+        root = np.sqrt(np.maximum(product**2 - shrunk * bottom.high * (2 * bottom.value - bottom.high), 0))
+        return np.where(top.value == 0, 0, ratio(shrunk, product + root))
+
+    return Estimate(ratio(first.value, second.value), lowest(first, second), ratio(1, lowest(second, first)))
 
 
 class Mean(NamedTuple):

@@ -7,9 +7,9 @@ import numpy as np
 import polars as pl
 
 from equita.pipeline.core.measure.count_arrays import with_columns
-from equita.pipeline.core.measure.gaps import verdicts
 from equita.pipeline.core.measure.intervals import Estimate, Repetition, newcombe, wilson
 from equita.pipeline.core.measure.matching import allow_for_matches
+from equita.pipeline.core.measure.tolerance import tolerances, verdicts
 from equita.schemas.counts import Counts
 from equita.schemas.person_sums import excess, fewest_people
 from equita.schemas.spec import Spec
@@ -91,6 +91,6 @@ def _with_gaps(rows: pl.DataFrame, references: dict[str, str], spec: Spec) -> pl
 
     gap = newcombe(share(""), share("_reference"))
     fewest = np.minimum(*(compared[name].fill_null(0).to_numpy() for name in ("people", "people_reference")))
-    verdict = verdicts(gap, fewest >= spec.min_cases, spec.tolerance)
+    verdict = verdicts(gap, fewest >= spec.min_cases, tolerances(compared, spec))
     judged = with_columns(compared, gap=gap.value, ci_low=gap.low, ci_high=gap.high, verdict=verdict)
     return pl.concat([reference, judged], how="diagonal_relaxed")

@@ -14,10 +14,11 @@ from equita.pipeline.core.measure.count_arrays import (
     with_columns,
 )
 from equita.pipeline.core.measure.estimators import RateEstimator
-from equita.pipeline.core.measure.gaps import ReferencePairs, against_reference, verdicts
+from equita.pipeline.core.measure.gaps import ReferencePairs, against_reference
 from equita.pipeline.core.measure.intervals import Estimate, ratio
 from equita.pipeline.core.measure.matching import allow_for_matches
 from equita.pipeline.core.measure.people import with_people
+from equita.pipeline.core.measure.tolerance import ratio_limit, tolerances, verdicts
 from equita.schemas.counts import Counts
 from equita.schemas.spec import Spec
 from equita.schemas.views.measures import ADJUSTED_GAPS
@@ -59,20 +60,26 @@ def _one_metric(metric: Metric, pairs: ReferencePairs, spec: Spec) -> pl.DataFra
     coverage = summed(pairs.group["share"])
     weight = ratio(pairs.group["share"], coverage[group])
     known = np.where(coverage > 0, 1, np.nan)
-    value = summed(weight * within.value) * known
-    # The segments are independent, so their margins add as Newcombe adds two.
-    below, above = (np.sqrt(summed((weight * (end - within.value)) ** 2)) for end in (within.low, within.high))
-    gap = Estimate(value, value - below, value + above)
+
+    def weighted(each: Estimate) -> Estimate:
+        """The segments are independent, so their margins add as Newcombe adds two."""
+        value = summed(weight * each.value) * known
+        below, above = (np.sqrt(summed((weight * (end - each.value)) ** 2)) for end in (each.low, each.high))
+        return Estimate(value, value - below, value + above)
+
+    gap, keys = weighted(within), pairs.keys.drop("segment").unique(maintain_order=True)
+    if limit := ratio_limit(metric, pairs.group, pairs.reference, pairs.alpha, spec.min_ratio):
+        limit = limit._replace(first=weighted(limit.first), second=weighted(limit.second))
     ours, theirs = fraction(metric, pairs.group), fraction(metric, pairs.reference)
     enough = np.minimum(people_compared(pairs.group), people_compared(pairs.reference)) >= spec.min_cases
-    verdict = verdicts(gap, enough & (coverage >= _MIN_COVERAGE), spec.tolerance)
+    verdict = verdicts(gap, enough & (coverage >= _MIN_COVERAGE), tolerances(keys, spec), limit)
     reason = np.select(
         [coverage == 0, verdict == Verdict.NOT_ASSESSABLE, verdict == Verdict.INCONCLUSIVE],
         [Reason.NO_CASES, Reason.TOO_FEW_CASES, Reason.INTERVAL_TOO_WIDE],
         "",
     )
     return with_columns(
-        pairs.keys.drop("segment").unique(maintain_order=True),
+        keys,
         metric=metric.name,
         gap=gap.value,
         ci_low=gap.low,

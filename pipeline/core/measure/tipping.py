@@ -9,7 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from equita.pipeline.core.measure.assessability import visible_outcome_rates
-from equita.pipeline.core.measure.comparisons import ShareComparison, all_pairs
+from equita.pipeline.core.measure.comparisons import ShareComparison
 from equita.pipeline.core.measure.count_arrays import fraction, people, take, to_arrays, with_columns
 from equita.pipeline.core.measure.criteria import Judgement, decide, holds_throughout
 from equita.pipeline.core.measure.gaps import ReferencePairs
@@ -96,7 +96,8 @@ def _first_changes(
             break
         tried = steps[trials, start : start + at_once]
         true = comparison.if_recorded(np.maximum(tried[..., None], floors[trials, None]))
-        for trial, its_steps, after in zip(trials, tried, decide(comparison, all_pairs(true, true)), strict=True):
+        decided = decide(comparison, comparison.excess_between(true, true))
+        for trial, its_steps, after in zip(trials, tried, decided, strict=True):
             if (changed := np.flatnonzero(after != verdict)).size:
                 detections[trial], verdicts[trial] = its_steps[changed[0]], str(after[changed[0]])
     return detections, verdicts

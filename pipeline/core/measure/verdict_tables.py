@@ -13,6 +13,7 @@ from equita.pipeline.core.measure.criteria import WindowCounts, judge_comparison
 from equita.pipeline.core.measure.gaps import cases_needed
 from equita.pipeline.core.measure.matching import few_matched_keys
 from equita.pipeline.core.measure.tipping import detection_check, verdict_tipping_points
+from equita.pipeline.core.measure.tolerance import tolerances
 from equita.schemas.counts import Counts
 from equita.schemas.periods import SHORT_GRAINS
 from equita.schemas.spec import Spec
@@ -58,7 +59,7 @@ def _windows(counts: Counts, spec: Spec) -> Iterator[tuple[dict[str, Any], Windo
     no_bands, few_matched = counts.score_counts.clear(), few_matched_keys(counts.registry_matches, spec)
     rows_by_key = counts.group_counts.with_row_index("row").group_by(KEY_COLUMNS, maintain_order=True).agg("row")
     for *key, rows in rows_by_key.rows():
-        rules = VerdictRules.of(spec)._replace(few_matched=tuple(key) in few_matched)
+        rules = VerdictRules.of(spec, key[-1])._replace(few_matched=tuple(key) in few_matched)
         window = WindowCounts([names[row] for row in rows], take(cells, rows), bands.get(tuple(key), no_bands), rules)
         yield dict(zip(KEY_COLUMNS, key, strict=True)), window
 
@@ -76,5 +77,7 @@ def _with_cases_needed(
             for side in ("group_high", "group_low")
         )
         at = pairs["index"].to_numpy()
-        needed[at] = cases_needed(METRICS[metric], high, low, np.array(alphas)[at], spec.tolerance)
+        needed[at] = cases_needed(
+            METRICS[metric], high, low, np.array(alphas)[at], tolerances(pairs, spec), spec.min_ratio
+        )
     return measures.CRITERIA.conform(with_columns(criteria, cases_needed=needed))

@@ -60,8 +60,11 @@ def _points(gap: float) -> str:
 def _level(alert: Mapping[str, Any]) -> str:
     first, last = alert["started_in"], alert["raised_in"]
     span = f" in the {alert['grain']}" + (f" of {last}" if first == last else f"s from {first} to {last}")
+    limit = f"beyond the tolerance of {100 * alert['tolerance']:g} points"
+    if alert["ratio"] is not None:
+        limit = f"at a ratio of {alert['ratio']:.2f}, under the minimum of {alert['min_ratio']:g}"
     return (
-        f"{alert['criterion']} is beyond the tolerance of {100 * alert['tolerance']:g} points{span if last else ''}: "
+        f"{alert['criterion']} is {limit}{span if last else ''}: "
         f"{alert['metric'] or 'the outcome rate at equal score'} for {alert['group_name']} is "
         f"{_points(alert['gap_after'])} points from {alert['reference']}."
     )

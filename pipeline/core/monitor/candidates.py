@@ -50,6 +50,8 @@ class AlertCandidate:
     gap_before: float | None = None
     gap_after: float | None = None
     tolerance: float | None = None
+    min_ratio: float | None = None
+    ratio: float | None = None
     evidence: tuple[EvidenceItem, ...] = ()
 
 

@@ -69,7 +69,9 @@ class LevelMonitor:
             direction=direction_of(gap),
             started_in=first[0],
             gap_after=gap,
-            tolerance=self._spec.tolerance,
+            tolerance=self._spec.tolerance_of(self._attribute),
+            min_ratio=self._spec.min_ratio,
+            ratio=judgement.ratio if judgement.on_ratio else None,
         )
 
     def latest(self) -> LevelResult | None:
@@ -97,7 +99,7 @@ class LevelMonitor:
         if first is None or last is None:  # tested once, at the full α, so the alert agrees with the published verdict
             return LevelResult(judge(criterion, self._counts, self._bands, self._spec), self._counts.height)
         within = pl.col("window_start").is_between(first, last)
-        counts = _summed(self._counts.filter(within), "group_name")
+        counts = _summed(self._counts.filter(within), "attribute", "group_name")
         bands = self._bands.clear() if CRITERIA[criterion].metrics else self._bands.filter(within)
         bands = _summed(bands, "group_name", "score_low", "score_high")
         if not self._people.is_empty():
@@ -130,5 +132,6 @@ def _could_be_beyond(history: History, oldest: Integers, newest: Integers, spec:
         rate = RateEstimator(metric).estimate(pooled, _ALPHA_PER_LOOK)
         value = np.where(fraction(metric, pooled)[1] >= spec.min_cases, rate.value, np.nan)
         low, high = (value + (end - value) / np.sqrt(2) for end in (rate.low, rate.high))
-        wide |= np.fmax.reduce(low) - np.fmin.reduce(high) > spec.tolerance
+        highest, lowest = np.fmax.reduce(low), np.fmin.reduce(high)
+        wide |= (highest - lowest > spec.tolerance_of(history.attribute)) | (lowest < (spec.min_ratio or 0) * highest)
     return wide

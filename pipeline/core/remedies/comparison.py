@@ -61,7 +61,9 @@ class TrialComparison:
         flawed, widest = self._flaw(after) is not None, after.judge(self.spec.criterion)
         if widest["gap"] is None:
             return flawed, np.inf
-        closed = widest["gap"] <= max(self.spec.tolerance / 2, (widest["ci_high"] - widest["ci_low"]) / 4)
+        # Under min_ratio a gap of few points may still be far from closed.
+        slight = 0 if self.spec.min_ratio else self.spec.tolerance_of(self.groups.attribute) / 2
+        closed = widest["gap"] <= max(slight, (widest["ci_high"] - widest["ci_low"]) / 4)
         return flawed, 0 if closed else widest["gap"]
 
     def add(self, trial: Trial) -> None:
@@ -133,7 +135,7 @@ class TrialComparison:
     def _widened(self, before: dict[str, Any], now: dict[str, Any]) -> bool:
         if now["gap"] is None or before["gap"] is None:
             return False
-        growth, tolerance = now["gap"] - before["gap"], self.spec.tolerance
+        growth, tolerance = now["gap"] - before["gap"], self.spec.tolerance_of(self.groups.attribute)
         if now["verdict"] != Verdict.BEYOND:
             # Half a log often cannot prove `beyond`, so a significant gap that grows by the tolerance also counts.
             return bool(growth > tolerance and now["ci_low"] > 0)

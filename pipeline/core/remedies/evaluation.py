@@ -73,7 +73,8 @@ class EvaluationSet:
         assert spec.outcome
         score = ScoreSpec(is_probability=True) if retrained else spec.score
         outcome = OutcomeSpec(spec.outcome.yes_predicts, observed_for="all")
-        return VerdictRules(spec.tolerance, spec.min_cases, spec.harmful_error, score, outcome, self.few_matched)
+        rules = VerdictRules.of(spec, self.groups.attribute)
+        return rules._replace(score=score, outcome=outcome, few_matched=self.few_matched)
 
     def share(self, values: Floats) -> Floats:
         return ratio(self.total(self.cases.case_weight * values), self.total(self.cases.case_weight))

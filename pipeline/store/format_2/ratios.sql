@@ -1,0 +1,2 @@
+ALTER TABLE alerts ADD COLUMN min_ratio DOUBLE;
+ALTER TABLE alerts ADD COLUMN ratio DOUBLE;
