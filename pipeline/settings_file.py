@@ -12,6 +12,7 @@ from pydantic_core import ErrorDetails
 
 from equita.pipeline.files import read_text
 from equita.schemas.errors import UsageError
+from equita.schemas.passwords import without_passwords
 from equita.schemas.settings import Settings
 from equita.schemas.settings_table import BACKSLASH_REMEDY
 
@@ -71,7 +72,9 @@ def _explain(problem: ErrorDetails) -> str:
         message = problem["msg"].removeprefix("Value error, ")
         return f"{key}: {message}" if key else message
     message = _KINDS.get(problem["type"], problem["msg"].replace("Input should", "must"))
-    return f"{key} = {problem['input']!r}: {message}"
+    if problem["loc"][:1] in (("database",), ("spark",)):  # any value there may be a password
+        return f"{key} {message}"
+    return f"{key} = {without_passwords(repr(problem['input']))}: {message}"
 
 
 def _known_keys() -> list[str]:

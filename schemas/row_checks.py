@@ -2,11 +2,9 @@
 
 from datetime import date
 
-import pandera.polars as pa
 import polars as pl
-from pandera.config import config_context
-from pandera.errors import SchemaErrors
 
+from equita.schemas.pandera_import import SchemaErrors, config_context, pa
 from equita.schemas.quarantine import QuarantineReason as Reason
 from equita.schemas.rows import FileKind, row_columns
 from equita.schemas.settings import Settings

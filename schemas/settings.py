@@ -31,6 +31,7 @@ from equita.schemas.settings_table import (
     TimeFormat,
     Tolerance,
 )
+from equita.schemas.source_settings import Database, Patterns, RowSource, Spark, Sql
 from equita.schemas.spec import OutcomeSpec, ScoreSpec, Spec, WindowLength, YesNo
 from equita.schemas.text import fold
 from equita.schemas.vocabulary import CHOOSABLE_CRITERIA, INTERSECTION_JOINER
@@ -80,8 +81,7 @@ class FileFormat(Table):
         return delimiter
 
 
-class Log(FileFormat):
-    files: Annotated[tuple[PathText, ...], FIGURES] = Field(min_length=1)
+class Log(FileFormat, RowSource):
     id: Annotated[Text | Annotated[tuple[Text, ...], Field(min_length=1)] | None, _ROWS] = None
     person: Annotated[Text | None, _ROWS] = None
     time: Annotated[Text | None, _CASES] = None
@@ -125,6 +125,10 @@ class Log(FileFormat):
 
     @model_validator(mode="after")
     def _columns_agree(self) -> Self:
+        if not self.has_source:
+            raise ValueError("log.files is missing. List the log's files or, to read a database, set log.query")
+        if self.cursor and self.delivery == "snapshot":
+            raise ValueError("cursor fetches only what changed, which is no snapshot. Remove cursor or delivery")
         skipped = {(fold(column), fold(value)) for column, values in self.skip.items() for value in values}
         for column, values in self.keep.items():
             if both := [value for value in values if (fold(column), fold(value)) in skipped]:
@@ -143,9 +147,10 @@ class Score(Table):
     trained_on_own_log: Annotated[bool, FIGURES] = False
 
 
-class Outcome(Answers):
+class Outcome(Answers, RowSource):
     column: Annotated[Text, _CASES]
-    files: Annotated[tuple[PathText, ...], FIGURES | PARSING] = ()
+    files: Annotated[Patterns, FIGURES | PARSING] = ()
+    query: Annotated[Sql | None, FIGURES | PARSING] = None
     time: Annotated[Text | None, _CASES] = None
     meaning: Annotated[Text, WORDING]
     yes_predicts: Annotated[YesNo, _RULES | ARCHIVE]
@@ -162,10 +167,9 @@ class Outcome(Answers):
         )
 
 
-class People(FileFormat):
+class People(FileFormat, RowSource):
     """The registry. What it leaves unset of its format is as in [log]."""
 
-    files: Annotated[tuple[PathText, ...], FIGURES] = Field(min_length=1)
     key: Annotated[Text, _ROWS]
     columns: Annotated[tuple[Text, ...], _ROWS] = Field(min_length=1)
 
@@ -231,6 +235,8 @@ class Settings(Table):
     amounts: dict[Text, Amount] = Field(default_factory=dict)
     outcome: Outcome | None = None
     people: People | None = None
+    database: Database | None = None
+    spark: Spark | None = None
     attributes: dict[Text, Attribute] = Field(min_length=1)
     policy: Policy
     windows: Windows = Windows()
@@ -252,7 +258,12 @@ class Settings(Table):
 
     @model_validator(mode="after")
     def _tables_agree(self) -> Self:
-        for broken, message in (*self._rules_across_tables(), *self._decision_rules(), *self._registry_rules()):
+        for broken, message in (
+            *self._rules_across_tables(),
+            *self._decision_rules(),
+            *self._source_rules(),
+            *self._registry_rules(),
+        ):
             if broken:
                 raise ValueError(message)
         return self
@@ -262,7 +273,6 @@ class Settings(Table):
         columns = {fold(name) for name in self.attributes}
         distance = self.individual.features if self.individual else {}
         return [
-            (outcome and outcome.files and not log.id, "outcome.files are joined on log.id. Set log.id"),
             (
                 outcome and outcome.horizon_days and not log.time,
                 "outcome.horizon_days counts from the decision's date. Set log.time, or remove it",
@@ -369,6 +379,24 @@ class Settings(Table):
             ),
         ]
 
+    def _source_rules(self) -> list[tuple[object, str]]:
+        log, outcome, people = self.log, self.outcome, self.people
+        queried = any(table and table.query for table in (log, outcome, people))
+        return [
+            (
+                outcome and outcome.has_source and not log.id,
+                "outcomes that come apart are joined on log.id. Set log.id",
+            ),
+            (people and not people.has_source, "people.files is missing. List the files, or set people.query"),
+            (self.database and self.spark, "queries run in [database] or in [spark]. Keep one"),
+            (queried and not (self.database or self.spark), "a query needs [database], with its url, or [spark]"),
+            (self.counts_in_source and not log.query, "[spark] and database.count_in_source need log.query. Set it"),
+            (
+                log.cursor and not log.id,
+                "log.cursor fetches a row again when it changes, and only its id tells which it is. Set log.id",
+            ),
+        ]
+
     def _registry_rules(self) -> list[tuple[object, str]]:
         if not self.people:
             return []
@@ -417,6 +445,11 @@ class Settings(Table):
     def has_undecided(self) -> bool:
         """Whether a valid row may have no decision: it is withdrawn, or between two stages."""
         return bool(self.decision.undecided or self.stages)
+
+    @property
+    def counts_in_source(self) -> bool:
+        """Whether the database or Spark counts the log, so that no row arrives."""
+        return bool(self.spark or (self.database and self.database.count_in_source))
 
     @property
     def attribute_sources(self) -> dict[str, str]:

@@ -69,7 +69,9 @@ Tolerance = Annotated[float, Field(strict=True), AfterValidator(_a_share)]
 
 class Table(BaseModel):
     # A key that is a word of Python, as `from` is, is a field's alias. Dumps and hashes hold the key.
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, serialize_by_alias=True)
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, allow_inf_nan=False, serialize_by_alias=True, hide_input_in_errors=True
+    )
 
     @classmethod
     def effects(cls, key: str) -> Effect | None:

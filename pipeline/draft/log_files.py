@@ -7,6 +7,7 @@ from pathlib import Path
 
 from equita.pipeline.read.formats.file_names import is_litter, natural_order
 from equita.schemas.errors import UsageError
+from equita.schemas.source_settings import url_remedy
 
 _LOG_SUFFIXES = (
     ".csv",
@@ -27,6 +28,8 @@ _LOG_SUFFIXES = (
 def patterns_for(places: Sequence[Path]) -> list[str]:
     patterns = []
     for place in places:
+        if remedy := url_remedy(place.as_posix()):
+            raise UsageError(f"equita init reads files. Draft from an export of some rows, then mend this: {remedy}.")
         found = _folder_patterns(place) if place.is_dir() else [place.as_posix()]
         if not matching(found):
             raise UsageError(f"{place} matches no file. Name a file of the log, its folder, or a pattern in quotes.")

@@ -73,7 +73,7 @@ def reading_sha256(settings: Settings) -> str:
         "answers": own_words or None,
         "recommendation": (advised_at, score.higher_means) if score and advised_at is not None else None,
         "outcome": outcome and outcome.answers,
-        "outcomes_apart": bool(outcome and outcome.files) or None,
+        "outcomes_apart": bool(outcome and outcome.has_source) or None,
         **{key.removeprefix("log."): value for key, value in settings.marked(READING, stated_only=True).items()},
     }
     return json_sha256({key: value for key, value in reading.items() if value is not None})

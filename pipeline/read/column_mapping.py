@@ -57,7 +57,7 @@ def columns_read(settings: Settings, kind: FileKind) -> tuple[list[str], list[st
     """Return the names of the columns that a source must have, and of those that it may lack."""
     log, columns = settings.log, source_columns(settings, kind)
     columns.pop("id", None)
-    outcomes_apart = kind == "decisions" and settings.outcome and settings.outcome.files
+    outcomes_apart = kind == "decisions" and settings.outcome and settings.outcome.has_source
     optional = [columns.pop(field) for field in OUTCOME_FIELDS if outcomes_apart and field in columns]
     filters = [*log.keep, *log.skip] if kind == "decisions" else []
     return [*id_columns(settings, kind), *columns.values(), *filters], optional

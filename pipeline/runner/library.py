@@ -57,7 +57,9 @@ def _frame_settings(stated: Mapping[str, Any] | str | PathLike[str]) -> tuple[Se
     """The settings, and what is wrong with their wording, which only a report needs."""
     path = None if isinstance(stated, Mapping) else Path(stated)
     tables = {"system": {}, "log": {}, **(stated if isinstance(stated, Mapping) else read_tables(Path(stated)))}
-    tables = _filled(tables, "log", {"files": ["the frame"]})
+    # The frame stands in place of whatever source the settings name.
+    tables = _filled(tables, "log", {"files": ["the frame"], "query": None, "cursor": None})
+    tables = _filled(tables, "database", {"count_in_source": False}) | {"spark": None}
     try:
         return parse_settings(tables, path), None
     except UsageError as error:

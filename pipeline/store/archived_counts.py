@@ -105,7 +105,7 @@ def _earliest_as_of(store: Store, settings: Settings, cutoff: date, as_of: date)
     days = [f"SELECT decided_on + {outcome.horizon_days if outcome else 0} AS day {expiring}"]
     if outcome and outcome.time:
         days.append(f"SELECT outcome_on {expiring}")
-    if outcome and outcome.time and outcome.files:
+    if outcome and outcome.time and outcome.has_source:
         days.append(f"SELECT outcome_on FROM outcomes WHERE id IN (SELECT id {expiring})")
     return str(store.value(f"SELECT max(day) FROM ({' UNION ALL '.join(days)}) WHERE day <= {day_sql(as_of)}"))
 

@@ -115,7 +115,7 @@ def _recommendation_columns(settings: Settings) -> dict[str, str]:
 def _outcome_join(settings: Settings, as_of: date) -> str:
     """The join to the outcome files' rows that are not blank and not dated after as-of."""
     outcome = settings.outcome
-    if not (outcome and outcome.files):
+    if not (outcome and outcome.has_source):
         return ""
     usable = ["(outcome IS NOT NULL OR reported)" if outcome.reported else "outcome IS NOT NULL"]
     if outcome.time:
@@ -131,7 +131,9 @@ def _outcome_columns(settings: Settings, as_of: date) -> dict[str, str]:
     from_file = "o.id IS NOT NULL" + (" AND coalesce(o.outcome_on >= d.decided_on, true)" if both_dated else "")
 
     def recorded(column: str) -> str:
-        return f"coalesce(CASE WHEN {from_file} THEN o.{column} END, d.{column})" if outcome.files else f"d.{column}"
+        return (
+            f"coalesce(CASE WHEN {from_file} THEN o.{column} END, d.{column})" if outcome.has_source else f"d.{column}"
+        )
 
     answer, day, horizon = recorded("outcome"), recorded("outcome_on"), outcome.horizon_days
     visible = {"all": "true", "yes": "d.selected", "no": "NOT d.selected"}[outcome.observed_for]

@@ -110,7 +110,7 @@ def _list_ids(store: Store, ids: Sequence[str]) -> None:
 def check_erased_columns_unchanged(store: Store, settings: Settings) -> None:
     """Refuse another log.id or log.person once people were erased by it, since their hashes would no longer match."""
     guarded = [("id", settings.log.id_name, "erasures"), ("person", settings.log.person, "erased_people")]
-    if settings.outcome and settings.outcome.files:
+    if settings.outcome and settings.outcome.has_source:
         guarded.append(("id", settings.log.id_name, "erased_cases"))
     for key, now, table in guarded if store.fact("salt") else ():
         column = store.fact(f"{key}_column") or ""

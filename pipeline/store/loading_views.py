@@ -18,7 +18,7 @@ from equita.schemas.views.view import Tables
 
 def loading_views(store: Store, settings: Settings, as_of: date) -> Tables:
     kinds = [_reconcile(store, "decisions", as_of) | _decisions_counted(store, settings, as_of)]
-    if settings.outcome and settings.outcome.files:
+    if settings.outcome and settings.outcome.has_source:
         kinds.append(_reconcile(store, "outcomes", as_of) | _outcomes_counted(store, settings, as_of))
         if unmatched := kinds[-1]["unmatched"]:
             warn(
@@ -102,7 +102,7 @@ def _quarantined_by_attributes(store: Store, settings: Settings, as_of: date) ->
     bad = _quarantined_sql(as_of)
     entries = f"""SELECT attributes, reason, CASE WHEN kind = 'people' THEN 0 ELSE n END AS n
                   FROM {with_registry_groups(settings, bad)} WHERE kind <> 'outcomes'"""
-    if settings.outcome and settings.outcome.files:
+    if settings.outcome and settings.outcome.has_source:
         decided = f"(FROM (SELECT id, reason FROM {bad} WHERE kind = 'outcomes') LEFT JOIN decisions USING (id))"
         entries += f""" UNION ALL SELECT {attribute_list(settings)}, reason, {row_cases_sql(settings)}
                         FROM {with_registry(settings, decided)}"""

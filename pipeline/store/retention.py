@@ -70,7 +70,7 @@ def _first_day_with_later_outcomes(store: Store, settings: Settings, as_of: date
     if not (settings.outcome and settings.outcome.time) or as_of >= settings.today():
         return None
     later = "outcome_on > $as_of AND outcome_on <= $today"
-    apart = f"OR id IN (SELECT id FROM outcomes WHERE {later})" if settings.outcome.files else ""
+    apart = f"OR id IN (SELECT id FROM outcomes WHERE {later})" if settings.outcome.has_source else ""
     query = f"SELECT min(decided_on) FROM decisions WHERE {later} {apart}"
     first: date | None = store.value(query, as_of=as_of, today=settings.today())
     return first

@@ -1,0 +1,116 @@
+"""Open the user's `[database]` for reading only, and word a driver's error with no password in it."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+from urllib.parse import quote
+
+from equita.schemas.errors import InputRefused, UsageError
+from equita.schemas.passwords import SECRET_KEY, without_passwords
+from equita.schemas.settings import Settings
+
+if TYPE_CHECKING:
+    from sqlalchemy import URL, Connection, Engine
+
+# Any other engine gets a transaction that is never committed.
+_READ_ONLY = {
+    "postgresql": "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY",
+    "sqlite": "BEGIN",  # its file is opened read-only
+    **dict.fromkeys(("mysql", "mariadb"), "START TRANSACTION READ ONLY"),
+    "oracle": "SET TRANSACTION READ ONLY",
+}
+_INSTALL = "pip install 'equita[postgres]' or, for another engine, 'equita[database]' and its driver"
+_CAUSE_CHARACTERS = 400
+
+
+@contextmanager
+def read_only_connection(settings: Settings) -> Iterator["Connection"]:
+    """Yield a connection inside one read-only transaction, which is rolled back.
+
+    A driver's error, here or in the caller's block, becomes `InputRefused`; a wrong URL or a missing library
+    `UsageError`.
+    """
+    url = database_url(settings)
+    engine = _engine(url)
+    from sqlalchemy.exc import SQLAlchemyError
+
+    with ExitStack() as opened:
+        try:
+            connection = opened.enter_context(engine.connect())
+            if statement := _READ_ONLY.get(engine.dialect.name):
+                connection.exec_driver_sql(statement)
+        except Exception as error:  # drivers also raise plain ones, as for an option that they do not know
+            raise InputRefused(
+                f"the database cannot be opened: {_cause(error, url)}. Check that it is up, and {_setting(settings)}."
+            ) from None
+        try:
+            yield connection
+        except (SQLAlchemyError, engine.dialect.loaded_dbapi.Error) as error:
+            connection.invalidate()  # a rollback on a broken connection would raise again
+            raise InputRefused(
+                f"the database answered: {_cause(error, url)}. Try the query there, as the same user."
+            ) from None
+
+
+def database_url(settings: Settings) -> "URL":
+    """Return the URL that `[database]` gives. A file's path in it is relative to the settings."""
+    try:
+        from sqlalchemy import make_url
+    except ImportError:
+        raise UsageError(f"[database] needs SQLAlchemy. Install it: {_INSTALL}.") from None
+    database, setting = settings.database, _setting(settings)
+    assert database
+    text = (database.url.get_secret_value() if database.url else os.environ.get(database.url_env or "", "")).strip()
+    if not text:
+        raise UsageError(f"{setting} is not set, or is empty. Put the database's URL in it.")
+    try:
+        url = make_url(re.sub(r"^postgres(?=[+:])", "postgresql", text))
+    except Exception:  # its message may quote the password
+        url = None
+    # With a second @, or one among the options, part of a password would be taken for the host and be printed.
+    if not url or (url.password and (text.split(":", 2)[2].count("@") > 1 or re.search(r"\?.*=", url.password))):
+        raise UsageError(
+            f"{setting} is not a URL that can be read. Write it as in postgresql+psycopg://user:password@host/database "
+            "or sqlite:///file.db, and in a password write @ as %40, ? as %3F and % as %25."
+        )
+    if url.get_backend_name() == "sqlite" and url.database:
+        # SQLite would otherwise create a file that is missing.
+        path = Path(url.database.removeprefix("file:")).expanduser()
+        uri = f"file:{quote((settings.file.parent / path).as_posix())}"
+        return url.set(database=uri).update_query_dict({"mode": "ro", "uri": "true"})
+    return url
+
+
+def _setting(settings: Settings) -> str:
+    variable = settings.database and settings.database.url_env
+    return f"the variable {variable} (database.url_env)" if variable else "database.url"
+
+
+def _engine(url: "URL") -> "Engine":
+    from sqlalchemy import NullPool, create_engine
+    from sqlalchemy.exc import NoSuchModuleError
+
+    try:
+        return create_engine(url, poolclass=NullPool)
+    except ImportError as error:
+        raise UsageError(f"{url.drivername} needs the driver {error.name or error}. Install it: {_INSTALL}.") from None
+    except NoSuchModuleError:
+        raise UsageError(
+            f"SQLAlchemy knows no engine {url.drivername!r}. Mend the start of the URL, or install the package that "
+            "holds that engine's SQLAlchemy dialect."
+        ) from None
+    except Exception as error:
+        raise UsageError(f"The URL of [database] does not suit its driver: {_cause(error, url)}.") from None
+
+
+def _cause(error: Exception, url: "URL") -> str:
+    """The first line of the driver's own message: later ones repeat the query, or quote a row."""
+    options = url.normalized_query.items()
+    secrets = [value for key, values in options if re.fullmatch(SECRET_KEY, key, re.I) for value in values]
+    secrets.append(url.password or "")
+    spellings = [*secrets, *(quote(secret, safe="") for secret in secrets)]
+    message = without_passwords(str(getattr(error, "orig", None) or error), spellings).strip()
+    return message.partition("\n")[0][:_CAUSE_CHARACTERS].rstrip(".") or type(error).__name__
