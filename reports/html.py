@@ -24,10 +24,10 @@ from equita.schemas.findings.common import MAX_ROWS
 from equita.schemas.report_data import ReportData
 
 _BUILT_IN = Path(str(files("equita.templates")))
-_FORMATS = ("number", "per_hundred", "plain", "percent", "counted", "roughly", "first_upper", "paragraphs")
+_FORMATS = ("number", "per_hundred", "plain", "percent", "counted", "roughly", "first_upper", "shortened", "paragraphs")
 
 
-def write_html(data: ReportData, findings: Findings) -> str:
+def write_html(data: ReportData, findings: Findings, name: str = "report.html.j2") -> str:
     settings, legal = data.settings, read_legal_references(data.settings)
     custom = settings.resolve(settings.report.templates) if settings.report.templates else None
     if custom and not custom.is_dir():
@@ -37,7 +37,7 @@ def write_html(data: ReportData, findings: Findings) -> str:
         words = _words(custom)
         names = Names(data, words["names"])
         charts = Plots(findings.trend, data.spec, words)
-        template = _environment(custom).get_template("report.html.j2")
+        template = _environment(custom).get_template(name)
         own = {"version": data.version, "counts_sha256": data.counts_sha256, "record": data.record, "notes": data.notes}
         return template.render(
             vars(findings) | own, charts=charts, settings=settings, legal=legal, words=words, names=names, logo=logo
@@ -69,8 +69,8 @@ def _words(custom: Path | None) -> dict[str, Any]:
 
 
 @jinja2.pass_context
-def _points(context: Context, gap: float | None, signed: bool = False) -> str:
-    return italian.points(gap, signed, context["settings"].policy.tolerance)
+def _points(context: Context, gap: float | None, signed: bool = False, tolerance: float | None = None) -> str:
+    return italian.points(gap, signed, tolerance or context["settings"].policy.tolerance)
 
 
 def _with_words(method: Callable[..., str]) -> Callable[..., str]:

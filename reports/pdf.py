@@ -61,7 +61,7 @@ def write_pdf(html: str, tables: Tables, as_of: date) -> bytes:
     with _fonts_undated():
         document = _lay_out(html, options)
         if _page_one_overflows(document):
-            opening = html.partition("<nav")[0]  # all that is needed to try a size
+            opening = html.partition('<div id="scelta"')[0]  # all that is needed to try a size
             fitting = (size for size in _SMALLER if not _page_one_overflows(_lay_out(opening, {}, size)))
             document = _lay_out(html, options, next(fitting, _SMALLER[-1]))
         _amend_metadata(document.metadata)

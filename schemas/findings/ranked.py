@@ -8,9 +8,11 @@ from typing import Any, Literal, NamedTuple
 from equita.schemas.findings.common import CriterionResult, CurvesByName, GroupRate
 from equita.schemas.findings.monitoring import OpenIncident
 from equita.schemas.periods import Period
+from equita.schemas.rounding import rounded
 from equita.schemas.views.monitoring import Alert
 
 MAX_MAIN_FINDINGS = 3  # those that page one states, and the board gets evidence and options for
+_WHOLE_FROM = 10  # per cent
 
 
 class Rank(IntEnum):
@@ -41,6 +43,7 @@ class Finding:
     gap: float | None = None  # the group's minus the reference's
     interval: tuple[float, float] | None = None
     tolerance: float
+    min_ratio: float | None = None  # the least ratio of the two rates that the policy accepts
     unit: str | None = None  # an amount's; None for a share
     cases: float | None = None  # of the group, which the gap comes to at the reference's rate. Ties are ranked by it
     complement: bool = False  # the report states one minus the rate, since that is the outcome as it was recorded
@@ -56,6 +59,24 @@ class Finding:
     def direction(self) -> Literal["lower", "higher"] | None:
         """Of the group's figure against the reference's."""
         return None if self.gap is None else "lower" if self.gap < 0 else "higher"
+
+    def stated(self, rate: float) -> float:
+        return 1 - rate if self.complement else rate
+
+    @property
+    def digits(self) -> int:
+        """The decimals of a percentage with which the two rates still show the gap, on its side of the tolerance."""
+        if not self.rates:
+            return 0
+        first, second = (100 * rate.value for rate in self.rates)
+        limit = rounded(100 * self.tolerance, 9)
+        agrees = (abs(rounded(first) - rounded(second)) > limit) == (rounded(abs(first - second), 9) > limit)
+        return 0 if agrees and max(100 * self.stated(rate.value) for rate in self.rates) >= _WHOLE_FROM else 1
+
+    @property
+    def countable(self) -> bool:
+        """Whether the gap comes to cases enough for a plural."""
+        return self.cases is not None and rounded(self.cases) > 1
 
     @property
     def movement(self) -> Literal["widening", "narrowing"] | None:

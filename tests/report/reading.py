@@ -55,7 +55,9 @@ class Page:
         assert data.settings.decision.yes_is == "adverse" or "allarm" not in self.text
 
     def section(self, anchor):
-        return text_of(re.search(rf'(?s)<section id="{anchor}"[^>]*>(.*?)(<section|<nav|</body)', self.html)[1])
+        return text_of(
+            re.search(rf'(?s)<section id="{anchor}"[^>]*>(.*?)(<section|<div id="scelta|<nav|</body)', self.html)[1]
+        )
 
     @property
     def first(self):

@@ -34,7 +34,7 @@ USUAL = (150, 30, 50, 170)
 )
 def test_a_conflict_with_no_negatives_or_no_positives_is_not_worked_out(audit, reference, other, row):
     page = read_cells(audit, {"A": reference, "B": other}, attributes={"gruppo": {"reference": "A"}})
-    assert row in page.section("scelta") and "sarebbe per forza" not in page.text
+    assert row in page.section("criteri") and "sarebbe per forza" not in page.text
 
 
 def random_month(rng, month):

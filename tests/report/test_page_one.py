@@ -36,7 +36,7 @@ def test_where_yes_bets_on_no_outcome_the_positives_are_those_without_it(audit):
     defaults = OUTCOME | {"meaning": "insolvenza", "yes_predicts": "no"}
     page = read_cells(audit, UNEQUAL, "equal_opportunity", outcome=defaults)
     assert "«A», su 100 persone senza l’esito «insolvenza», 30 hanno ricevuto un sì" in page.first
-    assert "Un sì a una persona con l’esito «insolvenza»" in page.section("scelta")
+    assert "Un sì a una persona con l’esito «insolvenza»" in page.section("criteri")
 
 
 def test_predictive_value_is_given_by_the_outcome_that_was_recorded(audit):
@@ -193,8 +193,8 @@ def test_calibration_names_its_band(audit, score, band):
     audit.configure(log={"count": "casi"}, score=scale, outcome=OUTCOME, policy={"criterion": "calibration"})
     page = read(audit)
     assert f"«A», su 100 persone con {band}, 55 hanno poi avuto {PAID}" in page.first
-    assert "Raghavan (2017) riguarda il criterio scelto" in page.section("scelta")
-    assert "Chouldechova (2017) riguarda" not in page.section("scelta")
+    assert "Raghavan (2017) riguarda il criterio scelto" in page.section("criteri")
+    assert "Chouldechova (2017) riguarda" not in page.section("criteri")
 
 
 def test_refused_files_and_a_quarantine_that_falls_on_one_group(audit):

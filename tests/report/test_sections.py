@@ -24,7 +24,7 @@ from equita.schemas.vocabulary import CRITERIA, METRICS, Reason, Verdict
 TEMPLATES = Path(str(files("equita.templates")))
 SNAPSHOTS = Path(__file__).with_name("snapshots")
 SECTIONS = (
-    "sintesi scelta gruppi tempo esito fonti azioni righe conteggi incroci segmenti calibrazione metodi glossario"
+    "sintesi criteri gruppi tempo esito fonti azioni righe conteggi incroci segmenti calibrazione metodi glossario"
 )
 
 
@@ -68,7 +68,7 @@ def test_every_code_has_italian_words(table, codes):
 
 def test_chouldechova_is_worked_in_head_counts(audit):
     cells = {"A": (350, 150, 150, 350), "B": (350, 150, 150, 1350)}  # PPV and TPR are 0.7 in both
-    choice = read_cells(audit, cells, "predictive_parity", attributes={"gruppo": {"reference": "B"}}).section("scelta")
+    choice = read_cells(audit, cells, "predictive_parity", attributes={"gruppo": {"reference": "B"}}).section("criteri")
     assert "sarebbe per forza del 30,0% contro il 10,0%" in choice
     assert (
         "sarebbero circa 100 in più che a parità di tasso. Nella realtà sono 100 in più. Le due cifre coincidono"
@@ -79,7 +79,7 @@ def test_chouldechova_is_worked_in_head_counts(audit):
 def test_equal_errors_are_priced_in_confirmed_yeses(audit):
     """At B's error rates, A's 500 positives give 350 yeses and its 500 negatives give 50."""
     cells = {"A": (350, 100, 150, 400), "B": (350, 150, 150, 1350)}
-    choice = read_cells(audit, cells, attributes={"gruppo": {"reference": "B"}}).section("scelta")
+    choice = read_cells(audit, cells, attributes={"gruppo": {"reference": "B"}}).section("criteri")
     assert "su 100 sì ne sarebbero confermati 88 nel primo e 70 nel secondo" in choice
     assert "Nella realtà sono 50 in più. Lo scarto, circa 50 casi" in choice and "non è spiegata" not in choice
 
