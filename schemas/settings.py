@@ -385,7 +385,7 @@ class Settings(Table):
         return [
             (
                 outcome and outcome.has_source and not log.id,
-                "outcomes that come apart are joined on log.id. Set log.id",
+                "outcome.files and query are joined on log.id. Set log.id",
             ),
             (people and not people.has_source, "people.files is missing. List the files, or set people.query"),
             (self.database and self.spark, "queries run in [database] or in [spark]. Keep one"),

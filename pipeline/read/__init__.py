@@ -1,16 +1,16 @@
-"""Read a log file or a DataFrame into batches of validated, typed rows.
+"""Read a log file, a DataFrame or a query into batches of validated, typed rows.
 
-`formats` turns the source into text cells, `column_parser` gives them their types, and `batches` rejects the bad rows.
+A `CellSource` gives text cells, `column_parser` gives them their types, and `batches` rejects the bad rows.
 """
 
 import errno
 import re
 from collections.abc import Iterator
 from dataclasses import replace
-from pathlib import Path
 
 import polars as pl
 
+from equita.pipeline.read.cell_sources import CellSource
 from equita.pipeline.read.cells import shortened
 from equita.pipeline.read.column_mapping import answer_words, derived_from, source_columns, thresholds
 from equita.pipeline.read.prefetch import prefetch
@@ -22,18 +22,17 @@ from equita.schemas.settings_table import READING
 from equita.schemas.text import fold
 
 
-def read_batches(source: Path | pl.DataFrame, settings: Settings, kind: FileKind) -> Iterator[Batch]:
-    """Yield the rows of a file or a frame in batches. If a refusal follows some batches, discard them."""
+def read_batches(source: CellSource, settings: Settings, kind: FileKind) -> Iterator[Batch]:
+    """Yield the source's rows in batches. If a refusal follows some batches, discard them."""
     from equita.pipeline.read.batches import validated_batches  # pandera is slow to import
-    from equita.pipeline.read.formats.archive import name_members
 
-    name = source.name if isinstance(source, Path) else "the frame"
+    name = source.name
     try:
         for batch in prefetch(validated_batches(source, settings, kind)):
-            warnings = (replace(warning, message=name_members(source, warning.message)) for warning in batch.warnings)
+            warnings = (replace(warning, message=source.locate_rows(warning.message)) for warning in batch.warnings)
             yield replace(batch, warnings=tuple(warnings))
     except InputRefused as refusal:
-        raise InputRefused(f"{name}: {_reworded(name_members(source, str(refusal)), settings, kind)}") from None
+        raise InputRefused(f"{name}: {_reworded(source.locate_rows(str(refusal)), settings, kind)}") from None
     except (Exception, pl.exceptions.PanicException) as error:  # one odd file must not keep the others from loading
         if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
             raise

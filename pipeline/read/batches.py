@@ -5,14 +5,13 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from itertools import chain
-from pathlib import Path
 
 import polars as pl
 
+from equita.pipeline.read.cell_sources import CellSource
 from equita.pipeline.read.cells import RawBatch
 from equita.pipeline.read.column_mapping import columns_read, derived_from, log_settings, source_columns
 from equita.pipeline.read.column_parser import ColumnParser
-from equita.pipeline.read.formats import read_cells
 from equita.pipeline.read.header import WantedColumns, column_key
 from equita.pipeline.read.prefetch import prefetch
 from equita.pipeline.read.rejections import RejectionCounter
@@ -24,15 +23,15 @@ from equita.schemas.errors import InputRefused
 from equita.schemas.quarantine import QuarantineReason
 from equita.schemas.row_checks import FIRST_DAY, LAST_DAY, first_failures, is_count, row_schema
 from equita.schemas.rows import Batch, FileKind, id_columns, rejected_columns, row_columns
-from equita.schemas.settings import Settings
+from equita.schemas.settings import Log, Settings
 
 _VALUE_KEPT = 80
 
 
-def validated_batches(source: Path | pl.DataFrame, settings: Settings, kind: FileKind) -> Generator[Batch, None, None]:
+def validated_batches(source: CellSource, settings: Settings, kind: FileKind) -> Generator[Batch, None, None]:
     log, (required, optional) = log_settings(settings, kind), columns_read(settings, kind)
     wanted = WantedColumns.named(required, optional, log.aliases)
-    scan, row_filter = partial(read_cells, source, log, wanted), RowFilter(log, kind)
+    scan, row_filter = partial(_scan, source, log, wanted), RowFilter(log, kind)
     parser = ColumnParser(settings, kind, lambda: (row_filter.split(cells)[0] for cells in scan()))
     filtered_parser = ColumnParser(settings, kind, scan)  # apart, so that such rows settle and warn of nothing
     schema, rejections = row_schema(settings, kind), RejectionCounter(settings, kind)
@@ -48,7 +47,7 @@ def validated_batches(source: Path | pl.DataFrame, settings: Settings, kind: Fil
             rejected = _with_failing_cell(failed, failing, settings, kind)
             rejected = _cast_to(rejected.filter(~_repeats_header(failing, wanted)), no_rejected.schema)
             rows = rows.filter(pl.repeat(True, rows.height, eager=True).scatter(failures["index"], False))
-        rejections.add(rows, rejected)
+        rejections.add(rows, rejected.filter(pl.col("row") > source.repeated_rows))
         if excluded.frame.height:
             excluded = replace(excluded, frame=excluded.frame.filter(~_repeats_header(excluded, wanted)))
             filtered += excluded.frame.height
@@ -58,6 +57,11 @@ def validated_batches(source: Path | pl.DataFrame, settings: Settings, kind: Fil
     warnings = (*_header_warnings(above_header), *parser.warnings(), *row_filter.warnings(rejections.rows, filtered))
     if warnings:
         yield Batch(accepted_columns.to_frame(), no_rejected, 1, warnings)
+
+
+def _scan(source: CellSource, log: Log, wanted: WantedColumns) -> Generator[RawBatch, None, None]:
+    for cells in source.cells(log, wanted):
+        yield from cells.in_batches()
 
 
 def _header_warnings(rows: int) -> list[DataWarning]:

@@ -7,6 +7,7 @@ import polars as pl
 
 from equita.pipeline.progress import say, warn
 from equita.pipeline.read import read_batches, reading_sha256
+from equita.pipeline.read.cell_sources import FrameCells
 from equita.pipeline.store.archived_counts import check_archive_matches_settings
 from equita.pipeline.store.batch_loader import BatchLoader
 from equita.pipeline.store.erasure import check_erased_columns_unchanged
@@ -31,7 +32,6 @@ from equita.schemas.errors import InputRefused, UsageError
 from equita.schemas.rows import FileKind
 from equita.schemas.settings import Settings
 
-_FRAME_NAME = "the frame"
 _ALREADY_LOADED = "already loaded"
 _CHANGED = "The settings change how the log is read, so its files must be read anew"
 _ALTERNATIVES = (
@@ -118,14 +118,14 @@ def _reread_if_needed(store: Store, settings: Settings, sources: list[Source], a
 
 def load_frame(store: Store, settings: Settings, frame: pl.DataFrame) -> Load:
     """Load a frame of decisions, with their outcomes, into an empty store. Raises `InputRefused` if it is unfit."""
-    if settings.outcome and settings.outcome.files:
-        raise UsageError("A frame must hold its own outcomes. Join them to it, and remove outcome.files.")
+    if settings.outcome and settings.outcome.has_source:
+        raise UsageError("A frame must hold its own outcomes. Join them to it, and remove outcome.files or query.")
     if settings.people:
         raise UsageError("A frame must hold its own attributes. Join the registry to it, and remove [people].")
     with store.transaction():
         create_row_tables(store, settings)
-        load = Load("decisions", _FRAME_NAME, _FRAME_NAME, None, id=1, series=1)
-        return BatchLoader(store, settings, ()).load(read_batches(frame, settings, "decisions"), load)
+        load = Load("decisions", FrameCells.name, FrameCells.name, None, id=1, series=1)
+        return BatchLoader(store, settings, ()).load(read_batches(FrameCells(frame), settings, "decisions"), load)
 
 
 def _unchanged_files(store: Store) -> set[tuple[str, ...]]:

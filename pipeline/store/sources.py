@@ -12,6 +12,7 @@ from pathlib import Path
 
 from equita.pipeline.progress import warn
 from equita.pipeline.read import read_batches
+from equita.pipeline.read.cell_sources import FileCells
 from equita.pipeline.read.formats.file_names import is_litter, natural_order
 from equita.pipeline.read.formats.partitions import partition_values
 from equita.pipeline.store.store import Store
@@ -35,7 +36,7 @@ class Source:
 
     def batches(self, settings: Settings) -> Iterator[Batch]:
         """The file's validated rows. It is refused if it has changed since it was hashed."""
-        yield from read_batches(self.path, settings, self.kind)
+        yield from read_batches(FileCells(self.path), settings, self.kind)
         if not self.path.exists() or _signature(self.path.stat()) != self.signature:
             raise InputRefused(f"{self.name} changed while it was being read. Run again once its export has finished.")
 

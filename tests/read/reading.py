@@ -8,6 +8,7 @@ import pytest
 import xlsxwriter
 
 from equita.pipeline.read import read_batches
+from equita.pipeline.read.cell_sources import FileCells
 from equita.schemas.errors import InputRefused
 from equita.schemas.rows import rejected_columns, row_columns
 
@@ -17,7 +18,7 @@ LENIENT = {"max_rejected": 1.0}
 def read(audit, content, name="log.csv", kind="decisions"):
     """Return the accepted and the rejected rows."""
     settings = audit.settings
-    batches = list(read_batches(audit.write(content, name), settings, kind))
+    batches = list(read_batches(FileCells(audit.write(content, name)), settings, kind))
     accepted = pl.concat([row_columns(settings, kind).to_frame(), *(batch.accepted for batch in batches)])
     return accepted, pl.concat([rejected_columns(settings).to_frame(), *(batch.rejected for batch in batches)])
 

@@ -5,6 +5,7 @@ import pytest
 from support import OUTCOME, SCORE
 
 from equita.pipeline.read import read_batches, reading_sha256
+from equita.pipeline.read.cell_sources import FileCells
 from equita.schemas.errors import InputRefused, UsageError
 from equita.schemas.settings import Settings
 
@@ -15,7 +16,7 @@ ALONE = {"decision": None, "policy": {"criterion": None, "tolerance": None}}
 
 def read(audit, text, **tables):
     audit.configure(**{"log": {"max_rejected": 1.0}} | tables)
-    batches = list(read_batches(audit.write(text), audit.settings, "decisions"))
+    batches = list(read_batches(FileCells(audit.write(text)), audit.settings, "decisions"))
     accepted, rejected = (pl.concat(getattr(b, part) for b in batches) for part in ("accepted", "rejected"))
     return accepted, rejected.select("reason", "column").rows(), [w.kind for b in batches for w in b.warnings]
 

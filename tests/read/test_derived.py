@@ -13,6 +13,7 @@ from support import tax_code
 
 from equita.pipeline.read import read_batches
 from equita.pipeline.read.ages import age_band_sql, age_bands, day_number_sql
+from equita.pipeline.read.cell_sources import FrameCells
 from equita.pipeline.read.tax_codes import decode_tax_codes
 from equita.schemas.attribute import Attribute
 from equita.schemas.errors import UsageError
@@ -62,7 +63,7 @@ def test_polars_and_duckdb_give_the_age_that_the_calendar_does():
 def derived(audit, cells, attribute=AGE, day="2025-06-15", **log):
     audit.configure(log={"time": "data", **log}, attributes={"x": attribute})
     frame = pl.DataFrame({"nato": cells}).with_columns(data=pl.lit(day), delibera=pl.lit("1"))
-    batches = list(read_batches(frame, audit.settings, "decisions"))
+    batches = list(read_batches(FrameCells(frame), audit.settings, "decisions"))
     assert not any(batch.rejected.height for batch in batches)
     warnings = [warning for batch in batches for warning in batch.warnings if warning.kind == "not_derived"]
     return pl.concat(batch.accepted for batch in batches)["attribute_0"].to_list(), warnings

@@ -11,6 +11,7 @@ from read.reading import LENIENT, parquet, read
 from support import OUTCOME, SCORE
 
 from equita.pipeline.read import limits, read_batches
+from equita.pipeline.read.cell_sources import FrameCells
 from equita.schemas.errors import InputRefused
 
 BASE = pl.DataFrame({"gruppo": ["A", "B"], "delibera": [True, False]})
@@ -20,7 +21,7 @@ DAYS = [date(2025, 3, 31), date(2025, 4, 1)]
 
 
 def accepted(audit, frame):
-    return pl.concat(batch.accepted for batch in read_batches(frame, audit.settings, "decisions"))
+    return pl.concat(batch.accepted for batch in read_batches(FrameCells(frame), audit.settings, "decisions"))
 
 
 @pytest.mark.parametrize(
@@ -60,13 +61,15 @@ def test_a_column_of_another_type_is_refused_only_when_used(audit, values):
 def test_bad_rows_are_numbered_from_one_across_batches(audit, monkeypatch):
     monkeypatch.setattr(limits, "BATCH_ROWS", 2)
     audit.configure(log=LENIENT)
-    batches = read_batches(pl.DataFrame({"Gruppo": ["A"] * 3, "delibera": [1, 0, 2]}), audit.settings, "decisions")
+    batches = read_batches(
+        FrameCells(pl.DataFrame({"Gruppo": ["A"] * 3, "delibera": [1, 0, 2]})), audit.settings, "decisions"
+    )
     assert [batch.rejected["row", "reason"].rows() for batch in batches] == [[], [(3, "unknown_answer")]]
 
 
 def test_a_warning_comes_with_the_last_batch_and_is_not_printed(audit, capsys):
     audit.configure(log={"time": "x"})
-    *_, last = read_batches(BASE.with_columns(x=pl.lit("03/04/2025")), audit.settings, "decisions")
+    *_, last = read_batches(FrameCells(BASE.with_columns(x=pl.lit("03/04/2025"))), audit.settings, "decisions")
     assert [warning.kind for warning in last.warnings] == ["day_order"]
     assert capsys.readouterr() == ("", "")
 

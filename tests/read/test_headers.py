@@ -7,6 +7,7 @@ import pytest
 from read.reading import LENIENT, parquet, read, workbook
 
 from equita.pipeline.read import read_batches
+from equita.pipeline.read.cell_sources import FileCells
 
 
 def as_csv(rows):
@@ -63,5 +64,5 @@ def test_data_above_the_header_is_counted_and_titles_are_not(audit, save, above,
     audit.configure()
     titles = [["Banca Esempio"], ["Estrazione", 2024], [], ["Cliente", "Esito", "Pratica"]] if below else []
     rows = [*titles, *[["A", 1, "P1"]] * above, ["gruppo", "delibera", "id"], *[["B", 0, "P10"]] * below]
-    batches = read_batches(audit.write(save(rows)), audit.settings, "decisions")
+    batches = read_batches(FileCells(audit.write(save(rows))), audit.settings, "decisions")
     assert sum(warning.rows for batch in batches for warning in batch.warnings) == above

@@ -7,6 +7,7 @@ from store.nightly import night
 from support import OUTCOME
 
 from equita.pipeline.read import read_batches
+from equita.pipeline.read.cell_sources import FileCells
 
 HEADER = "data;gruppo;delibera;n\n"
 GOOD = "2025-01-20;F;1;3\n2025-01-20;M;0;2\n"
@@ -208,4 +209,6 @@ def test_groups_that_only_look_alike_are_let_be(audit):
 def test_a_number_is_a_stand_in_only_if_it_stands_apart(audit, values, bands, rows):
     audit.configure(attributes={"gruppo": {"bands": bands}})
     path = audit.write("gruppo;delibera\n" + "".join(f"{value};1\n" for value in values))
-    assert [w.rows for batch in read_batches(path, audit.settings, "decisions") for w in batch.warnings] == rows
+    assert [
+        w.rows for batch in read_batches(FileCells(path), audit.settings, "decisions") for w in batch.warnings
+    ] == rows

@@ -1,9 +1,9 @@
-"""Detect a source's format from its first bytes, and read it with that format's reader."""
+"""Detect a file's format from its first bytes, and read it with that format's reader."""
 
 import os
 import re
-from collections.abc import Callable, Generator, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from functools import partial
 from io import BytesIO
 from itertools import chain
@@ -11,14 +11,10 @@ from pathlib import Path
 from typing import BinaryIO
 from zipfile import BadZipFile, ZipFile
 
-import polars as pl
-
 from equita.pipeline.read import limits
-from equita.pipeline.read.cells import RawBatch
 from equita.pipeline.read.formats import signatures
 from equita.pipeline.read.formats.archive import ArchiveReader
 from equita.pipeline.read.formats.delimited import DelimitedReader
-from equita.pipeline.read.formats.frame import FrameReader
 from equita.pipeline.read.formats.json_objects import JsonReader, json_array, json_lines
 from equita.pipeline.read.formats.ods_scan import ODS_TYPE, scan_ods
 from equita.pipeline.read.formats.parquet import ParquetReader
@@ -28,7 +24,6 @@ from equita.pipeline.read.formats.text_blocks import TextBlock, decoded, whole_l
 from equita.pipeline.read.formats.workbook import SheetScanner, WorkbookReader
 from equita.pipeline.read.formats.xls_scan import scan_xls
 from equita.pipeline.read.formats.xlsx_scan import XLSX_PART, scan_xlsx
-from equita.pipeline.read.header import WantedColumns
 from equita.schemas.errors import InputRefused
 from equita.schemas.settings import Log
 
@@ -46,21 +41,15 @@ _OTHER_DOCUMENTS = {
 TableOpener = Callable[[], AbstractContextManager[FormatReader]]
 
 
-def read_cells(source: Path | pl.DataFrame, log: Log, wanted: WantedColumns) -> Generator[RawBatch, None, None]:
-    with _opened(source, log) if isinstance(source, Path) else nullcontext(FrameReader(source)) as reader:
-        for cells in reader.cells(wanted):
-            yield from cells.in_batches()
-
-
 @contextmanager
 def tables(path: Path, log: Log) -> Iterator[list[TableOpener]]:
     """Yield what opens each table of a file, for a look at them one by one."""
-    with _opened(path, log) as reader:
-        yield reader.openers() if isinstance(reader, ArchiveReader) else [partial(_opened, path, log)]
+    with open_file(path, log) as reader:
+        yield reader.openers() if isinstance(reader, ArchiveReader) else [partial(open_file, path, log)]
 
 
 @contextmanager
-def _opened(path: Path, log: Log) -> Iterator[FormatReader]:
+def open_file(path: Path, log: Log) -> Iterator[FormatReader]:
     # Libraries get the open file and never its name, which they would take for a glob.
     try:
         with path.open("rb") as file, _reader(log, path, file, "", os.fstat(file.fileno()).st_size) as reader:

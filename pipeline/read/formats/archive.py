@@ -106,12 +106,12 @@ class ArchiveReader:
             warn(f"{self._name}: these members {what}: {names}{', …' if members[_NAMES_SHOWN:] else '.'}")
 
 
-def name_members(source: Path | pl.DataFrame, message: str) -> str:
+def name_members(path: Path, message: str) -> str:
     """Rewrite each `row 2000000017` of a message about a zip as `row 17 of 'febbraio.csv'`."""
-    if not isinstance(source, Path) or not _MEMBER_ROW.search(message):
+    if not _MEMBER_ROW.search(message):
         return message
     try:
-        with ZipFile(source) as archive:
+        with ZipFile(path) as archive:
             names = dict(enumerate(map(_name, _members(archive)), 1))
     except (OSError, BadZipFile):
         return message
