@@ -48,6 +48,8 @@ class Series:
     points: tuple[Point, ...]
     line: bool = True
     markers: bool = True
+    style: int = 0  # picks the dash, the marker and the colour
+    colour: int | None = None  # a style whose colour it takes instead
 
     @property
     def stretches(self) -> list[list[Point]]:

@@ -1,5 +1,6 @@
 """Fill the templates with the findings, giving one HTML file that needs no other."""
 
+import re
 import tomllib
 import traceback
 from collections.abc import Callable
@@ -25,6 +26,7 @@ from equita.schemas.report_data import ReportData
 
 _BUILT_IN = Path(str(files("equita.templates")))
 _FORMATS = ("number", "per_hundred", "plain", "percent", "counted", "roughly", "first_upper", "shortened", "paragraphs")
+_RIGHT_TO_LEFT = re.compile("[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc\U00010800-\U00010fff\U0001e800-\U0001efff]")
 
 
 def write_html(data: ReportData, findings: Findings, name: str = "report.html.j2") -> str:
@@ -36,7 +38,7 @@ def write_html(data: ReportData, findings: Findings, name: str = "report.html.j2
     try:
         words = _words(custom)
         names = Names(data, words["names"])
-        charts = Plots(findings.trend, data.spec, words)
+        charts = Plots(findings, data.spec, words)
         template = _environment(custom).get_template(name)
         own = {"version": data.version, "counts_sha256": data.counts_sha256, "record": data.record, "notes": data.notes}
         return template.render(
@@ -78,12 +80,20 @@ def _with_words(method: Callable[..., str]) -> Callable[..., str]:
     return jinja2.pass_context(lambda context, *arguments: method(italian.Grammar(context["words"]), *arguments))
 
 
+def _isolated(value: object) -> object:
+    """A right-to-left text between Unicode isolates, or it would pull the next number inside its quotes."""
+    if type(value) is str and not value.isascii() and _RIGHT_TO_LEFT.search(value):
+        return f"\N{FIRST STRONG ISOLATE}{value}\N{POP DIRECTIONAL ISOLATE}"
+    return value
+
+
 @cache
 def _environment(custom: Path | None) -> jinja2.Environment:
     loader = jinja2.FileSystemLoader([custom, _BUILT_IN] if custom else _BUILT_IN, encoding="utf-8-sig")
     environment = jinja2.Environment(
         loader=loader,
         autoescape=True,
+        finalize=_isolated,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,

@@ -2,16 +2,18 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import date
+from functools import cached_property
 from itertools import groupby
 from typing import Any
 
 from equita.reports.charts import Axis, Plot, Series, heights
 from equita.reports.italian import Grammar, percent
+from equita.schemas.findings import Findings
 from equita.schemas.findings.common import CurvesByName
-from equita.schemas.findings.groups import GapTable
-from equita.schemas.findings.monitoring import GapTrend, TrendSection
+from equita.schemas.findings.groups import CalibrationCurves
+from equita.schemas.findings.monitoring import GapTrend
 from equita.schemas.findings.outcome import TippingCurve
 from equita.schemas.periods import window_start
 from equita.schemas.spec import Spec
@@ -19,66 +21,94 @@ from equita.schemas.views.monitoring import Alert
 from equita.schemas.vocabulary import METRICS, Verdict
 
 _MAX_SERIES = 6  # as many as stay distinct in greyscale
+_GREY = 4  # the colour of a series that is no group
+_SWEPT = ("constrained", "adversarial")
 _MAX_MARKERS = 18
 _MAX_DATE_LABELS = {"day": 6, "week": 4, "month": 6, "quarter": 4}
 
 
 class Plots:
-    """Templates call these as `charts`."""
+    """Templates call these as `charts`. Charts of one kind share their scales, so that equal gaps look equal."""
 
-    def __init__(self, trend: TrendSection, spec: Spec, words: Mapping[str, Any]) -> None:
-        self._trend, self._grain, self._words = trend, spec.every, words
+    def __init__(self, findings: Findings, spec: Spec, words: Mapping[str, Any]) -> None:
+        self._trend, self._grain, self._words = findings.trend, spec.every, words
+        self._compared = (*findings.groups.attributes, *findings.groups.intersections)
         self._tolerance = (-spec.tolerance, spec.tolerance)
-        self._positions = {start: position for position, start in enumerate(trend.windows)}
+        self._positions = {start: position for position, start in enumerate(findings.trend.windows)}
+        self._styled: dict[str, dict[str, int]] = defaultdict(dict)
+        for entry in self._compared:
+            listed = [line.rate.group_name for table in entry.comparisons[:1] for line in table.lines]
+            for group in listed if len(listed) <= _MAX_SERIES else listed[:1]:
+                self.style(entry.name, group)
 
-    def gap_axis(self, compared: GapTable) -> Axis:
-        """The axis of a table's intervals. That of a group too small for a verdict would squeeze the others."""
-        gaps = [line.gap for line in compared.lines if line.gap]
+    def style(self, attribute: str, group: str) -> int:
+        """A group's colour, dash and marker, the same in every chart. Of many groups, the first drawn come first."""
+        return self._styled[attribute].setdefault(group, len(self._styled[attribute]))
+
+    @cached_property
+    def gap_axis(self) -> Axis:
+        """The axis of every table's intervals. That of a group too small for a verdict would squeeze the others."""
+        gaps = [line.gap for entry in self._compared for table in entry.comparisons for line in table.lines if line.gap]
         ends = ((gap.gap,) if gap.verdict == Verdict.NOT_ASSESSABLE else (gap.ci_low, gap.ci_high) for gap in gaps)
         return Axis.spanning([*self._tolerance, *(end for pair in ends for end in pair)], "points")
 
-    def calibration(self, curves: CurvesByName, is_probability: bool) -> Plot:
-        series, rates = tuple(map(Series, curves.values())), heights(curves.values())
-        scores = [point.x for points in curves.values() for point in points]
+    def calibration(self, drawn: CalibrationCurves, beside: Iterable[CalibrationCurves], is_probability: bool) -> Plot:
+        every = [points for each in beside for points in each.curves.values()]
+        series, rates = self._of_groups(drawn.attribute, drawn.curves, markers=True), heights(every)
+        scores = [point.x for points in every for point in points]
         if is_probability:
             both = Axis.spanning([*scores, *rates], "percent")
             return Plot(both, both, series, diagonal=True)
         return Plot(Axis.spanning(scores, "number"), Axis.spanning([0, *rates], "percent"), series)
 
-    def tipping(self, curve: TippingCurve) -> Plot:
+    def tipping(self, curve: TippingCurve, beside: Sequence[TippingCurve]) -> Plot:
         band, detection = self._tolerance if curve.tipping.target == "verdict" else None, curve.tipping.detection
+        bands = [end for each in beside if each.tipping.target == "verdict" for end in self._tolerance]
         return Plot(
-            Axis.spanning([curve.points[0].x, 1], "percent"),
-            Axis.spanning([0, *(band or ()), *heights([curve.points])], "points"),
-            (Series(curve.points, markers=False),),
+            Axis.spanning([*(each.points[0].x for each in beside), 1], "percent"),
+            Axis.spanning([0, *bands, *heights(each.points for each in beside)], "points"),
+            (Series(curve.points, markers=False, colour=_GREY),),
             y_band=band,
             flags=((detection, percent(detection, 0)),) if detection else (),
         )
 
     def frontier(self, curves: CurvesByName) -> Plot:
         series = tuple(
-            Series(tuple(p._replace(x=100 * p.x) for p in points), line=kind in ("constrained", "adversarial"))
-            for kind, points in curves.items()
+            Series(tuple(p._replace(x=100 * p.x) for p in points), kind in _SWEPT, style=style, colour=_GREY)
+            for style, (kind, points) in enumerate(curves.items())
         )
         band = (0, 100 * self._tolerance[1])
         gaps = Axis.spanning([*band, *(point.x for one in series for point in one.points)], "number")
         return Plot(gaps, Axis.spanning(heights(curves.values()), "percent"), series, x_band=band)
 
-    def roc(self, curves: CurvesByName) -> Plot:
-        unit, series = Axis.spanning([0, 1], "percent"), [Series(points, markers=False) for points in curves.values()]
-        return Plot(unit, unit, tuple(series[:_MAX_SERIES]), diagonal=True)
+    def roc(self, attribute: str, curves: CurvesByName) -> Plot:
+        unit, drawn = Axis.spanning([0, 1], "percent"), dict(list(curves.items())[:_MAX_SERIES])
+        return Plot(unit, unit, self._of_groups(attribute, drawn, markers=False), diagonal=True)
 
     def gap_trend(self, gap: GapTrend) -> Plot:
-        y = Axis.spanning([*self._tolerance, *heights(gap.curves.values())], "points")
-        return self._over_time(gap.curves, y, METRICS[gap.metric].needs_outcomes, gap.alerts, self._tolerance)
+        every = (points for each in self._trend.gaps for points in each.curves.values())
+        y = Axis.spanning([*self._tolerance, *heights(every)], "points")
+        series = self._of_groups(gap.attribute, gap.curves, len(self._positions) <= _MAX_MARKERS)
+        return self._over_time(series, y, METRICS[gap.metric].needs_outcomes, gap.alerts, self._tolerance)
 
     def score_trend(self, group: str) -> Plot:
-        """One group's scores and outcomes, on a scale that all the groups share."""
+        """One group's scores and outcomes, both in its colour."""
         every = (points for curves in self._trend.scores.values() for points in curves.values())
-        return self._over_time(self._trend.scores[group], Axis.spanning(heights(every), "percent"), True, (), None)
+        markers, colour = len(self._positions) <= _MAX_MARKERS, self.style(self._trend.score_attribute, group)
+        curves = self._trend.scores[group]
+        series = Series(curves["score"], True, markers, 2, colour), Series(curves["outcome"], True, markers, 0, colour)
+        return self._over_time(series, Axis.spanning(heights(every), "percent"), True, (), None)
+
+    def _of_groups(self, attribute: str, curves: CurvesByName, markers: bool) -> tuple[Series, ...]:
+        return tuple(Series(points, True, markers, self.style(attribute, group)) for group, points in curves.items())
 
     def _over_time(
-        self, curves: CurvesByName, y: Axis, outcomes: bool, alerts: Iterable[Alert], band: tuple[float, float] | None
+        self,
+        series: tuple[Series, ...],
+        y: Axis,
+        outcomes: bool,
+        alerts: Iterable[Alert],
+        band: tuple[float, float] | None,
     ) -> Plot:
         windows, pattern = self._trend.windows, self._words["time_axis"][self._grain]
         ticks = tuple((at, Grammar(self._words).calendar(start, pattern)) for start, at in self._positions.items())
@@ -88,7 +118,7 @@ class Plots:
         return Plot(
             Axis(-0.5, len(windows) - 0.5, ticks[:: math.ceil(len(windows) / _MAX_DATE_LABELS[self._grain])]),
             y,
-            tuple(Series(points, markers=len(points) <= _MAX_MARKERS) for points in curves.values()),
+            series,
             y_band=band,
             spans=tuple((run[0] - 0.5, run[-1] + 0.5, state) for state, run in runs if state in shaded),
             notches=tuple(sorted(position for position in changes if position is not None)),

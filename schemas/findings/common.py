@@ -57,5 +57,6 @@ class CriterionResult:
     pair: DecidingPair | None
     harm: Harm | None  # only beyond the tolerance
     rate_ratio: float | None  # high over low, where a gap of few points understates the difference
+    on_the_limit: bool  # the gap is so near the tolerance that the cases needed to decide would mislead
     wider_gap: float | None  # of another pair, if notably wider than the deciding one's
     unassessable: tuple[str, ...]  # the large groups that block the verdict, having no case in a denominator

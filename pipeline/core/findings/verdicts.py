@@ -19,6 +19,8 @@ _MIN_HEAD_COUNT = 5
 _MIN_HARMED = 1.5  # people: fewer would be printed as one
 _NOTABLE_RATIO = 1.5
 _NOTABLY_WIDER = 0.02
+_NEAR_THE_LIMIT = 0.2  # of the tolerance
+_MANY_TIMES = 4
 
 
 def figures_of_criterion(data: SafeFigures, criterion: str) -> PeriodFigures:
@@ -48,6 +50,7 @@ def find_verdict(
         pair=pair,
         harm=_harm(judged, pair, spec) if pair and verdict == Verdict.BEYOND else None,
         rate_ratio=_rate_ratio(judged, pair, spec) if pair and verdict != Verdict.BEYOND else None,
+        on_the_limit=_on_the_limit(judged, pair, spec),
         wider_gap=judged.widest_gap if has_wider and verdict != Verdict.WITHIN else None,
         unassessable=_unassessable(figures, judged, spec),
     )
@@ -123,6 +126,13 @@ def _harm(judged: CriterionVerdict, pair: DecidingPair, spec: Spec) -> Harm | No
     people = (judged.gap or 0) * harmed.total
     counts_people = judged.metric in ("selection_rate", "tpr", "fpr", "ppv")
     return Harm(harmed.group, people) if counts_people and people >= _MIN_HARMED else None
+
+
+def _on_the_limit(judged: CriterionVerdict, pair: DecidingPair | None, spec: Spec) -> bool:
+    """Whether the gap is near the tolerance, and deciding would take many times the cases that there are."""
+    tolerance = spec.tolerance_of(judged.attribute)
+    near = abs((judged.gap or 0) - tolerance) <= _NEAR_THE_LIMIT * tolerance
+    return bool(near and pair and (judged.cases_needed or 0) > _MANY_TIMES * (pair.high.total + pair.low.total))
 
 
 def _rate_ratio(judged: CriterionVerdict, pair: DecidingPair, spec: Spec) -> float | None:
