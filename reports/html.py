@@ -3,7 +3,8 @@
 import re
 import tomllib
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from datetime import date
 from functools import cache
 from importlib.resources import files
@@ -23,27 +24,53 @@ from equita.schemas.errors import UsageError
 from equita.schemas.findings import Findings
 from equita.schemas.findings.common import MAX_ROWS
 from equita.schemas.report_data import ReportData
+from equita.schemas.settings import Settings
 
 _BUILT_IN = Path(str(files("equita.templates")))
 _FORMATS = ("number", "per_hundred", "plain", "percent", "counted", "roughly", "first_upper", "shortened", "paragraphs")
 _RIGHT_TO_LEFT = re.compile("[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc\U00010800-\U00010fff\U0001e800-\U0001efff]")
 
 
-def write_html(data: ReportData, findings: Findings, name: str = "report.html.j2") -> str:
+def write_html(data: ReportData, findings: Findings, name: str = "report.html.j2", **variables: Any) -> str:
     settings, legal = data.settings, read_legal_references(data.settings)
-    custom = settings.resolve(settings.report.templates) if settings.report.templates else None
-    if custom and not custom.is_dir():
-        raise UsageError(f"report.templates: {custom} is not a folder. Create it, or remove the setting.")
+    custom = _custom_folder(settings)
     logo = logo_url(settings.resolve(settings.report.logo)) if settings.report.logo else None
-    try:
+    with _blaming(custom):
         words = _words(custom)
         names = Names(data, words["names"])
         charts = Plots(findings, data.spec, words)
         template = _environment(custom).get_template(name)
         own = {"version": data.version, "counts_sha256": data.counts_sha256, "record": data.record, "notes": data.notes}
         return template.render(
-            vars(findings) | own, charts=charts, settings=settings, legal=legal, words=words, names=names, logo=logo
+            vars(findings) | own | variables,
+            charts=charts,
+            settings=settings,
+            legal=legal,
+            words=words,
+            names=names,
+            logo=logo,
         )
+
+
+def report_names(data: ReportData) -> Names:
+    """The names as the report prints them, for use outside the templates."""
+    custom = _custom_folder(data.settings)
+    with _blaming(custom):
+        return Names(data, _words(custom)["names"])
+
+
+def _custom_folder(settings: Settings) -> Path | None:
+    custom = settings.resolve(settings.report.templates) if settings.report.templates else None
+    if custom and not custom.is_dir():
+        raise UsageError(f"report.templates: {custom} is not a folder. Create it, or remove the setting.")
+    return custom
+
+
+@contextmanager
+def _blaming(custom: Path | None) -> Iterator[None]:
+    """Turn a failure into a message that names the user's template, if there are any."""
+    try:
+        yield
     except Exception as error:
         if custom is None:
             raise

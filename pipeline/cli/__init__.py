@@ -37,6 +37,7 @@ app.command()(init.init)
 app.command()(run.run)
 app.command()(report.report)
 app.command()(report.verify)
+app.command()(report.export)
 app.command(context_settings={"ignore_unknown_options": True})(sql.sql)  # a query may open with a -- comment
 app.command()(status.status)
 app.add_typer(alerts.app, name="alerts")

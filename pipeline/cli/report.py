@@ -1,4 +1,4 @@
-"""`equita report` writes the report; `equita verify` checks a final one against its record."""
+"""`equita report` writes the report, `equita export` its tables; `equita verify` checks a final one."""
 
 from pathlib import Path
 from typing import Annotated
@@ -20,6 +20,22 @@ def report(
 
     for path in write_report(load_settings(config), None if period is None else Period.parse(period), final):
         print(path)
+
+
+def export(
+    out: Annotated[Path, typer.Option(metavar="FILE", help="A workbook, such as cifre.xlsx, or a folder.")],
+    file_format: Annotated[
+        str | None, typer.Option("--format", metavar="csv|parquet", help="Of the files in a folder. Default: csv.")
+    ] = None,
+    period: PeriodName = None,
+    config: Config = DEFAULT_CONFIG,
+) -> None:
+    """Export the report's tables, with small groups hidden, for Excel and BI tools."""
+    from equita.pipeline.runner.table_export import export_tables
+    from equita.pipeline.settings_file import load_settings
+    from equita.schemas.periods import Period
+
+    print(export_tables(load_settings(config), out, None if period is None else Period.parse(period), file_format))
 
 
 def verify(
