@@ -32,7 +32,8 @@ def extremes(metric: Metric, cells: CountArrays, outcome: OutcomeSpec) -> tuple[
         ]
     )
     rates = ratio(corners[:, 0], corners[:, 1])
-    groups = np.arange(rates.shape[1])
-    lowest = corners[np.nan_to_num(rates, nan=np.inf).argmin(0), :, groups]
-    highest = corners[np.nan_to_num(rates, nan=-np.inf).argmax(0), :, groups]
-    return (lowest[:, 0], lowest[:, 1]), (highest[:, 0], highest[:, 1])
+    lowest, highest = (
+        np.take_along_axis(corners, corner[None, None], 0)[0]
+        for corner in (np.nan_to_num(rates, nan=np.inf).argmin(0), np.nan_to_num(rates, nan=-np.inf).argmax(0))
+    )
+    return (lowest[0], lowest[1]), (highest[0], highest[1])

@@ -1,18 +1,29 @@
-"""What a criterion compares across groups in one window: a few quantities (metrics or score bands) and their gaps."""
+"""What a criterion compares across groups: a few quantities (metrics or score bands) and their gaps."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from math import comb
+from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from equita.pipeline.core.measure.assessability import VerdictRules
 from equita.pipeline.core.measure.bounds import extremes, unobserved_by_decision
 from equita.pipeline.core.measure.count_arrays import CountArrays, people, person_column, take, total
-from equita.pipeline.core.measure.estimators import RateEstimator, estimator_of
-from equita.pipeline.core.measure.intervals import Estimate, Flags, Floats, newcombe, ratio
-from equita.pipeline.core.measure.tolerance import RatioLimit, excess
+from equita.pipeline.core.measure.estimators import MeanEstimator, RateEstimator, estimator_of
+from equita.pipeline.core.measure.intervals import Estimate, Flags, Floats, ratio
+from equita.pipeline.core.measure.pairs import (
+    FIRST,
+    SECOND,
+    IntervalEnd,
+    all_pairs,
+    all_pairs_of_means,
+    any_pair_over,
+    pairs_of,
+)
+from equita.pipeline.core.measure.tolerance import RatioLimit
 from equita.pipeline.core.measure.under_recording import corrected_rate, corrected_share
 from equita.schemas.spec import OutcomeSpec
 from equita.schemas.vocabulary import BAND_RATE, METRICS, Metric, Reason
@@ -22,16 +33,6 @@ BAND_MIN_CASES = 100
 _BAND_MIN_INFORMATIVE_CASES = 10
 # Calibration is not called `within` on bands that hold less than this share of a group.
 _MIN_BAND_COVERAGE = 0.5
-FIRST, SECOND = (..., slice(None), None), (..., None, slice(None))
-
-
-def all_pairs(first: Estimate, second: Estimate) -> Estimate:
-    """Return each group's `first` minus each other group's `second`, as [..., group, other group]."""
-    return newcombe(first.at(FIRST), second.at(SECOND))
-
-
-def _pairs_of(groups: Flags) -> Flags:
-    return np.asarray(groups[FIRST] & groups[SECOND] & ~np.eye(groups.shape[-1], dtype=bool))
 
 
 def _stacked(estimates: list[Estimate], axis: int = -2) -> Estimate:
@@ -40,9 +41,12 @@ def _stacked(estimates: list[Estimate], axis: int = -2) -> Estimate:
 
 @dataclass(frozen=True)
 class GroupComparison(ABC):
-    """The quantities of one criterion, as arrays of [quantity, group]. α is divided among quantities and pairs."""
+    """The quantities of one criterion, as arrays of [..., quantity, group]. α is divided among quantities and pairs.
 
-    cells: CountArrays
+    The leading axes, if any, are of windows with as many groups, which are judged at once.
+    """
+
+    cells: CountArrays  # each [..., group]
     rules: VerdictRules
     total_alpha: float
 
@@ -57,15 +61,19 @@ class GroupComparison(ABC):
 
     @property
     @abstractmethod
-    def quantities_tested(self) -> int: ...
+    def quantities_tested(self) -> Floats | int: ...
 
     @property
     @abstractmethod
-    def incomplete(self) -> Reason | None:
-        """Why the assessable pairs do not cover the whole criterion, which rules out `within`; None if they do."""
+    def incomplete(self) -> NDArray[np.str_]:
+        """Why the assessable pairs do not cover the whole criterion, which rules out `within`; "" if they do."""
 
     @abstractmethod
     def gaps(self) -> Estimate: ...
+
+    def at(self, windows: Any) -> Self:
+        """Return the comparison with this index applied to the leading axes."""
+        return replace(self, cells=take(self.cells, windows))
 
     def ratio_limit(self) -> RatioLimit | None:
         """Return the limit on each pair's ratio, if the policy sets one and the quantities are plain rates."""
@@ -73,7 +81,7 @@ class GroupComparison(ABC):
 
     @property
     def empty_denominator(self) -> Flags:
-        return np.asarray((self.cases == 0).any(0))
+        return np.asarray((self.cases == 0).any(-2))
 
     @property
     def unassessable_groups(self) -> Flags:
@@ -95,17 +103,24 @@ class GroupComparison(ABC):
         return self.rules.outcome
 
     @cached_property
-    def alpha(self) -> float:
-        return self.total_alpha / max(self.quantities_tested * comb(len(self.cells["n"]), 2), 1)
+    def alpha(self) -> Floats | float:
+        tests = self.quantities_tested * comb(self.cells["n"].shape[-1], 2)
+        return self.total_alpha / np.maximum(tests, 1)
+
+    @cached_property
+    def compared(self) -> Flags:
+        """The groups that have enough cases for a verdict, where another group has too."""
+        enough = self.people >= self.min_cases
+        return np.asarray(enough & (enough.sum(-1, keepdims=True) > 1))
 
     @cached_property
     def assessable(self) -> Flags:
-        return _pairs_of(self.people >= self.min_cases)
+        return pairs_of(self.compared)
 
     @cached_property
     def informative(self) -> Flags:
-        """The pairs that may be too small for a verdict, but can still rule out `within`."""
-        return _pairs_of(self.cases >= self.min_informative_cases)
+        """The groups that may be too small for a verdict, but can still rule out `within`."""
+        return self.cases >= self.min_informative_cases
 
 
 @dataclass(frozen=True)
@@ -130,22 +145,17 @@ class ShareComparison(GroupComparison):
 
     @property
     def assessable_if_known(self) -> Flags:
-        everyone = self.cells.get(person_column(METRICS["selection_rate"], "people"), np.inf)
-        return _pairs_of(np.minimum(self.people + self.unobserved, everyone) >= self.min_cases)
+        """The groups that could have enough cases for a verdict, were the unobserved outcomes known."""
+        everyone = self.cells.get(person_column(METRICS["selection_rate"], "people"), np.array([np.inf]))
+        return np.asarray(np.minimum(self.people + self.unobserved, everyone[SECOND]) >= self.min_cases)
 
     def gaps(self) -> Estimate:
         observed = self.observed()
         return all_pairs(observed, observed)
 
-    def ratio_limit(self) -> RatioLimit | None:
-        return self._limit_between(self.observed(), self.observed()) if self.rules.min_ratio else None
-
-    def excess_between(self, first: Estimate, second: Estimate) -> Estimate:
-        """Return the `excess` of `all_pairs(first, second)`."""
-        return excess(all_pairs(first, second), self.rules.tolerance, self._limit_between(first, second))
-
-    def _limit_between(self, first: Estimate, second: Estimate) -> RatioLimit | None:
-        return None
+    def any_excess(self, first: Estimate, second: Estimate, among: Flags, end: IntervalEnd) -> Flags:
+        """Whether this end of the `excess` of `all_pairs(first, second)` is over zero for any pair of these groups."""
+        return np.asarray(any_pair_over(first, second, among, end, self.rules.tolerance).any(-1))
 
 
 @dataclass(frozen=True)
@@ -154,17 +164,16 @@ class ComparisonByMetric(GroupComparison):
 
     @cached_property
     def cases(self) -> Floats:
-        return np.array([total(self.cells, metric.denominator) for metric in self.metrics])
+        return np.stack([total(self.cells, metric.denominator) for metric in self.metrics], -2)
 
     @cached_property
     def people(self) -> Floats:
-        return np.array([people(metric, self.cells) for metric in self.metrics])
+        return np.stack([people(metric, self.cells) for metric in self.metrics], -2)
 
     @cached_property
-    def incomplete(self) -> Reason | None:
-        if not self.assessable.any(axis=(1, 2)).all():
-            return Reason.METRIC_NOT_ASSESSABLE
-        return Reason.GROUP_NOT_ASSESSABLE if self.unassessable_groups.any() else None
+    def incomplete(self) -> NDArray[np.str_]:
+        of_groups = np.where(self.unassessable_groups.any(-1), Reason.GROUP_NOT_ASSESSABLE, "")
+        return np.where(self.compared.any(-1).all(-1), of_groups, Reason.METRIC_NOT_ASSESSABLE)
 
     @property
     def quantities_tested(self) -> int:
@@ -174,9 +183,12 @@ class ComparisonByMetric(GroupComparison):
     def min_cases(self) -> int:
         return max(super().min_cases, *(estimator_of(metric).min_cases for metric in self.metrics))
 
+
+@dataclass(frozen=True)
+class MeanComparison(ComparisonByMetric):
     def gaps(self) -> Estimate:
-        sides = take(self.cells, FIRST), take(self.cells, SECOND)
-        return _stacked([estimator_of(metric).difference(*sides, self.alpha) for metric in self.metrics], axis=0)
+        means = (MeanEstimator(metric).mean(self.cells) for metric in self.metrics)
+        return _stacked([all_pairs_of_means(mean, self.alpha) for mean in means], axis=-3)
 
 
 @dataclass(frozen=True)
@@ -184,8 +196,17 @@ class RateComparison(ShareComparison, ComparisonByMetric):
     def observed(self) -> Estimate:
         return _stacked([RateEstimator(metric).estimate(self.cells, self.alpha) for metric in self.metrics])
 
-    def _limit_between(self, first: Estimate, second: Estimate) -> RatioLimit | None:
-        return RatioLimit(first.at(FIRST), second.at(SECOND), self.rules.min_ratio) if self.rules.min_ratio else None
+    def ratio_limit(self) -> RatioLimit | None:
+        if not self.rules.min_ratio:
+            return None
+        observed = self.observed()
+        return RatioLimit(observed.at(FIRST), observed.at(SECOND), self.rules.min_ratio)
+
+    def any_excess(self, first: Estimate, second: Estimate, among: Flags, end: IntervalEnd) -> Flags:
+        over = super().any_excess(first, second, among, end)
+        if min_ratio := self.rules.min_ratio:
+            over |= any_pair_over(Estimate(*(min_ratio * part for part in first)), second, among, end, 0).any(-1)
+        return over
 
     def if_recorded(self, detection: Floats) -> Estimate:
         return _stacked([corrected_rate(m, self.cells, detection, self.outcome, self.alpha) for m in self.metrics])
@@ -193,7 +214,7 @@ class RateComparison(ShareComparison, ComparisonByMetric):
     @property
     def unobserved(self) -> Floats:
         by_decision = dict(zip(("yes", "no"), unobserved_by_decision(self.cells, self.outcome), strict=True))
-        return np.array([total(by_decision, metric.needs_outcomes_of) for metric in self.metrics])
+        return np.stack([total(by_decision, metric.needs_outcomes_of) for metric in self.metrics], -2)
 
     def if_unobserved_known(self) -> tuple[Estimate, Estimate]:
         ends = [
@@ -209,6 +230,9 @@ class BandComparison(ShareComparison):
 
     bands: CountArrays
     edges: Floats  # [band, low and high]
+
+    def at(self, windows: Any) -> Self:
+        return replace(self, cells=take(self.cells, windows), bands=take(self.bands, windows))
 
     @property
     def cases(self) -> Floats:
@@ -227,21 +251,22 @@ class BandComparison(ShareComparison):
         return _BAND_MIN_INFORMATIVE_CASES
 
     @property
-    def quantities_tested(self) -> int:
-        return int(self.assessable.any(axis=(1, 2)).sum())
+    def quantities_tested(self) -> Floats:
+        return np.asarray(self.compared.any(-1, keepdims=True).sum(-2, keepdims=True), float)
 
     @cached_property
-    def incomplete(self) -> Reason | None:
-        if self.outcome.observed_for != "all":
-            return Reason.OUTCOMES_HIDDEN
-        compared, labelled = (self.cases * self.assessable.any(2)).sum(0), self.cases.sum(0)
-        if ((labelled >= self.min_cases) & (compared < _MIN_BAND_COVERAGE * labelled)).any():
-            return Reason.SCORES_NOT_COVERED
-        return Reason.GROUP_NOT_ASSESSABLE if self.unassessable_groups.any() else None
+    def incomplete(self) -> NDArray[np.str_]:
+        compared, labelled = (self.cases * self.compared).sum(-2), self.cases.sum(-2)
+        uncovered = (labelled >= self.min_cases) & (compared < _MIN_BAND_COVERAGE * labelled)
+        return np.select(
+            [self.outcome.observed_for != "all", uncovered.any(-1), self.unassessable_groups.any(-1)],
+            [Reason.OUTCOMES_HIDDEN, Reason.SCORES_NOT_COVERED, Reason.GROUP_NOT_ASSESSABLE],
+            "",
+        )
 
     @property
     def empty_denominator(self) -> Flags:
-        return np.asarray(self.cases.sum(0) == 0)
+        return np.asarray(self.cases.sum(-2) == 0)
 
     def _net_of_score(self, rate: Estimate) -> Estimate:
         assert self.rules.score
@@ -258,7 +283,8 @@ class BandComparison(ShareComparison):
     @property
     def unobserved(self) -> Floats:
         # Bands do not tell pending from unobserved, so each is allowed all the group's unobserved that fit in it.
-        return np.minimum(self.bands["n"] - self.cases, sum(unobserved_by_decision(self.cells, self.outcome)))
+        selected, others = unobserved_by_decision(self.cells, self.outcome)
+        return np.minimum(self.bands["n"] - self.cases, (selected + others)[SECOND])
 
     def if_unobserved_known(self) -> tuple[Estimate, Estimate]:
         ends = ((self.bands["positives"] + more, self.cases + self.unobserved) for more in (0, self.unobserved))

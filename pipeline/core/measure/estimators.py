@@ -66,12 +66,12 @@ class MeanEstimator:
     min_cases = 2
 
     def estimate(self, cells: CountArrays, alpha: Floats | float) -> Estimate:
-        return student(self._mean(cells), alpha)
+        return student(self.mean(cells), alpha)
 
     def difference(self, first: CountArrays, second: CountArrays, alpha: Floats | float) -> Estimate:
-        return welch(self._mean(first), self._mean(second), alpha)
+        return welch(self.mean(first), self.mean(second), alpha)
 
-    def _mean(self, cells: CountArrays) -> Mean:
+    def mean(self, cells: CountArrays) -> Mean:
         assert self.metric.squares
         total, cases = fraction(self.metric, cells)
         mean, repeated = Mean.from_sums(total, cells[self.metric.squares], cases), repetition(self.metric, cells)

@@ -1,8 +1,7 @@
 """Tipping points: how unequal the recording of outcomes would have to be to erase a gap or change a verdict."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from itertools import product
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -11,10 +10,11 @@ from numpy.typing import NDArray
 from equita.pipeline.core.measure.assessability import visible_outcome_rates
 from equita.pipeline.core.measure.comparisons import ShareComparison
 from equita.pipeline.core.measure.count_arrays import fraction, people, take, to_arrays, with_columns
-from equita.pipeline.core.measure.criteria import Judgement, decide, holds_throughout
 from equita.pipeline.core.measure.gaps import ReferencePairs
-from equita.pipeline.core.measure.intervals import Estimate, Floats, ratio
+from equita.pipeline.core.measure.intervals import Floats, ratio
+from equita.pipeline.core.measure.judging import WindowColumns
 from equita.pipeline.core.measure.under_recording import corrected, detection_to_reach, min_detection
+from equita.pipeline.core.measure.verdict_rule import Verdicts, decide_between, either, holds_throughout
 from equita.schemas.periods import SHORT_GRAINS
 from equita.schemas.spec import Spec
 from equita.schemas.text import fold
@@ -23,6 +23,7 @@ from equita.schemas.vocabulary import Metric, Verdict
 
 _STEP = 0.01
 _FINE_STEPS = np.linspace(_STEP, 0, 11)
+_VALUES_AT_ONCE = 20_000
 _CURVE_SCHEMA = pl.Schema(
     dict.fromkeys(("attribute", "metric", "group_name", "reference", "under_recorded"), pl.String())
     | dict.fromkeys(("detection", "gap"), pl.Float64())
@@ -58,69 +59,76 @@ def gap_tipping_points(pairs: ReferencePairs, spec: Spec) -> pl.DataFrame:
 
 
 def verdict_tipping_points(
-    comparison: ShareComparison, judgement: Judgement, groups: list[str]
-) -> Iterator[dict[str, Any]]:
-    """Under-record each group of the deciding pair, alone and with all outside the pair, until the verdict changes."""
-    pair = (judgement.group_high, judgement.group_low)
-    trials = list(product(pair, (False, True) if len(groups) > 2 else (False,)))
-    moved = [[group == name or (with_others and group not in pair) for group in groups] for name, with_others in trials]
-    floors = np.where(moved, np.maximum(min_detection(comparison.cells, comparison.outcome), _STEP), 1)
-    own_floor = np.array([[floor[groups.index(str(name))]] for floor, (name, _) in zip(floors, trials, strict=True)])
-    coarse = np.maximum(np.arange(1, own_floor.min() - _STEP, -_STEP)[1:], own_floor)
-    detections, verdicts = _first_changes(comparison, judgement.verdict, floors, coarse)
+    comparison: ShareComparison, judged: WindowColumns, groups: NDArray[np.object_]
+) -> tuple[NDArray[np.intp], WindowColumns]:
+    """Under-record each group of the deciding pair, alone and with all outside the pair, until the verdict changes.
+
+    Return the window of each such trial, and its columns. `groups` is [window, group].
+    """
+    trials = product(range(len(groups)), (True, False), (False, True) if groups.shape[1] > 2 else (False,))
+    window, is_high, with_others = map(np.array, zip(*trials, strict=True))
+    high, low, verdicts = (judged[name][window] for name in ("group_high", "group_low", "verdict"))
+    name, comparison, groups = np.where(is_high, high, low), comparison.at(window), groups[window]
+    is_own, is_outside = groups == name[:, None], (groups != high[:, None]) & (groups != low[:, None])
+    lowest = np.maximum(min_detection(comparison.cells, comparison.outcome), _STEP)
+    floors = np.where(is_own | with_others[:, None] & is_outside, lowest, 1)
+    own_floor = floors[is_own]
+    coarse = np.maximum(np.arange(1, own_floor.min() - _STEP, -_STEP)[1:], own_floor[:, None])
+    detections, after = _first_changes(comparison, verdicts, floors, coarse)
     if (found := ~np.isnan(detections)).any():
         finer = np.minimum(detections[found, None] + _FINE_STEPS, 1)
-        detections[found], verdicts[found] = _first_changes(comparison, judgement.verdict, floors[found], finer)
-    for (name, with_others), changes, detection, verdict in zip(trials, found, detections, verdicts, strict=True):
-        yield {
-            "target": "verdict",
-            "group_name": pair[0],
-            "reference": pair[1],
-            "under_recorded": name,
-            "with_others": with_others,
-            "detection": round(float(detection), 3) if changes else None,
-            "verdict_after": verdict,
-        }
+        detections[found], after[found] = _first_changes(comparison.at(found), verdicts[found], floors[found], finer)
+    return window, {
+        "target": np.full(len(window), "verdict"),
+        "group_name": high,
+        "reference": low,
+        "under_recorded": name,
+        "with_others": with_others,
+        "detection": np.array([round(detection, 3) for detection in detections.tolist()]),
+        "verdict_after": after,
+    }
 
 
 def _first_changes(
-    comparison: ShareComparison, verdict: Verdict, floors: Floats, steps: Floats
+    comparison: ShareComparison, verdicts: Verdicts, floors: Floats, steps: Floats
 ) -> tuple[Floats, NDArray[np.object_]]:
-    """Return each trial's first of `steps` that changes the verdict and the new verdict, or NaN and None."""
-    detections, verdicts = np.full(len(steps), np.nan), np.full(len(steps), None)
-    # A few steps at a time: most verdicts change early, and all at once would take gigabytes for hundreds of groups.
-    at_once = max(1, 5_000 // comparison.assessable.size)
-    for start in range(0, steps.shape[1], at_once):
-        trials = np.flatnonzero(np.isnan(detections))
-        if not trials.size:
-            break
-        tried = steps[trials, start : start + at_once]
-        true = comparison.if_recorded(np.maximum(tried[..., None], floors[trials, None]))
-        decided = decide(comparison, comparison.excess_between(true, true))
-        for trial, its_steps, after in zip(trials, tried, decided, strict=True):
-            if (changed := np.flatnonzero(after != verdict)).size:
-                detections[trial], verdicts[trial] = its_steps[changed[0]], str(after[changed[0]])
-    return detections, verdicts
+    """Return each trial's first of `steps` that changes its verdict and the new verdict, or NaN and None."""
+    detections, after = np.full(len(steps), np.nan), np.full(len(steps), None)
+    trials, start = np.arange(len(steps)), 0
+    while trials.size and start < steps.shape[1]:  # a few steps at a time, since most verdicts change early
+        at_once = max(1, _VALUES_AT_ONCE // (comparison.cases[0].size * trials.size))
+        tried, own = steps[trials, start : start + at_once], comparison.at(trials[:, None])
+        true = own.if_recorded(np.maximum(tried[..., None], floors[trials, None]))
+        decided = decide_between(own, true, true)
+        differs = decided != verdicts[trials, None]
+        changed = differs.any(1)
+        first = np.flatnonzero(changed), differs.argmax(1)[changed]
+        detections[trials[changed]], after[trials[changed]] = tried[first], decided[first]
+        trials, start = trials[~changed & (tried[:, -1] != steps[trials, -1])], start + at_once
+    return detections, after
 
 
-def detection_check(
-    comparison: ShareComparison, verdict: Verdict, groups: list[str], ranges: Mapping[str, tuple[float, float]]
-) -> dict[str, Any]:
-    """Whether the verdict holds over each group's stated range. A group with no range is taken as fully recorded."""
+def detection_checks(
+    comparison: ShareComparison,
+    verdicts: Verdicts,
+    groups: NDArray[np.object_],
+    ranges: Mapping[str, tuple[float, float]],
+) -> WindowColumns:
+    """Whether each verdict holds over each group's stated range. A group with no range is taken as fully recorded."""
     stated = {fold(name): ends for name, ends in ranges.items()}
-    ends = np.array([stated.get(fold(group), (1, 1)) for group in groups], dtype=float).T
+    ends = np.array([stated.get(fold(group), (1, 1)) for group in groups.flat], float).T.reshape(2, *groups.shape)
     floors = min_detection(comparison.cells, comparison.outcome)
-    ruled_out = (ends[1] < floors) & comparison.assessable.any(axis=(0, 2))
-    if ruled_out.any():
-        return {"impossible_for": groups[ruled_out.argmax()]}
-    if verdict == Verdict.INCONCLUSIVE:
-        return {}
-    # Each rate moves one way as detection falls, so its extremes lie at the ends of the range.
-    true = comparison.if_recorded(np.maximum(ends, floors))
-    first_is_lower = true.value[0] <= true.value[1]
-    lowest = Estimate(*(np.where(first_is_lower, part[0], part[1]) for part in true))
-    highest = Estimate(*(np.where(first_is_lower, part[1], part[0]) for part in true))
-    return {"survives": holds_throughout(comparison, verdict, lowest, highest)}
+    ruled_out = (ends[1] < floors) & comparison.compared.any(1)
+    impossible_for = np.where(ruled_out.any(1), groups[np.arange(len(groups)), ruled_out.argmax(1)], np.array(None))
+    survives = np.full(len(groups), None)
+    if (firm := ~ruled_out.any(1) & (verdicts != Verdict.INCONCLUSIVE)).any():
+        # Each rate moves one way as detection falls, so its extremes lie at the ends of the range.
+        own = comparison.at(firm)
+        true = own.if_recorded(np.maximum(ends, floors)[:, firm])
+        first_is_lower, first, second = true.value[0] <= true.value[1], true.at(0), true.at(1)
+        lowest, highest = either(first_is_lower, first, second), either(first_is_lower, second, first)
+        survives[firm] = holds_throughout(own, verdicts[firm], lowest, highest)
+    return {"impossible_for": impossible_for, "survives": survives}
 
 
 def detection_curves(group_counts: pl.DataFrame, tipping_points: pl.DataFrame, spec: Spec) -> pl.DataFrame:

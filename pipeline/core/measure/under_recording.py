@@ -33,7 +33,7 @@ def corrected(cells: CountArrays, detection: Floats | float, outcome: OutcomeSpe
 
 
 def corrected_rate(
-    metric: Metric, cells: CountArrays, detection: Floats, outcome: OutcomeSpec, alpha: float
+    metric: Metric, cells: CountArrays, detection: Floats, outcome: OutcomeSpec, alpha: Floats | float
 ) -> Estimate:
     """Return the true rate, with an interval on the effective sample size of its delta-method variance."""
     numerator, denominator = fraction(metric, corrected(cells, detection, outcome))

@@ -1,0 +1,132 @@
+"""Judge one criterion in many windows at once: each window's verdict, its reason and the pair that decides it."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from equita.pipeline.core.measure.assessability import awaiting_outcomes
+from equita.pipeline.core.measure.comparisons import (
+    BandComparison,
+    ComparisonByMetric,
+    GroupComparison,
+    RateComparison,
+    ShareComparison,
+)
+from equita.pipeline.core.measure.intervals import Estimate, Flags, mover_ratio
+from equita.pipeline.core.measure.pairs import pairs_of
+from equita.pipeline.core.measure.tolerance import RatioLimit, excess
+from equita.pipeline.core.measure.verdict_rule import Verdicts, decide, missing_could_overturn
+from equita.schemas.vocabulary import METRICS, Reason, Verdict
+
+WindowColumns = dict[str, NDArray[Any]]  # each [window]; NULL is None, or a column that is absent
+_Pairs = tuple[NDArray[np.intp], ...]  # window, quantity, higher group, lower group
+_PAIR_AXES = (1, 2, 3)
+
+
+def judge_windows(comparison: GroupComparison | Reason, groups: NDArray[np.object_]) -> WindowColumns:
+    """Return the fields of `criteria.Judgement`. `groups` has the names, as [window, group]."""
+    columns = {"verdict": np.full(len(groups), Verdict.NOT_ASSESSABLE.value, object)}
+    if isinstance(comparison, Reason):
+        return columns | {"reason": np.full(len(groups), comparison.value, object)}
+    assessed = comparison.compared.any((1, 2))
+    columns["reason"] = np.full(len(groups), None) if assessed.all() else _why_no_pair(comparison).astype(object)
+    if assessed.any():
+        judged = _judge_pairs(comparison if assessed.all() else comparison.at(assessed), groups[assessed])
+        for name, values in judged.items():
+            columns.setdefault(name, np.full(len(groups), None))[assessed] = values
+    return columns
+
+
+def _judge_pairs(comparison: GroupComparison, groups: NDArray[np.object_]) -> WindowColumns:
+    gaps, limit, assessable = comparison.gaps(), comparison.ratio_limit(), comparison.assessable
+    over = excess(gaps, comparison.rules.tolerance, limit)
+    beyond, apart = assessable & (over.low > 0), pairs_of(comparison.informative) & (over.low > 0)
+    undecided = assessable & (over.high > 0)
+    in_doubt = apart | assessable & ~(over.high <= 0)
+    verdicts = decide(comparison, beyond.any(_PAIR_AXES), in_doubt.any(_PAIR_AXES))
+    candidates = _first_with_pairs(_on_harmful_error(comparison, beyond), beyond, apart, undecided, assessable)
+    window, quantity, high, low = pair = _deciding_pairs(gaps, over, candidates)
+    either_order = beyond.any(1) | beyond.any(1).swapaxes(1, 2)
+    compared = comparison.compared.any(1) if isinstance(comparison, BandComparison) else comparison.compared.all(1)
+    columns = {
+        "verdict": verdicts,
+        "reason": _reasons(comparison, verdicts, apart.any(_PAIR_AXES), undecided.any(_PAIR_AXES)),
+        "group_high": groups[window, high],
+        "group_low": groups[window, low],
+        **dict(zip(("gap", "ci_low", "ci_high"), gaps.at(pair), strict=True)),
+        "pairs_beyond": either_order.sum((1, 2)) // 2,
+        "widest_gap": np.where(assessable, gaps.value, -np.inf).max(_PAIR_AXES),
+        "groups_unassessed": (~compared).sum(1),
+        "missing_could_overturn": _missing_could_overturn(comparison, verdicts),
+        **(_ratios(limit, pair, gaps.at(pair), over.at(pair), comparison.rules.tolerance) if limit else {}),
+    }
+    if isinstance(comparison, BandComparison):
+        return columns | {"score_low": comparison.edges[quantity, 0], "score_high": comparison.edges[quantity, 1]}
+    assert isinstance(comparison, ComparisonByMetric)
+    return columns | {"metric": np.array([metric.name for metric in comparison.metrics])[quantity]}
+
+
+def _why_no_pair(comparison: GroupComparison) -> NDArray[np.str_]:
+    windows, groups = comparison.cells["n"].shape
+    if groups < 2:
+        return np.full(windows, Reason.ONE_GROUP.value)
+    metric = comparison.metrics[0] if isinstance(comparison, ComparisonByMetric) else METRICS["base_rate"]
+    everyone = {name: values.sum(1) for name, values in comparison.cells.items()}
+    too_few = np.where(comparison.cases.any((1, 2)), Reason.TOO_FEW_CASES, Reason.NO_CASES)
+    return np.where(awaiting_outcomes(metric, everyone), Reason.OUTCOMES_PENDING, too_few)
+
+
+def _reasons(comparison: GroupComparison, verdicts: Verdicts, apart: Flags, undecided: Flags) -> NDArray[np.object_]:
+    # With few matches, more cases like these would not settle a wide interval either.
+    too_wide, complete = (Reason.FEW_MATCHED,) * 2 if comparison.rules.few_matched else (Reason.INTERVAL_TOO_WIDE, "")
+    reasons = np.select(
+        [verdicts == Verdict.BEYOND, apart, undecided, comparison.incomplete != ""],
+        ["", Reason.SMALL_GROUP_APART, too_wide, comparison.incomplete],
+        complete,
+    )
+    return np.where(reasons == "", np.array(None), reasons)
+
+
+def _on_harmful_error(comparison: GroupComparison, pairs: Flags) -> Flags:
+    if not isinstance(comparison, RateComparison):
+        return pairs
+    is_harmful = np.array([metric.name == comparison.rules.harmful_error for metric in comparison.metrics])
+    return np.asarray(pairs & is_harmful[:, None, None])
+
+
+def _first_with_pairs(*choices: Flags) -> Flags:
+    """Return, for each window, the first of the choices that flags any of its pairs."""
+    chosen = choices[-1].copy()
+    for pairs in choices[-2::-1]:
+        windows = pairs.any(_PAIR_AXES)
+        chosen[windows] = pairs[windows]
+    return chosen
+
+
+def _deciding_pairs(gaps: Estimate, over: Estimate, candidates: Flags) -> _Pairs:
+    """Return each window's pair whose gap lies most interval widths above its limit, or fewest below it."""
+    half_width = np.where(over.value > 0, over.value - over.low, over.high - over.value)
+    strength = np.where(candidates, over.value / np.maximum(half_width, 1e-12), -np.inf)
+    window = np.arange(len(strength))
+    quantity, first, second = np.unravel_index(strength.reshape(len(window), -1).argmax(1), strength.shape[1:])
+    in_order = gaps.value[window, quantity, first, second] >= 0
+    return window, quantity, np.where(in_order, first, second), np.where(in_order, second, first)
+
+
+def _ratios(limit: RatioLimit, pair: _Pairs, gap: Estimate, over: Estimate, tolerance: float) -> WindowColumns:
+    window, quantity, high, low = pair
+    ratios = mover_ratio(limit.second.at((window, quantity, 0, low)), limit.first.at((window, quantity, high, 0)))
+    known = (np.where(np.isnan(part), np.array(None), part) for part in ratios)
+    on_ratio = np.where(over.low > 0, gap.low <= tolerance, (over.high > 0) & (gap.high <= tolerance))
+    return dict(zip(("ratio", "ratio_low", "ratio_high"), known, strict=True), on_ratio=on_ratio)
+
+
+def _missing_could_overturn(comparison: GroupComparison, verdicts: Verdicts) -> NDArray[np.object_]:
+    """False where nothing is missing, and None where that cannot be told."""
+    on_decisions_only = isinstance(comparison, ComparisonByMetric) and not comparison.metrics[0].needs_outcomes
+    is_missing = comparison.cells["unobserved"].any(1) & (not on_decisions_only)
+    could = np.where(is_missing, np.array(None), False)
+    if isinstance(comparison, ShareComparison) and (firm := is_missing & (verdicts != Verdict.INCONCLUSIVE)).any():
+        could[firm] = missing_could_overturn(comparison.at(firm), verdicts[firm])
+    return could
