@@ -29,6 +29,7 @@ _SCORE_RULES = {
     "a band's edges are in order": _c("score_low") <= _c("score_high"),
 }
 _SEGMENT_RULES = {"the cells fit in n": _c("n") >= _LABELLED}
+_METRIC_RULES = {"the total fits in the magnitudes": _c("total").abs() <= _c("magnitudes")}
 _PERSON_RULES = {"every case has a person": _c("people").is_between(1, _c("cases")) & (_c("pairs") >= 0)}
 _REFERENCE_RULES = {"each attribute has one reference": _c("is_reference").sum().over("attribute") == 1}
 _MAY_BE_NULL = ("window_start", "first_day", "last_day")
@@ -40,16 +41,17 @@ def check_counts(counts: Counts) -> None:
             (views.GROUP_COUNTS, [*GROUP_KEY], _GROUP_RULES),
             (views.SCORE_COUNTS, [*GROUP_KEY, "score_low"], _SCORE_RULES),
             (views.SEGMENT_COUNTS, [*GROUP_KEY, "segment"], _SEGMENT_RULES),
+            (views.METRIC_COUNTS, [*GROUP_KEY, "segment", "metric"], _METRIC_RULES),
             (views.PERSON_SUMS, [*ROW_KEY], _PERSON_RULES),
             (views.GROUPS, ["attribute", "group_name"], _REFERENCE_RULES),
         ):
-            if not counts.tables[view.name].is_empty():
-                _schema(view, key, rules).validate(counts.tables[view.name])
+            if not (frame := getattr(counts, view.name)).is_empty():
+                _schema(view, key, rules).validate(frame)
 
 
 def _schema(view: View[Any], key: list[str], rules: Mapping[str, pl.Expr]) -> pa.DataFrameSchema:
     """A schema with all rules on one column, since pandera's time grows with each and the view has typed them."""
-    optional = (*_MAY_BE_NULL, *(STRATUM if view is views.PERSON_SUMS else ()))
+    optional = (*_MAY_BE_NULL, *(STRATUM if view in (views.PERSON_SUMS, views.METRIC_COUNTS) else ()))
     filled = (_c(name).is_not_null() for name in view.columns if name not in optional)
     signed = (_c(name) >= 0 for name, column in view.columns.items() if column.type == "BIGINT")
     rules = {**rules, "no figure is missing and no count negative": pl.all_horizontal(*filled, *signed)}

@@ -8,10 +8,11 @@ from typing import Any
 
 from equita.pipeline.core.count import count_people
 from equita.pipeline.core.count.bands import choose_bands
-from equita.pipeline.core.count.cells import FLAGS, SUMS, attribute_columns, cell_columns
+from equita.pipeline.core.count.cells import FLAGS, SUMS, attribute_columns, live_cells
+from equita.pipeline.core.count.further_cells import amount_sums, further_keys
 from equita.pipeline.store.archived_bins import archive_bins
 from equita.pipeline.store.breakdown import archive_breakdown
-from equita.pipeline.store.case_queries import case_relations, cases_sql, day_sql
+from equita.pipeline.store.case_queries import case_relations, day_sql
 from equita.pipeline.store.store import Store
 from equita.schemas.errors import UsageError
 from equita.schemas.settings import Settings
@@ -32,12 +33,16 @@ def archive_counts(store: Store, settings: Settings, cutoff: date, as_of: date) 
         store.relation(people).insert_into("frozen_person_sums")
     bands = choose_bands(relations, spec)
     score = bands.lower_edge_sql() if spec.score and spec.score.is_probability else _floor_sql(bands.unit)
-    others = f"segment, model_version, level, {', '.join(FLAGS)}"
+    others = ", ".join(["segment", "model_version", "level", *FLAGS, *further_keys(spec)])
+    sums = SUMS + (", sum(under_way) AS under_way" if spec.stages else "")
+    if amounts := list(amount_sums(spec)):
+        totals = (f"sum(coalesce({name}, amount_sums[{i + 1}]))" for i, name in enumerate(amounts))
+        sums += f", [{', '.join(totals)}] AS amount_sums"
     archive_bins(store, settings, relations, f"decided_on < {day_sql(cutoff)}")
     store.execute(
-        f"""CREATE OR REPLACE TEMP TABLE archiving AS SELECT piece, attributes, {others}, {SUMS} FROM (
+        f"""CREATE OR REPLACE TEMP TABLE archiving AS SELECT piece, attributes, {others}, {sums} FROM (
                 SELECT *, bucket AS piece, {score} AS level, [{", ".join(attribute_columns(spec))}] AS attributes
-                FROM (SELECT {cell_columns(spec, relations.weighted)} FROM ({cases_sql(settings, as_of)}))
+                FROM ({live_cells(relations, spec).sql_query()})
                 WHERE first_day < {day_sql(cutoff)}
                 UNION ALL BY NAME FROM frozen
             ) GROUP BY ALL;
@@ -51,6 +56,8 @@ def archive_counts(store: Store, settings: Settings, cutoff: date, as_of: date) 
     store.set_fact("frozen_as_of", max(_earliest_as_of(store, settings, cutoff, as_of), _as_of(store)))
     store.set_fact("frozen_settings", _archive_settings(settings))
     store.set_fact("frozen_answers", _answers(settings))
+    if any((parts := _further_settings(settings)).values()):
+        store.set_fact("frozen_further", parts)
 
 
 def check_archive_matches_settings(store: Store, settings: Settings) -> None:
@@ -66,6 +73,12 @@ def check_archive_matches_settings(store: Store, settings: Settings) -> None:
         f"{table}.yes and no"
         for table, was in store.fact("frozen_answers").items()
         if was.items() - answers[table].items()
+    ]
+    further = _further_settings(settings)
+    changed += [  # what was never archived may be added, and so may another amount: the older windows then lack it
+        table
+        for table, was in (store.fact("frozen_further") or {}).items()
+        if was and was != further[table][: len(was) if table == "amounts" else None]
     ]
     if _FINENESS[settings.windows.every] > _FINENESS[store.fact("frozen_every")]:
         changed.append("windows.every")
@@ -115,6 +128,16 @@ def _archive_settings(settings: Settings, stated_only: bool = False) -> dict[str
     marked = settings.marked(ARCHIVE, stated_only)
     attributes = [[name, marked.pop(f"attributes.{name}.bands", [])] for name in settings.attributes]
     return marked | {"attributes": attributes}
+
+
+def _further_settings(settings: Settings) -> dict[str, list[Any]]:
+    """Where the recommendation, the stages and the amounts come from, in the order in which cells hold them."""
+    advice = settings.recommendation
+    return {
+        "recommendation": [advice.column, advice.threshold] if advice else [],
+        "stages": list(settings.stages),
+        "amounts": list(settings.amounts),
+    }
 
 
 def _answers(settings: Settings) -> dict[str, dict[str, bool]]:

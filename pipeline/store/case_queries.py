@@ -4,6 +4,7 @@ from datetime import date
 
 from equita.pipeline.core.count import CaseRelations
 from equita.pipeline.core.count.cells import attribute_columns
+from equita.pipeline.core.count.further_cells import amount_sums
 from equita.pipeline.store.archived_bins import archived_bins
 from equita.pipeline.store.registry_join import with_registry
 from equita.pipeline.store.store import Store
@@ -27,6 +28,10 @@ def case_relations(store: Store, settings: Settings, as_of: date) -> CaseRelatio
     # The registry's own rows show the groups of people who have no case yet.
     holders = [with_registry(settings, "decisions"), f"({archived})", *(["people"] if settings.people else [])]
     every_row = " UNION ALL BY NAME ".join(f"SELECT COLUMNS('^(attribute|birth)_') FROM {rows}" for rows in holders)
+    under_way = None
+    if settings.stages:
+        rows = sql(cases_sql(settings, as_of, with_outcomes=False, with_undecided=True))
+        under_way = rows.filter(f"selected IS NULL AND {stage_column(0)}")
     return CaseRelations(
         cases=sql(cases_sql(settings, as_of)),
         decisions=sql(cases_sql(settings, as_of, with_outcomes=False, with_groups=False)),
@@ -36,6 +41,7 @@ def case_relations(store: Store, settings: Settings, as_of: date) -> CaseRelatio
         archived_score_unit=store.fact("frozen_score_unit") or 0,
         all_groups=sql(f"SELECT {attributes} FROM ({every_row})"),
         archived_bins=archived_bins(store, settings),
+        under_way=under_way,
     )
 
 
@@ -90,7 +96,8 @@ def cases_by_spelling(store: Store, settings: Settings, as_of: date, column: str
 def _archived_cells_sql(settings: Settings) -> str:
     """The archived counts under the core's column names. Their table is `frozen`."""
     attributes = (f"attributes[{i + 1}] AS {name}" for i, name in enumerate(attribute_columns(settings.spec)))
-    renamed = "piece AS bucket, level AS scaled_score"
+    amounts = (f"amount_sums[{i + 1}] AS {name}" for i, name in enumerate(amount_sums(settings.spec)))
+    renamed = ", ".join(["piece AS bucket", "level AS scaled_score", *amounts])
     return f"SELECT * EXCLUDE (attributes, piece, level), {renamed}, {', '.join(attributes)} FROM frozen"
 
 

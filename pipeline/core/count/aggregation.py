@@ -8,7 +8,8 @@ import polars as pl
 from duckdb import DuckDBPyRelation
 
 from equita.pipeline.core.count.bands import Bands
-from equita.pipeline.core.count.cells import FLAGS, SUMS, CaseRelations, cell_columns, grouping_columns
+from equita.pipeline.core.count.cells import FLAGS, SUMS, CaseRelations, cell_columns, grouping_columns, live_cells
+from equita.pipeline.core.count.further_cells import case_sums, further_keys
 from equita.pipeline.core.count.limits import MAX_CELLS, MAX_WINDOWS
 from equita.pipeline.core.count.rollup import window_start
 from equita.schemas.errors import UsageError
@@ -25,29 +26,32 @@ _BAND_SUMS = """sum(n * selected::INT)::BIGINT AS selected_cases,
 class Aggregates:
     """Sums of the cases by time bucket and by some attributes, as the log spells them."""
 
-    cells: pl.DataFrame  # also by segment, `FLAGS` and whether they have a score
+    cells: pl.DataFrame  # also by segment, `FLAGS` and whether they have a score; n is 0 for cases under way
     bands: pl.DataFrame  # also by score band and `late`
 
 
 def aggregate(relations: CaseRelations, spec: Spec, bands: Bands, attribute: str) -> Aggregates:
     """Sum the cases by the columns of `attribute`, in one pass over the rows."""
     group = ["bucket", *grouping_columns(spec, attribute)]
-    keys = ", ".join([*group, "segment", *FLAGS])
+    keys = ", ".join([*group, "segment", *FLAGS, *further_keys(spec)])
+    totals = ", ".join([SUMS, *(f"sum({name}) AS {name}" for name in case_sums(spec))])
+    exact = (f"{name}::DECIMAL(38) AS {name}" for name in ("score_sum", "score_squares", *case_sums(spec)))
     live, archived = (
-        cells.aggregate(f"{keys}, {bands.lower_edge_sql()} AS band, {SUMS}", "ALL")
-        for cells in (relations.cases.project(cell_columns(spec, relations.weighted)), relations.archived)
+        cells.aggregate(f"{keys}, {bands.lower_edge_sql()} AS band, {totals}", "ALL")
+        for cells in (live_cells(relations, spec), relations.archived)
     )
     # Segments and bands are summed apart: together they would multiply the rows to fetch.
     sums = (
         live.union(archived)
         .project("*, band IS NOT NULL AS scored")
         .aggregate(
-            f"{keys}, scored, band, grouping(scored) = 1 AS by_band, {SUMS}, {_BAND_SUMS}",
+            f"{keys}, scored, band, grouping(scored) = 1 AS by_band, {totals}, {_BAND_SUMS}",
             f"GROUPING SETS (({keys}, scored), ({', '.join(group)}, band, late))",
         )
-        .project("* REPLACE (score_sum::DECIMAL(38) AS score_sum, score_squares::DECIMAL(38) AS score_squares)")
+        .project(f"* REPLACE ({', '.join(exact)})")
     )
     cell_names = [*group, "segment", *FLAGS, "scored", "n", "score_sum", "score_squares", "first_day", "last_day"]
+    cell_names += [*further_keys(spec), *case_sums(spec)]
     band_names = [*group, "band", "late", "n", "labelled", "positives"]
     cells, by_band = [], []
     for batch in _batches(sums):

@@ -1,6 +1,7 @@
 """The relations that `count` takes, and the SQL that gives a case the shape of a cell.
 
 A cell holds the `SUMS` of the cases that share a time bucket, attributes, segment, model version, score and `FLAGS`.
+A log with a recommendation, stages or amounts adds the keys and sums of further_cells.py.
 """
 
 from collections.abc import Mapping
@@ -9,6 +10,7 @@ from typing import NamedTuple
 
 from duckdb import DuckDBPyRelation
 
+from equita.pipeline.core.count.further_cells import further_columns, with_stages_only
 from equita.schemas.spec import Spec, attribute_column
 
 FLAGS = ("selected", "positive", "pending", "immature", "late", "explored", "reported")
@@ -43,6 +45,7 @@ class CaseRelations:
     all_groups: DuckDBPyRelation  # the `attribute_columns` of all rows and cells, even those dated after as-of
     archived_people: DuckDBPyRelation  # `person_sums` as it stood when rows were last archived
     archived_bins: ArchivedBins | None = None
+    under_way: DuckDBPyRelation | None = None  # the undecided rows that passed a stage, with no outcome read
 
 
 def score_scale(spec: Spec) -> int:
@@ -67,10 +70,21 @@ def cell_columns(spec: Spec, weighted: bool) -> str:
     """The select list that makes each case a cell of its own, with its exact score."""
     scaled, weight = scaled_score_sql(spec), " * n::HUGEINT" if weighted else ""
     whole = "BIGINT" if spec.score and spec.score.is_probability else "HUGEINT"
+    further = "".join(f", {column}" for column in further_columns(spec, weight))
     return f"""{bucket_sql(spec)} AS bucket, {", ".join(attribute_columns(spec))}, segment, model_version,
                {scaled} AS scaled_score, {", ".join(FLAGS)}, n, {scaled}{weight} AS score_sum,
                (score * score * {score_scale(spec)})::{whole}{weight} AS score_squares,
-               decided_on AS first_day, decided_on AS last_day"""
+               decided_on AS first_day, decided_on AS last_day{further}"""
+
+
+def live_cells(relations: CaseRelations, spec: Spec, *more: str) -> DuckDBPyRelation:
+    """Each row as a cell, with the columns `more` too. One that is under way has n = 0, since it is no case yet."""
+    columns = ", ".join([*more, cell_columns(spec, relations.weighted)])
+    cells = relations.cases.project(columns)
+    if relations.under_way is None:
+        return cells
+    waiting = with_stages_only(relations.under_way, spec).project(columns)
+    return cells.union(waiting.project("* REPLACE (0 AS n, n AS under_way)"))
 
 
 def bucket_sql(spec: Spec) -> str:

@@ -12,18 +12,20 @@ from equita.pipeline.core.count.archived_people import live_totals, with_archive
 from equita.pipeline.core.count.bands import Bands, choose_bands
 from equita.pipeline.core.count.cells import CaseRelations, grouping_columns, score_scale
 from equita.pipeline.core.count.grouping import Grouping, name_groups
+from equita.pipeline.core.count.metric_counts import metric_counts
 from equita.pipeline.core.count.names import Parts
 from equita.pipeline.core.count.people import metric_totals, person_sums
 from equita.pipeline.core.count.references import KeptReferences, ReferenceChooser
 from equita.pipeline.core.count.score_bins import count_score_bins
 from equita.schemas.counts import BinnedCounts, Counts
+from equita.schemas.further_metrics import judged_metrics
 from equita.schemas.periods import Grain
 from equita.schemas.person_sums import ROW_KEY
 from equita.schemas.spec import Spec
 from equita.schemas.views import counts as views
 from equita.schemas.views.view import Tables, View
 
-_SORTED_BY = ("grain", "window_start", "attribute", "group_name", "score_low", "segment", "model_version")
+_SORTED_BY = ("grain", "window_start", "attribute", "group_name", "score_low", "segment", "metric", "model_version")
 
 
 @dataclass(frozen=True)
@@ -73,7 +75,7 @@ def _people(
     totals = metric_totals(counts, spec)
     if not len(relations.archived.limit(1)):
         return person_sums(totals, relations, spec, bands, groupings).sort(ROW_KEY)
-    only_archived = replace(relations, cases=relations.cases.filter("false"))
+    only_archived = replace(relations, cases=relations.cases.filter("false"), under_way=None)
     sums = {name: own.named(aggregate(only_archived, spec, bands, name)) for name, own in groupings.items()}
     archived = metric_totals(_additive(spec, sums, bands, spec.grains), spec)
     live = person_sums(live_totals(totals, archived), relations, spec, bands, groupings)
@@ -114,7 +116,7 @@ def _windowed(
 
 def _additive(spec: Spec, sums: dict[str, Aggregates], bands: Bands, grains: Sequence[Grain]) -> Tables:
     scale = score_scale(spec)
-    segmented = sums if spec.segmented else {}
+    segmented, further = sums if spec.segmented else {}, sums if judged_metrics(spec) else {}
     return {
         "group_counts": _stack(
             views.GROUP_COUNTS, {name: rollup.group_counts(own.cells, grains, scale) for name, own in sums.items()}
@@ -126,12 +128,16 @@ def _additive(spec: Spec, sums: dict[str, Aggregates], bands: Bands, grains: Seq
         "segment_counts": _stack(
             views.SEGMENT_COUNTS, {name: rollup.segment_counts(own.cells, grains) for name, own in segmented.items()}
         ),
+        "metric_counts": _stack(
+            views.METRIC_COUNTS, {name: metric_counts(own.cells, grains, spec) for name, own in further.items()}
+        ),
     }
 
 
 def _groups(spec: Spec, groupings: dict[str, Grouping], references: dict[str, Parts]) -> Tables:
     groups = {
-        attribute: grouping.aggregates.cells.group_by("group_name")
+        attribute: grouping.aggregates.cells.filter(pl.col("n") > 0)
+        .group_by("group_name")
         .agg(pl.col("first_day").min(), pl.col("last_day").max())
         .with_columns(is_reference=pl.col("group_name") == grouping.names[references[attribute]])
         for attribute, grouping in groupings.items()

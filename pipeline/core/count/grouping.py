@@ -33,6 +33,7 @@ def name_groups(aggregates: Aggregates, attribute: str, columns: list[str]) -> G
     sizes = dict.fromkeys(keys, 0)
     for key, cases in zip(keys, spelled["n"], strict=True):
         sizes[key] += cases
+    sizes = {key: cases for key, cases in sizes.items() if cases}  # one whose cases are all under way is no group yet
     if len(sizes) > MAX_CROSSED_GROUPS:
         raise UsageError(
             f"The intersection {attribute} has {len(sizes):,} groups, and the limit is {MAX_CROSSED_GROUPS:,}. "
@@ -41,7 +42,8 @@ def name_groups(aggregates: Aggregates, attribute: str, columns: list[str]) -> G
     parts = {key: tuple(names[part] for names, part in zip(spellings, key, strict=True)) for key in sizes}
     joined = intersection_names(parts.values())
     names = {key: joined[parts[key]] for key in sizes}
-    lookup = spelled.select(*columns, group_name=pl.Series([names[key] for key in keys], dtype=pl.String))
+    lookup = spelled.select(*columns, group_name=pl.Series(map(names.get, keys), dtype=pl.String))
+    lookup = lookup.drop_nulls("group_name")
     segments = _segment_names(aggregates.cells)
     named = _named(aggregates, lookup, segments)
     if named.cells.select("bucket", "group_name").n_unique() > MAX_GROUP_WINDOWS:

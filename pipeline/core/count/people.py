@@ -10,9 +10,10 @@ from equita.pipeline.core.count.cells import CaseRelations, score_scale
 from equita.pipeline.core.count.grouping import Grouping
 from equita.pipeline.core.count.person_batch import PAIR_SUMS
 from equita.pipeline.core.count.person_pairs import PairSums
+from equita.schemas.further_metrics import further_metrics
 from equita.schemas.person_sums import ROW_KEY
 from equita.schemas.spec import Spec
-from equita.schemas.views.counts import PERSON_SUMS
+from equita.schemas.views.counts import METRIC_COUNTS, PERSON_SUMS
 from equita.schemas.views.view import GROUP_KEY, Tables
 from equita.schemas.vocabulary import BAND_RATE, LOTTERY_RATE, METRICS, Metric
 
@@ -36,6 +37,13 @@ def _metrics(spec: Spec) -> dict[str | None, Sequence[Metric]]:
     return metrics
 
 
+def _all_metrics(spec: Spec) -> dict[str | None, Sequence[Metric]]:
+    """`_metrics`, and those of `metric_counts`."""
+    further = further_metrics(spec)
+    added = {None: further, "segment": [metric for metric in further if metric.unit == "amount"]}
+    return {stratum: [*metrics, *added.get(stratum, ())] for stratum, metrics in _metrics(spec).items()}
+
+
 def metric_totals(counts: Tables, spec: Spec) -> pl.DataFrame:
     """The view's key, `cases`, `total` and `squares`, which follow from the additive counts."""
     totals = [
@@ -50,6 +58,7 @@ def metric_totals(counts: Tables, spec: Spec) -> pl.DataFrame:
         for stratum, metrics in _metrics(spec).items()
         for metric in metrics
     ]
+    totals.append(counts.get(METRIC_COUNTS.name, METRIC_COUNTS.frame()).drop("magnitudes"))
     return pl.concat([PERSON_SUMS.frame().select(ROW_KEY), *totals], how="diagonal").filter(pl.col("cases") > 0)
 
 
@@ -59,7 +68,7 @@ def person_sums(
     """The view for the cases that still have rows, from their `metric_totals`. A blank person is in no pair."""
     if totals.is_empty():
         return PERSON_SUMS.frame()
-    pairs = PairSums(spec, groupings, _metrics(spec))
+    pairs = PairSums(spec, groupings, _all_metrics(spec))
     pairs.read(relations, bands)
     key = [name for name in ROW_KEY if name != "score_high"]
     no_pair = totals.clear().select(*key, band=pl.lit(0, pl.Int64), **dict.fromkeys(PAIR_SUMS, pl.lit(0.0))).clear()

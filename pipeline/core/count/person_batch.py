@@ -4,7 +4,7 @@ A person with one case in a window is in no pair, and costs next to nothing. Sum
 do not depend on the order of the rows.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cache, cached_property
 from typing import Any
 
@@ -21,15 +21,26 @@ Array = NDArray[Any]
 PAIR_SUMS = ("repeats", "pairs", "pair_total", "pair_products")  # `repeats` is the cases less the people
 _LIMB = 2**32  # scores are summed in two parts, each of which a float holds exactly
 _MAX_DENSE = 2**20
+# An amount may be of any size, so it is summed in parts: the multiples of each of these.
+PLACES = tuple(float(_LIMB) ** power for power in range(3, -3, -1))
 
 
 class PersonBatch:
     """A batch of `rows_by_person`. Its methods take some of the rows, by their positions in rising order."""
 
-    def __init__(self, rows: pl.DataFrame, grains: Sequence[Grain], metrics: Sequence[Metric], scale: int) -> None:
+    def __init__(
+        self,
+        rows: pl.DataFrame,
+        grains: Sequence[Grain],
+        metrics: Sequence[Metric],
+        scale: int,
+        further: Mapping[str, pl.Expr],
+    ) -> None:
+        """`further` gives what a row adds to each column of the further metrics."""
         self._rows, self._grains, self._scale = rows, grains, scale
         self._person = _changes(rows["person"].to_numpy()).cumsum()
         self._n = rows["n"].to_numpy()
+        self._with_under_way = self._n + rows["under_way"].to_numpy()
         self._bucket, examples = _numbered(rows["bucket"].to_physical().fill_null(0).to_numpy())
         self._starts = rows[examples].with_columns(rollup.window_start(grain).alias(grain) for grain in grains)
         self._windows = {
@@ -39,7 +50,10 @@ class PersonBatch:
         score, flags = rows["scaled_score"].fill_null(0).to_numpy().astype(float), rows["flags"].to_numpy().astype(int)
         amounts = {"n": self._n, "score_sum": score * self._n, "score_squares": np.rint(score**2 / scale) * self._n}
         self._values = {}  # what each case adds to the counts that the metrics are made of
-        for name in {name for metric in metrics for name in metric.columns}:
+        if further:
+            cells = rows.hstack(unpacked_flags().select("selected", "positive")[flags])
+            self._values = {own.name: own.cast(pl.Float64).fill_null(0).to_numpy() for own in cells.select(**further)}
+        for name in {name for metric in metrics for name in metric.columns} - further.keys():
             amount, counted = _counted_in(name)
             self._values[name] = counted[flags] * amounts[amount]
 
@@ -56,12 +70,12 @@ class PersonBatch:
         unit = self._person[rows] * (key.max(initial=0) + 1) + key
         order = np.argsort(unit, kind="stable")  # so that each unit's cases stay in order of time
         first = _changes(unit[order])
-        kept = np.flatnonzero(_in_pair(first, self._n[rows[order]]))
+        kept = np.flatnonzero(_in_pair(first, self._with_under_way[rows[order]]))
         rows, key, new_unit = rows[order[kept]], key[order[kept]], first[kept]
         frames = []
         for grain in self._grains:
             first = new_unit | _changes(self._windows[grain][rows])
-            kept = np.flatnonzero(_in_pair(first, self._n[rows]))
+            kept = np.flatnonzero(_in_pair(first, self._with_under_way[rows]))
             members, person, leading = rows[kept], first[kept].cumsum() - 1, kept[first[kept]]
             names = {name for metric in metrics for name in metric.columns}
             by_person = {name: np.bincount(person, self._values[name][members]) for name in names}
@@ -79,16 +93,19 @@ class PersonBatch:
         return pl.concat(frames)
 
     def _summed(self, metrics: Sequence[Metric], by_person: dict[str, Array], cell: Array) -> Iterator[pl.Series]:
-        """For a mean, the last two of `PAIR_SUMS` are scaled as the scores are."""
+        """The last two of `PAIR_SUMS` are scaled for a mean score, and in `PLACES` for any other mean."""
         for metric in metrics:
             sides = metric.numerator, metric.denominator
             k, n = (sum((by_person[name] for name in names[1:]), by_person[names[0]]) for names in sides)
             others = np.maximum(n - 1, 0)
             repeats, pairs, pair_total, pair_products = (f"{metric.name}.{name}" for name in PAIR_SUMS)
             yield from (_whole(repeats, cell, others), _whole(pairs, cell, n * others))
-            if metric.squares:
+            if metric.squares and metric.unit == "score":
                 products = np.rint(k * k / self._scale - by_person[metric.squares]) * (others > 0)
                 yield from (_large(pair_total, cell, k * others), _large(pair_products, cell, products))
+            elif metric.squares:
+                yield from _in_places(pair_total, cell, k * others)
+                yield from _in_places(pair_products, cell, (k * k - by_person[metric.squares]) * (others > 0))
             else:
                 yield from (_whole(pair_total, cell, k * others), _whole(pair_products, cell, k * (k - 1)))
 
@@ -132,6 +149,13 @@ def _large(name: str, cell: Array, values: Array) -> pl.Series:
     high = np.floor(values / _LIMB)
     upper, lower = (_whole(name, cell, part).cast(pl.Int128) for part in (high, values - high * _LIMB))
     return upper * pl.Series([_LIMB], dtype=pl.Int128) + lower
+
+
+def _in_places(name: str, cell: Array, values: Array) -> Iterator[pl.Series]:
+    for position, place in enumerate(PLACES):
+        part = np.trunc(values / place)
+        values = values - part * place
+        yield _whole(f"{name}.{position}", cell, part)
 
 
 def _numbered(values: Array) -> tuple[Array, Array]:

@@ -10,8 +10,9 @@ from equita.pipeline.core.count import rollup
 from equita.pipeline.core.count.bands import Bands
 from equita.pipeline.core.count.cells import CaseRelations, attribute_columns, grouping_columns, score_scale
 from equita.pipeline.core.count.grouping import Grouping
+from equita.pipeline.core.count.metric_counts import row_values
 from equita.pipeline.core.count.names import group_key
-from equita.pipeline.core.count.person_batch import PAIR_SUMS, PersonBatch
+from equita.pipeline.core.count.person_batch import PAIR_SUMS, PLACES, PersonBatch
 from equita.pipeline.core.count.person_rows import rows_by_person
 from equita.schemas.spec import Spec
 from equita.schemas.views.view import GROUP_KEY
@@ -33,6 +34,7 @@ class PairSums:
         self, spec: Spec, groupings: Mapping[str, Grouping], metrics: Mapping[Stratum, Sequence[Metric]]
     ) -> None:
         self._spec, self._metrics, self._scale = spec, metrics, score_scale(spec)
+        self._further = row_values(spec)
         self._codes: dict[str, dict[str, int]] = {}
         key_codes = []
         for column, attribute in zip(attribute_columns(spec), spec.attributes, strict=True):
@@ -84,7 +86,7 @@ class PairSums:
 
     def _sum_batch(self, rows: pl.DataFrame) -> _BatchSums:
         every_metric = [metric for metrics in self._metrics.values() for metric in metrics]
-        batch, sums = PersonBatch(rows, self._spec.grains, every_metric, self._scale), _BatchSums()
+        batch, sums = PersonBatch(rows, self._spec.grains, every_metric, self._scale, self._further), _BatchSums()
         # Most people are always in the same groups: their sums are worked out once, and serve every attribute.
         settled, movers = batch.split(attribute_columns(self._spec))
         work = [(tuple(self._groups), settled, attribute_columns(self._spec))]
@@ -113,8 +115,11 @@ class PairSums:
 
     def _figures(self, metric: Metric) -> dict[str, pl.Expr]:
         figures = {name: pl.col(f"{metric.name}.{name}").cast(pl.Float64) for name in PAIR_SUMS}
-        scaled = () if metric.is_rate else PAIR_SUMS[2:]
-        return figures | {name: rollup.unscaled(figures[name], self._scale) for name in scaled}
+        for name in () if metric.is_rate else PAIR_SUMS[2:]:
+            parts = (pl.col(f"{metric.name}.{name}.{position}") * place for position, place in enumerate(PLACES))
+            is_scaled = metric.unit == "score"
+            figures[name] = rollup.unscaled(figures[name], self._scale) if is_scaled else sum(parts, pl.lit(0.0))
+        return figures
 
     def _named(self, stratum: Stratum) -> list[pl.DataFrame]:
         return [

@@ -5,9 +5,10 @@ from collections.abc import Iterator, Mapping
 import polars as pl
 
 from equita.pipeline.core.count.bands import Bands
-from equita.pipeline.core.count.cells import FLAGS, CaseRelations, cell_columns
+from equita.pipeline.core.count.cells import FLAGS, CaseRelations, live_cells
+from equita.pipeline.core.count.further_cells import further_keys
 from equita.pipeline.database import literal
-from equita.schemas.spec import Spec
+from equita.schemas.spec import Spec, amount_column
 
 Codes = Mapping[str, Mapping[str, int]]  # by column, a number for each spelling; a blank is ""
 
@@ -18,7 +19,7 @@ _BITS |= {"labelled": "positive IS NOT NULL", "scored": "scaled_score IS NOT NUL
 
 
 def rows_by_person(relations: CaseRelations, spec: Spec, bands: Bands, codes: Codes) -> Iterator[pl.DataFrame]:
-    """Each case's bucket, flags, n, scaled_score and band, a hash for its person, and `codes` for its text."""
+    """Each case's bucket, flags, n, scaled_score and band, a hash for its person, `codes` and further columns."""
     spelled = [
         f"enum_code(coalesce({column}, '')::ENUM({', '.join(map(literal, spellings))})) AS {column}"
         for column, spellings in codes.items()
@@ -27,11 +28,17 @@ def rows_by_person(relations: CaseRelations, spec: Spec, bands: Bands, codes: Co
     columns = ["person", "bucket", *spelled, f"({flags})::USMALLINT AS flags"]
     columns += ["n"] if relations.weighted else []
     columns += ["scaled_score"] if spec.score else []
+    amounts = [f"{amount_column(i)}_{name}" for i in range(len(spec.amounts)) for name in ("cases", "total")]
+    columns += [*further_keys(spec), *(f"{name}::DOUBLE AS {name}" for name in amounts)]
+    cells = live_cells(relations, spec, "person").filter("person IS NOT NULL")
+    if relations.under_way is not None:  # such a row may be of a group that has no case, and so no code
+        columns += ["under_way::BIGINT AS under_way", *([] if relations.weighted else ["n"])]
+        known = (f"coalesce({column}, '') IN ({', '.join(map(literal, own))})" for column, own in codes.items())
+        cells = cells.filter(" AND ".join(known))
     cases = (
-        relations.cases.filter("person IS NOT NULL")
-        .project(f"hash(person) AS person, {cell_columns(spec, relations.weighted)}")
+        cells.project("* REPLACE (hash(person) AS person)")
         .project(", ".join(columns))
-        .order("person, bucket")
+        .order(", ".join(["person", "bucket", *amounts]))  # a person's amounts are then added in one order
         .project(f"*, {bands.lower_edge_sql() if spec.score else 'NULL::BIGINT'} AS band")
     )
     held: list[pl.DataFrame] = []  # the last person's cases, which the next batch may continue
@@ -47,7 +54,7 @@ def rows_by_person(relations: CaseRelations, spec: Spec, bands: Bands, codes: Co
 
 def _coded(rows: pl.DataFrame, codes: Codes) -> pl.DataFrame:
     numbers = {column: pl.Series(list(spelled.values()), dtype=pl.UInt16) for column, spelled in codes.items()}
-    absent = {"n": pl.lit(1, pl.Int64), "scaled_score": pl.lit(None, pl.Int64)}
+    absent = {"n": pl.lit(1, pl.Int64), "under_way": pl.lit(0, pl.Int8), "scaled_score": pl.lit(None, pl.Int64)}
     return rows.with_columns(
         **{column: numbers[column].gather(rows[column]) for column in codes},
         **{name: value for name, value in absent.items() if name not in rows.columns},

@@ -70,18 +70,18 @@ def definition(column: str) -> tuple[str, pl.Expr]:
 
 def group_counts(cells: pl.DataFrame, grains: Sequence[Grain], scale: int) -> pl.DataFrame:
     sums = {"n": pl.col("n")} | {name: _only(*definition(name)) for name in (*_CASES, *_SCORES)}
-    summed = _sum_by_window(cells, grains, ["group_name"], sums)
+    summed = sum_by_window(cells, grains, ["group_name"], sums).filter(pl.col("n") > 0)
     return summed.with_columns(unscaled(pl.col(name), scale) for name in _SCORES)
 
 
 def segment_counts(cells: pl.DataFrame, grains: Sequence[Grain]) -> pl.DataFrame:
     sums = {"n": pl.col("n")} | {name: _only("n", _CASES[name]) for name in ("selected", "tp", "fp", "fn", "tn")}
-    return _sum_by_window(cells, grains, ["group_name", "segment"], sums)
+    return sum_by_window(cells, grains, ["group_name", "segment"], sums).filter(pl.col("n") > 0)
 
 
 def score_counts(by_band: pl.DataFrame, grains: Sequence[Grain], scale: int, bands: Bands) -> pl.DataFrame:
     sums = {name: pl.col(name) for name in ("n", "selected", "labelled", "positives", "score_sum")}
-    return _sum_by_window(by_band, grains, ["group_name", "band"], sums).with_columns(
+    return sum_by_window(by_band, grains, ["group_name", "band"], sums).with_columns(
         unscaled(pl.col("score_sum"), scale),
         score_low=unscaled(pl.col("band"), scale),
         score_high=unscaled(bands.upper_edge(pl.col("band")), scale),
@@ -102,7 +102,7 @@ def unscaled(scaled: pl.Expr, scale: int) -> pl.Expr:
     return scaled.cast(pl.Float64).map_batches(lambda values: pl.Series(values.to_numpy() / scale), pl.Float64)
 
 
-def _sum_by_window(
+def sum_by_window(
     cells: pl.DataFrame, grains: Sequence[Grain], keys: list[str], sums: dict[str, pl.Expr]
 ) -> pl.DataFrame:
     totals = [pl.col(name).sum() for name in sums]
