@@ -34,7 +34,7 @@ def warn(message: str) -> None:
 
 @contextmanager
 def task(title: str) -> Iterator[Callable[[float], None]]:
-    """Show long work. Call what this yields with the share done so far, from 0 to 1."""
+    """Show long work. Call what this yields with the share done so far, up to 1, or with 0 if unknown."""
     with (_bar if _collected.get() is None and sys.stderr.isatty() else _lines)(title) as advance:
         yield advance
 
@@ -47,7 +47,7 @@ def _bar(title: str) -> Iterator[Callable[[float], None]]:
     columns = (TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn(), TimeElapsedColumn())
     with Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as bars:
         bar = bars.add_task(title, total=None)
-        yield lambda share: bars.update(bar, total=1, completed=share)
+        yield lambda share: bars.update(bar, total=1 if share else None, completed=share)
 
 
 @contextmanager
@@ -59,6 +59,6 @@ def _lines(title: str) -> Iterator[Callable[[float], None]]:
         nonlocal last_line
         if time.monotonic() - last_line >= _SECONDS_BETWEEN_LINES:
             last_line = time.monotonic()
-            say(f"{title}: {share:.0%}")
+            say(f"{title}: {share:.0%}" if share else f"{title}: still running")
 
     yield advance

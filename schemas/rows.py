@@ -7,6 +7,7 @@ import polars as pl
 
 from equita.schemas.data_warnings import DataWarning
 from equita.schemas.settings import Settings
+from equita.schemas.source_settings import RowSource
 from equita.schemas.spec import (
     amount_column,
     attribute_column,
@@ -18,6 +19,8 @@ from equita.schemas.spec import (
 from equita.schemas.vocabulary import INTERSECTION_JOINER
 
 FileKind = Literal["decisions", "outcomes", "people"]
+_TABLES: dict[FileKind, str] = {"decisions": "log", "outcomes": "outcome", "people": "people"}
+QUERY_NAMES = {kind: f"{table}.query" for kind, table in _TABLES.items()}  # in place of a file's name
 
 
 @dataclass(frozen=True)
@@ -26,18 +29,27 @@ class Batch:
 
     accepted: pl.DataFrame
     rejected: pl.DataFrame
-    progress: float  # share of the file read so far
+    progress: float  # share of the file read so far; 0 where the size is unknown
     warnings: tuple[DataWarning, ...] = ()  # of the whole file, so only in its last batch
 
 
-def file_patterns(settings: Settings) -> dict[FileKind, tuple[str, tuple[str, ...]]]:
-    """The kinds of file that the settings name, each with its table's name and its patterns."""
-    patterns: dict[FileKind, tuple[str, tuple[str, ...]]] = {
-        "decisions": ("log", settings.log.files),
-        "outcomes": ("outcome", settings.outcome.files if settings.outcome else ()),
-        "people": ("people", settings.people.files if settings.people else ()),
+def row_sources(settings: Settings) -> dict[FileKind, RowSource]:
+    """The kinds of row that the settings give files or a query for, in the order of loading."""
+    tables: dict[FileKind, RowSource | None] = {
+        "decisions": settings.log,
+        "outcomes": settings.outcome,
+        "people": settings.people,
     }
-    return {kind: stated for kind, stated in patterns.items() if stated[1]}
+    return {kind: table for kind, table in tables.items() if table and table.has_source}
+
+
+def file_patterns(settings: Settings) -> dict[FileKind, tuple[str, tuple[str, ...]]]:
+    """The kinds that come in files, each with its table's name and its patterns."""
+    return {kind: (_TABLES[kind], table.files) for kind, table in row_sources(settings).items() if table.files}
+
+
+def queried_kinds(settings: Settings) -> list[FileKind]:
+    return [kind for kind, table in row_sources(settings).items() if table.query]
 
 
 def id_columns(settings: Settings, kind: FileKind) -> tuple[str, ...]:

@@ -31,7 +31,7 @@ from equita.schemas.settings_table import (
     TimeFormat,
     Tolerance,
 )
-from equita.schemas.source_settings import Database, Patterns, RowSource, Spark, Sql
+from equita.schemas.source_settings import Database, Patterns, RowSource, Spark
 from equita.schemas.spec import OutcomeSpec, ScoreSpec, Spec, WindowLength, YesNo
 from equita.schemas.text import fold
 from equita.schemas.vocabulary import CHOOSABLE_CRITERIA, INTERSECTION_JOINER
@@ -150,7 +150,6 @@ class Score(Table):
 class Outcome(Answers, RowSource):
     column: Annotated[Text, _CASES]
     files: Annotated[Patterns, FIGURES | PARSING] = ()
-    query: Annotated[Sql | None, FIGURES | PARSING] = None
     time: Annotated[Text | None, _CASES] = None
     meaning: Annotated[Text, WORDING]
     yes_predicts: Annotated[YesNo, _RULES | ARCHIVE]

@@ -9,7 +9,7 @@ from typing import Annotated, Any, Self
 from pydantic import BeforeValidator, Field, PlainSerializer, SecretStr, field_validator, model_validator
 
 from equita.schemas.passwords import without_passwords
-from equita.schemas.settings_table import FIGURES, READING, WORDING, PathText, Table, Text
+from equita.schemas.settings_table import FIGURES, PARSING, READING, WORDING, PathText, Table, Text
 
 # As a Path, a URL has lost one of its two slashes. One letter is a drive of Windows.
 _URL = re.compile(r"(?P<scheme>[a-zA-Z][\w+]+):/|jdbc:")
@@ -40,7 +40,7 @@ class RowSource(Table):
     """Where a table's rows come from: files, or a query."""
 
     files: Annotated[Patterns, FIGURES] = ()
-    query: Annotated[Sql | None, FIGURES] = None
+    query: Annotated[Sql | None, FIGURES | PARSING] = None  # whether there is one
     cursor: Annotated[Text | None, FIGURES] = None
 
     @property

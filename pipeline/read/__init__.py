@@ -16,7 +16,7 @@ from equita.pipeline.read.column_mapping import answer_words, derived_from, sour
 from equita.pipeline.read.prefetch import prefetch
 from equita.pipeline.read.tax_codes import TAX_CODE
 from equita.schemas.errors import InputRefused
-from equita.schemas.rows import Batch, FileKind, attribute_fields
+from equita.schemas.rows import Batch, FileKind, attribute_fields, queried_kinds
 from equita.schemas.settings import FileFormat, Settings, json_sha256
 from equita.schemas.settings_table import READING
 from equita.schemas.text import fold
@@ -73,6 +73,7 @@ def reading_sha256(settings: Settings) -> str:
         "recommendation": (advised_at, score.higher_means) if score and advised_at is not None else None,
         "outcome": outcome and outcome.answers,
         "outcomes_apart": bool(outcome and outcome.has_source) or None,
+        "queried": queried_kinds(settings) or None,
         **{key.removeprefix("log."): value for key, value in settings.marked(READING, stated_only=True).items()},
     }
     return json_sha256({key: value for key, value in reading.items() if value is not None})

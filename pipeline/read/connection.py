@@ -84,6 +84,19 @@ def database_url(settings: Settings) -> "URL":
     return url
 
 
+def database_identity(settings: Settings) -> list[object]:
+    """Return what tells this database from another, with no user or password. Raises `UsageError` as opening does."""
+    url = database_url(settings)
+    _engine(url)
+    return [
+        url.get_backend_name(),
+        url.host,
+        url.port,
+        url.database,
+        *map(url.query.get, ("host", "dbname", "service")),
+    ]
+
+
 def _setting(settings: Settings) -> str:
     variable = settings.database and settings.database.url_env
     return f"the variable {variable} (database.url_env)" if variable else "database.url"

@@ -1,4 +1,4 @@
-"""Insert the batches of one file or frame into the store and merge them, inside the caller's transaction."""
+"""Insert the batches of one file, frame or fetch into the store and merge them, inside the caller's transaction."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
@@ -13,6 +13,7 @@ from equita.pipeline.store.cardinality import CardinalityGuard
 from equita.pipeline.store.data_warnings import forget_warnings, keep_warnings
 from equita.pipeline.store.duplicate_ids import DuplicateIdFilter
 from equita.pipeline.store.erased_rows import erased_among, without_erased_cells, without_erased_labels
+from equita.pipeline.store.fetch_merging import merge_fetch
 from equita.pipeline.store.loads import Load, record
 from equita.pipeline.store.overlaps import warn_of_repeated_members, warn_of_respelt_ids
 from equita.pipeline.store.replacing import replace_earlier_rows
@@ -42,18 +43,17 @@ class BatchLoader:
         """Store the rows, merge them with the earlier ones and record the load. `before_merge` runs in between."""
         cardinality = self._cardinality or CardinalityGuard(self.store, self.settings)
         self._cardinality = None  # if the file is refused, its values must not count towards the limits
-        bad = 0
         forget_warnings(self.store, load.id)
         with task(f"Loading {load.held_by}") as advance, self.store.scratch_file() as scratch:
             ids = DuplicateIdFilter(scratch)
             for batch in batches:
-                bad += self._insert(load, batch, cardinality, ids)
+                self._insert(load, batch, cardinality, ids)
                 keep_warnings(self.store, load.id, batch.warnings)
                 advance(batch.progress)
             if before_merge:
                 before_merge(load)
             if ids.may_repeat():
-                self._resolve_repeats(load, bad)
+                self._resolve_repeats(load)
             self._merge(load)
         if load.kind == "decisions" and self.settings.log.id:
             warn_of_respelt_ids(self.store, self.settings, load)
@@ -75,8 +75,8 @@ class BatchLoader:
         merged.accepted = merged.received - merged.duplicate - merged.quarantined - merged.filtered
         record(self.store, replace(merged, confirmed=load.confirmed))
 
-    def _insert(self, load: Load, batch: Batch, cardinality: CardinalityGuard, ids: DuplicateIdFilter) -> int:
-        """Insert the good rows and quarantine the bad ones. Return the number of bad ones."""
+    def _insert(self, load: Load, batch: Batch, cardinality: CardinalityGuard, ids: DuplicateIdFilter) -> None:
+        """Insert the good rows and quarantine the bad ones."""
         self._count_received(load, batch)
         accepted, rejected = (
             self._without_expired_or_erased(load, batch.accepted),
@@ -89,7 +89,7 @@ class BatchLoader:
         if id_columns(self.settings, load.kind):
             ids.add(accepted["id"])
         self.store.relation(accepted).select(f"{load.id}, *").insert_into(load.kind)
-        return quarantine.add_rejected(self.store, self.settings, load, without_erased_cells(self.store, rejected))
+        quarantine.add_rejected(self.store, self.settings, load, without_erased_cells(self.store, rejected))
 
     def _count_received(self, load: Load, batch: Batch) -> None:
         load.received += batch.accepted.height + batch.rejected.height
@@ -110,10 +110,12 @@ class BatchLoader:
             rows = rows.filter(~pl.col("row").is_in(erased))
         return rows
 
-    def _resolve_repeats(self, load: Load, bad: int) -> None:
+    def _resolve_repeats(self, load: Load) -> None:
         store, settings = self.store, self.settings
-        conflicting = merging.resolve_repeated_ids(store, settings, load)
-        if conflicting and (bad + conflicting) / (load.received - load.filtered) > settings.log.max_rejected:
+        if not merging.resolve_repeated_ids(store, settings, load):
+            return
+        conflicting, bad = quarantine.count_bad(store, load, QuarantineReason.CONFLICTING_ID)
+        if conflicting and bad / (load.received - load.filtered) > settings.log.max_rejected:
             first = f"row {quarantine.first_row(store, load, QuarantineReason.CONFLICTING_ID)}"
             if path := next((source.path for source in self._sources if source.name == load.held_by), None):
                 first = name_members(path, first)
@@ -126,6 +128,9 @@ class BatchLoader:
 
     def _merge(self, load: Load) -> None:
         store, settings = self.store, self.settings
+        if load.is_fetch:
+            merge_fetch(store, settings, load)
+            return
         later = list(dropwhile(load.held_by.__ne__, (source.name for source in self._sources)))[1:]
         if is_snapshot(settings, load.kind):
             replace_snapshot(store, load, later)

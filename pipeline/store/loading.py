@@ -1,4 +1,4 @@
-"""Load the log's new and changed files into the store, each in one transaction, or load a frame."""
+"""Load the log's new and changed files, and its queries, into the store, each in one transaction; or a frame."""
 
 import shlex
 from collections.abc import Collection, Sequence
@@ -8,9 +8,11 @@ import polars as pl
 from equita.pipeline.progress import say, warn
 from equita.pipeline.read import read_batches, reading_sha256
 from equita.pipeline.read.cell_sources import FrameCells
+from equita.pipeline.read.connection import database_identity
 from equita.pipeline.store.archived_counts import check_archive_matches_settings
 from equita.pipeline.store.batch_loader import BatchLoader
 from equita.pipeline.store.erasure import check_erased_columns_unchanged
+from equita.pipeline.store.fetching import NothingNew, fetch
 from equita.pipeline.store.loads import (
     HeldBack,
     Load,
@@ -21,7 +23,7 @@ from equita.pipeline.store.loads import (
     record_acceptance,
     record_refusal,
 )
-from equita.pipeline.store.registry_retention import restore_returning_people
+from equita.pipeline.store.registry_retention import people_may_have_returned, restore_returning_people
 from equita.pipeline.store.rereading import FilesNeeded, reread_files
 from equita.pipeline.store.row_tables import create_row_tables
 from equita.pipeline.store.scrubbing import scrub_if_requested
@@ -29,10 +31,11 @@ from equita.pipeline.store.snapshots import is_snapshot, returns_to_earlier_snap
 from equita.pipeline.store.sources import Source, follow_renames, identify, is_loaded, known_hashes, matching_files
 from equita.pipeline.store.store import Store
 from equita.schemas.errors import InputRefused, UsageError
-from equita.schemas.rows import FileKind
+from equita.schemas.rows import QUERY_NAMES, FileKind, queried_kinds
 from equita.schemas.settings import Settings
 
 _ALREADY_LOADED = "already loaded"
+_UNLOADED = "it was unloaded. To load it after all: equita run --accept "
 _CHANGED = "The settings change how the log is read, so its files must be read anew"
 _ALTERNATIVES = (
     "undo the change, or set a new system.workspace to start again from the files at hand. Nothing was changed."
@@ -40,17 +43,24 @@ _ALTERNATIVES = (
 
 
 def load_files(store: Store, settings: Settings, accept: Sequence[str] = ()) -> list[Load]:
-    """Bring the store up to date with the files on disk, and return what became of each.
+    """Bring the store up to date with the files on disk and the queries, and return what became of each.
 
     The files in `accept` load even if they would be held back, or were unloaded.
     """
     check_archive_matches_settings(store, settings)
     check_erased_columns_unchanged(store, settings)
+    if queries := {QUERY_NAMES[kind]: kind for kind in queried_kinds(settings)}:
+        database_identity(settings)  # a wrong URL or a missing driver is told before anything loads
     sources, loads = find_sources(store, settings)
-    accepted = _accepted_hashes(store, settings, sources, accept)
+    accepted = _accepted_hashes(store, settings, sources, [given for given in accept if given not in queries])
+    accepted |= queries.keys() & accept
     loads += _reread_if_needed(store, settings, sources, accepted)
     done = {(load.held_by, load.sha256) for load in loads}
     loader, unchanged = BatchLoader(store, settings, sources), _unchanged_files(store)
+    fetched = {load.file for load in loads}
+    due = [kind for name, kind in queries.items() if name not in fetched]
+    if "decisions" in due:  # as among files, decisions come first
+        loads.append(_fetch(loader, due.pop(0), accepted))
     for source in sources:
         if (source.name, source.sha256) not in done:
             returns = is_snapshot(settings, source.kind) and returns_to_earlier_snapshot(store, source, sources)
@@ -58,6 +68,7 @@ def load_files(store: Store, settings: Settings, accept: Sequence[str] = ()) -> 
                 loads.append(_skipped(source))
             else:
                 loads.append(_load(loader, source, source.sha256 in accepted, returns))
+    loads += [_fetch(loader, kind, accepted) for kind in due]
     restore_returning_people(store, settings, sources)
     scrub_if_requested(store, settings)  # of the outcomes that came before their erased person's case
     if skipped := sum(load.message == _ALREADY_LOADED for load in loads):
@@ -68,7 +79,11 @@ def load_files(store: Store, settings: Settings, accept: Sequence[str] = ()) -> 
 def find_sources(store: Store, settings: Settings) -> tuple[list[Source], list[Load]]:
     """The files on disk, hashed and followed through renames, and the refusals of those that cannot be read."""
     files = matching_files(settings)
-    if "decisions" not in files.values() and not store.value("SELECT 1 FROM loads WHERE status <> 'refused'"):
+    if (
+        settings.log.files
+        and "decisions" not in files.values()
+        and not store.value("SELECT 1 FROM loads WHERE status <> 'refused'")
+    ):
         raise UsageError(
             f"No file matches log.files = {list(settings.log.files)} in {settings.file.parent}. "
             "Paths are relative to the settings file: mend them, or put the log there."
@@ -90,7 +105,7 @@ def _accepted_hashes(store: Store, settings: Settings, sources: list[Source], ac
             raise UsageError(f"--accept {given} is none of the files that the settings match. Nothing was loaded.")
         accepted += named
     for source in accepted:
-        record_acceptance(store, source)
+        record_acceptance(store, source.sha256)
     return {source.sha256 for source in accepted}
 
 
@@ -140,19 +155,40 @@ def _skipped(source: Source, message: str = _ALREADY_LOADED) -> Load:
 
 def _load(loader: BatchLoader, source: Source, confirmed: bool, even_if_loaded: bool) -> Load:
     store = loader.store
-    if is_unloaded(store, source):
-        clear_refusal(store, source)
-        message = f"it was unloaded. To load it after all: equita run --accept {shlex.quote(source.name)}"
+    if is_unloaded(store, source.kind, source.sha256):
+        clear_refusal(store, source.name)
+        message = _UNLOADED + shlex.quote(source.name)
         say(f"Skipped {source.name}: {message}")
         return _skipped(source, message)
     if not even_if_loaded and is_loaded(store, source):
-        clear_refusal(store, source)
+        clear_refusal(store, source.name)
         return _skipped(source)
     try:
         with store.transaction():
-            load = loader.load(source.batches(loader.settings), new_load(store, source, confirmed))
+            load = loader.load(
+                source.batches(loader.settings), new_load(store, source.kind, source.name, source.sha256, confirmed)
+            )
     except InputRefused as refusal:
         return _refuse(store, source.kind, source.name, source.sha256, refusal)
+    say(load.message)
+    return load
+
+
+def _fetch(loader: BatchLoader, kind: FileKind, accepted: Collection[str]) -> Load:
+    store, name = loader.store, QUERY_NAMES[kind]
+    all_rows = kind == "people" and people_may_have_returned(store)
+    try:
+        with store.transaction():
+            load = fetch(loader, kind, name in accepted, all_rows=all_rows)
+    except InputRefused as refusal:
+        return _refuse(store, kind, name, None, refusal)
+    except NothingNew as same:
+        clear_refusal(store, name)
+        if name in accepted:
+            record_acceptance(store, same.sha256)
+        message = _UNLOADED + name if same.was_unloaded else "it gave nothing new"
+        say(f"Skipped {name}: {message}")
+        return Load(kind, name, name, same.sha256, "skipped", message=message)
     say(load.message)
     return load
 

@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import Literal
 
 from equita.pipeline.store.alert_register import mark_unloaded
-from equita.pipeline.store.sources import Source, first_version_id, locate
+from equita.pipeline.store.sources import first_version_id, locate
 from equita.pipeline.store.store import Store
 from equita.schemas.data_warnings import DataWarning, WarningKind
 from equita.schemas.errors import InputRefused
-from equita.schemas.rows import FileKind
+from equita.schemas.rows import QUERY_NAMES, FileKind
 from equita.schemas.settings import Settings
 
 ARRIVED = "(SELECT loaded_on FROM loads WHERE loads.id = load_id)"  # SQL for the day on which a row was loaded
@@ -50,11 +50,18 @@ class Load:
     archived: bool = False  # retention has removed some of its rows
     message: str = ""  # never stored: it may quote a cell
     undecided: int = 0
+    is_partial: bool = False  # a fetch of only the rows from a cursor on
+    repeated_rows: int = 0  # its first rows, which the last fetch may have given too
     warnings: list[DataWarning] = field(default_factory=list)
 
     def warn(self, kind: WarningKind, rows: int | None, message: str, setting: str = "log.delivery") -> None:
         """Note a doubt about the figures, which every run repeats while they rest on this load."""
         self.warnings.append(DataWarning(kind, message, rows, setting))
+
+    @property
+    def is_fetch(self) -> bool:
+        """Whether the rows came from a query."""
+        return self.file == QUERY_NAMES[self.kind]
 
     @property
     def argument(self) -> str:
@@ -100,10 +107,10 @@ def next_load_id(store: Store) -> int:
     return int(store.value("SELECT coalesce(max(id), 0) + 1 FROM loads"))
 
 
-def new_load(store: Store, source: Source, confirmed: bool) -> Load:
+def new_load(store: Store, kind: FileKind, name: str, sha256: str | None, confirmed: bool) -> Load:
     load_id = next_load_id(store)
-    series = first_version_id(store, source) or load_id
-    return Load(source.kind, source.name, source.name, source.sha256, id=load_id, series=series, confirmed=confirmed)
+    series = first_version_id(store, kind, name) or load_id
+    return Load(kind, name, name, sha256, id=load_id, series=series, confirmed=confirmed)
 
 
 def record(store: Store, load: Load) -> None:
@@ -127,12 +134,16 @@ def record_refusal(store: Store, load: Load) -> None:
         record(store, load)
 
 
-def clear_refusal(store: Store, source: Source) -> None:
+def is_refused(store: Store, name: str) -> bool:
+    return bool(store.value("SELECT arg_max(status, id) = 'refused' FROM loads WHERE file = $name", name=name))
+
+
+def clear_refusal(store: Store, name: str) -> None:
     """Delete the file's last refusal, once it holds bytes that are loaded again."""
     last = "status = 'refused' AND id = (SELECT max(id) FROM loads WHERE file = $file)"
-    if store.value(f"SELECT 1 FROM loads WHERE {last}", file=source.name):
+    if store.value(f"SELECT 1 FROM loads WHERE {last}", file=name):
         with store.transaction():
-            store.execute(f"DELETE FROM loads WHERE {last}", file=source.name)
+            store.execute(f"DELETE FROM loads WHERE {last}", file=name)
 
 
 def record_unload(store: Store, loads: Sequence[Load]) -> None:
@@ -158,18 +169,18 @@ def record_unload(store: Store, loads: Sequence[Load]) -> None:
         )
 
 
-def is_unloaded(store: Store, source: Source) -> bool:
+def is_unloaded(store: Store, kind: FileKind, sha256: str) -> bool:
     query = "SELECT 1 FROM loads WHERE status = 'unloaded' AND kind = $kind AND sha256 = $sha"
-    return bool(store.value(query, kind=source.kind, sha=source.sha256))
+    return bool(store.value(query, kind=kind, sha=sha256))
 
 
-def record_acceptance(store: Store, source: Source) -> None:
+def record_acceptance(store: Store, sha256: str) -> None:
     """Let bytes that were unloaded load again. If they are loaded, end the warning of rows that they replaced."""
     with store.transaction():
-        store.execute("DELETE FROM loads WHERE status = 'unloaded' AND sha256 = $sha", sha=source.sha256)
-        store.execute("UPDATE loads SET confirmed = true WHERE status = 'loaded' AND sha256 = $sha", sha=source.sha256)
+        store.execute("DELETE FROM loads WHERE status = 'unloaded' AND sha256 = $sha", sha=sha256)
+        store.execute("UPDATE loads SET confirmed = true WHERE status = 'loaded' AND sha256 = $sha", sha=sha256)
         store.execute(
             "DELETE FROM data_warnings WHERE kind = $kind AND load_id IN (SELECT id FROM loads WHERE sha256 = $sha)",
             kind=WarningKind.ROWS_NOT_REPEATED.value,
-            sha=source.sha256,
+            sha=sha256,
         )

@@ -89,7 +89,7 @@ def merge_by_id(store: Store, settings: Settings, load: Load, later_files: Seque
     if store.value("SELECT bool_or(corrects) FROM matches"):
         if table == "people":
             _check_keys_name_the_same_people(store, settings, load)
-        elif not load.confirmed:
+        elif not load.confirmed and (load.is_partial or not load.is_fetch):  # a whole fetch is a snapshot
             _hold_back_mass_corrections(store, settings, load)
             _warn_of_reused_ids(store, settings, load)
         _warn_of_doubtful_corrections(store, settings, load, later_files)

@@ -35,7 +35,7 @@ class KeyMismatch:
         assert settings.people
         person, key = settings.log.person, settings.people.key
         if not self.key:
-            return "The registry is empty: check people.files."
+            return "The registry is empty: check people.files or query."
         if self.cause:
             return f"Its {key!r} and the log's {person!r} differ in {self.cause}. Export both alike, as text."
         if not self.person:

@@ -31,17 +31,16 @@ _EXPLANATIONS = {
 }
 
 
-def add_rejected(store: Store, settings: Settings, load: Load, rejected: pl.DataFrame) -> int:
-    """Store the rejected rows, and return how many are bad: not just left out by `log.keep` or `log.skip`."""
+def add_rejected(store: Store, settings: Settings, load: Load, rejected: pl.DataFrame) -> None:
+    """Store the rejected rows: the bad ones, and those that `log.keep` or `log.skip` leave out."""
     if rejected.is_empty():
-        return 0
+        return
     filtered = int((rejected["reason"] == QuarantineReason.FILTERED.value).sum())
     load.filtered += filtered
     load.quarantined += rejected.height - filtered
     cells = '"row", id, decided_on, n, reason, "column", value'
     entry = f"'{load.kind}', {load.id}, {cells}, {attribute_list(settings)}, NULL, person"
     store.relation(rejected).select(entry).insert_into("quarantine")
-    return rejected.height - filtered
 
 
 def add_erased(store: Store, load: Load, rows: list[int]) -> None:
@@ -69,6 +68,17 @@ def add_expired(store: Store, load: Load, rows: int) -> None:
 def expired_rows(store: Store, load: Load) -> int:
     query = "SELECT value FROM quarantine WHERE load_id = $load AND reason = $reason"
     return int(store.value(query, load=load.id, reason=QuarantineReason.PAST_RETENTION.value) or 0)
+
+
+def count_bad(store: Store, load: Load, reason: QuarantineReason) -> tuple[int, int]:
+    """The bad rows of the load that it does not repeat from the last: those with this reason, and all."""
+    ((own, bad),) = store.rows(
+        f"""SELECT count(*) FILTER (reason = $reason), count(*) FROM quarantine
+            WHERE load_id = {load.id} AND "row" > {load.repeated_rows} AND NOT list_contains($fine, reason)""",
+        reason=reason.value,
+        fine=[QuarantineReason.FILTERED.value, QuarantineReason.ERASED.value],
+    )
+    return own, bad
 
 
 def first_row(store: Store, load: Load, reason: QuarantineReason) -> int:
@@ -107,6 +117,16 @@ def clear_replaced(store: Store, settings: Settings, load: Load) -> None:
         clear_loads(store, load, own)
     elif load.duplicate:
         clear_loads(store, load, f"{own} AND id IS NULL AND {alike}")
+
+
+def clear_refetched(store: Store, load: Load) -> None:
+    """Drop an earlier entry for each like one, with no id, among the rows that a fetch repeats."""
+    entries = f"""SELECT rowid AS entry, hash(person, decided_on, n, reason, "column", value, attributes) AS content,
+                      row_number() OVER (PARTITION BY content ORDER BY load_id DESC, "row") AS nth
+                  FROM quarantine WHERE kind = '{load.kind}' AND id IS NULL"""
+    again = f'{entries} AND load_id = {load.id} AND "row" <= {load.repeated_rows}'
+    alike = f"SELECT entry FROM ({entries} AND load_id < {load.id}) SEMI JOIN ({again}) USING (content, nth)"
+    _clear(store, load, f"old.rowid IN ({alike})")
 
 
 def clear_loads(store: Store, load: Load, where: str, **parameters: object) -> None:

@@ -11,13 +11,14 @@ from equita.pipeline.core.count.matches import MIN_PERCENT_MATCHED
 from equita.pipeline.progress import say
 from equita.pipeline.store.case_queries import day_sql
 from equita.pipeline.store.erased_rows import salted_sql, without_erased_labels
-from equita.pipeline.store.loads import ARRIVED, read_loads
+from equita.pipeline.store.loads import ARRIVED, is_refused, read_loads
 from equita.pipeline.store.misspelt_keys import find_mismatch
 from equita.pipeline.store.registry_join import with_registry
 from equita.pipeline.store.row_tables import record_removal
 from equita.pipeline.store.sources import Source
 from equita.pipeline.store.store import Store
 from equita.schemas.errors import InputRefused
+from equita.schemas.rows import QUERY_NAMES, queried_kinds
 from equita.schemas.settings import Settings
 
 
@@ -62,16 +63,32 @@ def remove_people(store: Store, expiring: str, cutoff: date, today: date) -> int
     return int(people + sum(map(store.value, changes)))
 
 
-def restore_returning_people(store: Store, settings: Settings, sources: Sequence[Source]) -> None:
-    """Look in the registry's loaded files for the people of new cases, if retention may have removed their rows."""
-    if not store.value("""SELECT 1 FROM removals WHERE kind = 'people' AND cause = 'expired' LIMIT 1"""):
-        return
-    checked, latest = store.fact("people_restored_for") or 0, store.value("SELECT max(load_id) FROM decisions") or 0
+def _has_removed_people(store: Store) -> bool:
+    return bool(store.value("SELECT 1 FROM removals WHERE kind = 'people' AND cause = 'expired' LIMIT 1"))
+
+
+def _unknown_people(store: Store) -> pl.Series:
+    """The people of the cases that came since the last look, whom the registry lacks."""
+    checked = store.fact("people_restored_for") or 0
     known = "SELECT id FROM people UNION ALL SELECT id FROM quarantine WHERE kind = 'people'"
-    wanted = store.frame(
+    return store.frame(
         f"""SELECT DISTINCT person FROM decisions ANTI JOIN ({known}) AS known ON known.id = person
             WHERE load_id > {checked} AND person IS NOT NULL"""
     )["person"]
+
+
+def people_may_have_returned(store: Store) -> bool:
+    """Whether a new case may be of someone whom retention removed, so that people.query must give all its rows."""
+    return _has_removed_people(store) and not _unknown_people(store).is_empty()
+
+
+def restore_returning_people(store: Store, settings: Settings, sources: Sequence[Source]) -> None:
+    """Look in the registry's loaded files for the people of new cases, if retention may have removed their rows."""
+    if not _has_removed_people(store) or (
+        "people" in queried_kinds(settings) and is_refused(store, QUERY_NAMES["people"])
+    ):
+        return
+    wanted, latest = _unknown_people(store), store.value("SELECT max(load_id) FROM decisions") or 0
     on_disk, restored = {source.sha256: source for source in sources if source.kind == "people"}, 0
     with store.transaction():
         for load in reversed(read_loads(store, f"kind = 'people' AND status = 'loaded' AND id < {latest}")):

@@ -6,6 +6,8 @@ from functools import partial
 from equita.pipeline.progress import say
 from equita.pipeline.store.batch_loader import BatchLoader
 from equita.pipeline.store.duplicates import repeated_sql
+from equita.pipeline.store.fetch_merging import check_dropped_rows
+from equita.pipeline.store.fetching import NothingNew, fetch
 from equita.pipeline.store.history import forget_changed_columns
 from equita.pipeline.store.loads import Load, id_list, is_unloaded, new_load, read_loads, record_unload
 from equita.pipeline.store.row_tables import KINDS, create_row_tables, has_same_ids, stored_columns
@@ -15,7 +17,7 @@ from equita.pipeline.store.sources import Source, identify, is_loaded, locate
 from equita.pipeline.store.store import Store
 from equita.pipeline.store.withdrawals import apply_withdrawals, list_withdrawals
 from equita.schemas.errors import InputRefused
-from equita.schemas.rows import FileKind, file_patterns, id_columns
+from equita.schemas.rows import QUERY_NAMES, FileKind, id_columns, queried_kinds, row_sources
 from equita.schemas.settings import Settings
 
 _FILES_NAMED = 10
@@ -38,9 +40,10 @@ def reread_files(
 ) -> list[Load]:
     """Replay the loads in their order. A file that is gone is not needed if later ones deliver all its rows.
 
-    `accepted` has the hashes of files that must not be held back. The loads `unloaded` are left out from now on.
+    A query is fetched whole, in place of all earlier loads of its kind. `accepted` has the hashes of the files, and the
+    names of the queries, that must not be held back. The loads `unloaded` are left out from now on.
     """
-    kinds = tuple(file_patterns(settings))
+    kinds = tuple(row_sources(settings))
     found, gone = _find_earlier(store, settings, sources, kinds, unloaded)
     with store.transaction():
         if store.value("SELECT 1 FROM loads WHERE status = 'loaded'"):
@@ -66,16 +69,52 @@ def _replay(
     store: Store, settings: Settings, sources: list[Source], found: list[tuple[Source, Load]], accepted: Collection[str]
 ) -> list[Load]:
     loader, before_merge = BatchLoader(store, settings, sources), partial(_before_merge, store, settings)
-    loads = [loader.load(source.batches(settings), load, before_merge) for source, load in found]
+    loads = []
+    for kind in KINDS:
+        _forget_other_source(store, settings, kind)
+        if kind in queried_kinds(settings) and store.value(f"SELECT 1 FROM missing WHERE kind = '{kind}' LIMIT 1"):
+            loads.append(_fetch_anew(loader, kind, QUERY_NAMES[kind] in accepted))
+    loads += [loader.load(source.batches(settings), load, before_merge) for source, load in found]
     for source in sources:  # a growing file's new version can replace one that is gone
         if store.value("SELECT 1 FROM missing LIMIT 1") and not (
-            is_loaded(store, source) or is_unloaded(store, source)
+            is_loaded(store, source) or is_unloaded(store, source.kind, source.sha256)
         ):
-            load = new_load(store, source, source.sha256 in accepted)
+            load = new_load(store, source.kind, source.name, source.sha256, source.sha256 in accepted)
             loads.append(loader.load(source.batches(settings), load, before_merge))
     apply_withdrawals(store, settings, None)
     store.execute(f"DELETE FROM history WHERE {_UNCONFIRMED} AND outranked_by < load_id")
     return loads
+
+
+def _forget_other_source(store: Store, settings: Settings, kind: FileKind) -> None:
+    """Let a query take the place of this kind's files, or files that of its query."""
+    is_queried = kind in queried_kinds(settings)
+    others = f"kind = '{kind}' AND file {'<>' if is_queried else '='} '{QUERY_NAMES[kind]}'"
+    store.execute(f"DELETE FROM loads WHERE {others} AND status = 'refused'")
+    if is_queried:  # so that they load again, if the settings go back to them
+        store.execute(f"UPDATE loads SET sha256 = NULL WHERE {others} AND status = 'superseded'")
+    else:  # the query's rows are not lost: they stay in their database
+        store.execute(f"DELETE FROM missing WHERE load_id IN (SELECT id FROM loads WHERE {others})")
+
+
+def _fetch_anew(loader: BatchLoader, kind: FileKind, confirmed: bool) -> Load:
+    """Fetch a query whole. With a cursor, the store may have the only copy of a row that its table has dropped."""
+    store, settings, of_kind = loader.store, loader.settings, f"kind = '{kind}'"
+    accept = f"equita run --accept {QUERY_NAMES[kind]}"
+
+    def stand_in(load: Load) -> None:
+        if has_cursor := row_sources(settings)[kind].cursor:
+            _drop_redelivered_rows(store, settings, load)
+        lost = store.value(f"SELECT count(*) FROM missing WHERE {of_kind}")
+        if has_cursor and lost and not confirmed:
+            raise FilesNeeded(f"{load.file} no longer gives {lost:,} of the stored rows. Let them go with {accept}")
+        check_dropped_rows(settings, load, lost - load.received)
+        _stand_in(store, load, of_kind)
+
+    try:
+        return fetch(loader, kind, confirmed, stand_in)
+    except NothingNew:
+        raise FilesNeeded(f"{QUERY_NAMES[kind]} gives the rows that were unloaded. Load them with {accept}") from None
 
 
 def _before_merge(store: Store, settings: Settings, load: Load) -> None:
@@ -104,6 +143,9 @@ def _find_earlier(
     for was in read_loads(store, f"status = 'loaded' AND id NOT IN {id_list(unloaded)}"):
         kind, name, sha256 = was.kind, was.held_by, was.sha256 or ""
         if kind not in kinds:
+            continue
+        if was.is_fetch or kind in queried_kinds(settings):
+            gone.append(was.id)
             continue
         if (kind, name) not in by_name and locate(name, settings).is_file():  # the settings no longer match it
             by_name[kind, name] = identify(store, settings, name, kind, {})

@@ -14,6 +14,7 @@ from equita.pipeline.store.row_tables import record_removal, stored_columns
 from equita.pipeline.store.scrubbing import request_scrub, scrub_if_requested
 from equita.pipeline.store.sources import locate
 from equita.pipeline.store.store import Store
+from equita.schemas.rows import QUERY_NAMES, queried_kinds
 from equita.schemas.settings import Settings
 
 # An undecided row may have no date: then the day of its load decides.
@@ -62,7 +63,8 @@ def _remove(store: Store, rows: str, cutoff: date) -> int:
 
 def _refused_file(store: Store, settings: Settings) -> str | None:
     refused = store.rows("SELECT file FROM loads GROUP BY file HAVING arg_max(status, id) = 'refused' ORDER BY 1")
-    return next((file for (file,) in refused if locate(file, settings).exists()), None)
+    queries = [QUERY_NAMES[kind] for kind in queried_kinds(settings)]
+    return next((file for (file,) in refused if file in queries or locate(file, settings).exists()), None)
 
 
 def _first_day_with_later_outcomes(store: Store, settings: Settings, as_of: date) -> date | None:

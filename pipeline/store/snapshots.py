@@ -21,14 +21,19 @@ def is_snapshot(settings: Settings, kind: FileKind) -> bool:
     return kind == "decisions" and settings.log.delivery == "snapshot"
 
 
-def replace_snapshot(store: Store, load: Load, later_files: Sequence[str]) -> None:
-    """Replace every earlier row and quarantine entry. `later_files` sort after this one."""
-    previous = store.value(f"SELECT held_by {_CURRENT}", id=load.id)
-    is_apart = _shares_nothing(store, load)
+def replace_decisions(store: Store, load: Load) -> None:
+    """Replace every earlier row and quarantine entry, and keep only these for unloading."""
     drop_copies(store, "true")
     store.execute("UPDATE replacements SET kept = NULL; DELETE FROM old_quarantine WHERE kind = 'decisions'")
     load.replaced += replace_rows(store, load, f"load_id < {load.id}")
     quarantine.clear_loads(store, load, f"load_id < {load.id}")
+
+
+def replace_snapshot(store: Store, load: Load, later_files: Sequence[str]) -> None:
+    """Replace the decisions, and tell of a file that seems to be no snapshot. `later_files` sort after this one."""
+    previous = store.value(f"SELECT held_by {_CURRENT}", id=load.id)
+    is_apart = _shares_nothing(store, load)
+    replace_decisions(store, load)
     if load.replaced and not load.received and not load.confirmed:
         raise HeldBack(
             f"{load.file} has no rows, and as a snapshot it would remove all {load.replaced:,} of the log. "

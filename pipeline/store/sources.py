@@ -182,10 +182,10 @@ def _follow_moves(store: Store, sources: list[Source]) -> None:
             )
 
 
-def first_version_id(store: Store, source: Source) -> int | None:
+def first_version_id(store: Store, kind: FileKind, name: str) -> int | None:
     """The id of the load of this file's first version, if any. The view `heads` has each file's latest load."""
     query = "SELECT arg_max(series, id) FROM heads WHERE kind = $kind AND held_by = $name"
-    series: int | None = store.value(query, kind=source.kind, name=source.name)
+    series: int | None = store.value(query, kind=kind, name=name)
     return series
 
 
@@ -197,6 +197,6 @@ def is_loaded(store: Store, source: Source) -> bool:
                AND (series IS DISTINCT FROM $series OR id IN (SELECT id FROM heads))""",
             kind=source.kind,
             sha256=source.sha256,
-            series=first_version_id(store, source),
+            series=first_version_id(store, source.kind, source.name),
         )
     )

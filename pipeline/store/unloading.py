@@ -6,6 +6,7 @@ from typing import NoReturn
 from equita.pipeline.progress import say, warn
 from equita.pipeline.read import reading_sha256
 from equita.pipeline.store import quarantine
+from equita.pipeline.store.fetching import is_latest_fetch
 from equita.pipeline.store.loading import find_sources
 from equita.pipeline.store.loads import Load, id_list, names_file, read_loads, record_unload
 from equita.pipeline.store.remerging import remerge_without
@@ -20,6 +21,7 @@ from equita.schemas.rows import FileKind, id_columns
 from equita.schemas.settings import Settings
 
 _INSTEAD = "Deliver the right rows in a new file, or start a new system.workspace from the right files."
+_FETCH_AGAIN = "Mend the query or its tables, and run once with no cursor: that fetch replaces every row."
 
 
 def choose_loads(
@@ -43,6 +45,8 @@ def choose_loads(
         raise UsageError(f"--load {load_id} is no load of {file}, whose latest is {versions[-1].id}.")
     if all_versions:
         return versions
+    if versions[-1].is_fetch:  # a refusal after it changed nothing
+        return [load for load in named if load.status != "refused"][-1:] or versions[-1:]
     last = versions[-1]
     if last.status in ("refused", "unloaded") or is_snapshot(settings, last.kind):
         return [last]
@@ -57,7 +61,7 @@ def choose_loads(
 
 def has_loaded_versions(store: Store, load: Load) -> bool:
     query = "SELECT 1 FROM loads WHERE status = 'loaded' AND held_by = $name LIMIT 1"
-    return bool(store.value(query, name=load.held_by))
+    return not load.is_fetch and bool(store.value(query, name=load.held_by))
 
 
 def unload_loads(store: Store, settings: Settings, chosen: Sequence[Load]) -> None:
@@ -81,7 +85,10 @@ def unload_loads(store: Store, settings: Settings, chosen: Sequence[Load]) -> No
 def _remove(store: Store, settings: Settings, loads: list[Load]) -> None:
     kind = loads[0].kind
     by_id = bool(id_columns(settings, kind)) and not is_snapshot(settings, kind)
-    if not by_id and not _can_restore(store, settings, loads):
+    can_restore = by_id or _can_restore(store, settings, loads)
+    if loads[0].is_fetch and not (can_restore and is_latest_fetch(store, loads[0])):
+        _refuse(loads, f"the store keeps only the rows that its latest fetch replaced. {_FETCH_AGAIN}")
+    if not can_restore:
         _reread(store, settings, loads, without=loads)
         return
     with store.transaction():
@@ -119,9 +126,11 @@ def _needs_tracing(store: Store, settings: Settings, loads: list[Load]) -> bool:
 def _refuse_if_others_are_gone(store: Store, loads: list[Load]) -> None:
     """Refuse if rows would have to come back from a file that was gone when the files were last read anew."""
     ids = id_list(loads)
+    # A whole fetch stood in for all that was gone, so only that one cannot be unloaded.
+    own = "false" if loads[0].is_fetch else f"series = {loads[0].series} AND id < {loads[0].id}"
     gone = read_loads(
         store,
-        f"""status = 'superseded' AND id NOT IN {ids} AND (series = {loads[0].series} AND id < {loads[0].id}
+        f"""status = 'superseded' AND id NOT IN {ids} AND ({own}
             OR id IN (SELECT load_id FROM history WHERE outranked_by IN {ids} AND outranked_by > load_id)
             OR id IN (SELECT load_id FROM duplicates WHERE of_load IN {ids})
             OR id IN (SELECT load_id FROM replacements WHERE replaced_by IN {ids}))""",

@@ -12,8 +12,8 @@ class LoadRow:
     refused or unloaded."""
 
     id: Annotated[int, "Rises with each load"]
-    file: Annotated[str, "The file, relative to the settings"]
-    sha256: Annotated[str | None, "Hash of its bytes; NULL if they could not be read"]
+    file: Annotated[str, "The file, relative to the settings; or a query, as log.query"]
+    sha256: Annotated[str | None, "Hash of its bytes, or of a query's rows; NULL if they could not be read"]
     kind: Annotated[str, "decisions, outcomes or people"]
     status: Annotated[str, "loaded, refused, unloaded, or superseded: no longer needed when the files were read anew"]
     received: Annotated[int, "Rows in the file"]

@@ -1,0 +1,264 @@
+"""Rows from a database, here SQLite: snapshots, the cursor, and what must never be lost or shown."""
+
+import sqlite3
+import subprocess
+import sys
+from contextlib import closing
+
+import pytest
+from support import OUTCOME
+
+from equita.pipeline.read.query.statements import bare_query
+from equita.pipeline.store import apply_retention, load_files, open_memory_store
+from equita.pipeline.store.erasure import erase_people, lift_erasures
+from equita.pipeline.store.unloading import choose_loads, unload_loads
+from equita.schemas.errors import UsageError
+
+SECRET = "Segretissima7"
+
+
+class Warehouse:
+    """A table `domande`, fetched night by night into a store in memory."""
+
+    def __init__(self, audit, store):
+        self.audit, self.store = audit, store
+        self.sql("CREATE TABLE domande (id, gruppo, delibera, agg)")
+
+    def sql(self, script):
+        with closing(sqlite3.connect(self.audit.folder / "dwh.db")) as database:
+            database.executescript(script)
+
+    def add(self, *rows):
+        self.sql(f"INSERT INTO domande VALUES {', '.join(map(str, rows))}".replace("None", "NULL"))
+
+    def configure(self, log=(), **tables):
+        log = {"files": None, "query": "SELECT * FROM domande", "id": "id", "max_rejected": 0.5} | dict(log)
+        self.audit.configure(log=log, database={"url": "sqlite:///dwh.db"}, **tables)
+        self.settings = self.audit.settings
+
+    def night(self, *accept):
+        self.loads = load_files(self.store, self.settings, accept)
+        return [(load.status, load.received) for load in self.loads]
+
+    def unload(self, **which):
+        unload_loads(self.store, self.settings, choose_loads(self.store, self.settings, "log.query", **which))
+
+    @property
+    def rows(self):
+        return self.store.rows("SELECT attribute_0, selected::INT FROM decisions ORDER BY ALL")
+
+    def count(self, *tables):
+        return [self.store.value(f"SELECT count(*) FROM {table}") for table in tables]
+
+
+@pytest.fixture
+def dwh(audit, monkeypatch):
+    monkeypatch.chdir(audit.folder)
+    with open_memory_store() as store:
+        yield Warehouse(audit, store)
+
+
+@pytest.mark.parametrize("key", ["id", None])
+def test_each_fetch_is_a_snapshot_and_an_empty_or_failed_one_deletes_nothing(dwh, key):
+    dwh.add((1, "a", 1, 0), (2, "b", 0, 0), (3, "c", 1, 0), (4, "d", "boh", 0))
+    dwh.configure({"id": key})
+    assert dwh.night() == [("loaded", 4)]
+    assert dwh.night() == [("skipped", 0)]
+    dwh.sql("DELETE FROM domande WHERE id = 1; UPDATE domande SET delibera = 1 WHERE id = 2")
+    dwh.night()
+    assert dwh.rows == [("b", 1), ("c", 1)]
+    assert dwh.count("quarantine", "loads") == [1, 2]
+    dwh.unload()
+    assert dwh.night() == [("skipped", 0)]
+    assert dwh.rows == [("a", 1), ("b", 0), ("c", 1)]
+    dwh.night("log.query")
+    for script, told in (("DELETE FROM domande", "gave no rows"), ("DROP TABLE domande", "no such table")):
+        dwh.sql(script)
+        assert dwh.night() == [("refused", 0)]
+        assert told in dwh.loads[0].message
+        assert dwh.rows == [("b", 1), ("c", 1)]
+
+
+def test_a_cursor_fetches_what_changed_and_what_came_late_or_has_none(dwh):
+    day = "2024-01-0{}".format
+    dwh.add((1, "a", 1, day(1)), (2, "b", 1, day(1)), (3, "c", 1, day(2)), (4, "d", 1, None), (5, "e", 1, "2999-01-01"))
+    dwh.configure({"cursor": "AGG"})
+    dwh.night()
+    dwh.add((6, "f", 0, day(2)), (7, "g", 0, None), (8, "h", 0, day(3)))
+    dwh.sql(f"UPDATE domande SET delibera = 0, agg = '{day(3)}' WHERE id = 1; DELETE FROM domande WHERE id = 2")
+    assert dwh.night() == [("loaded", 7)]
+    assert dwh.rows == list(zip("abcdefgh", [0, 1, 1, 1, 1, 0, 0, 0], strict=True))
+    assert dwh.night() == [("loaded", 5)]
+    assert dwh.night() == [("skipped", 0)]
+
+
+def test_bad_rows_at_the_cursor_count_once_and_never_refuse_a_quiet_night(dwh):
+    dwh.add(*((i, "a", 1, 1) for i in range(10, 20)), (None, "b", 1, 1))
+    dwh.add((1, "b", "boh", 2), (None, "b", 1, 2), (2, "c", 1, 2), (2, "c", 0, 2))
+    dwh.configure({"cursor": "agg"})
+    dwh.night()
+    assert dwh.night() == [("loaded", 4)]
+    assert dwh.count("decisions", "quarantine") == [10, 5]
+    dwh.add((3, "c", "boh", 3), (4, "c", "boh", 3), (5, "c", "boh", 3))
+    assert dwh.night() == [("refused", 0)]
+    dwh.sql("UPDATE domande SET delibera = 0 WHERE id IN (1, 3, 4, 5)")  # the cursor has not moved past them
+    assert dwh.night() == [("loaded", 7)]
+    assert dwh.count("decisions", "quarantine", "loads") == [14, 4, 3]
+
+
+def test_unloading_the_latest_fetch_takes_the_cursor_back(dwh):
+    dwh.add((1, "a", 1, 1), (2, "b", 1, 2))
+    dwh.configure({"cursor": "agg"})
+    dwh.night()
+    dwh.sql("UPDATE domande SET delibera = 0, agg = 9 WHERE id = 1; INSERT INTO domande VALUES (3, 'x', 1, 9)")
+    dwh.night()
+    with pytest.raises(UsageError, match="latest fetch"):
+        dwh.unload(all_versions=True)
+    dwh.unload()
+    assert dwh.night() == [("skipped", 0)]
+    assert dwh.rows == [("a", 1), ("b", 1)]
+    dwh.sql("DELETE FROM domande WHERE id = 3; UPDATE domande SET agg = 3 WHERE id = 1")
+    dwh.night()
+    assert dwh.rows == [("a", 0), ("b", 1)]
+
+
+def test_a_changed_query_or_reading_fetches_all_again_and_drops_no_row_unasked(dwh):
+    dwh.add((1, "a", 1, 1), (2, "b", 1, 2), (3, "c", 1, 3))
+    dwh.configure({"cursor": "agg", "query": "SELECT * FROM domande WHERE id > 1"})
+    dwh.night()
+    dwh.configure({"cursor": "agg", "query": "SELECT * FROM domande WHERE id < 3"})
+    dwh.night()
+    assert dwh.rows == [("a", 1), ("b", 1)]
+    assert [warning.rows for warning in dwh.loads[0].warnings] == [1]
+    dwh.sql("DELETE FROM domande WHERE id = 1")
+    dwh.configure({"cursor": "agg"}, decision={"yes": [0], "no": [1]})
+    with pytest.raises(UsageError, match=r"no longer gives 1 .* --accept log\.query"):
+        dwh.night()
+    assert dwh.rows == [("a", 1), ("b", 1)]
+    assert dwh.night("log.query") == [("loaded", 2)]
+    assert dwh.rows == [("b", 0), ("c", 0)]
+
+
+def test_files_and_a_query_take_each_others_place(dwh):
+    dwh.add((1, "a", 1, 1))
+    dwh.audit.write("gruppo,delibera\nb,0\n")
+    for query, rows in ((None, [("b", 0)]), ("SELECT * FROM domande", [("a", 1)]), (None, [("b", 0)])):
+        dwh.configure({"id": None, "query": query, "files": None if query else ["log.csv"]})
+        dwh.night()
+        assert dwh.rows == rows
+
+
+def test_an_erased_id_stays_out_until_it_is_lifted(dwh):
+    dwh.add((1, "a", 1, 1), (2, "b", 1, 2), (3, "c", 1, 2))
+    dwh.configure({"cursor": "agg"})
+    dwh.night()
+    erase_people(dwh.store, dwh.settings, ["1", "2"])
+    dwh.night()
+    assert dwh.rows == [("c", 1)]
+    lift_erasures(dwh.store, ["1"])
+    dwh.night()
+    assert dwh.rows == [("a", 1), ("c", 1)]
+
+
+def test_outcomes_and_people_are_fetched_and_a_person_comes_back_after_retention(dwh):
+    dwh.sql(
+        """CREATE TABLE esiti (id, esito); INSERT INTO esiti VALUES (1, 1), (2, 0), (3, 1);
+           CREATE TABLE clienti (ndg, sesso, agg); INSERT INTO clienti VALUES ('a', 'F', 1), ('b', 'M', 2)"""
+    )
+    dwh.add((1, "a", 1, "2020-01-01"), (2, "b", 1, "2024-01-01"))
+    dwh.configure(
+        {"person": "gruppo", "time": "agg", "cursor": "agg"},
+        system={"retention_days": 365},
+        outcome=OUTCOME | {"query": "SELECT * FROM esiti"},
+        people={"query": "SELECT * FROM clienti", "cursor": "agg", "key": "ndg", "columns": ["sesso"]},
+        attributes={"sesso": {}},
+    )
+    assert dwh.night() == [("loaded", 2), ("loaded", 3), ("loaded", 2)]
+    apply_retention(dwh.store, dwh.settings, dwh.loads[0].last_day)
+    assert dwh.count("people") == [1]
+    dwh.sql("DELETE FROM esiti WHERE id < 3; INSERT INTO domande VALUES (3, 'a', 0, '2024-01-02')")
+    dwh.night()
+    assert dwh.store.rows("SELECT id FROM outcomes") == [("3",)]
+    assert dwh.store.rows("SELECT id, attribute_0 FROM people ORDER BY id") == [("a", "F"), ("b", "M")]
+
+
+def test_each_value_has_its_own_type_and_the_query_may_hold_any_sign(dwh, monkeypatch):
+    monkeypatch.setattr("equita.pipeline.read.query.driver_rows._BATCH_CELLS", 4)  # a row in each batch
+    dwh.add((1.0, None, 1.0, 1.234), ("2", 7, "sì", "1.234"), (3, "7", 0, "2,5"))
+    query = "SELECT * FROM domande WHERE 'a :name 5%;--' LIKE '%:name%'; -- l'ultima; riga"
+    dwh.configure({"query": query}, score={"column": "agg", "is_probability": False})
+    dwh.night()
+    rows = dwh.store.rows("SELECT id, attribute_0, selected, score FROM decisions ORDER BY id")
+    assert rows == [("1", None, True, 1.234), ("2", "7", True, 1234), ("3", "7", False, 2.5)]
+    assert bare_query("SELECT ';' /* ; */ ;; /* a */") == "SELECT ';' /* ; */  /* a */\n"
+
+
+@pytest.mark.parametrize(
+    ("log", "words"),
+    [
+        ({"query": "SELECT id, gruppo FROM domande"}, "no column 'delibera'"),
+        ({"cursor": "quando"}, "no column 'quando', which is its cursor"),
+        ({"cursor": "agg"}, "text that is no ISO date"),
+        ({"query": "DELETE FROM domande RETURNING *"}, "syntax error"),
+    ],
+)
+def test_an_unfit_query_is_refused_with_its_cause(dwh, log, words):
+    dwh.add((1, "a", 1, "31/12/2024"))
+    dwh.configure(log)
+    assert dwh.night() == [("refused", 0)]
+    assert words in dwh.loads[0].message
+
+
+def test_a_dry_run_moves_no_cursor_and_a_run_publishes(dwh, audit):
+    dwh.add((1, "a", 1, 1), (2, "a", 0, 2))
+    dwh.configure({"cursor": "agg"})
+    assert "Would load log.query: 2 rows" in audit.run("--dry-run")
+    assert "Loaded log.query: 2 rows" in audit.run()
+    assert audit.by_group("n, selected") == {"a": (2, 1)}
+
+
+@pytest.mark.parametrize(
+    ("tables", "words"),
+    [
+        ({"database": {"url": f"postgresql://audit:{SECRET}/crediti"}}, "not a URL"),
+        ({"database": {"url": f"postgresql://audit:a@{SECRET}@/crediti"}}, "write @ as %40"),
+        ({"database": {"url": f"host=dwh password={SECRET}"}}, "not a URL"),
+        ({"database": {"url": f"nessuno://audit:{SECRET}@/crediti"}}, "knows no engine"),
+        ({"database": {"url": f"mysql+pymysql://audit:{SECRET}@/crediti"}}, "needs the driver pymysql"),
+        ({"database": {"url": [SECRET]}}, "database.url"),
+        ({"database": {"url_env": f"postgresql://audit:{SECRET}@/crediti"}}, "only name it"),
+        ({"database": {"url_env": "EQUITA_NESSUNA"}}, "is not set"),
+        ({"log": {"files": [f"postgresql://audit:{SECRET}@/crediti"]}}, "[database]"),
+        ({"log": {"files": f"postgresql://audit:{SECRET}@/crediti"}}, "[database]"),
+    ],
+)
+def test_a_wrong_url_is_told_without_its_password(audit, tables, words):
+    audit.configure(**{"log": {"files": None, "query": "SELECT 1"}} | tables)
+    said = audit.run(code=2)
+    assert words in said
+    assert SECRET not in said
+    assert not any(SECRET in path.read_text() for path in audit.folder.rglob("run.json"))
+
+
+def test_no_dump_or_hash_of_the_settings_depends_on_a_password(audit):
+    def stated(password):
+        query = f"SELECT * FROM dblink('password={password}', 'TABLE domande')"
+        audit.configure(log={"files": None, "query": query}, database={"url": f"postgresql://a:{password}@/b"})
+        return audit.settings.sha256, audit.settings.model_dump(mode="json")
+
+    assert stated(SECRET) == stated("altra")
+
+
+def test_init_leads_from_a_url_to_the_database_table(audit):
+    said = audit.equita("init", f"postgresql://audit:{SECRET}@/crediti", code=2)
+    assert "[database]" in said
+    assert SECRET not in said
+
+
+@pytest.mark.slow
+def test_a_log_in_files_imports_no_engine(audit):
+    audit.write("gruppo,delibera\na,1\n")
+    audit.configure()
+    script = "import sys; from equita.pipeline import run; run('equita.toml', report=False); print(*sys.modules)"
+    modules = subprocess.check_output([sys.executable, "-c", script], cwd=audit.folder, text=True).split()
+    assert {"sqlalchemy", "psycopg", "sqlglot", "pyspark"}.isdisjoint(modules)
