@@ -209,6 +209,11 @@ class Report(Table):
     templates: PathText | None = None
     legal_references: PathText | None = None
     segment_label: Text | None = None
+    # For the sentences to the board: two plural nouns, and two verbs in the third person singular.
+    cases: Text | None = None
+    yeses: Text | None = None
+    gets_yes: Text | None = None
+    has_outcome: Text | None = None
 
 
 class Notify(Table):
