@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 
 import speed_files
+import speed_postgres
 from speed_timing import Bench, Row
 
 MEASURES: dict[str, Callable[[Bench], Iterable[Row]]] = {
@@ -16,6 +17,7 @@ MEASURES: dict[str, Callable[[Bench], Iterable[Row]]] = {
     "groups": speed_files.many_groups,
     "windows": speed_files.many_windows,
     "files": speed_files.many_files,
+    "postgres": speed_postgres.against_copy,
     "fairlearn": speed_files.against_fairlearn,
     "people": speed_files.with_people,
     "scale": speed_files.tenfold,

@@ -7,7 +7,7 @@ HIDDEN = "***"
 SECRET_KEY = r"\w*(?:passw(?:or)?d|pwd|secret|token|passphrase|api_?key|private_?key|credentials?)\w*"
 # A password may hold any sign, so in a URL all goes from its colon to the last @.
 _IN_URL = re.compile(r"(:/+[^:/\s]*:)[^\n]*@")
-_ASSIGNED = re.compile(r"""(?i)((?:password|pwd|secret|token)\w*\s*=\s*)(?:'[^']*'|"[^"]*"|\{[^}]*\}|[^\s'"]+)""")
+_ASSIGNED = re.compile(r"""(?i)((?:password|pwd)\s*=\s*|(?:secret|token)=)(?:'[^']*'|"[^"]*"|\{[^}]*\}|[^\s'"]+)""")
 
 
 def without_passwords(text: str, secrets: Iterable[str] = ()) -> str:

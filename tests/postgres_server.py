@@ -44,7 +44,7 @@ class Postgres:
         return replace(self, name=name)
 
 
-def _programs():
+def programs():
     """The folder of the server's programs. Debian keeps them off the PATH."""
     found = shutil.which("initdb") or max(Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None)
     return found and Path(found).resolve().parent
@@ -54,7 +54,7 @@ def missing():
     """What must be installed first, if anything."""
     if not (find_spec("sqlalchemy") and find_spec("psycopg")):
         return "the extra postgres is not installed"
-    return None if _programs() else "PostgreSQL's server (initdb) is not installed"
+    return None if programs() else "PostgreSQL's server (initdb) is not installed"
 
 
 @contextmanager
@@ -67,7 +67,7 @@ def running():
                 shutil.chown(path, user)
 
         def call(program, *arguments):
-            command = [_programs() / program, "--pgdata", folder / "data", *arguments]
+            command = [programs() / program, "--pgdata", folder / "data", *arguments]
             subprocess.run(command, cwd=folder, user=user, check=True, stdout=subprocess.DEVNULL)
 
         call("initdb", "-U", USER, "--pwfile=password", "-A", "scram-sha-256", "-E", "UTF8", "--no-locale", "--no-sync")

@@ -51,7 +51,9 @@ def fetch(
     def check(load: Load) -> None:
         load.repeated_rows = cells.repeated_rows
         load.sha256 = json_sha256([origin, cells.highest, cells.digest.hexdigest()])
-        if not load.received and (load.is_partial or not store.value(f"SELECT 1 FROM {kind} LIMIT 1")):
+        if not (load.received or before_merge) and (
+            load.is_partial or not store.value(f"SELECT 1 FROM {kind} LIMIT 1")
+        ):
             warn(f"{load.file} gave no rows{', not even those at its last cursor' if since else ''}. None was deleted.")
         if (load.is_partial and not load.received) or (last and last.sha256 == load.sha256 and not all_rows):
             raise NothingNew(load.sha256)
