@@ -13,7 +13,7 @@ from equita.schemas.text import as_toml
 _NINES = [10**digits - 1 for digits in range(2, 11)]
 # 99, 999…, with 998, 888 and 777, which surveys use for "does not know" and "does not answer".
 _HIGH_CODES = [99, *(code for nines in _NINES[1:] for code in (nines, nines - 1, nines // 9 * 8, nines // 9 * 7))]
-_STAND_INS = [float(code) for code in (0, -1, -2, -7, -8, -9, *(-code for code in _HIGH_CODES), *_HIGH_CODES)]
+STAND_INS = [float(code) for code in (0, -1, -2, -7, -8, -9, *(-code for code in _HIGH_CODES), *_HIGH_CODES)]
 _MIN_OTHER_VALUES = 10  # fewer say nothing of the column's range
 _FIRST_YEAR = 1900
 
@@ -36,7 +36,7 @@ class BandCutter:
     def observe(self, values: pl.Series, text: pl.Series, rows: pl.Series) -> None:
         """Take note of `values`, written as `text`, each of which is in so many `rows`."""
         cells = pl.DataFrame({"value": values, "text": text, "rows": rows}).drop_nulls()
-        is_code = pl.col("value").is_in(_STAND_INS)
+        is_code = pl.col("value").is_in(STAND_INS)
         for value, written, count in cells.filter(is_code).group_by("value", "text").sum().iter_rows():
             self._codes[value, written] += count
         if (others := cells.filter(~is_code)).is_empty():

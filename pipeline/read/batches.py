@@ -47,10 +47,10 @@ def validated_batches(source: CellSource, settings: Settings, kind: FileKind) ->
             rejected = _with_failing_cell(failed, failing, settings, kind)
             rejected = _cast_to(rejected.filter(~_repeats_header(failing, wanted)), no_rejected.schema)
             rows = rows.filter(pl.repeat(True, rows.height, eager=True).scatter(failures["index"], False))
-        rejections.add(rows, rejected.filter(pl.col("row") > source.repeated_rows))
+        rejections.add(rows, rejected.filter(pl.col("row") > source.repeated_rows), cells)
         if excluded.frame.height:
             excluded = replace(excluded, frame=excluded.frame.filter(~_repeats_header(excluded, wanted)))
-            filtered += excluded.frame.height
+            filtered += int(excluded.weights.sum())
             rejected = pl.concat([rejected, _filtered_rows(excluded, filtered_parser, settings)]).sort("row")
         yield Batch(_cast_to(rows, accepted_columns), _without_tax_codes(rejected, settings), cells.progress)
     rejections.enforce()

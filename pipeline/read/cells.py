@@ -10,6 +10,7 @@ from equita.pipeline.read import limits
 # Besides spaces: what fixed-width exports, web pages and joined files leave around a value.
 PADDING = " \t\r\n\v\f\x00\x1a\u00a0\u2002\u2003\u2007\u2009\u200b\u202f\u3000\ufeff"
 _SAMPLE_ROWS = 10_000
+WEIGHT = "weight"  # in a batch of rows that were counted in their source: how many each stands for
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,13 @@ class RawBatch:
             self.frame[f"text:{name}"] if f"text:{name}" in self.frame else pl.Series(dtype=pl.String).clear(len(rows))
         )
         return RawColumn(text, self.frame.get_column(f"number:{name}", default=rows.is_null()), rows)
+
+    @property
+    def weights(self) -> pl.Series:
+        """How many of the source's rows each row stands for."""
+        if WEIGHT in self.frame:
+            return self.frame[WEIGHT]
+        return pl.repeat(1, self.frame.height, dtype=pl.Int64, eager=True)
 
     def in_batches(self) -> Iterator["RawBatch"]:
         """Yield the rows in parts, of which the first tells `rows_above_header`, even if there is no row."""

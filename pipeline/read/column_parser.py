@@ -9,7 +9,7 @@ from itertools import chain
 import polars as pl
 
 from equita.pipeline.read.bands import BandCutter
-from equita.pipeline.read.cells import RawBatch, RawColumn, number_as_text
+from equita.pipeline.read.cells import WEIGHT, RawBatch, RawColumn, number_as_text
 from equita.pipeline.read.column_mapping import answer_words, log_settings, source_columns, thresholds
 from equita.pipeline.read.corruption_checks import check_accents, check_ids
 from equita.pipeline.read.dates import DateParser
@@ -87,7 +87,8 @@ class ColumnParser:
         if field == "id" and len(self._id_columns) > 1:
             ids = self._composite_id(cells)
             return [ids.alias(field), ids.is_not_null().alias(filled_flag(field))]
-        written, places = cells.column(column_key(self._columns[field])).distinct()
+        written = cells.column(column_key(self._columns[field]))
+        written, places = (written, None) if WEIGHT in cells.frame else written.distinct()
 
         def by_row(values: pl.Series) -> pl.Series:
             return values if places is None else values.gather(places)
@@ -104,18 +105,19 @@ class ColumnParser:
             and field not in self._dates
             and self._settings.log.missing
         ):
-            self._blanked_answers[field] += int(by_row(self._is_blanked_answer(field, written, column)).sum())
+            is_blanked = by_row(self._is_blanked_answer(field, written, column))
+            self._blanked_answers[field] += int(cells.weights.filter(is_blanked).sum())
         value, is_filled = self._parsers[field](column), column.text.is_not_null()
         if bands := self._bands.get(field):
-            bands.observe(value, column.text, _rows_of_each(len(value), places))
+            bands.observe(value, column.text, _rows_of_each(cells, places))
             value = bands.cut(value)
         if field in self._amounts and self._amounts[field].unit == "%" and value.count():
             self._largest[field] = max(self._largest.get(field, 0), value.abs().drop_nulls().sort()[-1])
         if derived := self._derived.get(field):
-            derived.observe(value, column, _rows_of_each(len(value), places))
+            derived.observe(value, column, _rows_of_each(cells, places))
         value = by_row(value)
         if derived and self._attributes[field].derive == "age" and "decided_on" in self._columns:
-            value = derived.bands(value, self.parse_field("decided_on", cells)[0], cells.frame["row"])
+            value = derived.bands(value, self.parse_field("decided_on", cells)[0], cells)
         if places is not None:
             is_filled = places.is_not_null() if is_filled.all() else is_filled.gather(places).fill_null(False)
         return [value.alias(field), is_filled.alias(filled_flag(field)), *flags]
@@ -240,10 +242,10 @@ def _amount(column: RawColumn, numbers: NumberParser) -> pl.Series:
     return numbers.parse(replace(column, text=column.text.str.strip_suffix("%").str.strip_chars_end()))
 
 
-def _rows_of_each(values: int, places: pl.Series | None) -> pl.Series:
-    """The number of rows that hold each value, given each row's place among them; one each without `places`."""
+def _rows_of_each(cells: RawBatch, places: pl.Series | None) -> pl.Series:
+    """The number of rows that hold each value, given each row's place among them, if values are shared."""
     if places is None:
-        return pl.repeat(1, values, eager=True)
+        return cells.weights
     return places.drop_nulls().unique_counts().cast(pl.Int64)  # the values are in the order of their first rows
 
 

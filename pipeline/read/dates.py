@@ -35,7 +35,7 @@ _DAYS = [
 # Excel's day numbers from 2013 to 2036. Others could be day, month and year with the first zero lost.
 _SERIAL = re.compile(r"(4(?:1[3-9]|[2-9]\d)\d\d)(?:[.,]\d+)?")
 _SERIAL_ZERO = date(1899, 12, 30)
-_UNIX_TIME = r"^1[0-9]{9}(?:[0-9]{3}|\.[0-9]+)?$"
+UNIX_TIME = r"^1[0-9]{9}(?:[0-9]{3}|\.[0-9]+)?$"
 
 _TIME_OF_DAY_START = r"(?:[Tt:]|,? +(?:ore +)?)[0-9]{1,2}[:.][0-9]{2}|-[0-9]{2}\.[0-9]{2}\.[0-9]{2}"
 _TIME_OF_DAY = (
@@ -45,7 +45,7 @@ _TIME_OF_DAY = (
 )
 _COMMON_TIMESTAMP = r"^[0-9/.-]{10}[T ][0-9]{2}:[0-9]{2}:[0-5][0-9](?:\.[0-9]+)?(?:[Z+-].*)?$"
 _MIDNIGHT = r"[T ]0?0[:.]00(?:[:.]00(?:[.,]0+)?)?$"
-_HAS_TIME = rf"{_TIME_OF_DAY_START}|{_UNIX_TIME}|^[0-9]{{5}}[.,][0-9]*[1-9]"
+_HAS_TIME = rf"{_TIME_OF_DAY_START}|{UNIX_TIME}|^[0-9]{{5}}[.,][0-9]*[1-9]"
 _ZONE_MINUTES = {"z": 0, "utc": 0, "gmt": 0, "cet": 60, "cest": 120}
 _TIME_CODES = re.compile(r"%[HIM]")
 
@@ -102,7 +102,7 @@ class DateParser:
         if time_text is not None:
             days = self._shift_to_local_day(days, time_text)
         if days.null_count() > text.null_count() and not self.time_format:
-            seconds = text.set(~text.str.contains(_UNIX_TIME), None).str.head(10).cast(pl.Int64)
+            seconds = text.set(~text.str.contains(UNIX_TIME), None).str.head(10).cast(pl.Int64)
             days = days.fill_null(self._local_day((seconds * 1_000).cast(pl.Datetime("ms"))))
         return days
 
@@ -166,7 +166,7 @@ class BirthDateParser(DateParser):
     log_format: str | None = None  # tried first, where there is no `time_format`
 
     def parse(self, column: RawColumn) -> pl.Series:
-        return self._parse_timestamps(column.text.set(column.text.str.contains(_UNIX_TIME), None), column)
+        return self._parse_timestamps(column.text.set(column.text.str.contains(UNIX_TIME), None), column)
 
     def _day(self, text: str, column: RawColumn) -> date | None:
         stated = _day_format(self.time_format or self.log_format or "")

@@ -7,7 +7,7 @@ from dataclasses import replace
 import polars as pl
 
 from equita.pipeline.read.ages import CENTURY, MAX_AGE, YEAR, age_bands, day_numbers
-from equita.pipeline.read.cells import RawColumn
+from equita.pipeline.read.cells import RawBatch, RawColumn
 from equita.pipeline.read.dates import FIRST_BIRTH_YEAR, BirthDateParser
 from equita.pipeline.read.tax_codes import decode_tax_codes, is_vat_number
 from equita.pipeline.read.text_values import merged
@@ -56,11 +56,11 @@ class Deriver:
         self._failed[others] += int(rows.filter(failed).filter(~is_company).sum())
         self._note_first(column.rows.filter(failed))
 
-    def bands(self, births: pl.Series, days: pl.Series, row_numbers: pl.Series) -> pl.Series:
+    def bands(self, births: pl.Series, days: pl.Series, cells: RawBatch) -> pl.Series:
         bands = age_bands(self._attribute, births, days)
-        impossible = row_numbers.filter(bands.is_null() & births.is_not_null() & days.is_not_null())
-        self._failed[IMPOSSIBLE_BIRTHS] += len(impossible)
-        self._note_first(impossible)
+        impossible = bands.is_null() & births.is_not_null() & days.is_not_null()
+        self._failed[IMPOSSIBLE_BIRTHS] += int(cells.weights.filter(impossible).sum())
+        self._note_first(cells.frame["row"].filter(impossible))
         return bands
 
     def _note_first(self, row_numbers: pl.Series) -> None:

@@ -11,7 +11,7 @@ from equita.schemas.errors import InputRefused
 
 NumberKind = Literal["probability", "count", "quantity"]
 
-_AMBIGUOUS = r"^[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}$"
+AMBIGUOUS = r"^[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}$"
 _CURRENCY = r"(?:[€$£]|(?i:euro?))"
 _GAP = r"[\s'’]"
 
@@ -55,7 +55,7 @@ class NumberParser:
         if not self.stated_mark and self.kind == "probability":
             return True
         if self._marks == {"."}:
-            return bool(self._first_ambiguous) or not column.text.str.contains(_AMBIGUOUS).any()
+            return bool(self._first_ambiguous) or not column.text.str.contains(AMBIGUOUS).any()
         return not column.text.str.contains(".", literal=True).any()
 
     def _parse_text(self, column: RawColumn) -> pl.Series:
@@ -82,7 +82,7 @@ class NumberParser:
         surely = as_comma & ~as_point
         if self.kind == "probability":  # never in the thousands
             return as_comma & digits.str.contains(",", literal=True).fill_null(False)
-        is_ambiguous = digits.str.contains(_AMBIGUOUS).fill_null(False)
+        is_ambiguous = digits.str.contains(AMBIGUOUS).fill_null(False)
         if self._first_ambiguous is None and is_ambiguous.any():
             first = is_ambiguous.arg_true()[0]
             self._first_ambiguous = column.rows[first], column.text[first]
@@ -109,7 +109,7 @@ class NumberParser:
                 return marks
             if self.kind == "count":
                 digits = column.text.set(column.is_number, None).unique()
-                if_grouped |= set(map(_other_mark, digits.filter(digits.str.contains(_AMBIGUOUS))))
+                if_grouped |= set(map(_other_mark, digits.filter(digits.str.contains(AMBIGUOUS))))
                 longest_whole = max([longest_whole, *map(len, digits.filter(digits.str.contains("^[1-9][0-9]*$")))])
         if not if_grouped:
             return set()

@@ -4,7 +4,7 @@ from collections import Counter
 
 import polars as pl
 
-from equita.pipeline.read.cells import shortened
+from equita.pipeline.read.cells import WEIGHT, RawBatch, shortened
 from equita.pipeline.read.rejection_advice import explain_rejection
 from equita.schemas.errors import InputRefused
 from equita.schemas.quarantine import QuarantineReason as Reason
@@ -22,12 +22,17 @@ class RejectionCounter:
         self._causes: Counter[tuple[str, str | None]] = Counter()
         self._examples: dict[tuple[str, str | None], tuple[int, str | None]] = {}
 
-    def add(self, accepted: pl.DataFrame, rejected: pl.DataFrame) -> None:
-        self._accepted += accepted.height
+    def add(self, accepted: pl.DataFrame, rejected: pl.DataFrame, cells: RawBatch) -> None:
+        """Count the good and the bad rows of `cells`."""
+        weight = pl.col("row").replace_strict(cells.frame["row"], cells.weights) if WEIGHT in cells.frame else None
+        size = pl.len() if weight is None else weight.sum()
+        self._accepted += accepted.select(size).item()
         if "n" in accepted:
             self._bad_cases += int(rejected["n"].sum())
             self._cases += int(rejected["n"].sum()) + int(accepted["n"].sum())
-        causes = rejected.group_by("reason", "column", maintain_order=True).agg(pl.len(), pl.first("row", "value"))
+        causes = rejected.group_by("reason", "column", maintain_order=True).agg(
+            size.alias("rows"), pl.first("row", "value")
+        )
         for reason, column, rows, row, value in causes.iter_rows():
             self._causes[reason, column] += rows
             self._examples.setdefault((reason, column), (row, value))

@@ -20,7 +20,8 @@ from equita.schemas.views.view import Tables
 GROUP_BIN_WIDTH = 1 / 4
 MAX_POSITION = 12  # a probability is clipped to it; points beyond it are a code such as 9999, and are left out
 FIRST_CASES = 200  # the days that hold this many set the scale of points
-_PRECISION = 10**6  # positions are summed as whole numbers, since a sum of fractions depends on its order
+QUANTILES = (0, 0.25, 0.5, 0.75, 1)  # of their points
+PRECISION = 10**6  # positions are summed as whole numbers, since a sum of fractions depends on its order
 _KEYS = ("bin", "selected", "explored", "positive")
 _SUMS = ("n", "position_sum", "live_position_sum")
 BIN_SUMS = ", ".join(f"sum({name}) AS {name}" for name in _SUMS)
@@ -31,6 +32,10 @@ class Histogram:
     name: str
     column: str  # of the cases: score or shadow
     by_group: bool
+
+    @property
+    def width(self) -> float:
+        return GROUP_BIN_WIDTH if self.by_group else CUTOFF_BIN_WIDTH
 
 
 def histograms(spec: Spec) -> list[Histogram]:
@@ -59,8 +64,8 @@ def binned_cases(
     cases: DuckDBPyRelation, spec: Spec, histogram: Histogram, scales: Mapping[str, Scale]
 ) -> DuckDBPyRelation:
     """Return the cases summed by time bucket, attributes, bin, decision and outcome. A late outcome is unknown."""
-    own, live = (_position_sql(column, spec, scales) for column in (histogram.column, "score"))
-    width = GROUP_BIN_WIDTH if histogram.by_group else CUTOFF_BIN_WIDTH
+    own, live = (position_sql(column, spec, scales) for column in (histogram.column, "score"))
+    width = histogram.width
     attributes = (name if histogram.by_group else f"NULL::VARCHAR AS {name}" for name in attribute_columns(spec))
     return (
         cases.project(f"*, {own} AS own_position, {live} AS live_position")
@@ -68,8 +73,8 @@ def binned_cases(
         .project(
             f"""{bucket_sql(spec)} AS bucket, {", ".join(attributes)}, floor(own_position / {width})::INTEGER AS bin,
                 selected, explored, CASE WHEN NOT late THEN positive END AS positive, n::DOUBLE AS n,
-                round(own_position * {_PRECISION}) * n AS position_sum,
-                round(live_position * {_PRECISION}) * n AS live_position_sum"""
+                round(own_position * {PRECISION}) * n AS position_sum,
+                round(live_position * {PRECISION}) * n AS live_position_sum"""
         )
         .aggregate(f"bucket, {', '.join([*attribute_columns(spec), *_KEYS])}, {BIN_SUMS}", "ALL")
     )
@@ -89,7 +94,7 @@ def count_score_bins(relations: CaseRelations, spec: Spec, names: Mapping[str, M
             summed.with_columns(window_start=rollup.window_start(spec.every))
             .group_by(keys)
             .agg(pl.sum(*_SUMS))
-            .with_columns(pl.col("position_sum", "live_position_sum") / _PRECISION)
+            .with_columns(pl.col("position_sum", "live_position_sum") / PRECISION)
             .sort(keys)
         )
     return {"points_bins": pl.DataFrame(), "shadow_bins": pl.DataFrame()} | frames
@@ -112,7 +117,8 @@ def _by_group(cells: DuckDBPyRelation, spec: Spec, names: Mapping[str, Mapping[P
     return pl.concat(frames)
 
 
-def _position_sql(column: str, spec: Spec, scales: Mapping[str, Scale]) -> str:
+def position_sql(column: str, spec: Spec, scales: Mapping[str, Scale]) -> str:
+    """Return SQL for the position of a column of the cases; NULL if it has none."""
     assert spec.score
     if spec.score.is_probability:
         log_odds = f"ln(greatest({column}, 1e-9) / greatest(1 - {column}, 1e-9))"
@@ -138,8 +144,7 @@ def scale_of(cases: pl.DataFrame) -> Scale | None:
     """Return the median and the interquartile range of `points`, each row counting `n` times."""
     ranked = cases.sort("points").with_columns(share=pl.col("n").cum_sum() / pl.col("n").sum())
     least, low, median, high, most = (
-        ranked["points"][min(int(ranked["share"].search_sorted(share)), len(ranked) - 1)]
-        for share in (0, 0.25, 0.5, 0.75, 1)
+        ranked["points"][min(int(ranked["share"].search_sorted(share)), len(ranked) - 1)] for share in QUANTILES
     )
     spread = high - low or (most - least) / 4  # on a short scale, half of the cases may share one value
     return Scale(median, spread) if spread else None
