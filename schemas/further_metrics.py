@@ -6,7 +6,7 @@ METRIC.squares of the counts.
 
 from typing import Literal
 
-from equita.schemas.spec import Spec
+from equita.schemas.spec import AmountSpec, Spec
 from equita.schemas.vocabulary import METRICS, Metric
 
 STAGE, AMOUNT, OVERRIDE = "stage", "amount", "override"
@@ -83,3 +83,9 @@ def kind_and_subject(name: str | None) -> tuple[str, str]:
     """Split a metric's name. The kind is empty for any but a further metric."""
     kind, colon, subject = (name or "").partition(":")
     return (kind, subject) if colon else ("", kind)
+
+
+def amount_of(name: str | None, spec: Spec) -> AmountSpec | None:
+    """The amount whose mean this metric is; None for any other."""
+    kind, subject = kind_and_subject(name)
+    return spec.amounts.get(subject) if kind == AMOUNT else None

@@ -59,6 +59,10 @@ class _AllPairsRow(AttributeWindowRow):
     pairs_beyond: Annotated[int | None, "Pairs of groups that are beyond the tolerance"]
     widest_gap: Annotated[float | None, "The widest gap of any assessable pair, which may not be the firmest"]
     groups_unassessed: Annotated[int | None, "Groups with too few cases, or people, to be compared"]
+    ratio: Annotated[float | None, "For a rate, with policy.min_ratio: group_low's over group_high's"]
+    ratio_low: Annotated[float | None, "Lower end of its interval"]
+    ratio_high: _High
+    on_ratio: Annotated[bool | None, "Whether only policy.min_ratio, not the tolerance, keeps it from being within"]
 
 
 @dataclass(frozen=True)

@@ -13,12 +13,14 @@ from equita.pipeline.core.measure.representation import representation
 from equita.pipeline.core.measure.segments import adjusted_gaps
 from equita.pipeline.core.measure.tipping import gap_tipping_points
 from equita.pipeline.core.measure.verdict_tables import verdict_tables
+from equita.pipeline.core.measure.whole_decision import whole_decision
 from equita.schemas.counts import Counts
 from equita.schemas.spec import Spec
 from equita.schemas.views.view import Tables
 
 
 def measure(counts: Counts, spec: Spec) -> Tables:
+    further = whole_decision(counts, spec)
     counts = with_people(counts)
     pairs = against_reference(counts.group_counts, counts.references, spec)
     raw_gaps = allow_for_matches(gaps(pairs, spec), counts, spec)
@@ -36,5 +38,5 @@ def measure(counts: Counts, spec: Spec) -> Tables:
     }
     return {
         name: table.sort([column for column in GROUP_COLUMNS if column in table.columns], maintain_order=True)
-        for name, table in tables.items()
+        for name, table in (tables | further).items()
     }

@@ -21,6 +21,9 @@ from equita.pipeline.core.measure.intervals import (
 )
 from equita.schemas.vocabulary import METRICS, Metric
 
+# A mean of 0 and ±1 varies at least as if this many cases were not 0. With none, its interval is then about Wilson's.
+_MIN_CHANGED = 4
+
 
 def repetition(metric: Metric, cells: CountArrays) -> Repetition | None:
     """Return how the people in the metric's denominator come back; None if its cases are taken as independent."""
@@ -75,6 +78,8 @@ class MeanEstimator:
         assert self.metric.squares
         total, cases = fraction(self.metric, cells)
         mean, repeated = Mean.from_sums(total, cells[self.metric.squares], cases), repetition(self.metric, cells)
+        if self.metric.unit == "share":
+            mean = mean._replace(variance=np.maximum(mean.variance, ratio(_MIN_CHANGED, cases**2)))
         return repeated.widen(mean) if repeated else mean
 
 

@@ -19,9 +19,10 @@ from equita.pipeline.core.measure.count_arrays import (
 from equita.pipeline.core.measure.estimators import estimator_of
 from equita.pipeline.core.measure.intervals import Estimate, Floats, ratio
 from equita.pipeline.core.measure.tolerance import excesses, ratio_limit, tolerances, verdicts
+from equita.schemas.further_metrics import amount_of
 from equita.schemas.spec import Spec
 from equita.schemas.views.measures import GAPS
-from equita.schemas.vocabulary import ALPHA, Metric, Reason, Verdict
+from equita.schemas.vocabulary import ALPHA, METRICS, Metric, Reason, Verdict
 
 # Nearer to the tolerance than this, no realistic number of cases settles a gap.
 _MIN_MARGIN = 0.001
@@ -88,10 +89,11 @@ def cases_needed(
 
 
 def gaps(pairs: ReferencePairs, spec: Spec) -> pl.DataFrame:
-    return pl.concat(_one_metric(metric, pairs, spec) for metric in published_metrics(spec))
+    return pl.concat(metric_gaps(metric, pairs, spec) for metric in published_metrics(spec))
 
 
-def _one_metric(metric: Metric, pairs: ReferencePairs, spec: Spec) -> pl.DataFrame:
+def metric_gaps(metric: Metric, pairs: ReferencePairs, spec: Spec) -> pl.DataFrame:
+    """Return one metric's rows of the view `gaps`. A further metric gets no `cases_needed`."""
     sides = pairs.group, pairs.reference
     known = np.nan if obstacle(metric, spec) else 1
     no_verdict = verdict_obstacle(metric, spec)
@@ -99,13 +101,16 @@ def _one_metric(metric: Metric, pairs: ReferencePairs, spec: Spec) -> pl.DataFra
     ours, theirs = (fraction(metric, side) for side in sides)
     fewest = np.minimum(*(people(metric, side) for side in sides))
     tolerance, limit = tolerances(pairs.keys, spec), ratio_limit(metric, *sides, pairs.alpha, spec.min_ratio)
+    if amount := amount_of(metric.name, spec):
+        tolerance = np.full_like(tolerance, amount.tolerance)
     verdict = verdicts(gap, (fewest >= spec.min_cases) & (not no_verdict), tolerance, limit)
     undecided = verdict == Verdict.INCONCLUSIVE
     needed = np.full(len(verdict), np.nan)
-    first, second = (take(side, undecided) for side in sides)
-    needed[undecided] = cases_needed(
-        metric, first, second, pairs.alpha[undecided], tolerance[undecided], spec.min_ratio
-    )
+    if metric.name in METRICS:
+        first, second = (take(side, undecided) for side in sides)
+        needed[undecided] = cases_needed(
+            metric, first, second, pairs.alpha[undecided], tolerance[undecided], spec.min_ratio
+        )
     reason = np.select(
         [
             awaiting_outcomes(metric, pairs.group) | awaiting_outcomes(metric, pairs.reference),

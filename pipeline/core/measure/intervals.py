@@ -99,16 +99,16 @@ class Mean(NamedTuple):
 
 
 def student(mean: Mean, alpha: ArrayLike) -> Estimate:
-    return _t_interval(mean.value, mean.variance, mean.n - 1, alpha)
+    return t_interval(mean.value, mean.variance, mean.n - 1, alpha)
 
 
 def welch(first: Mean, second: Mean, alpha: ArrayLike) -> Estimate:
     """Return `first` minus `second`, with Welch's interval for unequal variances."""
     variance = first.variance + second.variance
     freedom = ratio(variance**2, ratio(first.variance**2, first.n - 1) + ratio(second.variance**2, second.n - 1))
-    return _t_interval(first.value - second.value, variance, np.where(variance == 0, 1, freedom), alpha)
+    return t_interval(first.value - second.value, variance, np.where(variance == 0, 1, freedom), alpha)
 
 
-def _t_interval(value: Floats, variance: Floats, freedom: Floats, alpha: ArrayLike) -> Estimate:
+def t_interval(value: Floats, variance: Floats, freedom: Floats, alpha: ArrayLike) -> Estimate:
     half_width = -stdtrit(freedom, np.asarray(alpha) / 2) * np.sqrt(variance)
     return Estimate(value, value - half_width, value + half_width)

@@ -25,7 +25,7 @@ from equita.schemas.views.measures import ADJUSTED_GAPS
 from equita.schemas.vocabulary import METRICS, Metric, Reason, Verdict
 
 # With less than this share of the cases in segments that hold both groups, the gap says little about the whole.
-_MIN_COVERAGE = 0.5
+MIN_COVERAGE = 0.5
 
 
 def adjusted_gaps(counts: Counts, raw_gaps: pl.DataFrame, spec: Spec) -> pl.DataFrame:
@@ -72,7 +72,7 @@ def _one_metric(metric: Metric, pairs: ReferencePairs, spec: Spec) -> pl.DataFra
         limit = limit._replace(first=weighted(limit.first), second=weighted(limit.second))
     ours, theirs = fraction(metric, pairs.group), fraction(metric, pairs.reference)
     enough = np.minimum(people_compared(pairs.group), people_compared(pairs.reference)) >= spec.min_cases
-    verdict = verdicts(gap, enough & (coverage >= _MIN_COVERAGE), tolerances(keys, spec), limit)
+    verdict = verdicts(gap, enough & (coverage >= MIN_COVERAGE), tolerances(keys, spec), limit)
     reason = np.select(
         [coverage == 0, verdict == Verdict.NOT_ASSESSABLE, verdict == Verdict.INCONCLUSIVE],
         [Reason.NO_CASES, Reason.TOO_FEW_CASES, Reason.INTERVAL_TOO_WIDE],

@@ -34,7 +34,7 @@ def verdict_tables(counts: Counts, spec: Spec) -> Tables:
     tipping_points: list[WindowColumns] = []
     checks: list[WindowColumns] = []
     is_short = counts.group_counts["grain"].is_in(SHORT_GRAINS).to_numpy()
-    for attribute, rows, windows in _alike_windows(counts, spec):
+    for attribute, rows, windows in alike_windows(counts, spec):
         groups, stated = np.array(windows.groups, object).reshape(len(rows), -1), spec.attributes.get(attribute)
         comparisons = {name: windows.comparison(name) for name in CRITERIA}
         judgements = {name: judge_windows(comparisons[name], groups) for name in CRITERIA}
@@ -54,15 +54,17 @@ def verdict_tables(counts: Counts, spec: Spec) -> Tables:
                 found = detection_checks(comparison.at(assessed), own["verdict"], groups[assessed], stated.detection)
                 checks.append(own | found)
     keys = counts.group_counts.select(KEY_COLUMNS)
-    judged_criteria = _joined(measures.CRITERIA, criteria, keys, alpha=pl.Float64())
+    judged_criteria = joined_windows(measures.CRITERIA, criteria, keys, alpha=pl.Float64())
     return {
         "criteria": _with_cases_needed(judged_criteria, counts.group_counts, spec),
-        "tipping_points": measures.TIPPING_POINTS.conform(_joined(measures.TIPPING_POINTS, tipping_points, keys)),
-        "detection_checks": measures.DETECTION_CHECKS.conform(_joined(measures.DETECTION_CHECKS, checks, keys)),
+        "tipping_points": measures.TIPPING_POINTS.conform(
+            joined_windows(measures.TIPPING_POINTS, tipping_points, keys)
+        ),
+        "detection_checks": measures.DETECTION_CHECKS.conform(joined_windows(measures.DETECTION_CHECKS, checks, keys)),
     }
 
 
-def _alike_windows(counts: Counts, spec: Spec) -> Iterator[tuple[str, NDArray[np.intp], WindowCounts]]:
+def alike_windows(counts: Counts, spec: Spec) -> Iterator[tuple[str, NDArray[np.intp], WindowCounts]]:
     """Yield batches of windows that share an attribute, rules and a number of groups, with the first row of each."""
     few_matched, bands = few_matched_keys(counts.registry_matches, spec), counts.score_counts["score_low"].n_unique()
     keys = counts.group_counts.select(GROUP_COLUMNS).with_row_index("row")
@@ -92,7 +94,9 @@ def _roles(chosen: str, judgements: dict[str, WindowColumns]) -> WindowColumns:
     return roles | {chosen: np.full(windows, Role.CHOSEN, object)}
 
 
-def _joined(view: View[Any], parts: list[WindowColumns], keys: pl.DataFrame, **others: pl.DataType) -> pl.DataFrame:
+def joined_windows(
+    view: View[Any], parts: list[WindowColumns], keys: pl.DataFrame, **others: pl.DataType
+) -> pl.DataFrame:
     """Return the view's columns and the `others` from all the parts, window by window."""
 
     def column(name: str) -> list[Any]:
