@@ -6,10 +6,12 @@ import jinja2
 
 from equita.schemas.settings import Policy
 from equita.schemas.views.measures import CriterionVerdict, GroupMetric
+from equita.schemas.views.whole_decision import MetricVerdict
 
 
 def write_notebook_html(
     verdicts: Sequence[CriterionVerdict],
+    further: Sequence[MetricVerdict],
     charts: Mapping[tuple[str, str, int], Sequence[GroupMetric]],
     policy: Policy,
     warnings: Sequence[str],
@@ -17,4 +19,6 @@ def write_notebook_html(
     """`charts` has the rates to draw, by attribute, metric and the number of groups that are too small to draw."""
     loader = jinja2.PackageLoader("equita.templates", "")
     template = jinja2.Environment(loader=loader, autoescape=True).get_template("notebook.html.j2")
-    return template.render(verdicts=verdicts, charts=charts, tolerance=policy.tolerance, warnings=warnings)
+    return template.render(
+        verdicts=verdicts, further=further, charts=charts, tolerance=policy.tolerance, warnings=warnings
+    )

@@ -17,6 +17,9 @@ class Verdict(StrEnum):
     NOT_ASSESSABLE = "not_assessable"
 
 
+WORST_FIRST = (Verdict.BEYOND, Verdict.INCONCLUSIVE, Verdict.NOT_ASSESSABLE, Verdict.WITHIN)
+
+
 class Role(StrEnum):
     CHOSEN = "chosen"
     SACRIFICED = "sacrificed"

@@ -22,6 +22,7 @@ from equita.pipeline.store.alert_views import monitoring_views
 from equita.pipeline.store.breakdown import count_store_breakdown
 from equita.pipeline.store.data_quality_views import data_quality_views
 from equita.pipeline.store.remedy_results import remedy_tables
+from equita.schemas.amounts_alone import without_decision
 from equita.schemas.counts import OPTIONAL
 from equita.schemas.settings import Settings
 from equita.schemas.views import whole_decision
@@ -73,7 +74,7 @@ def compute(store: Store, settings: Settings, as_of: date, stopwatch: Stopwatch)
     tables = unused | counts.tables | figures | loading_views(store, settings, as_of)
     tables |= data_quality_views(store, settings, counts, as_of, breakdown.counts)
     tables |= monitoring_views(store, settings) | remedy_tables(store, settings)
-    return tables | {RUNS.name: _runs_with_this_one(store, settings, as_of, stopwatch)}
+    return without_decision(tables, settings.spec) | {RUNS.name: _runs_with_this_one(store, settings, as_of, stopwatch)}
 
 
 def _runs_with_this_one(store: Store, settings: Settings, as_of: date, stopwatch: Stopwatch) -> pl.DataFrame:

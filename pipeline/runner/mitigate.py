@@ -29,6 +29,10 @@ _HOW_TO_APPLY = (
 
 
 def mitigate(settings: Settings) -> None:
+    if not settings.has_decision:
+        raise UsageError(
+            f"mitigate changes who gets a yes or a no, and {settings.file.name} has amounts alone. Add [decision]."
+        )
     last_run(settings)  # before the store is opened, which would create one
     with open_store(settings) as store:
         as_of = last_run(settings)["as_of"]

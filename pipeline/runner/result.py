@@ -1,5 +1,6 @@
 """What the Python API returns: the published views, the warnings, and a way to write the report."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from os import PathLike
 from pathlib import Path
@@ -13,6 +14,7 @@ from equita.schemas.settings import Settings
 from equita.schemas.views import PUBLISHED
 from equita.schemas.views.measures import CRITERIA, GROUP_METRICS, CriterionVerdict
 from equita.schemas.views.view import Tables
+from equita.schemas.views.whole_decision import METRIC_VERDICTS
 
 
 class Result:
@@ -53,10 +55,13 @@ class Result:
         return CRITERIA.rows(self._tables, grain="all", role="chosen")
 
     def __repr__(self) -> str:
-        verdicts = {row.attribute: row.verdict for row in self._verdicts()}
-        return (
-            f"<Result: {self._settings.policy.criterion} over the whole log {verdicts}, {len(self.warnings)} warnings>"
-        )
+        verdicts: dict[str, dict[str, str]] = defaultdict(dict)
+        for row in self._verdicts():
+            verdicts[row.criterion][row.attribute] = row.verdict
+        for further in METRIC_VERDICTS.rows(self._tables, grain="all", role="chosen"):
+            verdicts[further.metric][further.attribute] = further.verdict
+        judged = (f"{name} over the whole log {by_attribute}, " for name, by_attribute in verdicts.items())
+        return f"<Result: {''.join(judged)}{len(self.warnings)} warnings>"
 
     def _repr_html_(self) -> str:
         from equita.reports.notebook import write_notebook_html
@@ -69,4 +74,8 @@ class Result:
                 rates = GROUP_METRICS.rows(self._tables, grain="all", **key)
                 enough = [rate for rate in rates if (rate.denominator or 0) >= policy.min_cases]
                 charts[verdict.attribute, key["metric"], len(rates) - len(enough)] = enough
-        return write_notebook_html([row for row in verdicts if row.role != "other"], charts, policy, self.warnings)
+        stated, further = (
+            [row for row in verdicts if row.role != "other"],
+            METRIC_VERDICTS.rows(self._tables, grain="all"),
+        )
+        return write_notebook_html(stated, further, charts, policy, self.warnings)

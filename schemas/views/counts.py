@@ -116,7 +116,7 @@ class RegistryMatch(WindowRow):
     """With [people]: the cases whose person is in the registry, by decision. The others are 'non dichiarato' in the
     attributes that it gives. Cases that were archived before there was a registry are not here."""
 
-    decision: Annotated[str, "yes or no"]
+    decision: Annotated[str, "yes or no; all in a log of amounts alone"]
     n: Cases
     matched: Annotated[int, "Those whose log.person is a key of the registry"]
     share: Annotated[float, "matched / n"]

@@ -139,6 +139,13 @@ EXAMPLE_LOGS = {
         "fidi/2024.csv": "pratica;cliente;data;delibera;area\nA1;00042;13/04/2024;accolta;Sud\n",
         "anagrafica/clienti.csv": f"ndg;codice_fiscale;nascita\n00042;{tax_code('ZZZYYY60A41Z404')};1960-01-01\n",
     },
+    "overrides.toml": {
+        "delibere.csv": "pratica;data;filiale;esito_modello;delibera;sesso\nA1;13/04/2024;Bari;rosso;accolta;F\n"
+    },
+    "stages.toml": {"selezione.csv": "candidatura;data;cv;prova;assunzione;genere\n1;13/04/2024;sì;superata;sì;F\n"},
+    "amounts.toml": {
+        "preventivi.csv": "preventivo;data;classe;premio;provincia_di_nascita\n1;13/04/2024;14;1.250 €;Napoli\n"
+    },
     "hiring.toml": {
         "candidature.xlsx": workbook(
             {
@@ -159,5 +166,6 @@ def test_each_example_runs_on_the_log_that_it_describes(audit, example):
         audit.write(content, name)
     audit.run()
     cells = "SELECT DISTINCT n, selected, tp FROM group_counts WHERE grain = 'all'"
-    assert audit.sql(cells) == [(1, 1, int(audit.settings.outcome is not None))]
+    decided = (1, int(audit.settings.outcome is not None)) if audit.settings.has_decision else (None, None)
+    assert audit.sql(cells) == [(1, *decided)]
     assert not audit.sql("FROM groups WHERE group_name = 'non dichiarato'")

@@ -16,11 +16,15 @@ from equita.pipeline.core.measure.verdict_tables import verdict_tables
 from equita.pipeline.core.measure.whole_decision import whole_decision
 from equita.schemas.counts import Counts
 from equita.schemas.spec import Spec
+from equita.schemas.views import measures
 from equita.schemas.views.view import Tables
 
 
 def measure(counts: Counts, spec: Spec) -> Tables:
     further = whole_decision(counts, spec)
+    if not spec.has_decision:
+        unused = {view.name: view.frame() for view in measures.VIEWS}
+        return _sorted(unused | {"representation": representation(with_people(counts), spec)} | further)
     counts = with_people(counts)
     pairs = against_reference(counts.group_counts, counts.references, spec)
     raw_gaps = allow_for_matches(gaps(pairs, spec), counts, spec)
@@ -36,7 +40,11 @@ def measure(counts: Counts, spec: Spec) -> Tables:
         "representation": representation(counts, spec),
         "weights": weights(counts.group_counts, spec),
     }
+    return _sorted(tables | further)
+
+
+def _sorted(tables: Tables) -> Tables:
     return {
         name: table.sort([column for column in GROUP_COLUMNS if column in table.columns], maintain_order=True)
-        for name, table in (tables | further).items()
+        for name, table in tables.items()
     }
