@@ -99,7 +99,9 @@ def _words(custom: Path | None) -> dict[str, Any]:
 
 @jinja2.pass_context
 def _points(context: Context, gap: float | None, signed: bool = False, tolerance: float | None = None) -> str:
-    return italian.points(gap, signed, tolerance or context["settings"].policy.tolerance)
+    settings = context["settings"]
+    of_attributes = (stated.tolerance for stated in settings.attributes.values())
+    return italian.points(gap, signed, tolerance or settings.policy.tolerance, *of_attributes)
 
 
 def _with_words(method: Callable[..., str]) -> Callable[..., str]:

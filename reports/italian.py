@@ -39,9 +39,9 @@ def percent(share: float | None, digits: int = 1) -> str:
     return MISSING if share is None else number(100 * share, digits, marks=(0, 100)) + "%"
 
 
-def points(gap: float | None, signed: bool = False, tolerance: float | None = None) -> str:
-    """A gap in percentage points, which never seems to lie on the wrong side of the tolerance."""
-    marks = (100 * tolerance, -100 * tolerance) if tolerance else ()
+def points(gap: float | None, signed: bool = False, tolerance: float | None = None, *others: float) -> str:
+    """A gap in percentage points, which never seems to lie on the wrong side of a tolerance."""
+    marks = [side * limit for limit in (tolerance, *others) if limit for side in (100, -100)]
     return MISSING if gap is None else number(100 * gap, 1, signed, marks)
 
 

@@ -33,7 +33,7 @@ class Plots:
     def __init__(self, findings: Findings, spec: Spec, words: Mapping[str, Any]) -> None:
         self._trend, self._grain, self._words = findings.trend, spec.every, words
         self._compared = (*findings.groups.attributes, *findings.groups.intersections)
-        self._tolerance = (-spec.tolerance, spec.tolerance)
+        self._spec = spec
         self._positions = {start: position for position, start in enumerate(findings.trend.windows)}
         self._styled: dict[str, dict[str, int]] = defaultdict(dict)
         for entry in self._compared:
@@ -50,7 +50,8 @@ class Plots:
         """The axis of every table's intervals. That of a group too small for a verdict would squeeze the others."""
         gaps = [line.gap for entry in self._compared for table in entry.comparisons for line in table.lines if line.gap]
         ends = ((gap.gap,) if gap.verdict == Verdict.NOT_ASSESSABLE else (gap.ci_low, gap.ci_high) for gap in gaps)
-        return Axis.spanning([*self._tolerance, *(end for pair in ends for end in pair)], "points")
+        bands = (self._band(entry.name) for entry in self._compared)
+        return Axis.spanning([end for pair in (*bands, *ends) for end in pair], "points")
 
     def calibration(self, drawn: CalibrationCurves, beside: Iterable[CalibrationCurves], is_probability: bool) -> Plot:
         every = [points for each in beside for points in each.curves.values()]
@@ -62,8 +63,11 @@ class Plots:
         return Plot(Axis.spanning(scores, "number"), Axis.spanning([0, *rates], "percent"), series)
 
     def tipping(self, curve: TippingCurve, beside: Sequence[TippingCurve]) -> Plot:
-        band, detection = self._tolerance if curve.tipping.target == "verdict" else None, curve.tipping.detection
-        bands = [end for each in beside if each.tipping.target == "verdict" for end in self._tolerance]
+        tipping, detection = curve.tipping, curve.tipping.detection
+        band = self._band(tipping.attribute) if tipping.target == "verdict" else None
+        bands = [
+            end for each in beside if each.tipping.target == "verdict" for end in self._band(each.tipping.attribute)
+        ]
         return Plot(
             Axis.spanning([*(each.points[0].x for each in beside), 1], "percent"),
             Axis.spanning([0, *bands, *heights(each.points for each in beside)], "points"),
@@ -72,12 +76,12 @@ class Plots:
             flags=((detection, percent(detection, 0)),) if detection else (),
         )
 
-    def frontier(self, curves: CurvesByName) -> Plot:
+    def frontier(self, attribute: str, curves: CurvesByName) -> Plot:
         series = tuple(
             Series(tuple(p._replace(x=100 * p.x) for p in points), kind in _SWEPT, style=style, colour=_GREY)
             for style, (kind, points) in enumerate(curves.items())
         )
-        band = (0, 100 * self._tolerance[1])
+        band = (0, 100 * self._spec.tolerance_of(attribute))
         gaps = Axis.spanning([*band, *(point.x for one in series for point in one.points)], "number")
         return Plot(gaps, Axis.spanning(heights(curves.values()), "percent"), series, x_band=band)
 
@@ -87,9 +91,10 @@ class Plots:
 
     def gap_trend(self, gap: GapTrend) -> Plot:
         every = (points for each in self._trend.gaps for points in each.curves.values())
-        y = Axis.spanning([*self._tolerance, *heights(every)], "points")
+        bands = (end for each in self._trend.gaps for end in self._band(each.attribute))
+        y = Axis.spanning([*bands, *heights(every)], "points")
         series = self._of_groups(gap.attribute, gap.curves, len(self._positions) <= _MAX_MARKERS)
-        return self._over_time(series, y, METRICS[gap.metric].needs_outcomes, gap.alerts, self._tolerance)
+        return self._over_time(series, y, METRICS[gap.metric].needs_outcomes, gap.alerts, self._band(gap.attribute))
 
     def score_trend(self, group: str) -> Plot:
         """One group's scores and outcomes, both in its colour."""
@@ -98,6 +103,9 @@ class Plots:
         curves = self._trend.scores[group]
         series = Series(curves["score"], True, markers, 2, colour), Series(curves["outcome"], True, markers, 0, colour)
         return self._over_time(series, Axis.spanning(heights(every), "percent"), True, (), None)
+
+    def _band(self, attribute: str) -> tuple[float, float]:
+        return -self._spec.tolerance_of(attribute), self._spec.tolerance_of(attribute)
 
     def _of_groups(self, attribute: str, curves: CurvesByName, markers: bool) -> tuple[Series, ...]:
         return tuple(Series(points, True, markers, self.style(attribute, group)) for group, points in curves.items())

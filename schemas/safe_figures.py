@@ -84,7 +84,7 @@ class SafeFigures:
     as_of: date
     days: tuple[date, date] | None  # the log's first and last decision
     # Selection rates are those of the period. Whatever needs outcomes comes from `outcomes`: the same object when
-    # the period is mature (or no period is), else the latest mature period of the same length.
+    # the period is mature (or no period is), else its mature months, or the latest mature period of the same length.
     decisions: PeriodFigures
     outcomes: PeriodFigures
     # The periods before those two; an attribute whose figures there would expose a small group is left out.

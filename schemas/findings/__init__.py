@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from equita.schemas.findings.choice import ChoiceSection
 from equita.schemas.findings.groups import CountsSection, GroupsSection
+from equita.schemas.findings.lottery import LotterySection
 from equita.schemas.findings.monitoring import AlertsSection, TrendSection
 from equita.schemas.findings.outcome import OutcomeSection, SourcesSection
 from equita.schemas.findings.provenance import EditionSection, LoadsSection
@@ -26,6 +27,7 @@ class Findings:
     trend: TrendSection
     outcome: OutcomeSection
     sources: SourcesSection
+    lottery: LotterySection
     remedies: RemediesSection
     individual: IndividualSection
     loads: LoadsSection

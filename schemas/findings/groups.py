@@ -62,11 +62,25 @@ class CalibrationCurves(NamedTuple):
     groups_left_out: int
 
 
+class ScoreFit(NamedTuple):
+    """A group's mean probability and its share of positives, among its cases that have both a score and an outcome."""
+
+    group: str
+    predicted: float
+    observed: float
+
+
+class Miscalibration(NamedTuple):
+    worst: ScoreFit  # off by more than the tolerance, and beyond chance
+    best: ScoreFit | None  # the other group whose score fits best
+
+
 @dataclass(frozen=True)
 class CountsSection:
     groups: tuple[GroupRates, ...]
     total_groups: int
     metrics: tuple[str, ...]  # those known for some group
     calibration: tuple[CalibrationCurves, ...]
+    miscalibrated: Mapping[str, Miscalibration]  # by attribute
     fewest_in_band: int
     bands_withheld: bool

@@ -52,6 +52,7 @@ class Closure(NamedTuple):
 class AlertsSection:
     open: tuple[Alert, ...]  # the gravest first, less those that rested on an unloaded file
     of_kind: Mapping[str, tuple[Alert, ...]]  # the same, by kind
+    later: tuple[Alert, ...]  # the open ones on decisions after the period, which no other field holds
     incidents: tuple[OpenIncident, ...]  # the gravest first, and last those that rested on an unloaded file
     causes: Mapping[int, IncidentCause]  # by open incident
     unassigned: int  # open incidents that the data still support

@@ -74,6 +74,7 @@ class RemediesSection:
     status: views.MitigationStatus | None  # None if `equita mitigate` has no valid result
     choices: Mapping[tuple[str, str], RemedyChoice]  # by attribute and criterion
     comparison: RemedyComparison | None
+    estimated: tuple[str, ...]  # the criteria whose gaps rest on the lottery, and have no verdict in the report
     other_attributes: tuple[str, ...]
     proxy_status: views.MitigationStatus | None
     proxies: tuple[AttributeProxies, ...]

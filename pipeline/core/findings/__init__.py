@@ -9,6 +9,7 @@ from equita.pipeline.core.findings.groups import find_groups
 from equita.pipeline.core.findings.individual import find_individual
 from equita.pipeline.core.findings.left_out import find_left_out
 from equita.pipeline.core.findings.loads import find_loads
+from equita.pipeline.core.findings.lottery import find_lottery
 from equita.pipeline.core.findings.outcome import find_outcome
 from equita.pipeline.core.findings.pockets import find_pockets
 from equita.pipeline.core.findings.ranked import rank_findings
@@ -46,6 +47,7 @@ def find_all(data: SafeFigures) -> Findings:
         outcome=outcome,
         sources=find_sources(data, summary.lead.attribute, outcome),
         remedies=find_remedies(data, summary.verdicts),
+        lottery=find_lottery(data),
         individual=find_individual(data),
         loads=loads,
         counts=find_counts(data),

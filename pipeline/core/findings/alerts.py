@@ -22,6 +22,8 @@ def find_alerts(data: SafeFigures) -> AlertsSection:
         return _GRAVEST_FIRST.index(alert.kind), crossed, alert.metric != "selection_rate", -moved, alert.id
 
     ranked = sorted(views.ALERTS.rows(tables), key=lambda alert: (bool(alert.unloaded_file), rank(alert)))
+    later = [alert for alert in ranked if _is_later(data, alert)]
+    ranked = [alert for alert in ranked if alert not in later]
     still_open = tuple(alert for alert in ranked if alert.status == Status.OPEN and not alert.unloaded_file)
     closed = [alert for alert in ranked if alert.status == Status.CLOSED]
     incidents = open_incidents(data, [alert for alert in ranked if alert.status == Status.OPEN])
@@ -37,6 +39,7 @@ def find_alerts(data: SafeFigures) -> AlertsSection:
     return AlertsSection(
         open=still_open,
         of_kind=of_kind,
+        later=tuple(alert for alert in later if alert.status == Status.OPEN and not alert.unloaded_file),
         incidents=incidents,
         causes={entry.incident.id: entry.cause for entry in incidents if entry.cause},
         unassigned=sum(not entry.incident.owner for entry in supported),
@@ -53,6 +56,20 @@ def find_alerts(data: SafeFigures) -> AlertsSection:
         checks={check.value: _coverage(views.MONITOR_CHECKS.rows(tables, check_name=check)) for check in Check},
         advice={must: found for must in (True, False) if (found := [a.setting for a in advice if a.required == must])},
     )
+
+
+def _is_later(data: SafeFigures, alert: views.Alert) -> bool:
+    """Whether it is about decisions after the report's period.
+
+    A drift that was noticed later is not, if it had begun and its gap in the period is beyond the tolerance.
+    """
+    end = data.decisions.period.end
+    if not (end and alert.raised_in and alert.raised_in > end):
+        return False
+    had_begun = alert.kind in (Kind.FEEDBACK_LOOP, Kind.DRIFT) and alert.started_in and alert.started_in <= end
+    if not (had_begun and alert.metric in METRICS):
+        return True
+    return not GAPS.row(figures_of_metric(data, alert.metric).tables, **_series(alert), verdict=Verdict.BEYOND)
 
 
 def _records_shaped(risk: LoopRisk) -> RecordsShaped:

@@ -2,7 +2,7 @@
 
 from equita.pipeline.core.findings.ranking import ranked_groups, table_groups
 from equita.schemas.findings.common import Point
-from equita.schemas.findings.groups import CalibrationCurves, CountsSection, GroupRates
+from equita.schemas.findings.groups import CalibrationCurves, CountsSection, GroupRates, Miscalibration, ScoreFit
 from equita.schemas.safe_figures import SafeFigures
 from equita.schemas.views.counts import GROUP_COUNTS, SCORE_COUNTS
 from equita.schemas.views.measures import CALIBRATION, GROUP_METRICS
@@ -10,6 +10,7 @@ from equita.schemas.vocabulary import METRICS
 
 _MAX_GROUPS = 110  # Italy's provinces fit
 _MAX_CURVES = 3
+_STANDARD_ERRORS = 3
 _RATES = tuple(m.name for m in METRICS.values() if m.is_rate and m.needs_outcomes and not m.restates)
 
 
@@ -24,6 +25,7 @@ def find_counts(data: SafeFigures) -> CountsSection:
         total_groups=sum(len(ranked_groups(data, attribute)) for attribute in attributes),
         metrics=tuple(metric for metric in _RATES if metric in known),
         calibration=tuple(filter(None, (_calibration(data, attribute, fewest) for attribute in attributes))),
+        miscalibrated={name: found for name in attributes if (found := _miscalibration(data, name, fewest))},
         fewest_in_band=fewest,
         bands_withheld=sum(row.scored for row in counts) > sum(row.n for row in bands),
     )
@@ -36,6 +38,26 @@ def _groups(data: SafeFigures, attribute: str) -> list[GroupRates]:
         GroupRates(attribute, group, selection.get(group), {m: of[group] for m, of in rates.items() if group in of})
         for group in table_groups(data, attribute, _MAX_GROUPS)
     ]
+
+
+def _miscalibration(data: SafeFigures, attribute: str, fewest: int) -> Miscalibration | None:
+    if not (data.spec.score and data.spec.score.is_probability):
+        return None
+    fits, off = [], []
+    for row in GROUP_COUNTS.rows(data.outcomes.tables, attribute=attribute):
+        if (cases := row.scored_positive + row.scored_negative) >= fewest:
+            predicted = (row.score_sum_positive + row.score_sum_negative) / cases
+            fits.append(fit := ScoreFit(row.group_name, predicted, row.scored_positive / cases))
+            noise = _STANDARD_ERRORS * (abs(predicted * (1 - predicted)) / cases) ** 0.5
+            off += [fit] if _error(fit) > max(data.spec.tolerance_of(attribute), noise) else []
+    if not off:
+        return None
+    worst = max(off, key=_error)
+    return Miscalibration(worst, min((fit for fit in fits if fit != worst), key=_error, default=None))
+
+
+def _error(fit: ScoreFit) -> float:
+    return abs(fit.predicted - fit.observed)
 
 
 def _calibration(data: SafeFigures, attribute: str, fewest: int) -> CalibrationCurves | None:

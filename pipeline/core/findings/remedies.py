@@ -7,21 +7,23 @@ from equita.schemas.findings.remedies import AttributeProxies, RemediesSection, 
 from equita.schemas.safe_figures import SafeFigures
 from equita.schemas.views import remedies as views
 from equita.schemas.views.remedies import Remedy
-from equita.schemas.vocabulary import CRITERIA, Verdict
+from equita.schemas.vocabulary import CRITERIA, METRICS, Verdict
 
 _MAX_GROUP_COLUMNS = 4
 _MAX_PROXIES_NAMED = 3
+_NEED_REFUSALS = tuple(c for c in CRITERIA if any("no" in METRICS[m].needs_outcomes_of for m in CRITERIA[c].metrics))
 _BEFORE_TRAINING = (Remedy.REWEIGHING, Remedy.RESAMPLING, Remedy.DROP_PROXIES, Remedy.DECORRELATION)
 
 
 def find_remedies(data: SafeFigures, verdicts: tuple[CriterionResult, ...]) -> RemediesSection:
     """The options for every gap, and all the remedies on the first attribute of `verdicts` that has any."""
     tried = {finding.attribute: found for finding in verdicts if (found := tried_remedies(data, finding.attribute))}
-    first = next(iter(tried), None)
+    first, status = next(iter(tried), None), views.MITIGATION.row(data.whole_log, analysis="remedies")
     return RemediesSection(
-        status=views.MITIGATION.row(data.whole_log, analysis="remedies"),
+        status=status,
         choices={(name, c): choice_among(tried[name], c, data.spec) for name in tried for c in CRITERIA},
         comparison=_compare(data, first, tried[first]) if first else None,
+        estimated=_NEED_REFUSALS if status and status.basis == "lottery" else (),
         other_attributes=tuple(tried)[1:],
         proxy_status=views.MITIGATION.row(data.whole_log, analysis="proxies"),
         proxies=tuple(filter(None, (_proxies(data, attribute) for attribute in data.spec.attributes))),

@@ -34,7 +34,9 @@ def choice_among(tried: list[RemedyEffects], criterion: str, spec: Spec) -> Reme
     today, before = tried[0], tried[0].gaps[criterion]
     sound = [r for r in tried[1:] if not r.summary.flaw and r.summary.remedy != Remedy.STAND_IN]
     effective = [r for r in sound if r.gaps[criterion].verdict == Verdict.WITHIN]
-    promising = [r for r in sound if (gap := r.gaps[criterion].gap) is not None and gap <= spec.tolerance]
+    tolerance = spec.tolerance_of(before.attribute)
+    not_beyond = [r for r in sound if r.gaps[criterion].verdict != Verdict.BEYOND]
+    promising = [r for r in not_beyond if (gap := r.gaps[criterion].gap) is not None and gap <= tolerance]
     outlooks: dict[RemedyOutlook, object] = {  # the first that holds
         "already_within": before.verdict == Verdict.WITHIN,
         "not_assessable": before.verdict == Verdict.NOT_ASSESSABLE,
@@ -50,7 +52,7 @@ def choice_among(tried: list[RemedyEffects], criterion: str, spec: Spec) -> Reme
         aimed = summary.remedy != Remedy.THRESHOLDS or summary.criterion == criterion
         return remedy not in effective, left, bool(summary.levels_down), not aimed, len(remedy.lost)
 
-    helpful = [r for r in sound if r in effective or _narrows(before.gap, r.gaps[criterion].gap, spec.tolerance)]
+    helpful = [r for r in sound if r in effective or _narrows(before.gap, r.gaps[criterion].gap, tolerance)]
     best: dict[bool, RemedyEffects] = {}  # by whether it uses the group
     if before.verdict in (Verdict.BEYOND, Verdict.INCONCLUSIVE):
         for remedy in sorted(helpful, key=lambda r: (*rank(r), -(r.summary.accuracy or 0))):

@@ -9,7 +9,7 @@ import polars as pl
 from equita.pipeline.core.measure.summed_periods import with_periods
 from equita.pipeline.core.suppress.common_names import CommonNames
 from equita.pipeline.core.suppress.period_figures import period_figures, previous_figures
-from equita.pipeline.core.suppress.periods import choose_period, outcome_period, vanished_groups
+from equita.pipeline.core.suppress.periods import choose_period, outcome_period, rest_of, vanished_groups
 from equita.pipeline.core.suppress.restatements import restatement_table, restatements
 from equita.pipeline.core.suppress.sizes import group_sizes
 from equita.pipeline.core.suppress.suppression import Suppression
@@ -41,16 +41,20 @@ def suppress(
     published = published | {"model_versions": counts.model_versions}
     period = choose_period(period, counts.group_counts, as_of)
     mature = outcome_period(period, counts.group_counts)
-    published = with_periods(published, (period, mature, period.previous(), mature.previous()), spec)
+    rest = rest_of(period, mature)
+    # Months of the period are compared with the whole period before: their own would overlap it.
+    preceded = {period: period, mature: period if rest else mature}
+    published = with_periods(published, (period, mature, rest, *(each.previous() for each in preceded.values())), spec)
     counts = Counts.from_tables(published)
     sizes = group_sizes(counts.group_counts, counts.person_sums, spec.hide_below)
-    suppression = Suppression.plan(counts, [rows_in_period(sizes, each) for each in (period, mature)], spec)
+    suppression = Suppression.plan(
+        counts, [rows_in_period(sizes, each) for each in (period, mature, rest) if each], spec
+    )
     # A reference is listed even in a period in which it has no case.
     suppression.shown_as = names.withheld((*group, 0) for group in counts.references.items()) | suppression.shown_as
-    figures = {each: period_figures(each, published, suppression, spec) for each in {period, mature}}
-    previous = {
-        each: previous_figures(each, published, suppression, spec) if history else None for each in {period, mature}
-    }
+    figures = {each: period_figures(each, published, suppression, spec, rest) for each in {period, mature}}
+    before = {each: previous_figures(each, published, suppression, spec) for each in {*preceded.values()} if history}
+    previous = {each: before.get(preceded[each]) for each in preceded}
     windows = trend_windows(counts, period, as_of, spec)
     over_time = trend(counts, windows, suppression, spec) if history else no_trend(counts)
     overall, group_cases = whole_log(published, suppression, names, spec)

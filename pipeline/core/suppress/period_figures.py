@@ -24,11 +24,18 @@ from equita.schemas.vocabulary import Reason
 _CRITERION = ["attribute", "criterion"]
 
 
-def period_figures(period: Period, published: Tables, suppression: Suppression, spec: Spec) -> PeriodFigures:
+def period_figures(
+    period: Period, published: Tables, suppression: Suppression, spec: Spec, rest: Period | None = None
+) -> PeriodFigures:
+    """`rest` has the months by which the report's period exceeds that of its outcomes, if it holds that one."""
     in_period = Counts.from_tables(published).in_period(period)
     counts = replace(suppression.counts(in_period), registry_matches=shown_matches(in_period, suppression, spec))
     sizes = suppression.pooling_only().counts(cell_sizes(in_period, spec.hide_below))
-    shown = without_small_strata(counts, sizes, spec)
+    holds_rest, sizes_in_rest = rest is not None and rest.end == period.end, None
+    if rest and holds_rest:
+        in_rest = Counts.from_tables(published).in_period(rest)
+        sizes_in_rest = suppression.pooling_only().counts(cell_sizes(in_rest, spec.hide_below))
+    shown = without_small_strata(counts, sizes, spec, sizes_in_rest)
     tables = shown.tables | measure(counts, suppression.spec(spec))
     del tables["weights"], tables["person_sums"]
     if spec.names_people:  # only whole groups' rows: the others would give withheld cells away
@@ -47,6 +54,9 @@ def period_figures(period: Period, published: Tables, suppression: Suppression, 
         "tipping_points": tipping_points,
         "detection_checks": rows_in_period(published["detection_checks"], period),
     }
+    if rest:  # each keeps the levels' gaps that it is judged on, so that none is in both
+        of_decisions = pl.col("metric") == "selection_rate"
+        tables["gap_breakdown"] = tables["gap_breakdown"].filter(of_decisions == holds_rest)
     return PeriodFigures(period, tables, detection_curves(counts.group_counts, tipping_points, spec))
 
 

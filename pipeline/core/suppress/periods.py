@@ -1,6 +1,6 @@
 """Choose the periods that a report covers, and find the groups that have no case in one."""
 
-from datetime import date
+from datetime import date, timedelta
 
 import polars as pl
 
@@ -36,14 +36,38 @@ def choose_period(asked: Period | None, group_counts: pl.DataFrame, as_of: date)
 
 
 def outcome_period(period: Period, group_counts: pl.DataFrame) -> Period:
-    """The latest period, up to this one, whose cases are all mature; this one if there is none."""
+    """The period whose outcomes are judged: this one if it is mature, or else its mature months if they are enough.
+
+    Failing both, the latest mature period of the same length, or this one if there is none.
+    """
     if period.start is None:
         return period
     for candidate in _periods(group_counts, period):
         is_later = candidate.start and candidate.start > period.start
         if not is_later and not rows_in_windows(group_counts, candidate)["immature"].sum():
-            return candidate
+            return candidate if candidate == period else _mature_months(period, group_counts) or candidate
     return period
+
+
+def _mature_months(period: Period, group_counts: pl.DataFrame) -> Period | None:
+    """The months before the first immature case, if they hold cases and make a quarter, or half of the period."""
+    months = group_counts.filter(pl.col("window_start").is_between(period.start, period.end), grain="month")
+    first_immature = months.filter(pl.col("immature") > 0)["window_start"].min()
+    if not (period.start and isinstance(first_immature, date)) or first_immature == months["window_start"].min():
+        return None
+    run = Period.of_months(period.start, first_immature - timedelta(days=1))
+    return _shortest_name(run) if run.months >= min(3, period.months / 2) else None
+
+
+def rest_of(period: Period, mature: Period) -> Period | None:
+    """The months of the period after its mature ones, whose counts a reader can have by subtraction."""
+    if mature == period or mature.start != period.start or not (mature.end and period.end):
+        return None
+    return _shortest_name(Period.of_months(mature.end + timedelta(days=1), period.end))
+
+
+def _shortest_name(run: Period) -> Period:
+    return run.windows[0] if len(run.windows) == 1 else run
 
 
 def vanished_groups(period: Period, group_counts: pl.DataFrame, spec: Spec) -> dict[str, tuple[str, ...]]:

@@ -11,11 +11,17 @@ from equita.schemas.counts import Counts
 from equita.schemas.spec import Spec
 
 
-def without_small_strata(shown: Counts, every_group: Counts, spec: Spec) -> Counts:
-    """One period's counts, less those cells. `every_group` has their `cell_sizes`, for withheld groups too."""
+def without_small_strata(shown: Counts, every_group: Counts, spec: Spec, part: Counts | None = None) -> Counts:
+    """One period's counts, less those cells. `every_group` has their `cell_sizes`, for withheld groups too.
+
+    `part` has the sizes in months of the period that follow by subtraction, and must be safe as well.
+    """
 
     def safe(view: str, stratum: str, *sizes: str) -> pl.DataFrame:
         cells = every_group.tables[view].select("attribute", "group_name", stratum, *sizes)
+        if part:
+            key = ["attribute", "group_name", stratum]
+            cells = cells.join(part.tables[view].select(*key, in_part="n"), key, "left").fill_null(0)
         kept = safe_cells(cells, stratum, spec)
         return shown.tables[view].join(kept, ["attribute", "group_name", stratum], "semi", maintain_order="left")
 

@@ -11,7 +11,7 @@ from equita.pipeline.core.measure.matching import allow_for_matches
 from equita.pipeline.core.measure.people import with_people
 from equita.pipeline.core.suppress.suppression import Suppression
 from equita.schemas.counts import Counts
-from equita.schemas.periods import Period, shift, window_end, window_start, window_starts
+from equita.schemas.periods import Period, shift, window_end, window_starts
 from equita.schemas.safe_figures import TREND_RATES, TREND_SCORES
 from equita.schemas.spec import Spec
 from equita.schemas.views.measures import GAPS
@@ -36,8 +36,7 @@ def trend_windows(counts: Counts, period: Period, as_of: date, spec: Spec) -> pl
     starts: list[date] = []
     if immature:
         last = min(as_of, shift(max(immature), every, _EMPTY_WINDOWS_AT_THE_END))
-        if period.end:  # a report on an old period still shows that period
-            last = min(last, shift(window_start(period.end, every), every, _MAX_WINDOWS // 2))
+        last = min(last, period.end or last)  # a report tells of nothing after its period
         starts = list(window_starts(min(immature), last, every))[-_MAX_WINDOWS:]
     return pl.DataFrame([(s, state(s)) for s in starts], {"window_start": pl.Date, "state": pl.String}, orient="row")
 
