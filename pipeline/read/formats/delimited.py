@@ -2,7 +2,8 @@
 
 import csv
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from itertools import chain
 
 import polars as pl
@@ -22,6 +23,7 @@ _ANNOUNCED = re.compile(r'"?sep=([^"\w])', re.IGNORECASE)
 _REMEDY = " Set log.delimiter or log.encoding if they are unusual."
 _WIDEST_PATTERN = 1_000  # a pattern for more cells outgrows the regex engine
 _ARROW_DELIMITER = "\x1f"  # stands in for a delimiter of several bytes
+_NO_LINES = pl.DataFrame(schema={"row": pl.Int64, "line": pl.String})
 
 
 class DelimitedReader:
@@ -31,11 +33,13 @@ class DelimitedReader:
         self._top = [line.decode() for line in first.text.split(b"\n", 2 * limits.HEADER_WITHIN_ROWS)[:-1]]
         stated = delimiter or (announced[1] if (announced := _ANNOUNCED.match(self._top[0])) else None)
         self._tables = {sign: top_records(self._top, sign) for sign in ((stated,) if stated else _DELIMITERS)}
+        self.lines: int | None = None  # how many the file has, once it is read and no quote is left open
 
     def column_names(self) -> list[str]:
         return max((table.likely_names() for table in self._tables.values()), key=len)
 
-    def cells(self, wanted: WantedColumns) -> Iterator[RawBatch]:
+    def cells(self, wanted: WantedColumns, only: Iterable[TextBlock] | None = None) -> Iterator[RawBatch]:
+        """Yield all the rows, or `only` those of these later blocks of the file."""
         delimiter, header = self._find_header(wanted)
         table, first, skipped = self._tables[delimiter], self._first, header.end
         positions = wanted.positions(header.names)
@@ -43,13 +47,16 @@ class DelimitedReader:
         first_rows = table.rows[skipped : skipped + limits.HEADER_WITHIN_ROWS]
         parser = _BlockParser(RowLayout.of(delimiter, header.names, first_rows), places)
         body = TextBlock(first.text.split(b"\n", skipped)[-1], skipped + 1, first.lines - skipped, first.progress)
-        for block in chain([body], self._others):
+        for block in only or chain([body], self._others):
             yield header.batch(select_wanted(parser.parse(block), positions), block.progress, wanted)
-        yield header.batch(select_wanted(parser.finish(), positions), 1, wanted, table.rows_above(header, places))
+        self.lines = None if parser.has_open_record else block.first_line + block.lines - 1
+        if (rows_above := table.rows_above(header, places)) or parser.has_open_record:
+            yield header.batch(select_wanted(parser.finish(), positions), 1, wanted, rows_above)
 
     def _find_header(self, wanted: WantedColumns) -> tuple[str, Header]:
         """Return the first header with the wanted columns under any delimiter, and that delimiter."""
-        for find in (TopRows.header, TopRows.two_row_header):
+        # Nearly always it is the first row, which spares a search of the others under each wrong delimiter.
+        for find in (partial(TopRows.header, within=1), TopRows.header, TopRows.two_row_header):
             if found := [(sign, header) for sign, table in self._tables.items() if (header := find(table, wanted))]:
                 return min(found, key=lambda pair: pair[1].start)
         if b"\x00" in self._first.text[:4]:
@@ -66,10 +73,14 @@ class _BlockParser:
         self._cells = [cell_column(position) for position in positions]
         self._schema = pl.Schema({"row": pl.Int64(), **dict.fromkeys(self._cells, pl.String())})
         self._schema["malformed"] = pl.Boolean()
-        self._carried = pl.DataFrame(schema={"row": pl.Int64, "line": pl.String})
+        self._carried = _NO_LINES
+
+    @property
+    def has_open_record(self) -> bool:
+        return not self._carried.is_empty()
 
     def parse(self, block: TextBlock) -> pl.DataFrame:
-        if self._carried.is_empty() and b'"' not in block.text:
+        if not self.has_open_record and b'"' not in block.text:
             grid = self._parse_regular(block.text, block.rows())
             if grid is not None and not self._may_hold_empty_rows(grid):
                 return grid
@@ -81,9 +92,7 @@ class _BlockParser:
     def _may_hold_empty_rows(self, grid: pl.DataFrame) -> bool:
         # Testing first what needs no copy leaves few rows, if any, to strip.
         grid = grid.filter((pl.col(self._cells[0]) < "!") | (pl.col(self._cells[0]) >= "\x7f"))
-        for cell in self._cells:
-            grid = grid.filter(is_blank(cell))
-        return not grid.is_empty()
+        return not grid.is_empty() and not grid.filter(map(is_blank, self._cells)).is_empty()
 
     def _parse_regular(self, text: bytes, rows: pl.Series) -> pl.DataFrame | None:
         """Parse the lines with Arrow. Return None unless each is one row of the usual width."""

@@ -40,12 +40,12 @@ class TopRows:
     rows: Sequence[RawRow]
     lengths: Mapping[int, int]
 
-    def header(self, wanted: WantedColumns) -> Header | None:
+    def header(self, wanted: WantedColumns, within: int = limits.HEADER_WITHIN_ROWS) -> Header | None:
         """Return the first row that has the required columns, or None.
 
         It is joined with the row above or below it only if that supplies more of the wanted columns.
         """
-        for start in range(min(len(self.rows), limits.HEADER_WITHIN_ROWS)):
+        for start in range(min(len(self.rows), within)):
             if not wanted.absent_from(self.rows[start]):
                 above = next((row for row in range(start) if self._after(row) == start), None)
                 pairs = [self._pair(row, wanted) for row in (above, start) if row is not None]
