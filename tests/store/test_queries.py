@@ -1,5 +1,6 @@
 """Rows from a database, here SQLite: snapshots, the cursor, and what must never be lost or shown."""
 
+import random
 import sqlite3
 import subprocess
 import sys
@@ -104,6 +105,26 @@ def test_bad_rows_at_the_cursor_count_once_and_never_refuse_a_quiet_night(dwh):
     dwh.sql("UPDATE domande SET delibera = 0 WHERE id IN (1, 3, 4, 5)")  # the cursor has not moved past them
     assert dwh.night() == [("loaded", 7)]
     assert dwh.count("decisions", "quarantine", "loads") == [14, 4, 3]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("cursor", ["agg", None])
+def test_after_random_nights_the_store_mirrors_the_table(dwh, cursor):
+    draw, table, clock = random.Random(1), {}, 0
+    dwh.configure({"cursor": cursor, "max_rejected": 1.0, "skip": {"gruppo": ["x"]}})
+    for _ in range(10):
+        clock += draw.random() < 0.5
+        for key in draw.sample(range(12), 4):
+            table[key] = (draw.choice("abx"), draw.choice([0, 1, 1, "boh"]), draw.choice([clock, clock, None]))
+        if not cursor:
+            del table[draw.choice(list(table))]
+        dwh.sql("DELETE FROM domande")
+        dwh.add(*((key, *row) for key, row in table.items()))
+        dwh.night()
+        good = sorted(row[:2] for row in table.values() if row[0] != "x" and row[1] != "boh")
+        assert dwh.rows == good
+        assert dwh.count("quarantine") == [len(table) - len(good)]
+        assert dwh.store.value("SELECT sum(accepted - corrections - replaced) FROM loads") == len(good)
 
 
 def test_unloading_the_latest_fetch_takes_the_cursor_back(dwh):

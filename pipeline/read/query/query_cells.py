@@ -40,7 +40,8 @@ class QueryCells(CellSource):
             with connection.execute(
                 sa.select(sa.text("*")).select_from(query.columns().subquery("source")).where(sa.false())
             ) as probe:
-                header, types = list(probe.keys()), [column[1] for column in probe.cursor.description]
+                header = list(probe.keys())
+                types: list[Any] = [column[1] for column in probe.cursor.description]
             source = query.columns(*map(sa.column, header)).subquery("source")
             places = _places(header, wanted)
             rows, positions = (
