@@ -69,9 +69,9 @@ class TrendRate(GroupWindowRow):
     """A group's primary rate in a window that has enough cases and, if the rate needs outcomes, is mature."""
 
     metric: Annotated[str, "The metric"]
-    value: Annotated[float, "The rate"]
-    ci_low: Annotated[float, "Lower end of its 95% interval"]
-    ci_high: Annotated[float, "Upper end of its 95% interval"]
+    value: Annotated[float, "The rate; on under 1,000 cases, in whole points and with no interval"]
+    ci_low: Annotated[float | None, "Lower end of its 95% interval"]
+    ci_high: Annotated[float | None, "Upper end of its 95% interval"]
 
 
 TREND_SCORES = View("scores", TrendScore)

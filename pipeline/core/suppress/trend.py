@@ -19,6 +19,7 @@ from equita.schemas.views.view import GROUP_KEY, Tables
 from equita.schemas.vocabulary import METRICS, Verdict
 
 _DECIMALS = 3
+_MIN_CASES_FOR_DECIMALS = 1000
 _JUDGED = pl.col("verdict") != Verdict.NOT_ASSESSABLE.value
 _MAX_WINDOWS = 48
 _EMPTY_WINDOWS_AT_THE_END = 3  # enough to show that the log has stopped, without squeezing it out of the chart
@@ -82,7 +83,14 @@ def _rates(group_counts: pl.DataFrame, mature: pl.DataFrame, spec: Spec) -> pl.D
         for metric in METRICS.values()
         if metric.primary
     )
-    return TREND_RATES.conform(pl.concat(shown).with_columns(pl.col("value", "ci_low", "ci_high").round(_DECIMALS)))
+    return TREND_RATES.conform(pl.concat(shown).with_columns(rounded_rate("denominator", "value", "ci_low", "ci_high")))
+
+
+def rounded_rate(cases: str, value: str, *interval: str) -> list[pl.Expr]:
+    """On few cases, a rate in whole points and with no interval: three decimals of each would tell its counts."""
+    many = pl.col(cases) >= _MIN_CASES_FOR_DECIMALS
+    rate = pl.when(many).then(pl.col(value).round(_DECIMALS)).otherwise(pl.col(value).round(_DECIMALS - 1))
+    return [rate, pl.when(many).then(pl.col(*interval).round(_DECIMALS)).name.keep()]
 
 
 def _size(metric: str) -> pl.Expr:
