@@ -37,7 +37,7 @@ def run(
     asked = None if period is None else Period.parse(period)
     settings, day = load_settings(config), as_of and as_of.date()
     if dry_run:
-        raise typer.Exit(preview_job(settings, day, fail_on_alert, accept or (), fail_on_new_alert))
+        raise typer.Exit(preview_job(settings, day, asked, fail_on_alert, accept or (), fail_on_new_alert))
     summary, _ = run_job(settings, day, asked, not no_report, fail_on_alert, accept or (), fail_on_new_alert)
     for path in summary.report:
         print(path)

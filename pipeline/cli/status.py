@@ -23,6 +23,7 @@ _SECTIONS = {
 
 def status(config: Config = DEFAULT_CONFIG) -> None:
     """Show the last runs, loads, quarantine reasons and verdicts."""
+    from equita.pipeline.runner.finding_text import finding_in_words
     from equita.pipeline.runner.publish import open_published
     from equita.pipeline.runner.summary import read_summary
     from equita.pipeline.settings_file import load_settings
@@ -32,6 +33,10 @@ def status(config: Config = DEFAULT_CONFIG) -> None:
     if last := read_summary(settings):
         for problem in filter(None, [last.error, *(file["message"] for file in last.refused_files)]):
             print(f"\nThe last run, at {last.started_at}, met a problem: {problem}")
+        if last.findings:
+            print(f"\nFindings of the last run, as of {last.as_of}")
+        for number, finding in enumerate(last.findings, 1):
+            print(f"{number}. {finding_in_words(finding)}")
     if not settings.metrics_path.exists():
         print("\nNothing is published yet. Run: equita run")
         return

@@ -9,11 +9,13 @@ import polars as pl
 
 from equita.pipeline.progress import say, warn
 from equita.pipeline.runner.figures import Stopwatch, compute, refresh
+from equita.pipeline.runner.finding_text import finding_in_words
 from equita.pipeline.runner.notices import send_notices
+from equita.pipeline.runner.period_findings import period_findings
 from equita.pipeline.runner.summary import RunSummary, read_summary
 from equita.pipeline.store import Store, apply_retention, load_files, open_store
 from equita.pipeline.store.opening import open_store_copy
-from equita.schemas.errors import EquitaError, ExitCode, StoreBusy
+from equita.schemas.errors import EquitaError, ExitCode, StoreBusy, UsageError
 from equita.schemas.periods import Period
 from equita.schemas.settings import Settings
 from equita.schemas.views.view import Tables
@@ -22,6 +24,7 @@ _LOAD_FIELDS = ("file", "status", "received", "accepted", "duplicate", "quaranti
 _DOUBT_FIELDS = ("reason", "groups_unassessed", "missing_could_overturn")
 _ALERT_FIELDS = ("id", "kind", "attribute", "group_name", "metric", "raised_in")
 _INCIDENT_FIELDS = ("id", "kind", "attribute", "group_name", "raised_in", "owner", "due_on")
+_MAX_FINDINGS_PRINTED = 10
 
 
 def run_job(
@@ -41,7 +44,7 @@ def run_job(
             _load(store, settings, as_of, accept, stopwatch, summary)
             tables = refresh(store, settings, as_of, stopwatch)
         summary.published = True
-        _summarise(settings, tables, summary)
+        _summarise(settings, tables, period, summary)
         if not summary.cases:
             warn(f"there is no decision up to {as_of}, so there are no figures and no report.")
         elif report:
@@ -66,7 +69,12 @@ def run_job(
 
 
 def preview_job(
-    settings: Settings, as_of: date | None, fail_on_alert: bool, accept: Sequence[str], fail_on_new_alert: bool
+    settings: Settings,
+    as_of: date | None,
+    period: Period | None,
+    fail_on_alert: bool,
+    accept: Sequence[str],
+    fail_on_new_alert: bool,
 ) -> ExitCode:
     """Load and measure in a copy of the store, say what came of it, and return the code that a run would exit with."""
     as_of, stopwatch = as_of or settings.today(), Stopwatch()
@@ -75,7 +83,7 @@ def preview_job(
     with open_store_copy(settings) as store:
         _load(store, settings, as_of, accept, stopwatch, summary)
         tables = compute(store, settings, as_of, stopwatch)
-    _summarise(settings, tables, summary)
+    _summarise(settings, tables, period, summary)
     say("Dry run: nothing was changed")
     return _exit_code(summary, fail_on_alert, fail_on_new_alert)
 
@@ -103,8 +111,8 @@ def _load(
         apply_retention(store, settings, as_of)
 
 
-def _summarise(settings: Settings, tables: Tables, summary: RunSummary) -> None:
-    """Fill in the summary from the views, and print the verdicts."""
+def _summarise(settings: Settings, tables: Tables, period: Period | None, summary: RunSummary) -> None:
+    """Fill in the summary from the views, and print the verdicts and the findings."""
     first_attribute = next(iter(settings.attributes))
     summary.criterion = settings.policy.criterion
     summary.cases = int(tables["group_counts"].filter(grain="all", attribute=first_attribute)["n"].sum())
@@ -125,9 +133,28 @@ def _summarise(settings: Settings, tables: Tables, summary: RunSummary) -> None:
     for attribute, verdict in summary.verdicts.items():
         worded = _in_words(verdict, **summary.doubts[attribute])
         say(f"  {summary.criterion} by {attribute}, over the whole log: {worded}")
+    if summary.cases:
+        _summarise_period(settings, tables, period, summary)
     if summary.open_alerts:
         say(f"Open alerts: {len(summary.open_alerts)}. See: equita alerts")
         say(f"Open incidents: {incidents.height}, {len(summary.new_incidents)} new. See: equita incidents")
+
+
+def _summarise_period(settings: Settings, tables: Tables, period: Period | None, summary: RunSummary) -> None:
+    try:
+        found = period_findings(settings, tables, period)
+    except UsageError as error:  # a period with no decision fails only a run that must report on it
+        say(f"No findings can be given: {error}")
+        return
+    summary.period, summary.findings = found.period.name, [finding.as_json() for finding in found.ranked]
+    for result in found.verdicts:
+        summary.period_verdicts[result.attribute] = {"verdict": result.verdict, "period": result.period.name}
+        if result.period.start:
+            worded = _in_words(result.verdict, **{name: getattr(result.judged, name) for name in _DOUBT_FIELDS})
+            say(f"  {result.criterion} by {result.attribute}, in {result.period.name}: {worded}")
+    say(f"Findings for {summary.period if found.period.start else 'the whole log'}: {len(found.ranked) or 'none'}")
+    for number, finding in enumerate(summary.findings[:_MAX_FINDINGS_PRINTED], 1):
+        say(f"  {number}. {finding_in_words(finding)}")
 
 
 def _in_words(verdict: str, reason: str | None, groups_unassessed: int | None, missing_could_overturn: bool) -> str:

@@ -9,6 +9,7 @@ import polars as pl
 from equita.pipeline.core.count.names import group_key
 from equita.pipeline.core.monitor.alert_spans import GAP_KINDS, AlertRow, alert_spans, in_span
 from equita.pipeline.progress import warn
+from equita.pipeline.runner.finding_text import finding_in_words
 from equita.pipeline.runner.outbox import Notice, Outbox
 from equita.pipeline.runner.publish import read_published
 from equita.pipeline.runner.summary import RunSummary
@@ -32,7 +33,7 @@ def send_notices(settings: Settings, summary: RunSummary) -> None:
     try:
         outbox = Outbox(settings.workspace / "notices.json")
         if summary.published:
-            _post_incidents(outbox, settings)
+            _post_incidents(outbox, settings, summary)
         if summary.published or summary.files:
             outbox.post("refusal", _refusals(outbox, settings, summary))
         outbox.post("failure", _failures(outbox, settings, summary))
@@ -52,7 +53,7 @@ def _notice(settings: Settings, key: str, title: str, *lines: str | None) -> Not
     return Notice(key=key, title=heading, body="\n".join([f"{heading}.", *map(plain, filter(None, lines))]))
 
 
-def _post_incidents(outbox: Outbox, settings: Settings) -> None:
+def _post_incidents(outbox: Outbox, settings: Settings, summary: RunSummary) -> None:
     """One notice for each open incident, and another once it is a loop. None is sent late for a closed one."""
     tables = read_published(settings, INCIDENTS.name, "alerts", "group_counts", "person_sums")
     notices = []
@@ -64,11 +65,22 @@ def _post_incidents(outbox: Outbox, settings: Settings) -> None:
         if incident.kind == Kind.FEEDBACK_LOOP:
             notices.append(Notice(key=key, sent=True))  # or it would be told anew when its loop alert is closed
             key += " loop"
-        notices.append(_incident(key, incident, alert, tables, settings))
+        notices.append(_incident(key, incident, alert, tables, settings, _finding(incident, summary)))
     outbox.post("incident", notices, drop_unsent=True)
 
 
-def _incident(key: str, incident: Incident, alert: AlertRow, tables: Tables, settings: Settings) -> Notice:
+def _finding(incident: Incident, summary: RunSummary) -> str | None:
+    """The period's finding that tells of the incident, if one does."""
+    for number, finding in enumerate(summary.findings, 1):
+        for gap in (finding, *finding["related"]):
+            if gap["incident"] == incident.id:
+                return f"Finding {number} of {len(summary.findings)}: {finding_in_words(gap)}."
+    return None
+
+
+def _incident(
+    key: str, incident: Incident, alert: AlertRow, tables: Tables, settings: Settings, finding: str | None
+) -> Notice:
     kind = "possible feedback loop" if incident.kind == Kind.FEEDBACK_LOOP else incident.kind.replace("_", " ")
     title = f"incident {incident.id}, {kind}" + (f" by {incident.attribute}" if incident.attribute else "")
     see = f"For more: equita alerts explain {incident.cause_alert or incident.main_alert}"
@@ -77,7 +89,7 @@ def _incident(key: str, incident: Incident, alert: AlertRow, tables: Tables, set
     if alert["metric"] == VOLUME and 0 < alert["value_after"] < settings.policy.hide_below and alert["group_name"]:
         line = f"The group {alert['group_name']} all but vanished in the {alert['grain']} of {alert['raised_in']}."
         return _notice(settings, key, title, line, see)
-    return _notice(settings, key, title, alert["detail"], incident.cause, see)
+    return _notice(settings, key, title, alert["detail"], incident.cause, finding, see)
 
 
 def _names_small_group(alert: AlertRow, tables: Tables, settings: Settings) -> bool:

@@ -1,0 +1,31 @@
+"""Word a finding in English, for the terminal and the notices, from its entry in run.json."""
+
+from collections.abc import Mapping
+from typing import Any
+
+_KINDS = {"loop": "possible feedback loop", "pocket": "gap hidden by the average", "withdrawal": "undecided cases"}
+
+
+def finding_in_words(finding: Mapping[str, Any]) -> str:
+    kind = finding["criterion"] if finding["kind"] == "criterion" else _KINDS.get(finding["kind"], finding["kind"])
+    period = "the whole log" if finding["period"] == "all" else finding["period"]
+    where = f", where {finding['dimension']} is {finding['level']}" if finding["level"] else ""
+    notes = [
+        finding["movement"],
+        "only because of the undeclared" if finding["undeclared_only"] else None,
+        f"incident {finding['incident']}" if finding["incident"] else None,
+    ]
+    return "; ".join(
+        filter(None, [f"{kind} by {finding['attribute']}, in {period}{where}: {_figures(finding)}", *notes])
+    )
+
+
+def _figures(finding: Mapping[str, Any]) -> str:
+    if finding["value"] is None:
+        return "beyond the tolerance, on figures too small to show"
+    unit, measure = finding["unit"], finding["metric"] or ("outcome rate" if finding["criterion"] else finding["topic"])
+    own, other = (
+        f"{finding[k]:.1%}" if unit is None else f"{finding[k]:,.2f} {unit}" for k in ("value", "reference_value")
+    )
+    cases = f", about {finding['cases']:,.0f} cases" if (finding["cases"] or 0) > 1 else ""
+    return f"{measure} is {own} for {finding['group_name']} against {other} for {finding['reference']}{cases}"
