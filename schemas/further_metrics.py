@@ -85,6 +85,11 @@ def kind_and_subject(name: str | None) -> tuple[str, str]:
     return (kind, subject) if colon else ("", kind)
 
 
+def tolerance_of_metric(name: str, attribute: str | None, spec: Spec) -> float:
+    """An amount's own tolerance, and for any other metric the attribute's."""
+    return amount.tolerance if (amount := amount_of(name, spec)) else spec.tolerance_of(attribute)
+
+
 def amount_of(name: str | None, spec: Spec) -> AmountSpec | None:
     """The amount whose mean this metric is; None for any other."""
     kind, subject = kind_and_subject(name)

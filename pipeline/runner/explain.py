@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from equita.pipeline.core.monitor.alert_spans import alert_rate
+from equita.pipeline.core.monitor.alert_spans import alert_rate, is_on_further_metric
 from equita.pipeline.core.monitor.cause_text import describe_causes, mix_share
 from equita.pipeline.runner.publish import read_published
 from equita.schemas.errors import UsageError
@@ -43,6 +43,10 @@ def explain_alert(settings: Settings, alert_id: int) -> Explanation:
 
 def _why_none(alert: dict[str, Any], settings: Settings) -> str:
     log = settings.log
+    if is_on_further_metric(alert):
+        return (
+            "Stages, amounts and overrides are not broken down. Each window is in stage_gaps, amount_gaps or overrides."
+        )
     if not alert_rate(alert):
         return "Only a gap in a rate is broken down, and this alert is not about one."
     if not (log.segment or log.model_version or log.breakdown):

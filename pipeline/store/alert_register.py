@@ -6,7 +6,9 @@ from datetime import date, timedelta
 from typing import Any
 
 from equita.pipeline.core.count.breakdown import Breakdown
+from equita.pipeline.core.monitor.alert_spans import is_on_further_metric
 from equita.pipeline.core.monitor.candidates import AlertCandidate, Restarts, SeriesKey, alert_key
+from equita.pipeline.core.monitor.level import level_rules
 from equita.pipeline.core.monitor.run_monitor import MonitorResult, run_monitor
 from equita.pipeline.progress import say
 from equita.pipeline.store.incidents import close_finished_incidents, update_incidents
@@ -96,12 +98,14 @@ def _unsupported(
 
 def _is_tested(alert: _AlertRow, settings: Settings) -> bool:
     """Whether today's settings could raise it."""
-    spec = settings.spec
-    policy = (spec.criterion, spec.tolerance_of(alert["attribute"]), spec.min_ratio)
+    rules = level_rules(settings.spec, alert["attribute"])
+    policies = [(rule.name, rule.tolerance, rule.min_ratio) for rule in rules]
+    further = [(rule.name, rule.compare) for rule in rules]
     return (
         alert["grain"] == _grain(settings)
         and alert["attribute"] in (None, *settings.groupings)
-        and (alert["criterion"], alert["tolerance"], alert["min_ratio"]) in ((None, None, None), policy)
+        and (alert["criterion"], alert["tolerance"], alert["min_ratio"]) in ((None, None, None), *policies)
+        and (not is_on_further_metric(alert) or (alert["metric"], alert["compare"]) in further)
     )
 
 
@@ -162,7 +166,7 @@ def _insert_alert(store: Store, candidate: AlertCandidate, found: _AlertRow) -> 
 
 def _update_alert(store: Store, alert: _AlertRow, found: _AlertRow) -> None:
     """Update an open alert's shape and last window. The evidence stays as it was when the alert was raised."""
-    if any(alert[name] != found[name] for name in ("grain", "criterion", "tolerance", "min_ratio")):
+    if any(alert[name] != found[name] for name in ("grain", "criterion", "tolerance", "min_ratio", "compare")):
         return  # raised under other settings, which this run did not test
     store.execute(
         "UPDATE alerts SET shape = $shape, last_seen_in = $last_seen_in, lapsed = false WHERE id = $id",

@@ -20,8 +20,9 @@ def monitoring_views(store: Store, settings: Settings) -> Tables:
     for alert_id, evidence, value, threshold in store.rows("FROM loop_evidence ORDER BY rowid"):
         items[alert_id].append(EvidenceItem(LoopSign(evidence), value, threshold))
     checks = store.connection.sql("FROM monitor_checks ORDER BY rowid").pl()
+    units = {name: amount.unit for name, amount in settings.amounts.items()}
     return incident_views(store, alerts, settings) | {
-        ALERTS.name: ALERTS.frame(alert | {"detail": describe(alert, items[alert["id"]])} for alert in alerts),
+        ALERTS.name: ALERTS.frame(alert | {"detail": describe(alert, items[alert["id"]], units)} for alert in alerts),
         LOOP_EVIDENCE.name: LOOP_EVIDENCE.frame(
             alert | item._asdict() | {"alert_id": alert["id"], "holds": item.holds}
             for alert in alerts

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
-from equita.pipeline.core.monitor.alert_spans import GAP_KINDS, AlertRow
+from equita.pipeline.core.monitor.alert_spans import GAP_KINDS, AlertRow, is_on_further_metric
 from equita.pipeline.core.monitor.cause_text import describe_causes
 from equita.pipeline.store.store import Store
 from equita.schemas.alerts import Kind, Status
@@ -29,7 +29,10 @@ def _from_alerts(alerts: Sequence[AlertRow], tables: Tables, hide_below: int) ->
     supported = [alert for alert in alerts if not alert["unloaded_file"]] or alerts
     current = [alert for alert in supported if alert["status"] == Status.OPEN] or supported
     # A loop comes first even as an echo, or nobody would be shown its evidence.
-    main = min(current, key=lambda a: (a["kind"] != Kind.FEEDBACK_LOOP, _is_echo(a), _gravity(a), a["id"]))
+    main = min(
+        current,
+        key=lambda a: (a["kind"] != Kind.FEEDBACK_LOOP, _is_echo(a), _gravity(a), is_on_further_metric(a), a["id"]),
+    )
     # The cause is read beside the main alert, so it must be of the same gap. A drift says best where a change is.
     same_gap = [alert for alert in current if _gap(alert) == _gap(main)]
     clearest = sorted(same_gap, key=lambda alert: (alert["kind"] != Kind.DRIFT, _gravity(alert), alert["id"]))
@@ -41,6 +44,7 @@ def _from_alerts(alerts: Sequence[AlertRow], tables: Tables, hide_below: int) ->
         "raised_in": min(filter(None, (alert["raised_in"] for alert in supported)), default=None),
         "status": Status.OPEN if any(alert["status"] == Status.OPEN for alert in alerts) else Status.CLOSED,
         "main_alert": main["id"],
+        "metrics": ", ".join(dict.fromkeys(alert["metric"] for alert in (main, *current) if alert["metric"])) or None,
         "cause_alert": causes[0].alert if causes else None,
         "cause": " ".join(describe_causes(causes, hide_below)) or None,
     }

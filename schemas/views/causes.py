@@ -87,6 +87,7 @@ class Incident:
     main_alert: Annotated[int, "The alert that best states the problem"]
     cause_alert: Annotated[int | None, "The alert whose rows in alert_causes best explain it"]
     cause: Annotated[str | None, "Those rows in words, naming no level with fewer cases than policy.hide_below"]
+    metrics: Annotated[str | None, "The metrics of its open alerts, or of all once closed; the main one's is first"]
 
 
 BREAKDOWN_COUNTS = View("breakdown_counts", BreakdownCount)

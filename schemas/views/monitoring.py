@@ -17,7 +17,7 @@ class Alert:
     group_name: Annotated[str | None, "The group; NULL for an alert on the whole log"]
     reference: Annotated[str | None, "The group that it is compared with; for level, the other of the deciding pair"]
     metric: Annotated[str | None, "The metric; volume for the number of cases; NULL for no_data and calibration"]
-    criterion: Annotated[str | None, "For level: the criterion that was chosen"]
+    criterion: Annotated[str | None, "For level: the chosen criterion, or the stage, amount or override metric"]
     shape: Annotated[str | None, "For drift and feedback_loop: step, gradual, or NULL while not known"]
     direction: Annotated[str | None, "up or down: how the gap, or the log's figure, moved; if none did, its sign"]
     grain: Annotated[str, "The length of the windows named here; all without log.time"]
@@ -37,6 +37,7 @@ class Alert:
     unloaded_file: Annotated[str | None, "The unloaded file that it rested on: the remaining rows do not raise it"]
     min_ratio: Annotated[float | None, "For level: policy.min_ratio, if it was set"]
     ratio: Annotated[float | None, "For level, if only min_ratio was exceeded: the lower rate over the higher"]
+    compare: Annotated[str | None, "For an amount, whose figures are in its unit: all or within_segments"]
 
 
 @dataclass(frozen=True)
@@ -65,7 +66,7 @@ class LoopRival:
 class MonitorCheck(AttributeRow):
     """What the monitor could look for in the log's latest windows. Where it could not, silence means nothing."""
 
-    check_name: Annotated[str, "level, selection_drift, outcome_drift or feedback_loop"]
+    check_name: Annotated[str, "level, selection_drift, outcome_drift, feedback_loop, METRIC_level or METRIC_drift"]
     tested: Annotated[bool, "Whether the check ran for at least one pair of groups"]
     obstacle: Annotated[str | None, "Why it did not, such as no_model_version or too_few_windows"]
     groups_tested: Annotated[int, "Groups that it covered, the reference included"]

@@ -28,7 +28,7 @@ def with_people(counts: Counts) -> Counts:
         return counts
     sums = counts.person_sums.with_columns(excess=excess())
     groups = sums.filter(OF_WHOLE_GROUP)
-    segments = _across_segments(sums.drop_nulls("segment"), groups)
+    segments = across_segments(sums.drop_nulls("segment"), groups, GROUP_KEY)
     return replace(
         counts,
         group_counts=with_person_columns(counts.group_counts, groups, GROUP_KEY, "moved_cases"),
@@ -50,12 +50,12 @@ def with_person_columns(counts: pl.DataFrame, sums: pl.DataFrame, key: Sequence[
     return joined.with_columns(_c(list(columns)).fill_null(0))
 
 
-def _across_segments(segments: pl.DataFrame, groups: pl.DataFrame) -> pl.DataFrame:
+def across_segments(segments: pl.DataFrame, groups: pl.DataFrame, group_key: Sequence[str]) -> pl.DataFrame:
     """Spread among a group's segments its pairs of cases that lie in two of them, taking such cases to be alike.
 
     The segments' variances can then be added. `counted_again` is their people less the group's.
     """
-    key = [*GROUP_KEY, "metric"]
+    key = [*group_key, "metric"]
     rows = segments.join(groups.select(*key, "people", "pairs"), key, nulls_equal=True, suffix="_of_group")
     across = (_c("pairs_of_group") - pl.sum("pairs").over(key)).clip(lower_bound=0)
     share = across * _c("cases") / pl.sum("cases").over(key)

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from equita.schemas.alerts import Kind
+from equita.schemas.further_metrics import kind_and_subject
 from equita.schemas.periods import shift, window_start
 from equita.schemas.vocabulary import METRICS, Metric
 
@@ -23,9 +24,14 @@ class DayRange(NamedTuple):
 
 
 def alert_rate(alert: AlertRow) -> Metric | None:
-    """The rate whose gap the alert is about. None for other alerts, and for calibration or a mean score."""
+    """The rate whose gap the alert is about. None for other alerts, and for calibration, a mean or a stage."""
     metric = METRICS.get(alert["metric"]) if alert["kind"] in GAP_KINDS else None
     return metric if metric and metric.is_rate else None
+
+
+def is_on_further_metric(alert: AlertRow) -> bool:
+    """Whether it is about a stage, an amount or the overrides."""
+    return bool(kind_and_subject(alert["metric"])[0])
 
 
 def alert_spans(alert: AlertRow) -> list[DayRange | None]:

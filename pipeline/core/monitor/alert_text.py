@@ -6,6 +6,7 @@ from typing import Any
 from equita.pipeline.core.monitor.candidates import EvidenceItem
 from equita.pipeline.core.monitor.loop import rivals
 from equita.schemas.alerts import VOLUME, Kind, LoopSign, Rival, Shape
+from equita.schemas.further_metrics import AMOUNT, OVERRIDE, STAGE, kind_and_subject
 
 _SHAPES = {Shape.STEP: " in a step", Shape.GRADUAL: " gradually", None: ""}
 _EVIDENCE = {
@@ -37,46 +38,71 @@ _RIVALS = {
 }
 
 
-def describe(alert: Mapping[str, Any], items: Sequence[EvidenceItem]) -> str:
+def describe(alert: Mapping[str, Any], items: Sequence[EvidenceItem], units: Mapping[str, str | None]) -> str:
+    """Return the alert's `detail`. `units` has the unit of each amount, by its column."""
     match alert["kind"]:
         case Kind.LEVEL:
-            return _level(alert)
+            return _level(alert, units)
         case Kind.DRIFT:
-            return _gap(alert)
+            return _gap(alert, units)
         case Kind.FEEDBACK_LOOP:
             evidence = "; ".join(_EVIDENCE[item.evidence].format(item.value) for item in items if item.holds)
             others = "; ".join(_RIVALS[rival] for rival in rivals(items))
-            return f"Compatible with a feedback loop. {_gap(alert)} Evidence: {evidence}. Rival explanations: {others}."
+            gap = _gap(alert, units)
+            return f"Compatible with a feedback loop. {gap} Evidence: {evidence}. Rival explanations: {others}."
         case Kind.DATA_QUALITY:
             return _vanished(alert) if alert["group_name"] else _jump(alert)
         case _:
             return f"No decision in the {alert['grain']} of {alert['raised_in']}. Check that the export still arrives."
 
 
-def _points(gap: float) -> str:
-    return f"{100 * gap:+.1f}"
+def _figure(alert: Mapping[str, Any], column: str) -> str:
+    """A gap or a tolerance, in points or in the amount's unit, to the decimals that its size calls for."""
+    sign = "" if column == "tolerance" else "+"
+    if kind_and_subject(alert["metric"])[0] != AMOUNT:
+        return f"{100 * alert[column]:{'+.1f' if sign else 'g'}}"
+    return f"{alert[column]:{sign},{'.2f' if abs(alert[column]) >= 1 and sign else '.3g' if sign else '.12g'}}"
 
 
-def _level(alert: Mapping[str, Any]) -> str:
-    first, last = alert["started_in"], alert["raised_in"]
+def _unit(alert: Mapping[str, Any], units: Mapping[str, str | None]) -> str:
+    kind, subject = kind_and_subject(alert["metric"])
+    unit = units.get(subject) if kind == AMOUNT else "points"
+    return f" {unit}" if unit else ""
+
+
+def _further_name(alert: Mapping[str, Any]) -> str | None:
+    kind, subject = kind_and_subject(alert["metric"])
+    within = " within segments" if alert["compare"] == "within_segments" else ""
+    names = {
+        STAGE: f"the pass rate at {subject}",
+        AMOUNT: f"the mean of {subject}{within}",
+        OVERRIDE: "the overrides' net change to the share of yes",
+    }
+    return names.get(kind)
+
+
+def _level(alert: Mapping[str, Any], units: Mapping[str, str | None]) -> str:
+    first, last, unit = alert["started_in"], alert["raised_in"], _unit(alert, units)
     span = f" in the {alert['grain']}" + (f" of {last}" if first == last else f"s from {first} to {last}")
-    limit = f"beyond the tolerance of {100 * alert['tolerance']:g} points"
+    limit = f"beyond the tolerance of {_figure(alert, 'tolerance')}{unit}"
     if alert["ratio"] is not None:
         limit = f"at a ratio of {alert['ratio']:.2f}, under the minimum of {alert['min_ratio']:g}"
     return (
         f"{alert['criterion']} is {limit}{span if last else ''}: "
-        f"{alert['metric'] or 'the outcome rate at equal score'} for {alert['group_name']} is "
-        f"{_points(alert['gap_after'])} points from {alert['reference']}."
+        f"{_further_name(alert) or alert['metric'] or 'the outcome rate at equal score'} for {alert['group_name']} is "
+        f"{_figure(alert, 'gap_after')}{unit} from {alert['reference']}."
     )
 
 
-def _gap(alert: Mapping[str, Any]) -> str:
-    gap = f"The {alert['metric']} gap of {alert['group_name']} from {alert['reference']}"
+def _gap(alert: Mapping[str, Any], units: Mapping[str, str | None]) -> str:
+    pair, further = f"gap of {alert['group_name']} from {alert['reference']}", _further_name(alert)
+    gap = f"The {pair} in {further}" if further else f"The {alert['metric']} {pair}"
+    after = _figure(alert, "gap_after") + _unit(alert, units)
     if alert["gap_before"] is None:
-        return f"{gap} was {_points(alert['gap_after'])} points from {alert['started_in']} to {alert['raised_in']}."
+        return f"{gap} was {after} from {alert['started_in']} to {alert['raised_in']}."
     return (
-        f"{gap} moved{_SHAPES[alert['shape']]} from {_points(alert['gap_before'])} to "
-        f"{_points(alert['gap_after'])} points, starting about {alert['started_in']}."
+        f"{gap} moved{_SHAPES[alert['shape']]} from {_figure(alert, 'gap_before')} to {after}, "
+        f"starting about {alert['started_in']}."
     )
 
 

@@ -52,6 +52,7 @@ class AlertCandidate:
     tolerance: float | None = None
     min_ratio: float | None = None
     ratio: float | None = None
+    compare: str | None = None
     evidence: tuple[EvidenceItem, ...] = ()
 
 

@@ -1,5 +1,6 @@
 """Which of the monitor's checks could run, and what to log to enable the rest: no alert is not an all-clear."""
 
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +17,7 @@ from equita.pipeline.core.monitor.loop_signs import MIN_VERSIONS
 from equita.pipeline.core.monitor.outcome_baselines import outcome_baselines
 from equita.pipeline.core.monitor.score_history import CALIBRATION_MONTHS
 from equita.schemas.alerts import Advice, Check, Kind, Obstacle
+from equita.schemas.further_metrics import judged_metrics
 from equita.schemas.spec import Spec
 from equita.schemas.vocabulary import Metric, Reason, Verdict
 
@@ -51,32 +53,49 @@ BENEFITS = {
 
 class CoverageRow(NamedTuple):
     attribute: str
-    check_name: Check
+    check_name: str
     obstacle: Obstacle | None
     groups_tested: int
     groups_untested: int
 
 
 def coverage(
-    attribute: str, groups: int, level: LevelResult | None, resolutions: list[History], spec: Spec, restarts: Restarts
+    attribute: str,
+    groups: int,
+    levels: Mapping[str, LevelResult | None],
+    resolutions: list[History],
+    spec: Spec,
+    restarts: Restarts,
 ) -> list[CoverageRow]:
-    """Return a `monitor_checks` row for each check. `level` is the criterion's latest test, if there was one."""
+    """Return a `monitor_checks` row for each check. `levels` has each rule's latest test, if there was one."""
+
+    def level(rule: str) -> Callable[[], int | Obstacle]:
+        return lambda: _level_groups(levels.get(rule))
+
+    def drift(metrics: list[Metric]) -> Callable[[], int | Obstacle]:
+        return lambda: _tested([_drift_groups(own, metrics, Kind.DRIFT, restarts, _MIN_WINDOWS) for own in resolutions])
+
+    def loops() -> int | Obstacle:
+        return _tested([_loop_groups(resolution, spec, restarts) for resolution in resolutions])
+
     no_time = [] if spec.dated else [Obstacle.NO_TIME]
     no_outcome = [] if spec.outcome else [Obstacle.NO_OUTCOME]
-    lacking = {
-        Check.LEVEL: [],
-        Check.SELECTION_DRIFT: no_time,
-        Check.OUTCOME_DRIFT: no_time + no_outcome,
-        Check.FEEDBACK_LOOP: missing_from_log(spec),
-    }
+    checks: dict[str, tuple[list[Obstacle], Callable[[], int | Obstacle]]] = {}
+    if spec.has_decision:
+        checks = {
+            Check.LEVEL: ([], level(spec.criterion)),
+            Check.SELECTION_DRIFT: (no_time, drift([SELECTION])),
+            Check.OUTCOME_DRIFT: (no_time + no_outcome, drift(outcome_metrics(spec))),
+            Check.FEEDBACK_LOOP: (missing_from_log(spec), loops),
+        }
+    for metric in judged_metrics(spec):
+        checks |= {f"{metric.name}_level": ([], level(metric.name)), f"{metric.name}_drift": (no_time, drift([metric]))}
     rows = []
-    for check, obstacles in lacking.items():
+    for check, (obstacles, groups_tested) in checks.items():
         if obstacles or groups < 2:
             result: int | Obstacle = [*obstacles, Obstacle.ONE_GROUP if groups else Obstacle.TOO_FEW_CASES][0]
-        elif check == Check.LEVEL:
-            result = _level_groups(level)
         else:
-            result = _groups_tested(check, resolutions, spec, restarts)
+            result = groups_tested()
         obstacle, tested = (result, 0) if isinstance(result, Obstacle) else (None, result)
         rows.append(CoverageRow(attribute, check, obstacle, tested, groups - tested))
     return rows
@@ -105,13 +124,8 @@ def _level_groups(latest: LevelResult | None) -> int | Obstacle:
     return latest.groups - (level.groups_unassessed or 0)
 
 
-def _groups_tested(check: Check, resolutions: list[History], spec: Spec, restarts: Restarts) -> int | Obstacle:
-    """Count the groups that the check covers at any resolution, the reference included, or say why there are none."""
-    if check == Check.FEEDBACK_LOOP:
-        found = [_loop_groups(resolution, spec, restarts) for resolution in resolutions]
-    else:
-        metrics = [SELECTION] if check == Check.SELECTION_DRIFT else outcome_metrics(spec)
-        found = [_drift_groups(resolution, metrics, Kind.DRIFT, restarts, _MIN_WINDOWS) for resolution in resolutions]
+def _tested(found: list[set[int] | Obstacle]) -> int | Obstacle:
+    """Count the groups that a check covers at any resolution, the reference included, or say why there are none."""
     covered = {group for groups in found if isinstance(groups, set) for group in groups}
     if covered:
         return len(covered) + 1

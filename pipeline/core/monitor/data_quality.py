@@ -33,7 +33,8 @@ _VANISHED = 0.1  # of those expected
 def find_jumps(histories: list[History], spec: Spec, restarts: Restarts) -> Iterator[AlertCandidate]:
     """Yield each figure's first jump. Rates are also tested in blocks: a day or a week may hold too few cases."""
     in_blocks = [] if histories[0].is_coarse else [[history.in_blocks() for history in histories]]
-    for name in (VOLUME, SELECTION.name, *(metric.name for metric in outcome_metrics(spec)[:1])):
+    rates = [SELECTION, *outcome_metrics(spec)[:1]] if spec.has_decision else []
+    for name in (VOLUME, *(metric.name for metric in rates)):
         restart = restarts.get(alert_key(Kind.DATA_QUALITY, watched=name))
         found = [_first_jump(histories, name, _EARLIER_DAYS if spec.every == "day" else _EARLIER_WINDOWS, restart)]
         found += [_first_jump(blocks, name, _EARLIER_WINDOWS, restart) for blocks in in_blocks if name != VOLUME]

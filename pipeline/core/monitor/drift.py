@@ -12,13 +12,15 @@ from equita.pipeline.core.monitor import changepoint
 from equita.pipeline.core.monitor.candidates import AlertCandidate, EvidenceItem, Restarts, alert_key, direction_of
 from equita.pipeline.core.monitor.gap_series import LOOKBACK_WINDOWS, MIN_CASES, GapSeries, log_odds, lookback_rows
 from equita.pipeline.core.monitor.history import History, Integers
+from equita.pipeline.core.monitor.mean_gaps import mean_gaps, within_sums
 from equita.pipeline.core.monitor.step_test import find_step
 from equita.schemas.alerts import Kind, Shape
+from equita.schemas.further_metrics import amount_of, judged_metrics
 from equita.schemas.spec import Spec
 from equita.schemas.vocabulary import METRICS, Metric
 
 SELECTION = METRICS["selection_rate"]
-MIN_CHANGE = 0.2  # in log-odds: five points at a rate of 50%
+MIN_CHANGE = 0.2  # in log-odds: five points at a rate of 50%. A mean's series is scaled so that it is the tolerance
 _MIN_SPLIT_Z = 3.0  # a change must stand this many standard errors clear of sampling noise
 _SURE_OF_SHAPE = 0.9
 _LOG_EVIDENCE_FOR_SHAPE = 2.0
@@ -100,10 +102,12 @@ class MonitoredSeries:
         )
 
     def pooled(self, windows: Integers) -> tuple[float, float]:
-        """Return the group's rate over these windows, and its gap from the reference's."""
+        """Return the group's rate or mean over these windows, and its gap from the reference's."""
         pair = [self.group, self.history.reference]
         k, n = (part[pair][:, windows].sum(1) for part in fraction(self.metric, self.history.cells))
         own, reference = k / n
+        if within := within_sums(self.history.cells, self.metric):
+            return float(own), float(within.total[self.group, windows].sum() / within.weight[self.group, windows].sum())
         return float(own), float(own - reference)
 
 
@@ -115,12 +119,21 @@ def outcome_metrics(spec: Spec) -> list[Metric]:
 
 def all_series(history: History, metrics: list[Metric], kind: Kind, restarts: Restarts) -> Iterator[MonitoredSeries]:
     for metric in metrics:
-        rates = log_odds(*fraction(metric, history.cells))
+        every_group = _gaps(history, metric)
         for group in history.others:
             restart = restarts.get(alert_key(kind, history.attribute, history.groups[group], metric.name))
             usable = history.calendar.usable(metric.needs_outcomes, restart)
-            gaps = GapSeries.between(group, history.reference, *rates).restricted_to(usable)
+            gaps = GapSeries(every_group.value[group], every_group.variance[group]).restricted_to(usable)
             yield MonitoredSeries(history, group, metric, gaps, usable)
+
+
+def _gaps(history: History, metric: Metric) -> GapSeries:
+    """Return every group's series, as [group, window]."""
+    if metric.is_rate:
+        value, variance = log_odds(*fraction(metric, history.cells))
+        return GapSeries(value - value[history.reference], variance + variance[history.reference])
+    means = mean_gaps(history, metric)
+    return GapSeries(means.value * MIN_CHANGE, means.variance * MIN_CHANGE**2)
 
 
 def family_sizes(history: History, metrics: list[Metric]) -> Floats:
@@ -134,12 +147,18 @@ def family_sizes(history: History, metrics: list[Metric]) -> Floats:
 
 
 def find_drift(history: History, spec: Spec, restarts: Restarts, alpha: float) -> Iterator[AlertCandidate]:
-    """Yield each series' first drift. Half of α goes to selection, which needs no outcome and shows a loop first."""
-    for metrics in ([SELECTION], outcome_metrics(spec)):
-        alphas = alpha / 2 / family_sizes(history, metrics)
+    """Yield each series' first drift.
+
+    α is divided equally among selection, the rates that need outcomes, and the further metrics, as far as the log has
+    them. Selection, which needs no outcome and shows a loop first, never takes more than half.
+    """
+    families = list(filter(None, ([SELECTION] * spec.has_decision, outcome_metrics(spec), judged_metrics(spec))))
+    for metrics in families:
+        alphas = alpha / max(len(families), 1 + spec.has_decision) / family_sizes(history, metrics)
         for series in all_series(history, metrics, Kind.DRIFT, restarts):
             if candidate := _first_drift(series, alphas):
-                yield candidate
+                amount = amount_of(candidate.metric, spec)
+                yield replace(candidate, compare=amount.compare) if amount else candidate
 
 
 def _first_drift(series: MonitoredSeries, alphas: Floats) -> AlertCandidate | None:

@@ -21,10 +21,18 @@ from equita.pipeline.core.count.names import Parts, group_key
 from equita.pipeline.core.measure.breakdown import rate_variance
 from equita.pipeline.core.measure.count_arrays import fraction, to_arrays
 from equita.pipeline.core.measure.intervals import Floats, ratio
-from equita.pipeline.core.monitor.alert_spans import GAP_KINDS, AlertRow, alert_rate, alert_spans, in_span
+from equita.pipeline.core.monitor.alert_spans import (
+    GAP_KINDS,
+    AlertRow,
+    alert_rate,
+    alert_spans,
+    in_span,
+    is_on_further_metric,
+)
 from equita.pipeline.core.monitor.causes import gap_change
 from equita.schemas.alerts import Kind
 from equita.schemas.counts import Counts
+from equita.schemas.further_metrics import AMOUNT, kind_and_subject
 from equita.schemas.person_sums import OF_WHOLE_GROUP, excess
 from equita.schemas.spec import Spec
 
@@ -35,7 +43,9 @@ _FIRMLY_EXPLAINED = 0.7  # from here on it is an echo, however many cases show t
 
 
 class Subject(NamedTuple):
-    topic: str  # "gap" for level, drift and loops; else the kind, with its window for an alert on the whole log
+    # "gap" for level, drift and loops, or the metric if it is an amount; else the kind, with its window for an alert on
+    # the whole log. Stages and overrides are parts of the decision, and so of its gap.
+    topic: str
     attribute: str
     parts: Parts  # the group's keys
 
@@ -67,9 +77,9 @@ def _change_starts(alerts: Sequence[AlertRow]) -> list[date]:
     return starts
 
 
-def _clarity(alert: AlertRow) -> tuple[bool, bool, int]:
-    """Least for the alert that shows its problem most clearly: a drift, then a loop, then a level."""
-    return alert["kind"] == Kind.LEVEL, alert["kind"] != Kind.DRIFT, alert["id"]
+def _clarity(alert: AlertRow) -> tuple[bool, bool, bool, int]:
+    """Least for the alert that shows its problem most clearly: a drift, then a loop, then a level, then the others."""
+    return is_on_further_metric(alert), alert["kind"] == Kind.LEVEL, alert["kind"] != Kind.DRIFT, alert["id"]
 
 
 class _EchoFinder:
@@ -113,6 +123,7 @@ class _EchoFinder:
             return Subject(f"{alert['kind']} {alert['raised_in']}", "", ())
         key = group_key(alert[side])
         topic = "gap" if alert["kind"] in GAP_KINDS else str(alert["kind"])
+        topic = alert["metric"] if kind_and_subject(alert["metric"])[0] == AMOUNT else topic
         return Subject(topic, attribute, self._parts.get(attribute, {}).get(key, (key,)))
 
     def _is_known(self, subject: Subject) -> bool:

@@ -1,5 +1,6 @@
 """The monitor's input: one attribute's counts as arrays of groups by closed windows, with their calendar."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from datetime import date, timedelta
 from typing import NamedTuple, Self
@@ -8,12 +9,16 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from equita.pipeline.core.measure.count_arrays import CountArrays, to_arrays
+from equita.pipeline.core.measure.amounts_within import within_gaps
+from equita.pipeline.core.measure.count_arrays import GROUP_COLUMNS, CountArrays, to_arrays
+from equita.pipeline.core.measure.further_counts import with_further_metrics
 from equita.pipeline.core.measure.intervals import Flags, Floats
 from equita.pipeline.core.monitor.design_effects import DesignEffects
 from equita.schemas.counts import Counts
+from equita.schemas.further_metrics import amount_metric, judged_metrics, tolerance_of_metric
 from equita.schemas.periods import shift, window_end, window_start, window_starts
 from equita.schemas.spec import Spec
+from equita.schemas.vocabulary import Metric
 
 Integers = NDArray[np.int64]
 Days = NDArray[np.datetime64]
@@ -108,6 +113,7 @@ class History:
     calibration: Calibration | None = None  # with it, the sums of scores in `cells` are of probabilities
     shadow_calibration: Calibration | None = None
     design_effects: DesignEffects = field(default_factory=DesignEffects)
+    tolerances: Mapping[str, float] = field(default_factory=dict)  # of the further metrics
 
     @property
     def others(self) -> list[int]:
@@ -162,14 +168,31 @@ def histories(monitor_counts: Counts, spec: Spec, as_of: date) -> list[History]:
     first_day, last_day = counts["window_start"].sort().gather([0, -1])
     calendar = Calendar.of(first_day, last_day, spec, as_of)
     releases = _releases(monitor_counts.model_versions.filter(grain=spec.every), calendar)
-    found = []
+    counts, found = _further_counts(monitor_counts, spec).filter(grain=spec.every), []
     for attribute in spec.groupings:
         rows = counts.filter(attribute=attribute)
         reference = monitor_counts.references[attribute]
         groups = sorted({reference, *rows["group_name"].unique()})
         cells = _by_group_and_window(rows, groups, calendar, spec)
-        found.append(History(attribute, groups, groups.index(reference), calendar, cells, *releases))
+        limits = {metric.name: tolerance_of_metric(metric.name, attribute, spec) for metric in judged_metrics(spec)}
+        found.append(History(attribute, groups, groups.index(reference), calendar, cells, *releases, tolerances=limits))
     return found
+
+
+def within_column(metric: Metric, name: str) -> str:
+    """Name the cells that hold one of the `WithinSums` of each group against the reference."""
+    return f"{metric.name}.within_{name}"
+
+
+def _further_counts(monitor_counts: Counts, spec: Spec) -> pl.DataFrame:
+    """The group counts, with the further metrics' columns and the sums of each amount compared within segments."""
+    counts = with_further_metrics(monitor_counts, spec)
+    rows = counts.group_counts
+    for metric in (amount_metric(name) for name, own in spec.amounts.items() if own.compare == "within_segments"):
+        keys, sums, *_ = within_gaps(metric, counts, spec)
+        columns = (pl.Series(within_column(metric, name), values) for name, values in sums._asdict().items())
+        rows = rows.join(keys.with_columns(columns), GROUP_COLUMNS, "left", nulls_equal=True)
+    return rows
 
 
 def _by_group_and_window(rows: pl.DataFrame, groups: list[str], calendar: Calendar, spec: Spec) -> CountArrays:

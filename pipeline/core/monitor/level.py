@@ -1,4 +1,4 @@
-"""Find level alerts: as each window closes (a "look"), judge the chosen criterion on the last windows pooled."""
+"""Find level alerts: as each window closes (a "look"), judge each rule on the last windows pooled."""
 
 from datetime import date
 from typing import NamedTuple
@@ -7,21 +7,25 @@ import numpy as np
 import polars as pl
 
 from equita.pipeline.core.measure.count_arrays import fraction
-from equita.pipeline.core.measure.criteria import Judgement, judge
+from equita.pipeline.core.measure.criteria import Judgement, WindowCounts, judge, judge_comparison
 from equita.pipeline.core.measure.estimators import RateEstimator
-from equita.pipeline.core.measure.intervals import Flags
-from equita.pipeline.core.measure.people import sums_over_span, with_people, with_person_columns
+from equita.pipeline.core.measure.further_verdicts import metric_comparison
+from equita.pipeline.core.measure.intervals import Flags, ratio
+from equita.pipeline.core.measure.people import across_segments, sums_over_span, with_people, with_person_columns
 from equita.pipeline.core.monitor.candidates import AlertCandidate, direction_of
 from equita.pipeline.core.monitor.gap_series import LOOKBACK_WINDOWS
 from equita.pipeline.core.monitor.history import History, Integers
 from equita.schemas.alerts import Kind
 from equita.schemas.counts import Counts
+from equita.schemas.further_metrics import amount_of, judged_metrics, tolerance_of_metric
 from equita.schemas.person_sums import OF_WHOLE_GROUP
-from equita.schemas.spec import Spec
-from equita.schemas.vocabulary import ALPHA, BAND_RATE, CRITERIA, METRICS, Verdict
+from equita.schemas.spec import Compare, Spec
+from equita.schemas.vocabulary import ALPHA, BAND_RATE, CRITERIA, METRICS, Metric, Verdict
 
 _POOLED_WINDOWS = 12
 _ALPHA_PER_LOOK = ALPHA / LOOKBACK_WINDOWS
+_BY_BAND: tuple[str, ...] = ("score_low", "score_high")
+_BY_SEGMENT: tuple[str, ...] = ("segment",)
 
 Span = tuple[date | None, date | None]  # the first and the newest window pooled; None without log.time
 
@@ -31,18 +35,55 @@ class LevelResult(NamedTuple):
     groups: int
 
 
+class LevelRule(NamedTuple):
+    """What a level alert tests: the chosen criterion, or one further metric."""
+
+    name: str
+    metrics: tuple[Metric, ...]  # empty for calibration
+    tolerance: float
+    min_ratio: float | None
+    compare: Compare | None  # for an amount
+    alpha: float  # of each look
+
+    @property
+    def is_criterion(self) -> bool:
+        return self.name in CRITERIA
+
+
+def level_rules(spec: Spec, attribute: str | None) -> list[LevelRule]:
+    """Return the attribute's rules. In a log with both, the criterion and the further metrics each take half of α."""
+    further, rules = judged_metrics(spec), []
+    alpha = _ALPHA_PER_LOOK / (2 if further and spec.has_decision else 1)
+    if spec.has_decision:
+        metrics = tuple(METRICS[name] for name in CRITERIA[spec.criterion].metrics)
+        rules.append(LevelRule(spec.criterion, metrics, spec.tolerance_of(attribute), spec.min_ratio, None, alpha))
+    for metric in further:
+        amount, tolerance = amount_of(metric.name, spec), tolerance_of_metric(metric.name, attribute, spec)
+        min_ratio, compare = spec.min_ratio if metric.is_rate else None, amount.compare if amount else None
+        rules.append(LevelRule(metric.name, (metric,), tolerance, min_ratio, compare, alpha / len(further)))
+    return rules
+
+
 class LevelMonitor:
-    """Tests one attribute's criterion. Without log.time there is no history, and one look covers all the cases."""
+    """Tests one rule on one attribute. Without log.time there is no history, and one look covers all the cases.
+
+    For a further metric, `counts` must have been through `with_further_metrics`.
+    """
 
     def __init__(
-        self, attribute: str, counts: Counts, history: History | None, spec: Spec, restart: date | None
+        self, rule: LevelRule, attribute: str, counts: Counts, history: History | None, spec: Spec, restart: date | None
     ) -> None:
-        self._attribute, self._spec = attribute, spec
+        self._rule, self._attribute, self._spec = rule, attribute, spec
         self._reference = counts.references[attribute]
-        self._people = counts.person_sums.filter(pl.col("segment").is_null(), attribute=attribute)
+        needed = ["selection_rate", *(metric.name for metric in rule.metrics or [BAND_RATE])]
+        strata = _BY_BAND if not rule.metrics else _BY_SEGMENT if rule.compare == "within_segments" else None
+        people = counts.person_sums.filter(pl.col("metric").is_in(needed), attribute=attribute)
+        self._people = people.filter(OF_WHOLE_GROUP | (pl.col(strata[0]).is_not_null() if strata else False))
         counts = counts if history else with_people(counts)
         self._counts = counts.group_counts.filter(attribute=attribute)
-        self._bands = counts.score_counts.filter(attribute=attribute)
+        # The rows that divide each group, where the rule needs them.
+        parts = counts.segment_counts if strata == _BY_SEGMENT else counts.score_counts
+        self._parts, self._strata = parts.filter(bool(strata), attribute=attribute), strata or _BY_BAND
         self._history = history
         self._restart = restart
 
@@ -65,12 +106,13 @@ class LevelMonitor:
             group_name=group,
             reference=other,
             metric=judgement.metric,
-            criterion=self._spec.criterion,
+            criterion=self._rule.name,
             direction=direction_of(gap),
             started_in=first[0],
             gap_after=gap,
-            tolerance=self._spec.tolerance_of(self._attribute),
-            min_ratio=self._spec.min_ratio,
+            tolerance=self._rule.tolerance,
+            min_ratio=self._rule.min_ratio,
+            compare=self._rule.compare,
             ratio=judgement.ratio if judgement.on_ratio else None,
         )
 
@@ -84,54 +126,65 @@ class LevelMonitor:
         calendar = self._history.calendar
         if not len(calendar):
             return []
-        usable = calendar.usable(CRITERIA[self._spec.criterion].needs_outcomes, self._restart)
+        usable = calendar.usable(self._rule.is_criterion and CRITERIA[self._rule.name].needs_outcomes, self._restart)
         newest = np.flatnonzero(usable & self._history.cells["n"].any(0))
         oldest = np.maximum(newest - _POOLED_WINDOWS + 1, usable.argmax())
-        kept = _could_be_beyond(self._history, oldest, newest, self._spec) if only_wide else slice(None)
+        kept = _could_be_beyond(self._rule, self._history, oldest, newest, self._spec) if only_wide else slice(None)
         return [(calendar.start(a), calendar.start(b)) for a, b in zip(oldest[kept], newest[kept], strict=True)]
 
     def _is_beyond(self, span: Span) -> bool:
         return self._judge(span).judgement.verdict == Verdict.BEYOND
 
     def _judge(self, span: Span) -> LevelResult:
-        criterion = self._spec.criterion
         first, last = span
         if first is None or last is None:  # tested once, at the full α, so the alert agrees with the published verdict
-            return LevelResult(judge(criterion, self._counts, self._bands, self._spec), self._counts.height)
+            return self._result(self._counts, self._parts, ALPHA)
         within = pl.col("window_start").is_between(first, last)
         counts = _summed(self._counts.filter(within), "attribute", "group_name")
-        bands = self._bands.clear() if CRITERIA[criterion].metrics else self._bands.filter(within)
-        bands = _summed(bands, "group_name", "score_low", "score_high")
+        parts = _summed(self._parts.filter(within), "group_name", *self._strata)
         if not self._people.is_empty():
-            metrics = CRITERIA[criterion].metrics
-            needed = pl.col("metric").is_in(["selection_rate", *(metrics or [BAND_RATE.name])])
-            people = self._people.filter(needed, OF_WHOLE_GROUP | (not metrics))
-            sums = sums_over_span(people, self._spec.every, first, last)
-            counts = with_person_columns(counts, sums.filter(OF_WHOLE_GROUP), ["group_name"])
-            bands = with_person_columns(bands, sums.drop_nulls("score_low"), ["group_name", "score_low"])
-        return LevelResult(judge(criterion, counts, bands, self._spec, _ALPHA_PER_LOOK), counts.height)
+            sums, stratum = sums_over_span(self._people, self._spec.every, first, last), self._strata[0]
+            of_groups, of_parts = sums.filter(OF_WHOLE_GROUP), sums.drop_nulls(stratum)
+            if self._strata == _BY_SEGMENT:
+                of_parts = across_segments(of_parts, of_groups, ["group_name"])
+            counts = with_person_columns(counts, of_groups, ["group_name"])
+            parts = with_person_columns(parts, of_parts, ["group_name", stratum])
+        return self._result(counts, parts, self._rule.alpha)
+
+    def _result(self, counts: pl.DataFrame, parts: pl.DataFrame, alpha: float) -> LevelResult:
+        if self._rule.is_criterion:
+            return LevelResult(judge(self._rule.name, counts, parts, self._spec, alpha), counts.height)
+        window, segments = WindowCounts.of(counts, parts, self._spec), None
+        if self._strata == _BY_SEGMENT:
+            segments = parts.join(counts.select("group_name").with_row_index("place"), "group_name")
+        comparison = metric_comparison(self._rule.metrics[0], window, segments, self._spec, alpha)
+        return LevelResult(judge_comparison(comparison, window.groups), counts.height)
 
 
 def _summed(rows: pl.DataFrame, *keys: str) -> pl.DataFrame:
     return rows.group_by(keys).agg(pl.selectors.numeric().sum()).sort(keys)
 
 
-def _could_be_beyond(history: History, oldest: Integers, newest: Integers, spec: Spec) -> Flags:
+def _could_be_beyond(rule: LevelRule, history: History, oldest: Integers, newest: Integers, spec: Spec) -> Flags:
     """Flag the looks whose verdict could be `beyond`, so that the others skip the slower full judgement.
 
-    The half-width of a gap's interval is at least 1/√2 of the sum of its two groups' half-widths. People who come
+    The half-width of a gap's interval is at least 1/√2 of the sum of its two rates' half-widths. People who come
     back only widen it, so they are left out here.
     """
-    metrics = CRITERIA[spec.criterion].metrics
-    wide = np.full(len(newest), not metrics)
+    wide = np.full(len(newest), not rule.metrics or rule.compare == "within_segments")
     pooled = {
         name: part.cumsum(1)[:, newest] - part.cumsum(1)[:, oldest] + part[:, oldest]
         for name, part in history.cells.items()
+        if any(name in metric.columns for metric in rule.metrics)
     }
-    for metric in (METRICS[name] for name in metrics):
-        rate = RateEstimator(metric).estimate(pooled, _ALPHA_PER_LOOK)
-        value = np.where(fraction(metric, pooled)[1] >= spec.min_cases, rate.value, np.nan)
-        low, high = (value + (end - value) / np.sqrt(2) for end in (rate.low, rate.high))
+    for metric in rule.metrics:
+        total, cases = fraction(metric, pooled)
+        low = high = value = np.where(cases >= spec.min_cases, ratio(total, cases), np.nan)
+        if metric.is_rate:
+            rate = RateEstimator(metric).estimate(pooled, rule.alpha)
+            low, high = (value + (end - value) / np.sqrt(2) for end in (rate.low, rate.high))
         highest, lowest = np.fmax.reduce(low), np.fmin.reduce(high)
-        wide |= (highest - lowest > spec.tolerance_of(history.attribute)) | (lowest < (spec.min_ratio or 0) * highest)
+        wide |= highest - lowest > rule.tolerance
+        if rule.min_ratio:
+            wide |= lowest < rule.min_ratio * highest
     return wide
