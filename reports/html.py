@@ -16,6 +16,7 @@ from jinja2.runtime import Context
 from markupsafe import Markup
 
 from equita.reports import italian
+from equita.reports.finding_plots import FindingPlots
 from equita.reports.legal import read_legal_references
 from equita.reports.logo import data_url, logo_url
 from equita.reports.names import Names
@@ -44,6 +45,7 @@ def write_html(data: ReportData, findings: Findings, name: str = "report.html.j2
         return template.render(
             vars(findings) | own | variables,
             charts=charts,
+            finding_charts=FindingPlots(findings.trend, data.spec.every, words),
             settings=settings,
             legal=legal,
             words=words,

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from equita.schemas.findings.board import BoardSection
 from equita.schemas.findings.choice import ChoiceSection
 from equita.schemas.findings.groups import CountsSection, GroupsSection
 from equita.schemas.findings.lottery import LotterySection
@@ -19,6 +20,7 @@ class Findings:
     """One field per section. Templates find each under its name here."""
 
     ranked: tuple[Finding, ...]
+    board: BoardSection
     edition: EditionSection
     summary: SummarySection
     choice: ChoiceSection

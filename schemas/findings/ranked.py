@@ -79,12 +79,26 @@ class Finding:
         return self.cases is not None and rounded(self.cases) > 1
 
     @property
-    def movement(self) -> Literal["widening", "narrowing"] | None:
-        """How the gap has moved since before its alert, where that is known."""
-        if not self.alert or self.alert.gap_before is None or self.gap is None:
+    def ratio(self) -> float | None:
+        """The lower rate over the higher, if it is under `min_ratio`."""
+        low, high = sorted(rate.value for rate in self.rates) if self.rates else (0, 0)
+        return low / high if self.min_ratio and low < self.min_ratio * high else None
+
+    @property
+    def gap_before(self) -> float | None:
+        """The gap before the change that its alert is on."""
+        if not self.alert or self.alert.gap_before is None:
             return None
-        before = self.alert.gap_before if self.alert.group_name == self.group else -self.alert.gap_before
-        return "widening" if (self.gap - before) * self.gap > 0 else "narrowing"
+        return self.alert.gap_before if self.alert.group_name == self.group else -self.alert.gap_before
+
+    @property
+    def movement(self) -> Literal["widening", "narrowing", "reversed"] | None:
+        before, now = self.gap_before, self.gap
+        if before is None or now is None:
+            return None
+        if before * now < 0 and abs(before) > min(self.tolerance, abs(now)):
+            return "reversed"
+        return "widening" if abs(now) > abs(before) else "narrowing"
 
     @property
     def incidents(self) -> tuple[int, ...]:

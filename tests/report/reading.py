@@ -63,6 +63,11 @@ class Page:
     def first(self):
         return self.section("sintesi")
 
+    @property
+    def overview(self):
+        """The annex's first chapter, which gives the chosen criterion's verdict with all that qualifies it."""
+        return self.section("quadro")
+
 
 def read(audit, period=None, as_of="2025-12-31", code=0):
     audit.run("--as-of", as_of, code=code)

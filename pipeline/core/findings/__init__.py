@@ -1,6 +1,8 @@
 """Choose, rank and compute what a report states, from figures whose small groups are already hidden."""
 
 from equita.pipeline.core.findings.alerts import find_alerts
+from equita.pipeline.core.findings.board import find_board
+from equita.pipeline.core.findings.cautions import find_cautions
 from equita.pipeline.core.findings.choice import find_choice
 from equita.pipeline.core.findings.counts import find_counts
 from equita.pipeline.core.findings.data_warnings import find_data_warnings
@@ -24,7 +26,7 @@ from equita.schemas.safe_figures import SafeFigures
 
 
 def find_all(data: SafeFigures) -> Findings:
-    """Every section's findings. The chapters follow the attribute that leads page one."""
+    """Every section's findings. The annex follows the attribute that is worst on the chosen criterion."""
     alerts, loads = find_alerts(data), find_loads(data)
     pockets, left_out, data_warnings = find_pockets(data), find_left_out(data), find_data_warnings(data)
     matches = find_matches(data)
@@ -36,8 +38,11 @@ def find_all(data: SafeFigures) -> Findings:
     }
     summary = find_summary(data, alerts, loads, reservations)
     outcome = find_outcome(data, summary.lead)
+    ranked, remedies = rank_findings(data, alerts), find_remedies(data, summary.verdicts)
+    cautions = find_cautions(data, ranked, summary, alerts, loads)
     return Findings(
-        ranked=rank_findings(data, alerts),
+        ranked=ranked,
+        board=find_board(data, ranked, summary, cautions, remedies),
         edition=find_edition(data),
         summary=summary,
         choice=find_choice(data, summary),
@@ -46,7 +51,7 @@ def find_all(data: SafeFigures) -> Findings:
         trend=find_trend(data, summary.lead.attribute, alerts.open),
         outcome=outcome,
         sources=find_sources(data, summary.lead.attribute, outcome),
-        remedies=find_remedies(data, summary.verdicts),
+        remedies=remedies,
         lottery=find_lottery(data),
         individual=find_individual(data),
         loads=loads,

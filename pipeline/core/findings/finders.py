@@ -74,7 +74,7 @@ def criterion_finding(data: SafeFigures, result: CriterionResult) -> Finding:
         attribute=result.attribute,
         criterion=result.criterion,
         metric=judged.metric,
-        tolerance=data.spec.tolerance,
+        tolerance=data.spec.tolerance_of(result.attribute),
     )
     if not result.pair or judged.gap is None:
         return bare
@@ -97,7 +97,7 @@ def pockets(data: SafeFigures, alerts: AlertsSection) -> Iterator[Finding]:
             level=Level(gap.dimension, gap.level),
             group=gap.group_name,
             reference=gap.reference,
-            tolerance=data.spec.tolerance,
+            tolerance=data.spec.tolerance_of(gap.attribute),
         )
         if gap.gap is not None:
             sides = (gap.group_name, gap.cases, gap.value), (gap.reference, gap.reference_cases, gap.reference_value)
@@ -120,7 +120,7 @@ def unequal_withdrawals(data: SafeFigures, _: AlertsSection) -> Iterator[Finding
             topic="withdrawal",
             group=row.group_name,
             reference=row.reference,
-            tolerance=data.spec.tolerance,
+            tolerance=data.spec.tolerance_of(row.attribute),
         )
         if reference and row.gap is not None and row.ci_low is not None and row.ci_high is not None:
             sides = (GroupRate(s.group_name, s.cases, s.cases + s.counted, s.share or 0) for s in (row, reference))

@@ -17,7 +17,7 @@ from equita.schemas.periods import Period
 from equita.schemas.person_sums import OF_WHOLE_GROUP
 from equita.schemas.safe_figures import PeriodFigures
 from equita.schemas.spec import Spec
-from equita.schemas.views.measures import ADJUSTED_GAPS, CRITERIA
+from equita.schemas.views.measures import ADJUSTED_GAPS, CRITERIA, VIEWS, WEIGHTS
 from equita.schemas.views.view import GROUP_KEY, KEY, Tables
 from equita.schemas.vocabulary import Reason
 
@@ -36,8 +36,8 @@ def period_figures(
         in_rest = Counts.from_tables(published).in_period(rest)
         sizes_in_rest = suppression.pooling_only().counts(cell_sizes(in_rest, spec.hide_below))
     shown = without_small_strata(counts, sizes, spec, sizes_in_rest)
-    tables = shown.tables | measure(counts, suppression.spec(spec))
-    del tables["weights"], tables["person_sums"]
+    tables = shown.tables | _measured(period, counts, published, suppression, spec)
+    del tables["person_sums"]
     if spec.names_people:  # only whole groups' rows: the others would give withheld cells away
         tables["person_sums"] = counts.person_sums.filter(OF_WHOLE_GROUP)
     judged = tables["criteria"]
@@ -58,6 +58,13 @@ def period_figures(
         of_decisions = pl.col("metric") == "selection_rate"
         tables["gap_breakdown"] = tables["gap_breakdown"].filter(of_decisions == holds_rest)
     return PeriodFigures(period, tables, detection_curves(counts.group_counts, tipping_points, spec))
+
+
+def _measured(period: Period, counts: Counts, published: Tables, suppression: Suppression, spec: Spec) -> Tables:
+    """The views of `measure` but `weights`. Where no group is hidden they are the published ones, and cost nothing."""
+    if suppression.shown_as or suppression.pools or counts.metric_counts.height:
+        return {name: frame for name, frame in measure(counts, suppression.spec(spec)).items() if name != WEIGHTS.name}
+    return {view.name: rows_in_period(published[view.name], period) for view in VIEWS if view != WEIGHTS}
 
 
 def _in_bands(frame: pl.DataFrame, group: str, shown: Counts) -> pl.DataFrame:
