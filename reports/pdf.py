@@ -1,7 +1,9 @@
 """Write the report as a tagged PDF/A-3a and PDF/UA-1 file, with its tables attached."""
 
+import base64
 import io
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
 from datetime import UTC, date, datetime, time
@@ -10,6 +12,7 @@ from typing import Any
 from equita.schemas.spreadsheet import spreadsheet_csv
 from equita.schemas.views.view import Tables
 
+_EMBEDDED_FONT = re.compile(r'(?<=src: url\(")data:font/woff;base64,[A-Za-z0-9+/=]+(?="\))')
 _SMALLER = (0.95, 0.9, 0.85, 0.8, 0.75)  # of page one's type; the last is 7.5 points
 # The PDF/UA identifier, and the description of it that PDF/A demands.
 _PDF_UA = b"""<rdf:Description rdf:about="" xmlns:pdfuaid="http://www.aiim.org/pdfua/ns/id/" pdfuaid:part="1"/>
@@ -71,7 +74,18 @@ def write_pdf(html: str, tables: Tables, as_of: date) -> bytes:
 def _lay_out(html: str, options: dict[str, Any], page_one_size: float = 1) -> Any:
     import weasyprint
 
-    page = weasyprint.HTML(string=html, url_fetcher=weasyprint.URLFetcher(allowed_protocols={"data"}))
+    # The fonts are most of the file, and its parsers are slow: they get a short address for each.
+    fonts = {f"font:{number}": url for number, url in enumerate(_EMBEDDED_FONT.findall(html))}
+    for address, url in fonts.items():
+        html = html.replace(url, f"data:,{address}")
+
+    class Fetcher(weasyprint.URLFetcher):  # type: ignore[misc]
+        def fetch(self, url: str, headers: object = None) -> Any:
+            if font := fonts.get(url.removeprefix("data:,")):
+                return weasyprint.urls.URLFetcherResponse(url, base64.b64decode(font.partition(",")[2]))
+            return super().fetch(url, headers)
+
+    page = weasyprint.HTML(string=html, url_fetcher=Fetcher(allowed_protocols={"data"}))
     return page.render(stylesheets=[weasyprint.CSS(string=f"#sintesi {{ font-size: {page_one_size}rem }}")], **options)
 
 

@@ -1,5 +1,6 @@
 """A published view, defined by the dataclass of its rows: the fields are its columns, the docstring its comment."""
 
+import weakref
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import date, datetime
@@ -12,6 +13,8 @@ Tables = dict[str, pl.DataFrame]  # by view name
 RowT = TypeVar("RowT")
 
 _SQL_TYPES = {str: "VARCHAR", int: "BIGINT", float: "DOUBLE", bool: "BOOLEAN", date: "DATE", datetime: "TIMESTAMP"}
+_Index = dict[tuple[object, ...], list[int]]
+_INDEXES: dict[int, dict[tuple[str, ...], _Index]] = {}  # by the id of a frame, which cannot be hashed
 
 
 class Column(NamedTuple):
@@ -21,6 +24,18 @@ class Column(NamedTuple):
     @property
     def type(self) -> str:
         return _SQL_TYPES[self.python_type]
+
+
+def _index(frame: pl.DataFrame, key: tuple[str, ...]) -> _Index:
+    """The rows' positions by their values in `key`, kept while the frame lives: a report asks a thousand times."""
+    if id(frame) not in _INDEXES:
+        _INDEXES[id(frame)] = {}
+        weakref.finalize(frame, _INDEXES.pop, id(frame))
+    indexes = _INDEXES[id(frame)]
+    if key not in indexes:
+        grouped = frame.select(key).with_row_index("_position").group_by(key).agg("_position")
+        indexes[key] = {row[:-1]: row[-1] for row in grouped.iter_rows()}
+    return indexes[key]
 
 
 @dataclass(frozen=True)
@@ -58,9 +73,8 @@ class View(Generic[RowT]):
     def rows(self, tables: Tables, **equal: object) -> tuple[RowT, ...]:
         """This view's rows in `tables` whose columns have these values, in the frame's order."""
         frame = tables[self.name]
-        for column, value in equal.items():
-            frame = frame.filter(frame[column].is_null() if value is None else frame[column] == value)
-        return tuple(self.row_type(**row) for row in frame.iter_rows(named=True))
+        found = _index(frame, tuple(equal)).get(tuple(equal.values()), []) if equal else range(frame.height)
+        return tuple(self.row_type(**frame.row(position, named=True)) for position in found)
 
     def row(self, tables: Tables, **equal: object) -> RowT | None:
         return next(iter(self.rows(tables, **equal)), None)
