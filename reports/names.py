@@ -34,6 +34,11 @@ class Names:
     def segment(self) -> str | None:
         return self._settings.report.segment_label or self._settings.log.segment
 
+    @property
+    def cases_are_people(self) -> bool:
+        """False if people come back, or the settings call the cases something else."""
+        return not self._settings.log.person and fold(self._settings.report.cases or "persone") == "persone"
+
     def dimension(self, column: str) -> str:
         """The name of a column by which gaps are broken down."""
         return (self.segment if column == self._settings.log.segment else None) or column

@@ -73,6 +73,7 @@ class ScoreFit(NamedTuple):
 class Miscalibration(NamedTuple):
     worst: ScoreFit  # off by more than the tolerance, and beyond chance
     best: ScoreFit | None  # the other group whose score fits best
+    unequal: bool  # the two errors differ by more than the tolerance
 
 
 @dataclass(frozen=True)

@@ -48,6 +48,6 @@ def test_page_one_names_the_harmed_group(audit, cells, criterion, yes_is, yes_pr
     audit.equita("run")
     (page,) = audit.workspace.rglob("relazione.html")
     text = " ".join(html.unescape(re.sub(r"<[^>]*>", "", page.read_text(encoding="utf-8"))).split())
-    assert set(re.findall(r"A parità di tasso, ([^.]*)\.", text)) == {
+    assert set(re.findall(r"Con la stessa frequenza del gruppo «\w+», ([^.]*)\.", text)) == {
         f"nel gruppo «{group}» {counted} sarebbero stati circa {change}"
     }

@@ -53,7 +53,9 @@ def _miscalibration(data: SafeFigures, attribute: str, fewest: int) -> Miscalibr
     if not off:
         return None
     worst = max(off, key=_error)
-    return Miscalibration(worst, min((fit for fit in fits if fit != worst), key=_error, default=None))
+    best = min((fit for fit in fits if fit != worst), key=_error, default=None)
+    apart = abs(worst.predicted - worst.observed - best.predicted + best.observed) if best else 0
+    return Miscalibration(worst, best, apart > data.spec.tolerance_of(attribute))
 
 
 def _error(fit: ScoreFit) -> float:

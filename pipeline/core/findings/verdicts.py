@@ -19,7 +19,7 @@ _MIN_HEAD_COUNT = 5
 _MIN_HARMED = 1.5  # people: fewer would be printed as one
 _NOTABLE_RATIO = 1.5
 _NOTABLY_WIDER = 0.02
-_NEAR_THE_LIMIT = 0.2  # of the tolerance
+_NEAR_THE_LIMIT = 0.4  # of the tolerance
 _MANY_TIMES = 4
 
 
