@@ -18,6 +18,7 @@ class WarningKind(StrEnum):
     FILE_FILTERED_OUT = "file_filtered_out"
     KEEP_MATCHES_NOTHING = "keep_matches_nothing"
     REPEATED_ROWS = "repeated_rows"
+    REPEATED_IDS = "repeated_ids"
     ROWS_NOT_REPEATED = "rows_not_repeated"
     ROWS_LEFT_BEHIND = "rows_left_behind"
     DOUBTFUL_SNAPSHOT = "doubtful_snapshot"

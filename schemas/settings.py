@@ -497,6 +497,7 @@ class Settings(Table):
             features=log.features,
             breakdown=log.breakdown,
             names_people=bool(log.person),
+            counted_in_source=self.counts_in_source,
             registry_attributes=tuple(self.registry_attributes),
             has_decision=self.has_decision,
             has_recommendation=bool(self.recommendation),

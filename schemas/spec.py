@@ -68,6 +68,7 @@ class Spec:
     breakdown: tuple[str, ...] = ()  # the columns in which to look for the source of a gap
     names_people: bool = False  # the log says whom each case is about
     registry_attributes: tuple[str, ...] = ()  # those that come from [people]
+    counted_in_source: bool = False  # each row is a cell, which has its own sums of scores and amounts
     # False for a log of amounts alone. Its cases are then counted as noes, and `criterion` and `yes_is` are
     # placeholders: nothing that follows from those may be published.
     has_decision: bool = True

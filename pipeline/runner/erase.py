@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from equita.pipeline.in_source.needs_rows import refuse_without_rows
 from equita.pipeline.progress import say, warn
 from equita.pipeline.runner.drafts import remove_drafts_naming
 from equita.pipeline.runner.figures import refresh
@@ -17,6 +18,7 @@ _IDS_NAMED = 10
 
 def erase(settings: Settings, ids: Iterable[str], of_people: bool = False) -> None:
     """Erase by log.id or, with `of_people`, by log.person."""
+    refuse_without_rows(settings, "so the store holds no row to erase", "Erase it in the source, and run again")
     people = _distinct(ids)
     with open_existing_store(settings) as store:
         remove_quoted_cells(settings)
@@ -48,6 +50,7 @@ def erase(settings: Settings, ids: Iterable[str], of_people: bool = False) -> No
 
 def lift(settings: Settings, ids: Iterable[str], of_people: bool = False) -> None:
     """Let erased ids load again."""
+    refuse_without_rows(settings, "so no erasure holds a row back", "Put the row back in the source, and run again")
     people = _distinct(ids)
     with open_existing_store(settings) as store:
         if others := lift_erasures(store, people, of_people):

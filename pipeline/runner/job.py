@@ -15,6 +15,7 @@ from equita.pipeline.runner.period_findings import period_findings
 from equita.pipeline.runner.summary import RunSummary, read_summary
 from equita.pipeline.store import Store, apply_retention, load_files, open_store
 from equita.pipeline.store.opening import open_store_copy
+from equita.pipeline.store.source_counts import forget_counts, load_counts
 from equita.schemas.errors import EquitaError, ExitCode, StoreBusy, UsageError
 from equita.schemas.periods import Period
 from equita.schemas.settings import Settings
@@ -106,7 +107,11 @@ def _load(
     store: Store, settings: Settings, as_of: date, accept: Sequence[str], stopwatch: Stopwatch, summary: RunSummary
 ) -> None:
     with stopwatch.stage("load"):
-        loads = load_files(store, settings, accept)
+        if settings.counts_in_source:
+            loads = load_counts(store, settings, as_of, accept)
+        else:
+            forget_counts(store, settings)
+            loads = load_files(store, settings, accept)
         summary.files = [{name: getattr(load, name) for name in _LOAD_FIELDS} for load in loads]
         apply_retention(store, settings, as_of)
 

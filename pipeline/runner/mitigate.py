@@ -8,6 +8,7 @@ import pyarrow.parquet
 from equita.pipeline.core.remedies.analyses import INPUT_VIEWS, MitigationResults, analyse
 from equita.pipeline.export import export
 from equita.pipeline.files import writing_privately
+from equita.pipeline.in_source.needs_rows import refuse_without_rows
 from equita.pipeline.progress import say, task
 from equita.pipeline.runner.figures import last_run
 from equita.pipeline.runner.mitigate_summary import summary_lines
@@ -33,6 +34,7 @@ def mitigate(settings: Settings) -> None:
         raise UsageError(
             f"mitigate changes who gets a yes or a no, and {settings.file.name} has amounts alone. Add [decision]."
         )
+    refuse_without_rows(settings, "remedies are tried on single cases", "Try them on a sample, in another workspace")
     last_run(settings)  # before the store is opened, which would create one
     with open_store(settings) as store:
         as_of = last_run(settings)["as_of"]

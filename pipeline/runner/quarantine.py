@@ -19,6 +19,9 @@ def write_quarantine(settings: Settings, out: Path | None) -> Path:
             rows = export_quarantine(store, path)
         except OSError as error:
             raise UsageError(f"{path} cannot be written: {error.strerror}. Choose another with --out.") from None
+    if settings.counts_in_source:
+        say(f"Exported {rows:,} kinds of bad value, each with its number of rows. The rows are in the source")
+        return path
     say(f"Exported {rows:,} quarantined {'row' if rows == 1 else 'rows'}")
     if rows and path.resolve() != default_export(settings).resolve():
         warn("The file may name people, and equita erase does not reach it. Delete it when you are done.")

@@ -1,5 +1,6 @@
 """`equita unload`: take a wrong file back out of the store, and publish the figures again."""
 
+from equita.pipeline.in_source.needs_rows import refuse_without_rows
 from equita.pipeline.progress import say
 from equita.pipeline.runner.figures import refresh
 from equita.pipeline.store.opening import open_existing_store
@@ -9,6 +10,7 @@ from equita.schemas.settings import Settings
 
 
 def unload(settings: Settings, file: str, load_id: int | None = None, all_versions: bool = False) -> None:
+    refuse_without_rows(settings, "each count replaces the last", "Mend the source or the query, and run again")
     with open_existing_store(settings) as store:
         loads = choose_loads(store, settings, file, load_id, all_versions)
         unload_loads(store, settings, loads)

@@ -64,7 +64,7 @@ class BatchLoader:
         if load.quarantined and load.series == load.id and (expired := quarantine.expired_rows(self.store, load)):
             warn(f"{load.file}: {expired:,} rows are of days that retention has archived. None of them is counted.")
         load.accepted = load.received - load.duplicate - load.quarantined - load.filtered
-        load.message = _summary(load, "Would load" if self.store.is_copy else "Loaded")
+        load.message = load_summary(load, "Would load" if self.store.is_copy else "Loaded")
         record(self.store, load)
         return load
 
@@ -144,7 +144,7 @@ class BatchLoader:
         quarantine.carry_on_repeated(store, load)
 
 
-def _summary(load: Load, verb: str) -> str:
+def load_summary(load: Load, verb: str) -> str:
     figures = {
         "accepted": load.accepted,
         "of them corrections": load.corrections,

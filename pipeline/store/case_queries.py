@@ -3,13 +3,15 @@
 from datetime import date
 
 from equita.pipeline.core.count import CaseRelations
-from equita.pipeline.core.count.cells import attribute_columns
+from equita.pipeline.core.count.cells import Scale, SourceCells, attribute_columns
 from equita.pipeline.core.count.further_cells import amount_sums
+from equita.pipeline.core.count.source_cells import cell_sums, other_parts
 from equita.pipeline.store.archived_bins import archived_bins
 from equita.pipeline.store.registry_join import with_registry
 from equita.pipeline.store.store import Store
 from equita.schemas.rows import attribute_fields
-from equita.schemas.settings import Settings
+from equita.schemas.settings import Settings, json_sha256
+from equita.schemas.settings_table import ARCHIVE
 from equita.schemas.spec import amount_column, breakdown_column, feature_column, stage_column
 
 _NO_OUTCOME = {"positive": "NULL::BOOLEAN"} | dict.fromkeys(("pending", "immature", "late", "reported"), "false")
@@ -35,14 +37,35 @@ def case_relations(store: Store, settings: Settings, as_of: date) -> CaseRelatio
     return CaseRelations(
         cases=sql(cases_sql(settings, as_of)),
         decisions=sql(cases_sql(settings, as_of, with_outcomes=False, with_groups=False)),
-        weighted=bool(settings.log.count),
+        weighted=is_weighted(settings),
         archived=sql(archived),
         archived_people=sql("FROM frozen_person_sums"),
         archived_score_unit=store.fact("frozen_score_unit") or 0,
         all_groups=sql(f"SELECT {attributes} FROM ({every_row})"),
         archived_bins=archived_bins(store, settings),
         under_way=under_way,
+        source_cells=_source_cells(store, settings, as_of) if settings.counts_in_source else None,
     )
+
+
+def is_weighted(settings: Settings) -> bool:
+    """Whether stored rows have `n`, the number of cases that each stands for."""
+    return bool(settings.log.count or settings.counts_in_source)
+
+
+def counted_for(settings: Settings, as_of: date) -> str | None:
+    """A hash of what the cells of a log that is counted in its source are split by, besides how it is read."""
+    split_by = [str(as_of), settings.windows.every, settings.marked(ARCHIVE, stated_only=True)]
+    return json_sha256(split_by) if settings.counts_in_source else None
+
+
+def _source_cells(store: Store, settings: Settings, as_of: date) -> SourceCells:
+    cases, fitted = cases_sql(settings, as_of), store.fact("counted_scores")
+    parts = {
+        part: store.connection.sql(f"WITH decisions AS (FROM counted_parts WHERE part = '{part}') {cases}")
+        for part in other_parts(settings.spec)
+    }
+    return SourceCells(parts, fitted["bands"], {column: Scale(*scale) for column, scale in fitted["scales"].items()})
 
 
 def cases_sql(
@@ -61,7 +84,7 @@ def cases_sql(
         "id": "d.id" if log.id else "NULL::VARCHAR",
         "case_key": f"hash({key}, d.selected)" if decision.count else f"hash({key})",
         "decided_on": "d.decided_on" if log.time else "NULL::DATE",
-        "n": "d.n" if log.count else "1::BIGINT",
+        "n": "d.n" if is_weighted(settings) else "1::BIGINT",
         "score": _score(settings, "score"),
         "shadow": _score(settings, "shadow") if settings.score and settings.score.shadow else "NULL::DOUBLE",
         "person": "d.person" if log.person else "NULL::VARCHAR",
@@ -76,6 +99,7 @@ def cases_sql(
         **_recommendation_columns(settings),
         **{stage_column(i): f"d.{stage_column(i)}" for i in range(len(settings.stages))},
         **{amount_column(i): f"d.{amount_column(i)}" for i in range(len(settings.amounts))},
+        **{name: f"d.{name}" for name in cell_sums(settings.spec) if settings.counts_in_source},
         **(_outcome_columns(settings, as_of) if with_outcomes else _NO_OUTCOME),
     }
     joined = with_registry(settings, rows) if with_groups else rows

@@ -12,7 +12,7 @@ from equita.pipeline.database import literal
 from equita.pipeline.progress import warn
 from equita.pipeline.read import reading_sha256
 from equita.pipeline.store.archived_counts import check_archive_matches_settings, check_as_of
-from equita.pipeline.store.case_queries import case_relations, cases_by_spelling, cases_sql
+from equita.pipeline.store.case_queries import case_relations, cases_by_spelling, cases_sql, counted_for
 from equita.pipeline.store.registry_matches import count_matches
 from equita.pipeline.store.store import Store
 from equita.schemas.counts import Counts
@@ -51,7 +51,7 @@ def cases(store: Store, settings: Settings, as_of: date) -> DuckDBPyRelation:
 
 
 def _check_countable(store: Store, settings: Settings, as_of: date) -> None:
-    if store.fact("reading") != reading_sha256(settings):
+    if store.fact("reading") != reading_sha256(settings) or store.fact("counted") != counted_for(settings, as_of):
         raise UsageError("The store has not read the log as these settings say. Load it first: equita run")
     check_archive_matches_settings(store, settings)
     check_as_of(store, as_of)

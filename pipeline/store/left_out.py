@@ -7,7 +7,7 @@ from operator import add
 from equita.pipeline.core.count.cells import grouping_columns
 from equita.pipeline.core.count.names import group_key
 from equita.pipeline.core.measure.left_out import PeopleByGroup, UndecidedByPerson
-from equita.pipeline.store.case_queries import day_sql
+from equita.pipeline.store.case_queries import day_sql, is_weighted
 from equita.pipeline.store.group_totals import UncountedRows
 from equita.pipeline.store.registry_join import with_registry, with_registry_groups
 from equita.pipeline.store.row_tables import attribute_list
@@ -29,7 +29,17 @@ def future_sql(settings: Settings, as_of: date) -> str:
 
 
 def row_cases_sql(settings: Settings) -> str:
-    return "n" if settings.log.count else "1"
+    return "n" if is_weighted(settings) else "1"
+
+
+def rows_sql(settings: Settings, condition: str = "true", table: str = "") -> str:
+    """An aggregate: how many of the log's rows meet the condition. A cell that was counted in the source has many."""
+    each = f"{table}n_rows" if settings.counts_in_source else "1"
+    return f"coalesce(sum({each}) FILTER ({condition}), 0)::BIGINT"
+
+
+def quarantine_table(settings: Settings) -> str:
+    return "counted_quarantine" if settings.counts_in_source else "quarantine"
 
 
 def left_out_rows(store: Store, settings: Settings, as_of: date) -> list[UncountedRows]:
@@ -41,8 +51,8 @@ def left_out_rows(store: Store, settings: Settings, as_of: date) -> list[Uncount
         undecided = f"selected IS NULL AND {up_to_sql(settings, as_of)}"
         queries.append((LeftOutReason.UNDECIDED, _totals_sql(settings, undecided)))
     if settings.log.keep or settings.log.skip:
-        filtered = f"""SELECT attributes, count(*), sum(coalesce(n, 1))
-                       FROM {with_registry_groups(settings, "quarantine")}
+        filtered = f"""SELECT attributes, {rows_sql(settings)}, sum(coalesce(n, 1))
+                       FROM {with_registry_groups(settings, quarantine_table(settings))}
                        WHERE reason = '{QuarantineReason.FILTERED}' AND {up_to_sql(settings, as_of)} GROUP BY 1"""
         queries.append((LeftOutReason.FILTERED, filtered))
     return [
@@ -83,6 +93,6 @@ def archive_undecided(store: Store, settings: Settings, cutoff: date) -> None:
 
 
 def _totals_sql(settings: Settings, condition: str) -> str:
-    sums = f"count(*), sum({row_cases_sql(settings)})"
+    sums = f"{rows_sql(settings)}, sum({row_cases_sql(settings)})"
     rows = with_registry(settings, f"(FROM decisions WHERE {condition})")
     return f"SELECT {attribute_list(settings)}, {sums} FROM {rows} GROUP BY 1"

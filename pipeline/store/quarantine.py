@@ -198,10 +198,14 @@ def export_quarantine(store: Store, path: Path) -> int:
 
 
 def _export_frames(store: Store) -> Iterator[pl.DataFrame]:
+    cause = 'reason, reason AS explanation, "column", value'
+    bad = f"JOIN loads ON loads.id = load_id WHERE reason <> '{QuarantineReason.FILTERED}'"
     entries = store.connection.sql(
-        f"""SELECT held_by AS file, "row", quarantine.id, reason, reason AS explanation, "column", value
-           FROM quarantine JOIN loads ON loads.id = load_id WHERE reason <> '{QuarantineReason.FILTERED}'
-           ORDER BY load_id, quarantine."row" """
+        f"""SELECT held_by AS file, {cause}, sum(n_rows)::BIGINT AS "rows" FROM counted_quarantine {bad}
+            GROUP BY ALL ORDER BY ALL"""
+        if store.fact("counted")
+        else f"""SELECT held_by AS file, "row", quarantine.id, {cause} FROM quarantine {bad}
+                 ORDER BY load_id, quarantine."row" """
     )
     words = pl.col("explanation").replace({reason.value: text for reason, text in _EXPLANATIONS.items()})
     yield entries.limit(0).pl()  # the header, even of an empty quarantine

@@ -56,6 +56,8 @@ def choose_bands(relations: CaseRelations, spec: Spec) -> Bands:
     """Tenths for probabilities, single values for a short scale, and else up to a hundred bands of a round width."""
     if bands := fixed_bands(spec):
         return bands
+    if relations.source_cells:
+        return Bands(**relations.source_cells.bands)
     live = relations.decisions.project(f"{scaled_score_sql(spec)} AS scaled_score, n")
     scores = live.union(relations.archived.project("scaled_score, n")).filter("scaled_score IS NOT NULL")
     unit = relations.archived_score_unit

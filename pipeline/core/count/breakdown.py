@@ -44,7 +44,8 @@ class Breakdown:
 
 def level_cells(relations: CaseRelations, spec: Spec, column: str) -> DuckDBPyRelation:
     """The cases summed by time bucket, attributes, decision, outcome and `level`, which is the value of `column`."""
-    return _summed(relations.cases.project(f"{cell_columns(spec, relations.weighted)}, {column} AS level"), spec)
+    cases = relations.cases_by(column)
+    return _summed(cases.project(f"{cell_columns(spec, relations.weighted)}, {column} AS level"), spec)
 
 
 def count_breakdown(

@@ -13,6 +13,7 @@ from duckdb import DuckDBPyRelation
 from equita.pipeline.core.count.further_cells import further_columns, with_stages_only
 from equita.schemas.spec import Spec, attribute_column
 
+MAIN_PART = "cases"  # see `SourceCells`
 FLAGS = ("selected", "positive", "pending", "immature", "late", "explored", "reported")
 SUMS = (
     "sum(n)::BIGINT AS n, sum(score_sum) AS score_sum, sum(score_squares) AS score_squares, "
@@ -34,6 +35,16 @@ class ArchivedBins:
 
 
 @dataclass(frozen=True)
+class SourceCells:
+    """What a log that is counted in its source has besides its cases, which are the main part of its cells."""
+
+    # The same cases again, by the name of the histogram or of the breakdown's column that splits them.
+    parts: Mapping[str, DuckDBPyRelation]
+    bands: Mapping[str, int]  # the `Bands` and the scales that the cells were cut by
+    scales: Mapping[str, Scale]
+
+
+@dataclass(frozen=True)
 class CaseRelations:
     """What is counted, as lazy relations of one connection. A column that the log lacks is NULL, or false."""
 
@@ -46,6 +57,11 @@ class CaseRelations:
     archived_people: DuckDBPyRelation  # `person_sums` as it stood when rows were last archived
     archived_bins: ArchivedBins | None = None
     under_way: DuckDBPyRelation | None = None  # the undecided rows that passed a stage, with no outcome read
+    source_cells: SourceCells | None = None
+
+    def cases_by(self, part: str) -> DuckDBPyRelation:
+        """The cases, in rows that each lie in one bin of this histogram, or have one value in this column."""
+        return self.source_cells.parts.get(part, self.cases) if self.source_cells else self.cases
 
 
 def score_scale(spec: Spec) -> int:
@@ -70,11 +86,14 @@ def cell_columns(spec: Spec, weighted: bool) -> str:
     """The select list that makes each case a cell of its own, with its exact score."""
     scaled, weight = scaled_score_sql(spec), " * n::HUGEINT" if weighted else ""
     whole = "BIGINT" if spec.score and spec.score.is_probability else "HUGEINT"
+    total, squares = f"{scaled}{weight}", f"(score * score * {score_scale(spec)})::{whole}{weight}"
+    if spec.counted_in_source and spec.score:
+        total, squares = (f"CASE WHEN score IS NOT NULL THEN {name} END" for name in ("score_sum", "score_squares"))
+    last_day = "last_day" if spec.counted_in_source and spec.dated else "decided_on"
     further = "".join(f", {column}" for column in further_columns(spec, weight))
     return f"""{bucket_sql(spec)} AS bucket, {", ".join(attribute_columns(spec))}, segment, model_version,
-               {scaled} AS scaled_score, {", ".join(FLAGS)}, n, {scaled}{weight} AS score_sum,
-               (score * score * {score_scale(spec)})::{whole}{weight} AS score_squares,
-               decided_on AS first_day, decided_on AS last_day{further}"""
+               {scaled} AS scaled_score, {", ".join(FLAGS)}, n, {total} AS score_sum, {squares} AS score_squares,
+               decided_on AS first_day, {last_day} AS last_day{further}"""
 
 
 def live_cells(relations: CaseRelations, spec: Spec, *more: str) -> DuckDBPyRelation:

@@ -23,17 +23,23 @@ def amount_sums(spec: Spec) -> dict[str, str]:
     """Each sum of each amount, with what one case adds to it. That is NULL for a case without the amount."""
     sums = {}
     for amount in map(amount_column, range(len(spec.amounts))):
-        scaled = f"({amount} * {AMOUNT_SCALE})::BIGINT"
-        high, low = f"(abs({scaled}) // {DIGITS})", f"(abs({scaled}) % {DIGITS})"
-        sums |= {
-            f"{amount}_cases": f"CASE WHEN {amount} IS NOT NULL THEN 1 END",
-            f"{amount}_total": scaled,
-            f"{amount}_magnitudes": f"abs({scaled})",
-            f"{amount}_high_high": f"{high} * {high}",
-            f"{amount}_high_low": f"{high} * {low}",
-            f"{amount}_low_low": f"{low} * {low}",
-        }
+        terms = amount_terms(amount, f"({amount} * {AMOUNT_SCALE})::BIGINT")
+        summed = {name: f"CASE WHEN {amount} IS NOT NULL THEN {name} END" for name in terms}
+        sums |= summed if spec.counted_in_source else terms
     return sums
+
+
+def amount_terms(amount: str, scaled: str) -> dict[str, str]:
+    """The same of one amount, whose whole millionths are `scaled`."""
+    high, low = f"(abs({scaled}) // {DIGITS})", f"(abs({scaled}) % {DIGITS})"
+    return {
+        f"{amount}_cases": f"CASE WHEN {amount} IS NOT NULL THEN 1 END",
+        f"{amount}_total": scaled,
+        f"{amount}_magnitudes": f"abs({scaled})",
+        f"{amount}_high_high": f"{high} * {high}",
+        f"{amount}_high_low": f"{high} * {low}",
+        f"{amount}_low_low": f"{low} * {low}",
+    }
 
 
 def case_sums(spec: Spec) -> dict[str, str]:
@@ -43,7 +49,8 @@ def case_sums(spec: Spec) -> dict[str, str]:
 
 def further_columns(spec: Spec, weight: str) -> list[str]:
     """The further columns of a case that is a cell of its own. `weight` is the SQL that multiplies a sum by its n."""
-    sums = (f"({sql})::BIGINT{weight} AS {name}" for name, sql in case_sums(spec).items())
+    weighted = "::HUGEINT" if spec.counted_in_source else f"::BIGINT{weight}"
+    sums = (f"({sql}){weighted} AS {name}" for name, sql in case_sums(spec).items())
     return [*(f"{sql} AS {name}" for name, sql in further_keys(spec).items()), *sums]
 
 

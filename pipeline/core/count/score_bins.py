@@ -54,6 +54,8 @@ def choose_scales(relations: CaseRelations, spec: Spec) -> dict[str, Scale]:
     """Return the scale of each column of points. Archived bins keep theirs, and a constant score has none."""
     if not spec.score or spec.score.is_probability:
         return {}
+    if relations.source_cells:
+        return dict(relations.source_cells.scales)
     kept = relations.archived_bins.scales if relations.archived_bins else {}
     columns = {histogram.column for histogram in histograms(spec)}
     scales = {column: kept.get(column) or _first_scale(relations.decisions, column) for column in sorted(columns)}
@@ -65,6 +67,10 @@ def binned_cases(
 ) -> DuckDBPyRelation:
     """Return the cases summed by time bucket, attributes, bin, decision and outcome. A late outcome is unknown."""
     own, live = (position_sql(column, spec, scales) for column in (histogram.column, "score"))
+    own_sum, live_sum = (f"round({position}_position * {PRECISION}) * n" for position in ("own", "live"))
+    if spec.counted_in_source:
+        own_sum, live_sum = (f"{column}_position_sum" for column in (histogram.column, "score"))
+        cases = cases.filter(f"{own_sum} IS NOT NULL AND {live_sum} IS NOT NULL")
     width = histogram.width
     attributes = (name if histogram.by_group else f"NULL::VARCHAR AS {name}" for name in attribute_columns(spec))
     return (
@@ -73,8 +79,7 @@ def binned_cases(
         .project(
             f"""{bucket_sql(spec)} AS bucket, {", ".join(attributes)}, floor(own_position / {width})::INTEGER AS bin,
                 selected, explored, CASE WHEN NOT late THEN positive END AS positive, n::DOUBLE AS n,
-                round(own_position * {PRECISION}) * n AS position_sum,
-                round(live_position * {PRECISION}) * n AS live_position_sum"""
+                {own_sum} AS position_sum, {live_sum} AS live_position_sum"""
         )
         .aggregate(f"bucket, {', '.join([*attribute_columns(spec), *_KEYS])}, {BIN_SUMS}", "ALL")
     )
@@ -84,7 +89,7 @@ def count_score_bins(relations: CaseRelations, spec: Spec, names: Mapping[str, M
     """Return the frames of `BinnedCounts`. `names` gives each attribute's group names, by their keys."""
     scales, frames = choose_scales(relations, spec), {}
     for histogram in histograms(spec):
-        cells = binned_cases(relations.cases, spec, histogram, scales)
+        cells = binned_cases(relations.cases_by(histogram.name), spec, histogram, scales)
         if relations.archived_bins:
             archived = relations.archived_bins.cells.filter(f"histogram = '{histogram.name}'")
             cells = cells.union(archived.select(*cells.columns))

@@ -1,0 +1,185 @@
+"""A log that is counted in SQLite, PostgreSQL or Spark gives the figures of a full load, and no row arrives."""
+
+import json
+from datetime import date, timedelta
+
+import polars as pl
+import pytest
+from store.counted_logs import AS_OF, QUERY, SQLITE, assert_counts_as_it_loads, sample, settings, write_sqlite
+from support import SCORE
+
+PLACE = pl.int_range(pl.len())
+SMALL = pl.DataFrame({"pratica": range(200), "gruppo": ["A", "B"] * 100, "delibera": [1, 1, 0, 1] * 50})
+
+
+def spoil(column, every, text):
+    return pl.when(PLACE % every == 9).then(pl.lit(text)).otherwise(pl.col(column).cast(pl.String)).alias(column)
+
+
+def count_small(audit, rows=SMALL, code=0, **tables):
+    write_sqlite(audit, domande=rows)
+    audit.configure(**tables | {"log": QUERY | tables.get("log", {}), "database": SQLITE})
+    return audit.run(code=code)
+
+
+def test_sqlite_gives_the_figures_of_a_full_load_with_every_kind_of_bad_value(audit):
+    log = sample().with_columns(
+        spoil("quando", 73, "2024-02-30 10:00:00"), spoil("ombra", 71, "n/d 2"), spoil("noto_il", 67, "1900-01-01")
+    )
+    write_sqlite(audit, domande=log)
+    views = assert_counts_as_it_loads(audit, log, settings(), {"log": QUERY, "database": SQLITE})
+    assert views["quarantine_counts"]["reason"].n_unique() == 6
+    assert set(views["left_out"]["reason"]) == {"filtered", "undecided"}
+    assert "stand_ins_in_bands" in views["data_warnings"]["kind"]
+    assert all(len(views[name]) for name in ("metric_counts", "monitored cutoff_bins", "monitored shadow_bins"))
+
+    audit.equita("quarantine")
+    exported = pl.read_csv(audit.workspace / "exports" / "quarantine.csv", separator=";")
+    assert exported["rows"].sum() == views["reconciliation"]["quarantined"].item()
+    assert {"forse", "n/d 9"} < set(exported["value"])
+    assert b"7000123" not in (audit.workspace / "store.duckdb").read_bytes()
+
+
+@pytest.mark.slow
+def test_points_weights_ages_stages_and_outcomes_apart(audit):
+    rows = sample(1500)
+    log = rows.drop("esito", "noto_il").with_columns(
+        quando=pl.col("quando").dt.to_string("%d/%m/%Y %H.%M.%S"),
+        punteggio=pl.when(PLACE % 400 == 9).then(99999).when(PLACE % 50 == 9).then(-1)
+        .otherwise(300 + pl.col("punteggio") * 550),
+        ombra=(pl.col("ombra") * 100).round(),
+        nascita=pl.when(PLACE % 40 > 0).then(pl.date(2024 - pl.col("eta") % 900, PLACE % 4 + 1, PLACE % 28 + 1)),
+        casi=pl.when(PLACE % 60 == 9).then(2.5).otherwise(PLACE % 4),
+        colloquio=pl.when(PLACE % 9 > 0).then(1).when(pl.col("delibera") != "1").then(0),
+    )  # fmt: skip
+    outcomes = rows.select(pl.col("pratica") + 20, spoil("esito", 60, "boh"), "noto_il")
+    write_sqlite(audit, domande=log, esiti=outcomes)
+    stated = settings(
+        log={"count": "casi", "missing": ["-1", "-1.0"], "keep": {"ritardo": list(range(40))}},
+        score={"is_probability": False, "higher_means": "no"},
+        recommendation={"threshold": 575.0},
+        stages={"colloquio": {}},
+        attributes={"eta": {"from": "nascita", "derive": "age", "bands": [30, 50]}},
+        windows={"every": "week"},
+    )
+    source = {"log": QUERY, "outcome": {"query": "SELECT * FROM esiti"}, "database": SQLITE}
+    views = assert_counts_as_it_loads(audit, log, stated, source, outcomes)
+    assert len(views["monitored points_bins"]) and len(views["overrides"]) and len(views["stage_gaps"])
+    assert views["reconciliation"].filter(kind="outcomes")["unmatched"].item()
+
+
+def test_what_arrives_does_not_grow_with_the_rows(audit):
+    def arrived(rows):
+        log = pl.select(pratica=pl.int_range(rows)).with_columns(
+            gruppo=PLACE % 2,
+            punteggio=PLACE * 0.618034 % 1,
+            quando=pl.datetime(2024, 1, 1, time_zone="UTC") + pl.duration(seconds=PLACE * 7919 % 2_000_000),
+        )
+        stated = {"log": {"id": "pratica", "time": "quando"}, "decision": {"column": None, "threshold": 0.55}}
+        said = count_small(audit, log, score=SCORE, **stated)
+        assert audit.sql("SELECT sum(selected) FROM group_counts WHERE grain = 'all'") == [
+            ((log["punteggio"] >= 0.55).sum(),)
+        ]
+        return next(line for line in said.err.splitlines() if "arrived" in line)
+
+    # Two groups in ten bands, one of which the threshold cuts.
+    assert arrived(500) == arrived(5000) == "22 cells of counts arrived, and no row"
+
+
+def test_a_failed_count_keeps_the_last_figures_and_is_told(audit):
+    count_small(audit)
+    for log, told in (
+        (SMALL.clear(), "it gives no row"),
+        (SMALL.drop("gruppo"), "it has no column 'gruppo'"),
+        (SMALL.with_columns(spoil("delibera", 10, "forse")), "20 of its 200 rows are bad"),
+        (SMALL.with_columns(pl.col("pratica") // 2), "100 rows repeat the pratica"),
+    ):
+        said = count_small(audit, log, code=3, **{"log": {"id": "pratica"}} if "repeat" in told else {})
+        assert told in said and "The last figures stand" in said
+        assert told in json.loads((audit.workspace / "run.json").read_text())["error"]
+        assert audit.by_group("n") == {"A": 100, "B": 100}
+    assert "100 rows repeat" in audit.equita("status")
+
+
+def test_a_few_repeated_ids_are_a_standing_warning_unless_their_rows_are_left_out(audit):
+    log = pl.concat([SMALL, SMALL.head(3), SMALL.with_columns(gruppo=pl.lit("Totale"))])
+    write_sqlite(audit, domande=log)
+    audit.configure(log=QUERY | {"id": "pratica", "skip": {"gruppo": ["totale"]}}, database=SQLITE)
+    audit.run()
+    assert audit.sql('SELECT kind, "rows" FROM data_warnings') == [("repeated_ids", 3)]
+
+
+def test_text_that_only_the_reader_could_read_is_refused_and_not_lost(audit):
+    percentages = SMALL.with_columns(punteggio=pl.format("{}%", PLACE % 100))
+    assert "written like '9%'" in count_small(audit, percentages, code=3, score=SCORE)
+    births = SMALL.with_columns(quando=date(2024, 1, 1), nascita=pl.lit("03/04/1980"))
+    age = {"eta": {"from": "nascita", "derive": "age", "bands": [40]}}
+    write_sqlite(audit, domande=births)
+    audit.configure(log=QUERY | {"time": "quando"}, attributes=age, database=SQLITE)
+    said = audit.run(code=3)
+    assert "Convert it to a DATE" in said and "03/04/1980" not in said
+
+
+def test_what_needs_rows_says_so_and_the_way_out_works(audit):
+    write_sqlite(audit, domande=SMALL)
+    audit.configure(log=QUERY | {"person": "pratica"}, database=SQLITE)
+    assert "log.person needs each person's rows" in audit.run(code=2)
+    count_small(audit)
+    for command in (["erase", "7"], ["erase", "--lift", "7"], ["unload", "log.query"], ["mitigate"]):
+        assert "remove database.count_in_source" in audit.equita(*command, code=2)
+
+    audit.configure(log=QUERY | {"id": "pratica"}, database=SQLITE | {"count_in_source": False})
+    audit.run()
+    assert audit.sql("SELECT received, counted FROM reconciliation") == [(200, 200)]
+    assert "--accept log.query" in count_small(audit, code=2)
+    audit.run("--accept", "log.query")
+    assert audit.sql("SELECT received, counted FROM reconciliation") == [(200, 200)]
+
+
+@pytest.mark.slow
+def test_a_final_report_verifies_after_the_next_count(audit):
+    log = sample(600)
+    write_sqlite(audit, domande=log)
+    audit.configure(**settings(log=QUERY, database=SQLITE))
+    audit.run("--as-of", AS_OF)
+    audit.equita("report", "--period", "2024-01", "--final")
+    audit.run("--as-of", AS_OF + timedelta(1))
+    audit.equita("report", "--verify")
+    html = next(audit.workspace.glob("reports/**/relazione.html")).read_text()
+    assert "arrivano solo i conteggi" in " ".join(html.split())
+
+
+def test_postgresql_with_typed_columns(audit, postgres):
+    log = (
+        sample().drop_nulls("pratica").with_columns(pl.col("ombra").cast(pl.Float32), spoil("noto_il", 67, "infinity"))
+    )
+    log = log.with_columns(pl.when(PLACE % 61 == 9).then(float("inf")).otherwise("punteggio").alias("punteggio"))
+    types = "int8 timestamptz text numeric(5,1) text varchar(20) char(5) float8 real text boolean int numeric date"
+    names = ('"' + name.replace('"', '""') + '"' for name in log.columns)
+    postgres.sql(f"CREATE TABLE domande ({', '.join(map(' '.join, zip(names, types.split(), strict=True)))})")
+    postgres.copy("domande", log.write_csv())
+    postgres.sql("UPDATE domande SET punteggio = 'NaN' WHERE punteggio IS NULL")
+    postgres.sql("CREATE VIEW esiti AS SELECT pratica::text, esito, noto_il::text FROM domande")
+    source = {
+        "log": {"files": None, "query": "SELECT * FROM domande WHERE gruppo NOT LIKE '%:x'"},
+        "outcome": {"query": "SELECT * FROM esiti"},
+        "database": {"url": postgres.url, "count_in_source": True},
+    }
+    stated = settings(score={"higher_means": "no"})
+    assert_counts_as_it_loads(audit, log, stated, source, log.select("pratica", "esito", "noto_il"))
+
+
+def test_spark_counts_in_silence_and_tells_no_secret(audit, needs_spark, capfd):
+    log = sample().with_columns(pl.col("ombra").cast(pl.Float32), pl.col("noto_il").dt.to_string("%d/%m/%Y"))
+    log.write_parquet(audit.folder / "log.parquet")
+    options = {"spark.sql.shuffle.partitions": 1, "spark.hadoop.fs.s3a.secret.key": "Segreta7"}
+    spark = {"master": "local[1]", "options": options}
+    source = {"log": {"files": None, "query": f"SELECT * FROM parquet.`{audit.folder}/log.parquet`"}, "spark": spark}
+    assert_counts_as_it_loads(audit, log, settings(), source)
+
+    audit.configure(log={"files": None, "query": "SELECT * FROM Segreta7"}, spark=spark)
+    said = audit.run(code=3)
+    assert "TABLE_OR_VIEW_NOT_FOUND" in said and "Segreta7" not in said
+    assert not any(b"Segreta7" in file.read_bytes() for file in audit.workspace.rglob("*") if file.is_file())
+    assert capfd.readouterr() == ("", "")
+    assert not (audit.folder / "spark-warehouse").exists()
