@@ -19,7 +19,8 @@ from equita.schemas.views import PUBLISHED
 
 WORDS = tomllib.loads(files("equita.templates").joinpath("words.toml").read_text("utf-8"))
 FORBIDDEN_WORDS = (
-    r"\b(equ[oaie]|conform[ei]|non discrimin\w*|dimostr\w*|precisione|pari opportunità|nan|none|null|inf)\b"
+    r"\b(equ[oaie]|conform[ei]|non discrimin\w*|dimostr\w*|compatibil[ei]|precisione|pari opportunità|nan|none|null|inf"
+    r"|valori plausibili|allert[ae]|lev[ae](?!\")|sorteggi\w*|punto di svolta|decisioni esatte|a parità di tasso)\b"
 )
 ENGLISH = r"\b(within|beyond|inconclusive|true|false|yes|tpr|fpr|ppv|open|closed|all|[a-z]+_[a-z_]+)\b(?!’)"
 SPACING = r"\w [.,;:](?!\d)|[a-zà-ù»)][.;,][A-Za-z«]|[.,;] ?[,;]|\.\.|« | »|\( | \)|[a-zà-ù][«(]|»\w"
@@ -55,6 +56,8 @@ class Page:
         assert data.settings.decision.yes_is == "adverse" or "allarm" not in self.text
 
     def section(self, anchor):
+        if empty := re.search(rf'(?s)<li id="{anchor}">(.*?)</li>', self.html):
+            return text_of(empty[1])
         return text_of(
             re.search(rf'(?s)<section id="{anchor}"[^>]*>(.*?)(<section|<div id="scelta|<nav|</body)', self.html)[1]
         )
