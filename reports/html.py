@@ -20,6 +20,7 @@ from equita.reports.finding_plots import FindingPlots
 from equita.reports.legal import read_legal_references
 from equita.reports.logo import data_url, logo_url
 from equita.reports.names import Names
+from equita.reports.page_length import fits_one_page
 from equita.reports.plots import Plots
 from equita.schemas.errors import UsageError
 from equita.schemas.findings import Findings
@@ -133,6 +134,7 @@ def _environment(custom: Path | None) -> jinja2.Environment:
     environment.filters |= {name: getattr(italian, name) for name in _FORMATS}
     environment.filters |= {name: _with_words(getattr(italian.Grammar, name)) for name in ("the", "day", "calendar")}
     environment.filters |= {"points": _points, "iso_date": date.fromisoformat}
+    environment.tests["one_page"] = fits_one_page
     environment.globals |= {
         "MAX_ROWS": MAX_ROWS,
         "font": lambda name: data_url("font/woff", (_BUILT_IN / "fonts" / name).read_bytes()),

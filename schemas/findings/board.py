@@ -8,6 +8,7 @@ from equita.schemas.findings.common import CriterionResult
 from equita.schemas.findings.ranked import Finding
 from equita.schemas.findings.remedies import RemedyChoice
 from equita.schemas.views.measures import AdjustedGap, LotteryEstimate
+from equita.schemas.views.view import GroupRow
 from equita.schemas.vocabulary import Verdict
 
 # "beyond" while any finding is open. "reserved" is a within that a caution could overturn.
@@ -21,6 +22,7 @@ class Caution(NamedTuple):
     on_data: bool  # so always on page one
     count: int | None = None  # of files, rows or incidents
     attributes: tuple[str, ...] = ()
+    group: GroupRow | None = None  # the one most concerned
 
 
 class MainFinding(NamedTuple):

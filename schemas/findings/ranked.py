@@ -12,7 +12,7 @@ from equita.schemas.rounding import rounded
 from equita.schemas.views.monitoring import Alert
 
 MAX_MAIN_FINDINGS = 3  # those that page one states, and the board gets evidence and options for
-_WHOLE_FROM = 10  # per cent
+_WHOLE_FROM = 8  # points: a narrower gap would be blurred by rounding
 
 
 class Rank(IntEnum):
@@ -30,7 +30,7 @@ class Level(NamedTuple):
 class Finding:
     """`group` fares worse than `reference`. Figures are None where they are hidden; the groups too, if they must be."""
 
-    kind: str  # loop, drift, criterion, pocket or withdrawal; templates/findings/<kind>.html.j2 words it
+    kind: str  # such as loop, drift, criterion or pocket; templates/findings/<kind>.html.j2 words it
     rank: Rank
     period: Period
     attribute: str
@@ -71,7 +71,7 @@ class Finding:
         first, second = (100 * rate.value for rate in self.rates)
         limit = rounded(100 * self.tolerance, 9)
         agrees = (abs(rounded(first) - rounded(second)) > limit) == (rounded(abs(first - second), 9) > limit)
-        return 0 if agrees and max(100 * self.stated(rate.value) for rate in self.rates) >= _WHOLE_FROM else 1
+        return 0 if agrees and abs(first - second) >= _WHOLE_FROM else 1
 
     @property
     def countable(self) -> bool:

@@ -10,6 +10,7 @@ from equita.schemas.findings.ranked import Finding
 from equita.schemas.findings.summary import SummarySection
 from equita.schemas.safe_figures import SafeFigures
 from equita.schemas.views.measures import DETECTION_CHECKS
+from equita.schemas.views.view import GroupRow
 from equita.schemas.vocabulary import Reason, Verdict
 
 # These limit what a verdict covers. Any other caution could overturn it.
@@ -29,17 +30,16 @@ def could_overturn(cautions: Iterable[Caution]) -> bool:
 
 
 def _on_data(summary: SummarySection, alerts: AlertsSection, loads: LoadsSection) -> Iterator[Caution]:
-    counts = {
-        "refused": len(loads.refused),
-        "held_back": len(loads.held_back),
-        "quarantine": loads.set_aside if loads.notable_quarantine else 0,
-        "unloaded": len(loads.unloaded),
-    }
-    yield from (Caution(kind, True, count) for kind, count in counts.items() if count)
+    files = {"refused": loads.refused, "held_back": loads.held_back, "unloaded": loads.unloaded}
+    yield from (Caution(kind, True, len(names)) for kind, names in files.items() if names)
+    if loads.notable_quarantine:
+        yield Caution("quarantine", True, loads.set_aside, group=loads.hardest_hit)
     yield from (Caution(kind, True) for kind in ("data_warnings", "few_matched") if kind in summary.reservations)
     quality = alerts.of_kind[Kind.DATA_QUALITY]
-    if vanished := [*summary.vanished, *(alert.attribute for alert in quality if alert.attribute and alert.group_name)]:
-        yield Caution("vanished", True, attributes=tuple(dict.fromkeys(vanished)))
+    vanished = [GroupRow(attribute, group) for attribute, groups in summary.vanished.items() for group in groups]
+    vanished += [GroupRow(a.attribute, a.group_name) for a in quality if a.attribute and a.group_name]
+    if vanished:
+        yield Caution("vanished", True, len(set(vanished)), group=vanished[0])
     if any(not alert.group_name for alert in quality):
         yield Caution("data_quality", True)
     if alerts.of_kind[Kind.NO_DATA]:
