@@ -14,7 +14,7 @@ from equita.schemas.views.view import GroupRow
 from equita.schemas.vocabulary import Reason, Verdict
 
 # These limit what a verdict covers. Any other caution could overturn it.
-_LIMITS = ("unloaded", "groups_left_out", "intersections_open", "loop_possible", "drift_unchecked")
+_LIMITS = ("unloaded", "groups_left_out", "intersections_open", "loop_possible", "later_data", "drift_unchecked")
 _ON_DATA = (Kind.DATA_QUALITY, Kind.NO_DATA)
 
 
@@ -72,6 +72,8 @@ def _on_monitoring(ranked: tuple[Finding, ...], alerts: AlertsSection) -> Iterat
     if untold:
         attributes = tuple(dict.fromkeys(alert.attribute for alert in untold if alert.attribute))
         yield Caution("open_alerts", False, attributes=attributes)
+    if any(alert.kind in _ON_DATA for alert in alerts.later):
+        yield Caution("later_data", False)
     if alerts.overdue:
         yield Caution("overdue", False, alerts.overdue)
     if alerts.records_shaped == "loop_possible" and not alerts.of_kind[Kind.FEEDBACK_LOOP]:
