@@ -55,6 +55,11 @@ def write_html(data: ReportData, findings: Findings, name: str = "report.html.j2
         )
 
 
+def write_plain_html(name: str, **variables: Any) -> str:
+    """Fill a template that is about no one system, and so has none of a user's own words or templates."""
+    return _environment(None).get_template(name).render(variables, words=_words(None))
+
+
 def report_names(data: ReportData) -> Names:
     """The names as the report prints them, for use outside the templates."""
     custom = _custom_folder(data.settings)

@@ -36,6 +36,7 @@ app.command()(demo.demo)
 app.command()(init.init)
 app.command()(run.run)
 app.command()(report.report)
+app.command()(report.overview)
 app.command()(report.verify)
 app.command()(report.export)
 app.command(context_settings={"ignore_unknown_options": True})(sql.sql)  # a query may open with a -- comment

@@ -1,4 +1,4 @@
-"""`equita report` writes the report, `equita export` its tables; `equita verify` checks a final one."""
+"""`equita report`, `export` and `overview` write from the published metrics; `verify` checks a final report."""
 
 from pathlib import Path
 from typing import Annotated
@@ -36,6 +36,20 @@ def export(
     from equita.schemas.periods import Period
 
     print(export_tables(load_settings(config), out, None if period is None else Period.parse(period), file_format))
+
+
+def overview(
+    settings: Annotated[list[Path], typer.Argument(metavar="FILE...", help="The settings of each system.")],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Where to write panoramica.pdf and panoramica.html.")],
+    period: PeriodName = None,
+    stale_after: Annotated[int, typer.Option(metavar="DAYS", min=0, help="Older figures are shown as stale.")] = 7,
+) -> None:
+    """Write one overview of several systems, the most serious first."""
+    from equita.pipeline.runner.overview import write_overview
+    from equita.schemas.periods import Period
+
+    for path in write_overview(settings, out, None if period is None else Period.parse(period), stale_after):
+        print(path)
 
 
 def verify(

@@ -1,0 +1,96 @@
+"""`equita overview`: one document on several systems, from the findings of each one's report."""
+
+from collections.abc import Iterator, Sequence
+from datetime import timedelta
+from pathlib import Path
+
+from equita.pipeline.core.findings import find_all
+from equita.pipeline.files import replacing
+from equita.pipeline.progress import warn
+from equita.pipeline.runner.publish import current_run, read_published
+from equita.pipeline.runner.reporting import report_data_of
+from equita.pipeline.runner.summary import read_summary
+from equita.pipeline.runner.upgrade import republished_after
+from equita.pipeline.settings_file import load_settings
+from equita.reports.overview import render_overview
+from equita.schemas.counts import rows_in_windows
+from equita.schemas.errors import EquitaError, UsageError
+from equita.schemas.overview import Missing, Stale, SystemOverview
+from equita.schemas.periods import Period, window_start
+from equita.schemas.report_data import ReportData
+from equita.schemas.settings import Settings
+from equita.schemas.views.view import Tables
+
+# A system that nobody can vouch for comes before one that is only in doubt.
+_WORST_FIRST = ("beyond", "unknown", "reserved", "inconclusive", "not_assessable", "within")
+_STALE = {
+    "not_run_lately": "its figures are older than --stale-after allows",
+    "last_run_failed": "its last run published nothing",
+    "no_recent_decisions": "it has no decision in the last complete quarter",
+}
+
+
+def write_overview(files: Sequence[Path], folder: Path, period: Period | None, stale_after: int) -> list[Path]:
+    """Write panoramica.pdf and panoramica.html. A system with no figures is listed as such, and stops nothing."""
+    if folder.is_file():
+        raise UsageError(f"--out {folder} is a file. Name a folder, in which panoramica.pdf will be written.")
+    each = [load_settings(file) for file in dict.fromkeys(file.resolve() for file in files)]
+    systems = sorted((_overview_of(settings, period, stale_after) for settings in each), key=_seriousness)
+    html, pdf, no_pdf_reason = render_overview(systems, each[0].today())
+    if pdf is None:
+        (folder / "panoramica.pdf").unlink(missing_ok=True)  # an older one would pass for this
+        warn(f"there is no PDF, only HTML. {no_pdf_reason}")
+    written = {folder / f"panoramica.{kind}": content for kind, content in (("pdf", pdf), ("html", html)) if content}
+    for path, content in written.items():
+        with replacing(path) as partial:
+            partial.write_bytes(content)
+    return list(written)
+
+
+def _overview_of(settings: Settings, period: Period | None, stale_after: int) -> SystemOverview:
+    missing: Missing = "unreadable" if settings.metrics_path.exists() else "never_run"
+    try:
+        published = _published(settings)
+        missing = "settings_changed"
+        current_run(published["runs"], settings)
+        missing = "unreadable" if _has_decisions(published, period) else "no_decisions"
+        data = report_data_of(settings, period, published=published)
+    except EquitaError as error:
+        warn(f"{settings.system.name} is listed with no figures: {error}")
+        return SystemOverview(settings, missing=missing)
+    stale = tuple(_staleness(data, period, stale_after))
+    for reason in stale:
+        warn(f"{settings.system.name} is listed as stale: {_STALE[reason]}. See: equita status -c {settings.file}")
+    return SystemOverview(settings, (data, find_all(data)), stale=stale)
+
+
+def _published(settings: Settings) -> Tables:
+    try:
+        return read_published(settings)
+    except EquitaError as error:
+        if not republished_after(error):
+            raise
+        return read_published(settings)
+
+
+def _has_decisions(published: Tables, period: Period | None) -> bool:
+    return rows_in_windows(published["group_counts"], period or Period()).height > 0
+
+
+def _staleness(data: ReportData, period: Period | None, stale_after: int) -> Iterator[Stale]:
+    if (data.settings.today() - data.as_of).days > stale_after:
+        yield "not_run_lately"
+    if (last := read_summary(data.settings)) and not last.published:
+        yield "last_run_failed"
+    last_quarter = window_start(window_start(data.as_of + timedelta(1), "quarter") - timedelta(1), "quarter")
+    if period is None and data.days and data.days[1] < last_quarter:
+        yield "no_recent_decisions"
+
+
+def _seriousness(system: SystemOverview) -> tuple[int, int, float]:
+    """By standing, then as findings are ranked: by the first one's rank and the cases that it concerns."""
+    findings = system.report[1] if system.report else None
+    if findings and findings.ranked:
+        return 0, findings.ranked[0].rank, -(findings.ranked[0].cases or 0)
+    known = findings and (findings.board.standing == "beyond" or not system.stale)
+    return _WORST_FIRST.index(findings.board.standing if findings and known else "unknown"), 9, 0

@@ -1,0 +1,20 @@
+"""What the overview states of one system."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from equita.schemas.findings import Findings
+from equita.schemas.report_data import ReportData
+from equita.schemas.settings import Settings
+
+# Each is a key of [overview] in words.toml.
+Missing = Literal["never_run", "settings_changed", "unreadable", "no_decisions"]
+Stale = Literal["not_run_lately", "last_run_failed", "no_recent_decisions"]
+
+
+@dataclass(frozen=True)
+class SystemOverview:
+    settings: Settings
+    report: tuple[ReportData, Findings] | None = None
+    missing: Missing | None = None  # why there is no report
+    stale: tuple[Stale, ...] = ()  # why its figures may not be today's
