@@ -160,6 +160,7 @@ def test_a_changed_query_or_reading_fetches_all_again_and_drops_no_row_unasked(d
     assert dwh.rows == [("b", 0), ("c", 0)]
 
 
+@pytest.mark.slow
 def test_files_and_a_query_take_each_others_place(dwh):
     dwh.add((1, "a", 1, 1))
     dwh.audit.write("gruppo,delibera\nb,0\n")
@@ -169,6 +170,7 @@ def test_files_and_a_query_take_each_others_place(dwh):
         assert dwh.rows == rows
 
 
+@pytest.mark.slow
 def test_an_erased_id_stays_out_until_it_is_lifted(dwh):
     dwh.add((1, "a", 1, 1), (2, "b", 1, 2), (3, "c", 1, 2))
     dwh.configure({"cursor": "agg"})
@@ -181,6 +183,7 @@ def test_an_erased_id_stays_out_until_it_is_lifted(dwh):
     assert dwh.rows == [("a", 1), ("c", 1)]
 
 
+@pytest.mark.slow
 def test_outcomes_and_people_are_fetched_and_a_person_comes_back_after_retention(dwh):
     dwh.sql(
         """CREATE TABLE esiti (id, esito); INSERT INTO esiti VALUES (1, 1), (2, 0), (3, 1);
@@ -230,6 +233,7 @@ def test_an_unfit_query_is_refused_with_its_cause(dwh, log, words):
     assert words in dwh.loads[0].message
 
 
+@pytest.mark.slow
 def test_a_dry_run_moves_no_cursor_and_a_run_publishes(dwh, audit):
     dwh.add((1, "a", 1, 1), (2, "a", 0, 2))
     dwh.configure({"cursor": "agg"})
