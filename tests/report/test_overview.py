@@ -1,0 +1,51 @@
+"""`equita overview`: the order of the systems, what it states of each, and figures that are stale or missing."""
+
+import json
+import re
+
+import pytest
+from pypdf import PdfReader
+from support import Audit
+
+pytestmark = pytest.mark.slow
+
+
+def system(audit, name, yeses, *arguments):
+    """A system that says yes to so many of 1,000 women, and to 500 of 1,000 men."""
+    own = Audit(audit.folder / name.split()[0])
+    own.write(f"gruppo,delibera,n\nF,1,{yeses}\nF,0,{1000 - yeses}\nM,1,500\nM,0,500\n")
+    own.configure(system={"name": name}, log={"count": "n"})
+    own.run(*arguments)
+    return own
+
+
+def test_systems_come_most_serious_first_and_none_passes_for_sound_without_figures(audit):
+    system(audit, "Sano", 500)
+    system(audit, "Lieve", 380)
+    grave = system(audit, "Grave <b>&", 200)
+    grave.equita("incidents", "assign", 1, "--owner", "Ufficio <i>rischi", "--due", "2099-01-31")
+    system(audit, "Vecchio", 500, "--as-of", "2020-01-01")
+    system(audit, "Mutato", 500).configure(system={"name": "Mutato"}, log={"count": "n"}, policy={"tolerance": 0.01})
+    Audit(audit.folder / "Nuovo").configure(system={"name": "Nuovo"})
+    names = ["Sano", "Vecchio", "Mutato", "Nuovo", "Lieve", "Grave", "Grave"]
+    said = audit.equita("overview", *(f"{name}/equita.toml" for name in names), "--out", "insieme")
+
+    page = (audit.folder / "insieme/panoramica.html").read_text()
+    blocks = {
+        name: (tone, rest) for tone, name, rest in re.findall(r'audited (\w+)">\n<h2>(\w+)(.*?)</sec', page, re.S)
+    }
+    assert list(blocks) == ["Grave", "Lieve", "Vecchio", "Mutato", "Nuovo", "Sano"]
+    assert [name for name, (tone, _) in blocks.items() if tone == "within"] == ["Sano"]
+    (finding,) = json.loads((grave.workspace / "run.json").read_text())["findings"]
+    assert f"<b>{finding['cases']:.0f} " in blocks["Grave"][1] and finding["cases"] == pytest.approx(500 - 200)
+    for words in ("&lt;b&gt;&amp;", "Ufficio &lt;i&gt;rischi", "31 gennaio 2099", "Criterio sacrificato"):
+        assert words in blocks["Grave"][1].replace("\xa0", " ")
+    assert "Cifre non aggiornate" in blocks["Vecchio"][1] and "Vecchio is listed as stale" in said
+    for name in ("Mutato", "Nuovo"):
+        assert "Cifre mancanti" in blocks[name][1] and f"{name} is listed with no figures" in said
+    assert len(PdfReader(audit.folder / "insieme/panoramica.pdf").pages) == 1
+
+
+def test_a_wrong_path_is_refused(audit):
+    assert "does not exist" in audit.equita("overview", "altro.toml", "--out", "insieme", code=2)
+    assert not (audit.folder / "insieme").exists()
