@@ -19,4 +19,4 @@ def fits_one_page(html: str) -> bool:
 
 
 def _text(html: str) -> str:
-    return Markup(html.replace("<", " <")).striptags()
+    return Markup(str(html).replace("<", " <")).striptags()
