@@ -44,7 +44,7 @@ def read_only_connection(settings: Settings) -> Iterator["Connection"]:
                 connection.exec_driver_sql(statement)
         except Exception as error:  # drivers also raise plain ones, as for an option that they do not know
             raise InputRefused(
-                f"the database cannot be opened: {_cause(error, url)}. Check that it is up, and {_setting(settings)}."
+                f"the database cannot be opened: {_cause(error, url)}. Check the server, and {_setting(settings)}."
             ) from None
         try:
             yield connection
