@@ -9,6 +9,7 @@ from pathlib import Path
 
 import speed_files
 import speed_postgres
+import speed_spark
 from speed_timing import Bench, Row
 
 MEASURES: dict[str, Callable[[Bench], Iterable[Row]]] = {
@@ -18,11 +19,13 @@ MEASURES: dict[str, Callable[[Bench], Iterable[Row]]] = {
     "windows": speed_files.many_windows,
     "files": speed_files.many_files,
     "postgres": speed_postgres.against_copy,
+    "spark": speed_spark.against_group_by,
     "fairlearn": speed_files.against_fairlearn,
     "people": speed_files.with_people,
     "scale": speed_files.tenfold,
+    "billion": speed_spark.billion,
 }
-ONLY_IF_NAMED = ("fairlearn", "people", "scale")
+ONLY_IF_NAMED = ("fairlearn", "people", "scale", "billion")
 
 
 def main() -> None:

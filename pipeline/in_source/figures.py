@@ -15,9 +15,13 @@ from equita.schemas.spec import Spec, amount_column
 def define_scores(plan: CountPlan, spec: Spec) -> None:
     """Define the columns `score`, `shadow` and `scaled_score`, as the core's cases have them."""
     assert spec.score
-    for column in plan.numbers.keys() & {"score", "shadow"}:
+    for column in sorted(plan.numbers.keys() & {"score", "shadow"}):
         is_reversed = spec.score.is_probability and spec.score.higher_means == "no"
-        plan.query.define(column, f"1 - {plan.numbers[column]}" if is_reversed else plan.numbers[column])
+        number = plan.numbers[column]
+        complement = (
+            f"CASE WHEN {number} IS NOT NULL THEN floor((1 - {number}) * 1e15 + 5e-1) / 1e15 END"  # 15 decimals
+        )
+        plan.query.define(column, complement if is_reversed else number)
     plan.query.define("whole_score", rounded_sql(f"score * {float_sql(score_scale(spec))}"))
     plan.query.define("scaled_score", "CAST(whole_score AS BIGINT)")
 
