@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass
 
-from equita.reports.html import write_html
+from equita.reports.html import DOCUMENT, template_filler
 from equita.reports.json_file import write_json
 from equita.reports.pdf import why_no_pdf, write_pdf
+from equita.reports.screen import write_screen_html
 from equita.schemas.findings import Findings
 from equita.schemas.report_data import ReportData
 
@@ -19,6 +20,8 @@ class Rendered:
 
 def render(data: ReportData, findings: Findings) -> Rendered:
     """The three files' contents, always the same bytes for the same input. Writes no file."""
-    html, obstacle = write_html(data, findings), why_no_pdf()
-    pdf = None if obstacle else write_pdf(html, data.tables, data.as_of)
+    fill, obstacle = template_filler(data, findings), why_no_pdf()
+    document = fill(DOCUMENT)
+    html = write_screen_html(document, data, fill)
+    pdf = None if obstacle else write_pdf(document, data.tables, data.as_of)
     return Rendered(html.encode(), write_json(data, findings).encode(), pdf, obstacle)

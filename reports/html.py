@@ -28,12 +28,18 @@ from equita.schemas.findings.common import MAX_ROWS
 from equita.schemas.report_data import ReportData
 from equita.schemas.settings import Settings
 
+DOCUMENT = "report.html.j2"
 _BUILT_IN = Path(str(files("equita.templates")))
 _FORMATS = ("number", "per_hundred", "plain", "percent", "counted", "roughly", "first_upper", "shortened", "paragraphs")
 _RIGHT_TO_LEFT = re.compile("[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc\U00010800-\U00010fff\U0001e800-\U0001efff]")
 
 
-def write_html(data: ReportData, findings: Findings, name: str = "report.html.j2", **variables: Any) -> str:
+def write_html(data: ReportData, findings: Findings, name: str = DOCUMENT) -> str:
+    return template_filler(data, findings)(name)
+
+
+def template_filler(data: ReportData, findings: Findings) -> Callable[..., str]:
+    """A function that renders a template by name. Its calls share one `Plots`, so a group keeps its colour."""
     settings, legal = data.settings, read_legal_references(data.settings)
     custom = _custom_folder(settings)
     logo = logo_url(settings.resolve(settings.report.logo)) if settings.report.logo else None
@@ -41,23 +47,26 @@ def write_html(data: ReportData, findings: Findings, name: str = "report.html.j2
         words = _words(custom)
         names = Names(data, words["names"])
         charts = Plots(findings, data.spec, words)
-        template = _environment(custom).get_template(name)
         own = {"version": data.version, "counts_sha256": data.counts_sha256, "record": data.record, "notes": data.notes}
-        return template.render(
-            vars(findings) | own | variables,
-            charts=charts,
-            finding_charts=FindingPlots(findings.trend, data.spec.every, words),
-            settings=settings,
-            legal=legal,
-            words=words,
-            names=names,
-            logo=logo,
+        shared = (
+            vars(findings)
+            | own
+            | {
+                "charts": charts,
+                "finding_charts": FindingPlots(findings.trend, data.spec.every, words),
+                "settings": settings,
+                "legal": legal,
+                "words": words,
+                "names": names,
+                "logo": logo,
+            }
         )
 
+    def fill(name: str, **variables: Any) -> str:
+        with _blaming(custom):
+            return _environment(custom).get_template(name).render(shared | variables)
 
-def write_plain_html(name: str, **variables: Any) -> str:
-    """Fill a template that is about no one system, and so has none of a user's own words or templates."""
-    return _environment(None).get_template(name).render(variables, words=_words(None))
+    return fill
 
 
 def report_names(data: ReportData) -> Names:

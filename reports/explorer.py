@@ -1,0 +1,137 @@
+"""Lay the safe figures out for the HTML's explorer: by attribute and metric, each group's value and gap by window."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import polars as pl
+
+from equita.reports.names import Names
+from equita.reports.plots import Plots
+from equita.schemas.findings.common import MAX_ROWS
+from equita.schemas.further_metrics import AMOUNT, CHANGE, STAGE, judged_metrics, kind_and_subject
+from equita.schemas.periods import Period
+from equita.schemas.safe_figures import TREND_RATES, SafeFigures
+from equita.schemas.spec import Spec
+from equita.schemas.views.view import GROUP_KEY, Tables
+from equita.schemas.vocabulary import METRICS, Verdict
+
+_c = pl.col
+_FIGURES = ("value", "low", "high", "gap", "gap_low", "gap_high")
+_SCHEMA = pl.Schema(
+    {"window_start": pl.Date()}
+    | dict.fromkeys(("attribute", "metric", "group_name", "reference", "verdict"), pl.String())
+    | dict.fromkeys((*_FIGURES, "cases"), pl.Float64())
+)
+_GROUP_COLUMNS = ("group_name", "reference")
+_GAP_INTERVAL = {"ci_low": "gap_low", "ci_high": "gap_high"}
+
+
+def _rates(tables: Tables, spec: Spec) -> pl.DataFrame:
+    values = tables.get("group_metrics", tables.get(TREND_RATES.name, TREND_RATES.frame()))
+    values = values.rename({"ci_low": "low", "ci_high": "high", "denominator": "cases"}, strict=False)
+    rows = values.join(
+        tables["gaps"].rename(_GAP_INTERVAL), [*GROUP_KEY, "metric"], "full", nulls_equal=True, coalesce=True
+    )
+    return rows.filter(~_c("metric").is_in([metric.name for metric in METRICS.values() if not metric.primary]))
+
+
+def _stages(tables: Tables, spec: Spec) -> pl.DataFrame:
+    own = {"pass_rate": "value", "pass_rate_low": "low", "pass_rate_high": "high", "reached": "cases"}
+    return tables["stage_gaps"].rename(own | _GAP_INTERVAL).with_columns(metric=f"{STAGE}:" + _c("stage"))
+
+
+def _amounts(tables: Tables, spec: Spec) -> pl.DataFrame:
+    """The gap is the one that has the verdict."""
+    rows = tables["amount_gaps"].rename({"mean": "value", "mean_low": "low", "mean_high": "high", "n": "cases"})
+    within = _c("amount").is_in([name for name, amount in spec.amounts.items() if amount.compare != "all"])
+    return rows.with_columns(
+        metric=f"{AMOUNT}:" + _c("amount"),
+        gap=pl.when(within).then("within_gap").otherwise("gap"),
+        gap_low=pl.when(within).then("within_low").otherwise("ci_low"),
+        gap_high=pl.when(within).then("within_high").otherwise("ci_high"),
+    )
+
+
+def _overrides(tables: Tables, spec: Spec) -> pl.DataFrame:
+    rows = tables["overrides"].rename({"change": "gap", "n": "cases"} | _GAP_INTERVAL)
+    return rows.with_columns(metric=pl.lit(CHANGE.name), value=(_c("raised") - _c("lowered")) / _c("cases"))
+
+
+# How each view gives the columns of _SCHEMA. One more entry puts its metrics in the explorer.
+_VIEWS: dict[str, Callable[[Tables, Spec], pl.DataFrame]] = {
+    "gaps": _rates,
+    "stage_gaps": _stages,
+    "amount_gaps": _amounts,
+    "overrides": _overrides,
+}
+
+
+class Explorer:
+    """Templates call this as `explorer`. Its windows are numbered: first those of the trend, then `periods`."""
+
+    def __init__(self, data: SafeFigures) -> None:
+        self._spec = data.spec
+        self.trend: dict[Any, str] = dict(data.trend_windows.sort("window_start").rows())
+        shown = (data.decisions, data.outcomes, data.previous_decisions, data.previous_outcomes)
+        self.periods: list[Period] = list(dict.fromkeys(figures.period for figures in shown if figures))
+        self._rows = pl.concat(self._windows(data)).filter(_c("value").is_not_null() | _c("gap").is_not_null())
+        known = (*METRICS, *(metric.name for metric in judged_metrics(data.spec)))
+        self.metrics = [name for name in known if name in self._rows["metric"]]
+        self.attributes = [name for name in data.spec.groupings if name in self._rows["attribute"]]
+
+    def _windows(self, data: SafeFigures) -> Iterator[pl.DataFrame]:
+        """The rows of every window. Whatever needs outcomes is left out of those that still await some."""
+        on_outcomes = _c("metric").is_in([metric.name for metric in METRICS.values() if metric.needs_outcomes])
+        mature = [start for start, state in self.trend.items() if state == "mature"]
+        numbers = {start: number for number, start in enumerate(self.trend)}
+        over_time = self._flat(data.trend).filter(~on_outcomes | _c("window_start").is_in(mature))
+        yield over_time.with_columns(window=_c("window_start").replace_strict(numbers, return_dtype=pl.Int64))
+        for wanted, figures in (
+            *((~on_outcomes, each) for each in (data.decisions, data.previous_decisions)),
+            *((on_outcomes, each) for each in (data.outcomes, data.previous_outcomes)),
+        ):
+            if figures:
+                number = len(self.trend) + self.periods.index(figures.period)
+                yield self._flat(figures.tables).filter(wanted).with_columns(window=pl.lit(number, pl.Int64))
+
+    def _flat(self, tables: Tables) -> pl.DataFrame:
+        frames = [read(tables, self._spec) for view, read in _VIEWS.items() if view in tables]
+        return pl.concat([_SCHEMA.to_frame(), *frames], how="diagonal_relaxed").select(*_SCHEMA).cast(_SCHEMA)
+
+    def figures(self, names: Names, charts: Plots) -> list[dict[str, Any]]:
+        """What explorer.js reads: an entry for each attribute and metric that has figures."""
+        parts = self._rows.partition_by("attribute", "metric", as_dict=True)
+        keys = ((attribute, metric) for attribute in self.attributes for metric in self.metrics)
+        return [self._entry(*key, parts[key], names, charts) for key in keys if key in parts]
+
+    def _entry(self, attribute: str, metric: str, rows: pl.DataFrame, names: Names, charts: Plots) -> dict[str, Any]:
+        kind, subject = kind_and_subject(metric)
+        amount = self._spec.amounts[subject] if kind == AMOUNT else None
+        scale = 1 if amount else 100
+        ranked = _ranked_groups(rows)
+        groups = {group: number for number, group in enumerate(ranked[:MAX_ROWS])}
+        cells = rows.filter(_c("group_name").is_in(list(groups))).select(
+            "window",
+            *(_c(name).replace_strict(groups, default=None, return_dtype=pl.Int64) for name in _GROUP_COLUMNS),
+            "verdict",
+            _c("cases").cast(pl.Int64),
+            (_c(*_FIGURES) * scale).round(6),
+        )
+        return {
+            "attribute": self.attributes.index(attribute),
+            "metric": self.metrics.index(metric),
+            "tolerance": round(amount.tolerance if amount else scale * self._spec.tolerance_of(attribute), 6),
+            "groups": [{"name": names.group(attribute, g), "style": charts.style(attribute, g)} for g in groups],
+            "groups_left_out": len(ranked) - len(groups),
+            "columns": cells.columns,
+            "rows": cells.sort("window", "group_name").rows(),
+        }
+
+
+def _ranked_groups(rows: pl.DataFrame) -> list[str]:
+    """The reference, the groups that a period finds beyond the tolerance, then the largest."""
+    references = rows["reference"].drop_nulls().implode()
+    beyond = _c("cases").is_not_null() & _c("verdict").eq_missing(Verdict.BEYOND.value)
+    groups = rows.group_by("group_name").agg(beyond.any().alias("beyond"), _c("cases").sum())
+    order = (~_c("group_name").is_in(references), ~_c("beyond"), -_c("cases"), _c("group_name"))
+    return groups.sort(order)["group_name"].to_list()
