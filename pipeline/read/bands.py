@@ -51,6 +51,11 @@ class BandCutter:
                 low = code - 15 if code == 99 else code / 2  # 99 is an age, if others come near it
                 self._among_others |= {code} if others["value"].is_between(low, 2 * code).any() else set()
 
+    @property
+    def met_ambiguous(self) -> bool:
+        """Whether a value could be a stand-in or a date, which the column's other values settle."""
+        return bool(self._codes or self._date_like)
+
     def warnings(self) -> Iterator[DataWarning]:
         name, column = self._name, self._column
         if self._date_like > 0.9 * self._others:

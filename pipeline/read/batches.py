@@ -54,6 +54,8 @@ def validated_batches(source: CellSource, settings: Settings, kind: FileKind) ->
             rejected = pl.concat([rejected, _filtered_rows(excluded, filtered_parser, settings)]).sort("row")
         yield Batch(_cast_to(rows, accepted_columns), _without_tax_codes(rejected, settings), cells.progress)
     rejections.enforce()
+    source.met_ambiguous = parser.met_ambiguous or filtered_parser.met_ambiguous
+    source.decimal_marks = f"{parser.decimal_marks} {filtered_parser.decimal_marks}"
     warnings = (*_header_warnings(above_header), *parser.warnings(), *row_filter.warnings(rejections.rows, filtered))
     if warnings:
         yield Batch(accepted_columns.to_frame(), no_rejected, 1, warnings)

@@ -16,6 +16,9 @@ class CellSource(ABC):
 
     name: str  # as messages call it
     repeated_rows = 0  # its first rows, if an earlier load may have judged them: they cannot get it refused
+    # What `ColumnParser` says of all the rows, once they are read.
+    met_ambiguous = False
+    decimal_marks = ""
 
     @abstractmethod
     def cells(self, log: Log, wanted: WantedColumns) -> Iterator[RawBatch]:
@@ -29,12 +32,15 @@ class CellSource(ABC):
 class FileCells(CellSource):
     def __init__(self, path: Path) -> None:
         self.name, self._path = path.name, path
+        self.lines: int | None = None  # of a CSV file that has been read to its end, and leaves no quote open
 
     def cells(self, log: Log, wanted: WantedColumns) -> Iterator[RawBatch]:
         from equita.pipeline.read.formats import open_file  # the readers' libraries are slow to import
+        from equita.pipeline.read.formats.delimited import DelimitedReader
 
         with open_file(self._path, log) as reader:
             yield from reader.cells(wanted)
+            self.lines = reader.lines if isinstance(reader, DelimitedReader) else None
 
     def locate_rows(self, message: str) -> str:
         from equita.pipeline.read.formats.archive import name_members

@@ -54,6 +54,7 @@ class ColumnParser:
         self._words, self._other_words = answer_words(settings), _other_words(settings)
         self._amounts = {amount_column(i): amount for i, amount in enumerate(settings.amounts.values())}
         self._largest: dict[str, float] = {}  # of each amount in percent
+        self._number_parsers: list[NumberParser] = []
         self._parsers = {field: self._parser(field) for field in columns}
         self._blanked_answers: Counter[str] = Counter()
 
@@ -121,6 +122,18 @@ class ColumnParser:
         if places is not None:
             is_filled = places.is_not_null() if is_filled.all() else is_filled.gather(places).fill_null(False)
         return [value.alias(field), is_filled.alias(filled_flag(field)), *flags]
+
+    @property
+    def met_ambiguous(self) -> bool:
+        """Whether a value so far would be read otherwise, or give a warning, among other rows."""
+        parts: list[NumberParser | DateParser | BandCutter | Deriver] = [*self._number_parsers, *self._dates.values()]
+        parts += [*self._bands.values(), *self._derived.values()]
+        return bool(self._largest) or any(part.met_ambiguous for part in parts)
+
+    @property
+    def decimal_marks(self) -> str:
+        """For each column of numbers: the marks that it has shown so far, and ? if a value needed them."""
+        return "|".join(parser.marks + "?" * parser.met_ambiguous for parser in self._number_parsers)
 
     def warnings(self) -> Iterator[DataWarning]:
         """The doubts that the batches parsed so far leave."""
@@ -219,9 +232,11 @@ class ColumnParser:
 
         others = [name for name in (*_COUNT_FIELDS, *_SCORE_FIELDS) if name in self._columns and name != field]
         mark = self._settings.log.decimal
-        return NumberParser(
+        parser = NumberParser(
             self._columns[field], kind, mark, partial(whole, [field]), percentages, partial(whole, others)
         )
+        self._number_parsers.append(parser)
+        return parser
 
 
 def _other_words(settings: Settings) -> dict[str, tuple[str, tuple[str, ...]]]:

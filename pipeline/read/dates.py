@@ -79,6 +79,10 @@ class DateParser:
         self._ambiguous: re.Match[str] | None = None
 
     @property
+    def met_ambiguous(self) -> bool:
+        return self._ambiguous is not None
+
+    @property
     def order_warning(self) -> str | None:
         """The warning to give if every date so far could be month-first as well."""
         if self._is_day_first or not self._ambiguous:

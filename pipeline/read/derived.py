@@ -67,6 +67,10 @@ class Deriver:
         if self._first_failed_row is None and len(row_numbers):
             self._first_failed_row = row_numbers[0]
 
+    @property
+    def met_ambiguous(self) -> bool:
+        return self._dates.met_ambiguous
+
     def warnings(self) -> Iterator[DataWarning]:
         name, failed = self._name, +self._failed
         if self._dates.order_warning:

@@ -39,6 +39,15 @@ class NumberParser:
         self._marks: set[str] = set()
         self._first_ambiguous: tuple[int, str] | None = None
 
+    @property
+    def met_ambiguous(self) -> bool:
+        return self._first_ambiguous is not None
+
+    @property
+    def marks(self) -> str:
+        """The decimal marks shown so far, where they decide how an ambiguous number is read."""
+        return "" if self.kind == "probability" else "".join(sorted(self._marks))
+
     def parse(self, column: RawColumn) -> pl.Series:
         """Return the numbers; NULL where the text is blank or no finite number."""
         plain = column.text.cast(pl.Float64, strict=False)

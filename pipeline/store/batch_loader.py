@@ -39,8 +39,14 @@ class BatchLoader:
         self._archived_days = store.frame("FROM frozen_days")["day"]
         self._cardinality: CardinalityGuard | None = None
 
-    def load(self, batches: Iterable[Batch], load: Load, before_merge: Callable[[Load], None] | None = None) -> Load:
-        """Store the rows, merge them with the earlier ones and record the load. `before_merge` runs in between."""
+    def load(
+        self,
+        batches: Iterable[Batch],
+        load: Load,
+        before_merge: Callable[[Load], None] | None = None,
+        after_merge: Callable[[Load], None] | None = None,
+    ) -> Load:
+        """Store the rows, merge them with the earlier ones and record the load."""
         cardinality = self._cardinality or CardinalityGuard(self.store, self.settings)
         self._cardinality = None  # if the file is refused, its values must not count towards the limits
         forget_warnings(self.store, load.id)
@@ -59,13 +65,19 @@ class BatchLoader:
             warn_of_respelt_ids(self.store, self.settings, load)
         elif load.kind == "decisions":
             warn_of_repeated_members(self.store, load, list(value_columns(self.settings, load.kind)))
+        if after_merge:
+            after_merge(load)
         keep_warnings(self.store, load.id, load.warnings)
         self._cardinality = cardinality
         if load.quarantined and load.series == load.id and (expired := quarantine.expired_rows(self.store, load)):
             warn(f"{load.file}: {expired:,} rows are of days that retention has archived. None of them is counted.")
+        record(self.store, self.sum_up(load))
+        return load
+
+    def sum_up(self, load: Load) -> Load:
+        """Fill in what follows from the load's other counts: `accepted`, and its message."""
         load.accepted = load.received - load.duplicate - load.quarantined - load.filtered
         load.message = load_summary(load, "Would load" if self.store.is_copy else "Loaded")
-        record(self.store, load)
         return load
 
     def merge_again(self, load: Load) -> None:

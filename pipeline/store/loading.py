@@ -13,13 +13,13 @@ from equita.pipeline.store.archived_counts import check_archive_matches_settings
 from equita.pipeline.store.batch_loader import BatchLoader
 from equita.pipeline.store.erasure import check_erased_columns_unchanged
 from equita.pipeline.store.fetching import NothingNew, fetch
+from equita.pipeline.store.growing_files import load_file
 from equita.pipeline.store.loads import (
     HeldBack,
     Load,
     clear_refusal,
     is_unloaded,
     names_file,
-    new_load,
     record_acceptance,
     record_refusal,
 )
@@ -27,6 +27,7 @@ from equita.pipeline.store.registry_retention import people_may_have_returned, r
 from equita.pipeline.store.rereading import FilesNeeded, reread_files
 from equita.pipeline.store.row_tables import create_row_tables
 from equita.pipeline.store.scrubbing import scrub_if_requested
+from equita.pipeline.store.small_files import load_in_order
 from equita.pipeline.store.snapshots import is_snapshot, returns_to_earlier_snapshot
 from equita.pipeline.store.sources import Source, follow_renames, identify, is_loaded, known_hashes, matching_files
 from equita.pipeline.store.store import Store
@@ -61,13 +62,15 @@ def load_files(store: Store, settings: Settings, accept: Sequence[str] = ()) -> 
     due = [kind for name, kind in queries.items() if name not in fetched]
     if "decisions" in due:  # as among files, decisions come first
         loads.append(_fetch(loader, due.pop(0), accepted))
-    for source in sources:
-        if (source.name, source.sha256) not in done:
-            returns = is_snapshot(settings, source.kind) and returns_to_earlier_snapshot(store, source, sources)
-            if (source.kind, source.name, source.sha256) in unchanged and not returns:
-                loads.append(_skipped(source))
-            else:
-                loads.append(_load(loader, source, source.sha256 in accepted, returns))
+
+    def load_one(source: Source) -> Load:
+        returns = is_snapshot(settings, source.kind) and returns_to_earlier_snapshot(store, source, sources)
+        if (source.kind, source.name, source.sha256) in unchanged and not returns:
+            return _skipped(source)
+        return _load(loader, source, source.sha256 in accepted, returns)
+
+    waiting = [source for source in sources if (source.name, source.sha256) not in done]
+    loads += load_in_order(loader, waiting, load_one, accepted)
     loads += [_fetch(loader, kind, accepted) for kind in due]
     restore_returning_people(store, settings, sources)
     scrub_if_requested(store, settings)  # of the outcomes that came before their erased person's case
@@ -88,12 +91,13 @@ def find_sources(store: Store, settings: Settings) -> tuple[list[Source], list[L
             f"No file matches log.files = {list(settings.log.files)} in {settings.file.parent}. "
             "Paths are relative to the settings file: mend them, or put the log there."
         )
-    refusals, sources, hashes = [], [], known_hashes(store)
-    for name, kind in files.items():
-        try:
-            sources.append(identify(store, settings, name, kind, hashes))
-        except InputRefused as refusal:
-            refusals.append(_refuse(store, kind, name, None, refusal))
+    refusals, sources = [], []
+    with known_hashes(store) as hashes:
+        for name, kind in files.items():
+            try:
+                sources.append(identify(store, settings, name, kind, hashes))
+            except InputRefused as refusal:
+                refusals.append(_refuse(store, kind, name, None, refusal))
     follow_renames(store, sources)
     return sources, refusals
 
@@ -164,10 +168,7 @@ def _load(loader: BatchLoader, source: Source, confirmed: bool, even_if_loaded: 
         clear_refusal(store, source.name)
         return _skipped(source)
     try:
-        with store.transaction():
-            load = loader.load(
-                source.batches(loader.settings), new_load(store, source.kind, source.name, source.sha256, confirmed)
-            )
+        load = load_file(loader, source, confirmed)
     except InputRefused as refusal:
         return _refuse(store, source.kind, source.name, source.sha256, refusal)
     say(load.message)

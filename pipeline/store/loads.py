@@ -8,6 +8,8 @@ from itertools import takewhile
 from pathlib import Path
 from typing import Literal
 
+import polars as pl
+
 from equita.pipeline.store.alert_register import mark_unloaded
 from equita.pipeline.store.sources import first_version_id, locate
 from equita.pipeline.store.store import Store
@@ -21,6 +23,10 @@ ARRIVED = "(SELECT loaded_on FROM loads WHERE loads.id = load_id)"  # SQL for th
 
 class HeldBack(InputRefused):
     """A readable file is refused until `run --accept` confirms what it would replace."""
+
+
+class NoShortcut(InputRefused):
+    """A quick way of loading might not give what the usual one does. Its transaction is rolled back."""
 
 
 @dataclass
@@ -124,6 +130,14 @@ def record(store: Store, load: Load) -> None:
     )
     columns = {name: getattr(load, name) for name in _COLUMNS}
     store.execute(f"INSERT INTO loads ({', '.join(columns)}) VALUES (${', $'.join(columns)})", **columns)
+
+
+def record_new(store: Store, loads: Sequence[Load]) -> None:
+    """Write at once the rows of loads that have none."""
+    columns = {name: [getattr(load, name) for load in loads] for name in _COLUMNS}
+    store.relation(pl.DataFrame(columns)).select(", ".join(store.connection.table("loads").columns)).insert_into(
+        "loads"
+    )
 
 
 def record_refusal(store: Store, load: Load) -> None:

@@ -72,7 +72,7 @@ def merge_by_id(store: Store, settings: Settings, load: Load, later_files: Seque
     withdrawn = "old.outcome IS NOT NULL AND new.outcome IS NULL" if "outcome" in columns else "false"
     respelt = [f"new.{c} <> old.{c}" for c, dtype in columns.items() if dtype == pl.String]
     # The limit cuts nothing. It tells DuckDB which side is the small one, or it would hash the whole store.
-    arrived = f"FROM {table} WHERE load_id = {load.id} LIMIT {load.received}"
+    arrived = f"FROM {table} WHERE load_id = {load.id} LIMIT {load.received - load.duplicate}"
     # `matches` pairs each new row with the stored row of its id. history.py reads it too.
     matches = store.value(
         f"""CREATE OR REPLACE TEMP TABLE matches AS

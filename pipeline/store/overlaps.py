@@ -17,7 +17,7 @@ LINE = f'"row" % {MEMBER_ROWS}'
 SNAPSHOT_REMEDY = 'set log.delivery = "snapshot"'
 _FILES_COMPARED = 20
 _LINES_COMPARED = 20_000
-_ID_LINES_COMPARED = 2_000
+ID_LINES_COMPARED = 2_000
 _OLD_IDS_COMPARED = 5_000
 _SAME_LINES = 0.9
 # Of lines paired as `old` and `new`. Lines that are all alike would agree with any others of their kind.
@@ -56,15 +56,9 @@ def warn_of_respelt_ids(store: Store, settings: Settings, load: Load) -> None:
     """Warn if the file's first new rows are stored ones with their ids written otherwise, as 7 is for 007."""
     if not store.value(f"SELECT 1 FROM decisions WHERE load_id < {load.id} LIMIT 1"):
         return
-    log = settings.log
-    parts = [  # a time of day may be written in any way, so the day stands for it
-        f"split_part(id, '{INTERSECTION_JOINER}', {position})" if log.id_columns[1:] else "id"
-        for position, name in enumerate(log.id_columns, 1)
-        if fold(name) != fold(log.time or "")
-    ]
-    key = ", ".join([*map(bare_key_sql, parts), *(["decided_on"] if log.time else [])])
-    lines = f"""SELECT load_id, id, hash({key}) AS key, hash({", ".join(value_columns(settings, load.kind))}) AS content
-                FROM decisions WHERE "row" <= {_ID_LINES_COMPARED}"""
+    log, key = settings.log, bare_id_sql(settings)
+    lines = f"""SELECT load_id, id, {key} AS key, hash({", ".join(value_columns(settings, load.kind))}) AS content
+                FROM decisions WHERE "row" <= {ID_LINES_COMPARED}"""
     days = f"decided_on BETWEEN '{load.first_day}' AND '{load.last_day}'" if load.first_day else "true"
     if other := store.value(
         f"""SELECT mode(held_by) FROM ({lines} AND load_id < {load.id} AND {days} LIMIT {_OLD_IDS_COMPARED}) AS old
@@ -79,6 +73,17 @@ def warn_of_respelt_ids(store: Store, settings: Settings, load: Load) -> None:
             f"{load.argument} --load {load.id}, and export it with its ids as they were.",
             "log.id",
         )
+
+
+def bare_id_sql(settings: Settings) -> str:
+    """SQL for a hash that two rows share if their ids differ only in how they are written."""
+    log = settings.log
+    parts = [  # a time of day may be written in any way, so the day stands for it
+        f"split_part(id, '{INTERSECTION_JOINER}', {position})" if log.id_columns[1:] else "id"
+        for position, name in enumerate(log.id_columns, 1)
+        if fold(name) != fold(log.time or "")
+    ]
+    return f"hash({', '.join([*map(bare_key_sql, parts), *(['decided_on'] if log.time else [])])})"
 
 
 def _lines_sql(columns: list[str], loads: str) -> str:

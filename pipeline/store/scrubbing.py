@@ -15,6 +15,7 @@ from equita.schemas.settings import Settings
 def request_scrub(store: Store) -> None:
     """Mark the store for a scrub. Call it in the deleting transaction, so that the mark survives a crash."""
     store.set_fact("scrub_owed", True)
+    store.execute("DELETE FROM file_ends")  # the stored rows are no longer all that their files gave
 
 
 def scrub_if_requested(store: Store, settings: Settings) -> None:

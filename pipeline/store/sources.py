@@ -7,11 +7,14 @@ import os
 import re
 import time
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+import polars as pl
+
 from equita.pipeline.progress import warn
-from equita.pipeline.read import read_batches
+from equita.pipeline.read import limits, read_batches
 from equita.pipeline.read.cell_sources import FileCells
 from equita.pipeline.read.formats.file_names import is_litter, natural_order
 from equita.pipeline.read.formats.partitions import partition_values
@@ -33,10 +36,19 @@ class Source:
     path: Path
     signature: str  # taken before the bytes were hashed
     sha256: str  # of its bytes; under partition folders, of their values too, since they are part of its rows
+    start_sha256: str | None = None  # of as many of its first bytes as its last version had, if `file_ends` knows
 
-    def batches(self, settings: Settings) -> Iterator[Batch]:
-        """The file's validated rows. It is refused if it has changed since it was hashed."""
-        yield from read_batches(FileCells(self.path), settings, self.kind)
+    @property
+    def size(self) -> int:
+        return int(self.signature.split()[0])
+
+    def batches(self, settings: Settings, cells: FileCells | None = None) -> Iterator[Batch]:
+        """The file's validated rows, or those of `cells`, which reads it."""
+        yield from read_batches(cells or FileCells(self.path), settings, self.kind)
+        self.check_unchanged()
+
+    def check_unchanged(self) -> None:
+        """Refuse the file if it has changed since it was hashed."""
         if not self.path.exists() or _signature(self.path.stat()) != self.signature:
             raise InputRefused(f"{self.name} changed while it was being read. Run again once its export has finished.")
 
@@ -102,35 +114,48 @@ def _is_input(name: str, settings: Settings) -> bool:
     return not (path.is_relative_to(workspace) and _OWN_FILES.fullmatch(path.relative_to(workspace).parts[0]))
 
 
-def known_hashes(store: Store) -> dict[tuple[str, str], str]:
-    return {(file, signature): sha256 for file, signature, sha256 in store.rows("FROM file_hashes")}
+@contextmanager
+def known_hashes(store: Store) -> Iterator[dict[tuple[str, str], str]]:
+    """Yield the files' hashes by name and signature, and store those that are added meanwhile."""
+    stored = {(file, signature): sha256 for file, signature, sha256 in store.rows("FROM file_hashes")}
+    yield (known := dict(stored))
+    if added := [(*key, sha256) for key, sha256 in known.items() if key not in stored]:
+        with store.transaction():
+            store.execute(
+                "DELETE FROM file_hashes WHERE file IN (SELECT unnest($files))", files=[row[0] for row in added]
+            )
+            store.relation(pl.DataFrame(added, orient="row")).insert_into("file_hashes")
 
 
 def identify(store: Store, settings: Settings, name: str, kind: FileKind, known: dict[tuple[str, str], str]) -> Source:
-    """Hash the file, unless it has not been touched since it was last hashed."""
-    path = locate(name, settings)
+    """Hash the file, unless it has not been touched since it was last hashed. `known` gains its hash."""
+    path, start_sha256 = locate(name, settings), None
     try:
         status, now = path.stat(), time.time_ns()
-        key = {"file": name, "signature": _signature(status)}
-        sha256 = known.get((name, key["signature"]))
+        signature = _signature(status)
+        sha256 = known.get((name, signature))
         if not sha256:
-            sha256 = _bytes_sha256(path)
+            last_size = "SELECT max(bytes) FROM file_ends JOIN loads ON id = load_id WHERE held_by = $name"
+            start = store.value(last_size, name=name) if status.st_size > limits.ENCODING_WITHIN_BYTES else None
+            start_sha256, sha256 = _bytes_sha256(path, start or 0)
             # Format 1 knew a partitioned file by its bytes alone.
             as_before = "SELECT 1 FROM heads WHERE file = $name AND sha256 = $sha256"
             if partition_values(name) and not store.value(as_before, name=name, sha256=sha256):
                 sha256 = _in_partition(sha256, name)
             if now - status.st_ctime_ns > _MIN_AGE_NANOSECONDS:
-                with store.transaction():
-                    store.execute("DELETE FROM file_hashes WHERE file = $file", file=name)
-                    store.execute("INSERT INTO file_hashes VALUES ($file, $signature, $sha256)", **key, sha256=sha256)
+                known[name, signature] = sha256
     except OSError as error:
         raise InputRefused(f"{name} cannot be read: {error.strerror}. Mend that and run again.") from None
-    return Source(kind, name, path, key["signature"], sha256)
+    return Source(kind, name, path, signature, sha256, start_sha256)
 
 
-def _bytes_sha256(path: Path) -> str:
+def _bytes_sha256(path: Path, start: int = 0) -> tuple[str, str]:
+    """Return the hashes of the first `start` bytes and of them all, in one pass."""
     with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+        digest = hashlib.sha256()
+        while block := file.read(min(start - file.tell(), limits.MIB)):
+            digest.update(block)
+        return digest.hexdigest(), hashlib.file_digest(file, lambda: digest).hexdigest()
 
 
 def _in_partition(sha256: str, name: str) -> str:
@@ -171,7 +196,7 @@ def _follow_moves(store: Store, sources: list[Source]) -> None:
         stamp = source.signature.split()[:2]
         alike = [head for head in gone if head[1] == source.kind and (not head[4] or head[4].split()[:2] == stamp)]
         try:
-            sha256 = _bytes_sha256(source.path) if alike else ""
+            sha256 = _bytes_sha256(source.path)[1] if alike else ""
         except OSError:  # loading it will say why
             continue
         if head := next((head for head in alike if head[2] in (sha256, _in_partition(sha256, head[3]))), None):

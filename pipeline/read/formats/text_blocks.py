@@ -34,12 +34,18 @@ class TextBlock:
         return pl.DataFrame([self.rows(), pl.read_lines(self.text)["line"]])
 
 
-def decoded(file: BinaryIO, size: int, encoding: str | None) -> Iterator[TextBlock]:
-    """Yield the text of a file of `size` bytes. A block ends inside a line only if that is longer than the limit."""
-    line = 1
+def decoded(file: BinaryIO, size: int, encoding: str | None, start: int = 0, line: int = 1) -> Iterator[TextBlock]:
+    """Yield the text of a file of `size` bytes. A block ends inside a line only if that is longer than the limit.
+
+    With `start`, only the text from that byte on, at which `line` must begin.
+    """
     try:
         stream = _unpacked(file)
         encoding = encoding or _encoding_of(stream)
+        if start:
+            file.seek(start - 1)
+            if stream is not file or file.read(1) != "\n".encode(encoding):
+                raise InputRefused(f"it cannot be read from row {line} on.")
         # A byte that is not text becomes a surrogate, which fails to encode and so reveals its row.
         with io.TextIOWrapper(stream, encoding, errors="surrogateescape") as reader:
             while text := (reader.read(limits.BLOCK_BYTES) + reader.readline(limits.LINE_BYTES + 1)).encode():
