@@ -15,13 +15,17 @@ from equita.schemas.findings.common import CurvesByName
 from equita.schemas.findings.groups import CalibrationCurves
 from equita.schemas.findings.monitoring import GapTrend
 from equita.schemas.findings.outcome import TippingCurve
+from equita.schemas.findings.whole_decision import MetricTable
+from equita.schemas.further_metrics import STAGE
 from equita.schemas.periods import window_start
 from equita.schemas.spec import Spec
 from equita.schemas.views.monitoring import Alert
+from equita.schemas.views.whole_decision import AmountGap
 from equita.schemas.vocabulary import METRICS, Verdict
 
 _MAX_SERIES = 6  # as many as stay distinct in greyscale
 _GREY = 4  # the colour of a series that is no group
+_WITHIN_ENDS = ("within_low", "within_high")
 _SWEPT = ("constrained", "adversarial")
 _MAX_MARKERS = 18
 _MAX_DATE_LABELS = {"day": 6, "week": 4, "month": 6, "quarter": 4}
@@ -95,6 +99,23 @@ class Plots:
         y = Axis.spanning([*bands, *heights(every)], "points")
         series = self._of_groups(gap.attribute, gap.curves, len(self._positions) <= _MAX_MARKERS)
         return self._over_time(series, y, METRICS[gap.metric].needs_outcomes, gap.alerts, self._band(gap.attribute))
+
+    def metric_axis(self, tables: Sequence[MetricTable]) -> Axis:
+        """The axis of the intervals in the tables of one amount, or of one attribute's stages."""
+        ends: list[float | None] = []
+        for table in tables:
+            ends += -table.judged.tolerance, table.judged.tolerance
+            for row in (row for row in table.rows if row.verdict != Verdict.NOT_ASSESSABLE):
+                is_within = isinstance(row, AmountGap) and table.judged.compare == "within_segments"
+                ends += (getattr(row, name) for name in (_WITHIN_ENDS if is_within else ("ci_low", "ci_high")))
+        return Axis.spanning(ends, "points" if tables[0].metric.startswith(STAGE) else "number")
+
+    def metric_trend(self, table: MetricTable, beside: Sequence[MetricTable]) -> Plot:
+        """A stage's pass rates or an amount's means, from zero."""
+        every = heights(points for each in beside for points in each.trend.values())
+        y = Axis.spanning([0, *every], "percent" if table.metric.startswith(STAGE) else "number")
+        series = self._of_groups(table.attribute, table.trend, len(self._positions) <= _MAX_MARKERS)
+        return self._over_time(series, y, False, (), None)
 
     def score_trend(self, group: str) -> Plot:
         """One group's scores and outcomes, both in its colour."""

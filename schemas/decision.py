@@ -119,4 +119,4 @@ class Amount(Table):
 
     @property
     def spec(self) -> AmountSpec:
-        return AmountSpec(self.higher_is, self.tolerance, self.compare or "all")
+        return AmountSpec(self.higher_is, self.tolerance, self.compare or "all", self.unit or "")

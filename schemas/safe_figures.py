@@ -27,6 +27,7 @@ class Pool:
     members: tuple[str, ...]
     shown: bool
     unnamed: int = 0
+    metric: str | None = None  # the one stage, amount or the overrides that it holds for; None for the whole report
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,7 @@ class PeriodFigures:
     # attribute, metric, group_name, reference, under_recorded, detection, gap: for the pairs of `tipping_points`,
     # the gap (group minus reference) as the recording in `under_recorded` falls from 1 to the least possible.
     detection_curves: pl.DataFrame
+    pools: tuple[Pool, ...] = ()  # those of single stages, amounts or the overrides
 
 
 @dataclass(frozen=True)
@@ -51,9 +53,11 @@ class Restatement:
     period: Period
     attribute: str
     group_name: str | None  # None for a verdict
-    figure: str  # a column of group_counts (n, selected, tp, fp, fn, tn), or the criterion whose verdict changed
-    was: int | str | None  # None where the figure must stay hidden
-    now: int | str | None
+    # A column of group_counts (n, selected, tp, fp, fn, tn); METRIC.cases, METRIC.total or METRIC.mean of a stage, an
+    # amount or the overrides; or the criterion or METRIC whose verdict changed.
+    figure: str
+    was: float | str | None  # None where the figure must stay hidden
+    now: float | str | None
 
 
 @dataclass(frozen=True)
@@ -66,7 +70,7 @@ class TrendScore(GroupWindowRow):
 
 @dataclass(frozen=True)
 class TrendRate(GroupWindowRow):
-    """A group's primary rate in a window that has enough cases and, if the rate needs outcomes, is mature."""
+    """A group's primary rate, pass rate or mean amount in a window with enough cases, and mature if that matters."""
 
     metric: Annotated[str, "The metric"]
     value: Annotated[float, "The rate; on under 1,000 cases, in whole points and with no interval"]

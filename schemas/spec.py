@@ -43,6 +43,7 @@ class AmountSpec:
     higher_is: Literal["favourable", "adverse"]
     tolerance: float  # in the amount's own unit
     compare: Compare = "all"
+    unit: str = ""
 
 
 @dataclass(frozen=True)

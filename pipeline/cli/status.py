@@ -16,6 +16,9 @@ _SECTIONS = {
     "The chosen criterion over the whole log": """
         SELECT attribute, criterion, verdict, reason, groups_unassessed, missing_could_overturn
         FROM criteria WHERE grain = 'all' AND role = 'chosen'""",
+    "Overrides, stages and amounts over the whole log": """
+        SELECT attribute, metric, compare, verdict, reason, groups_unassessed
+        FROM metric_verdicts WHERE grain = 'all' AND role = 'chosen'""",
     "Open alerts (for details: equita alerts)": """
         SELECT kind, count(*) AS alerts FROM alerts WHERE status = 'open' GROUP BY kind ORDER BY kind""",
 }

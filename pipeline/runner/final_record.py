@@ -14,20 +14,22 @@ from equita.pipeline.core.suppress.record_names import with_numbered_rare_names
 from equita.pipeline.files import replacing
 from equita.schemas.counts import Counts, rows_in_period
 from equita.schemas.errors import EquitaError
+from equita.schemas.further_metrics import judged_metrics
 from equita.schemas.periods import Period
 from equita.schemas.person_sums import OF_WHOLE_GROUP
 from equita.schemas.report_data import PolicyChange, ReportData
 from equita.schemas.safe_figures import PeriodFigures
 from equita.schemas.settings import Settings
 from equita.schemas.settings_table import POLICY
-from equita.schemas.views import PUBLISHED
-from equita.schemas.views.counts import PERSON_SUMS
+from equita.schemas.views import PUBLISHED, whole_decision
+from equita.schemas.views.counts import METRIC_COUNTS, PERSON_SUMS
 from equita.schemas.views.view import WINDOW, Tables
 
 RECORD_FORMAT = 1
 # The hash of the rest of the file, since the report carries none of the confidential counts.
 _CHECKSUM = "record_sha256"
-FIGURES = ("group_metrics", "gaps", "criteria")
+FIGURES = ("group_metrics", "gaps", "criteria", *(view.name for view in whole_decision.VIEWS))
+_NAMED_TABLES = ("attributes.", "stages.", "amounts.")
 JsonTables = dict[str, dict[str, list[Any]]]  # view -> column -> values
 
 
@@ -54,8 +56,9 @@ class FinalRecord(BaseModel):
     def policy_changes(self, settings: Settings) -> tuple[PolicyChange, ...]:
         """The settings marked POLICY that differ from this record's, those of [policy] first."""
         was, now = _policy(Settings.model_validate(self.settings)), _policy(settings)
-        # The settings of a removed attribute are not listed one by one.
-        keys = [*now, *(key for key in was if key not in now and not key.startswith("attributes."))]
+        # The settings of a removed attribute, or of an added or removed stage or amount, are not listed one by one.
+        keys = [*now, *(key for key in was if key not in now and not key.startswith(_NAMED_TABLES))]
+        keys = [key for key in keys if (key in was and key in now) or not key.startswith(_NAMED_TABLES[1:])]
         keys.sort(key=lambda key: not key.startswith("policy."))
         return tuple(PolicyChange(key, was.get(key), now.get(key)) for key in keys if was.get(key) != now.get(key))
 
@@ -63,7 +66,12 @@ class FinalRecord(BaseModel):
 def _policy(settings: Settings) -> dict[str, object]:
     marked = settings.marked(POLICY)
     of_attributes = {key: value or None for key, value in marked.items() if key.startswith("attributes.")}
-    return marked | of_attributes | {"attributes": sorted(settings.attributes)}
+    listed = {
+        "attributes": sorted(settings.attributes),
+        "stages": list(settings.stages),
+        "amounts": sorted(settings.amounts),
+    }
+    return marked | of_attributes | {key: names for key, names in listed.items() if names}
 
 
 def _tables_to_json(tables: Tables) -> JsonTables:
@@ -116,8 +124,13 @@ def make_record(
     signed = dict.fromkeys([*(Period(*window) for window in before), *(figures.period for figures in shown)])
     published = with_numbered_rare_names(with_periods(published, signed, data.spec), data.spec)
     to_restate = {name: published[name] for name in ("group_counts", "criteria")}
+    judged = [metric.name for metric in judged_metrics(data.spec)]
     if data.spec.names_people:
-        to_restate[PERSON_SUMS.name] = published[PERSON_SUMS.name].filter(OF_WHOLE_GROUP, metric="selection_rate")
+        sized = pl.col("metric").is_in(["selection_rate", *judged])
+        to_restate[PERSON_SUMS.name] = published[PERSON_SUMS.name].filter(OF_WHOLE_GROUP, sized)
+    if METRIC_COUNTS.name in published:
+        sums = published[METRIC_COUNTS.name].filter(pl.col("segment").is_null(), pl.col("metric").is_in(judged))
+        to_restate |= {METRIC_COUNTS.name: sums, "metric_verdicts": published["metric_verdicts"]}
     return FinalRecord(
         format=RECORD_FORMAT,
         number=earlier[-1].number + 1 if earlier else 1,
@@ -130,7 +143,9 @@ def make_record(
         notes=data.notes,
         counts_sha256=data.counts_sha256,
         shown_counts=_shown_counts(*shown),
-        shown_figures=[_tables_to_json({name: figures.tables[name] for name in FIGURES}) for figures in shown],
+        shown_figures=[
+            _tables_to_json({name: each.tables[name] for name in FIGURES if name in each.tables}) for each in shown
+        ],
         full_counts=[_counts_to_json(Counts.from_tables(published).in_period(each.period)) for each in shown],
         signed=_tables_to_json({name: _in_periods(table, signed) for name, table in to_restate.items()}),
     )

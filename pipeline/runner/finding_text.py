@@ -24,8 +24,11 @@ def _figures(finding: Mapping[str, Any]) -> str:
     if finding["value"] is None:
         return "beyond the tolerance, on figures too small to show"
     unit, measure = finding["unit"], finding["metric"] or ("outcome rate" if finding["criterion"] else finding["topic"])
+    measure = "the net share turned into a yes" if finding["kind"] == "override" else measure
     own, other = (
         f"{finding[k]:.1%}" if unit is None else f"{finding[k]:,.2f} {unit}" for k in ("value", "reference_value")
     )
+    if finding.get("compare") == "within_segments":
+        other += f" ({finding['gap']:+,.2f} {unit} within segments)"
     cases = f", about {finding['cases']:,.0f} cases" if (finding["cases"] or 0) > 1 else ""
     return f"{measure} is {own} for {finding['group_name']} against {other} for {finding['reference']}{cases}"

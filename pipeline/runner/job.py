@@ -20,9 +20,11 @@ from equita.schemas.errors import EquitaError, ExitCode, StoreBusy, UsageError
 from equita.schemas.periods import Period
 from equita.schemas.settings import Settings
 from equita.schemas.views.view import Tables
+from equita.schemas.vocabulary import WORST_FIRST
 
 _LOAD_FIELDS = ("file", "status", "received", "accepted", "duplicate", "quarantined", "filtered", "message")
 _DOUBT_FIELDS = ("reason", "groups_unassessed", "missing_could_overturn")
+_METRIC_FIELDS = ("attribute", "metric", "compare", "verdict", "reason", "groups_unassessed")
 _ALERT_FIELDS = ("id", "kind", "attribute", "group_name", "metric", "raised_in")
 _INCIDENT_FIELDS = ("id", "kind", "attribute", "group_name", "raised_in", "owner", "due_on")
 _MAX_FINDINGS_PRINTED = 10
@@ -121,7 +123,11 @@ def _summarise(settings: Settings, tables: Tables, period: Period | None, summar
     first_attribute = next(iter(settings.attributes))
     summary.criterion = settings.policy.criterion
     summary.cases = int(tables["group_counts"].filter(grain="all", attribute=first_attribute)["n"].sum())
-    chosen = tables["criteria"].filter(grain="all", role="chosen")
+    chosen, further = (tables[name].filter(grain="all", role="chosen") for name in ("criteria", "metric_verdicts"))
+    summary.metric_verdicts = further.select(_METRIC_FIELDS).to_dicts()
+    if not settings.has_decision:  # each attribute's worst amount
+        worst = further.sort(pl.col("verdict").cast(pl.Enum(map(str, WORST_FIRST))), maintain_order=True)
+        chosen = worst.unique("attribute", keep="first", maintain_order=True).with_columns(missing_could_overturn=False)
     summary.verdicts = dict(chosen.select("attribute", "verdict").rows())
     summary.doubts = {row.pop("attribute"): row for row in chosen.select("attribute", *_DOUBT_FIELDS).to_dicts()}
     summary.open_alerts = tables["alerts"].filter(pl.col("status") == "open").select(_ALERT_FIELDS).to_dicts()
@@ -135,11 +141,15 @@ def _summarise(settings: Settings, tables: Tables, period: Period | None, summar
     summary.warnings = [f"{file}: {message}" if file else message for file, message in warnings]
     verb = "Published" if summary.published else "Would publish"
     say(f"{verb} {summary.cases:,} cases up to {summary.as_of}: {settings.metrics_path}")
-    for attribute, verdict in summary.verdicts.items():
+    for attribute, verdict in summary.verdicts.items() if settings.has_decision else ():
         worded = _in_words(verdict, **summary.doubts[attribute])
         say(f"  {summary.criterion} by {attribute}, over the whole log: {worded}")
     if summary.cases:
         _summarise_period(settings, tables, period, summary)
+    for row in summary.metric_verdicts:
+        worded = _in_words(row["verdict"], row["reason"], row["groups_unassessed"], False)
+        within = ", within segments" * (row["compare"] == "within_segments")
+        say(f"  {row['metric']} by {row['attribute']}{within}, over the whole log: {worded}")
     if summary.open_alerts:
         say(f"Open alerts: {len(summary.open_alerts)}. See: equita alerts")
         say(f"Open incidents: {incidents.height}, {len(summary.new_incidents)} new. See: equita incidents")

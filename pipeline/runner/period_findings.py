@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from equita.pipeline.core.findings.alerts import find_alerts
 from equita.pipeline.core.findings.ranked import rank_findings
-from equita.pipeline.core.findings.verdicts import find_verdict
+from equita.pipeline.core.findings.whole_decision import chosen_verdicts
 from equita.pipeline.core.suppress import suppress
 from equita.pipeline.runner.publish import current_run
 from equita.schemas.findings.common import CriterionResult
@@ -24,5 +24,4 @@ def period_findings(settings: Settings, published: Tables, period: Period | None
     """Small groups are hidden. With no `period`, the one that a report would cover."""
     spec, as_of = settings.spec, current_run(published["runs"], settings)["as_of"]
     data = suppress(published, spec, period, as_of, signed=None, history=False)
-    verdicts = tuple(find_verdict(data, attribute, spec.criterion) for attribute in spec.groupings)
-    return PeriodFindings(data.decisions.period, rank_findings(data, find_alerts(data)), verdicts)
+    return PeriodFindings(data.decisions.period, rank_findings(data, find_alerts(data)), chosen_verdicts(data))

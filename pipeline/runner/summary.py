@@ -32,6 +32,7 @@ class RunSummary:
     period: str | None = None  # that of the report, whether or not one was written
     period_verdicts: dict[str, dict[str, str]] = field(default_factory=dict)  # by attribute, each with its period
     findings: list[dict[str, Any]] = field(default_factory=list)  # ranked, as in the report's JSON
+    metric_verdicts: list[dict[str, Any]] = field(default_factory=list)  # of overrides, stages and amounts, likewise
     open_alerts: list[dict[str, Any]] = field(default_factory=list)
     open_incidents: list[dict[str, Any]] = field(default_factory=list)
     new_incidents: list[int] = field(default_factory=list)  # the ids of those opened after last_clean_run

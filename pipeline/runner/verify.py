@@ -7,18 +7,25 @@ import polars as pl
 from polars.testing import assert_frame_equal
 
 from equita.pipeline.core.measure import measure
+from equita.pipeline.core.suppress.further import with_cases
 from equita.pipeline.runner.final_record import FinalRecord, content_sha256, read_records, tables_from_json
 from equita.schemas.counts import Counts
 from equita.schemas.errors import EquitaError
 from equita.schemas.settings import Settings
 from equita.schemas.views.view import GROUP_KEY, KEY
+from equita.schemas.views.whole_decision import AMOUNT_GAPS, OVERRIDE_OUTCOMES, OVERRIDES, STAGE_GAPS
 
 # What a reader of the report relies on. Verdicts on a criterion come from the counts before pooling.
 _SHOWN = {
     "group_metrics": [*GROUP_KEY, "metric", "numerator", "denominator", "value", "ci_low", "ci_high"],
     "gaps": [*GROUP_KEY, "reference", "metric", "gap", "ci_low", "ci_high", "ratio", "verdict"],
+    **{view.name: list(view.columns) for view in (OVERRIDES, OVERRIDE_OUTCOMES, STAGE_GAPS, AMOUNT_GAPS)},
 }
-_FULL = {"criteria": [*KEY, "criterion", "role", "verdict"]}
+_FULL = {
+    "criteria": [*KEY, "criterion", "role", "verdict"],
+    "metric_verdicts": [*KEY, "metric", "compare", "role", "verdict"],
+    "override_criteria": [*KEY, "criterion", "decider", "verdict"],
+}
 
 
 def verify(path: Path, settings: Settings) -> FinalRecord:
@@ -46,10 +53,13 @@ def _fault(record: FinalRecord, content: bytes) -> str | None:
     if settings.sha256.encode() not in content:
         return "the recorded settings do not have the hash that the report carries"
     for shown, full, printed in zip(record.shown_counts, record.full_counts, record.shown_figures, strict=True):
+        figures = tables_from_json(printed)
         for counts, checked in ((shown, _SHOWN), (full, _FULL)):
             rebuilt = measure(Counts.from_tables(tables_from_json(counts)), settings.spec)
             for name, columns in checked.items():
-                if not _same(rebuilt[name].select(columns), tables_from_json(printed)[name].select(columns)):
+                if name in printed and not _same(
+                    with_cases(rebuilt[name]).select(columns), figures[name].select(columns)
+                ):
                     return f"its {name} cannot be rebuilt from the recorded counts"
     return None
 

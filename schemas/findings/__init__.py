@@ -13,6 +13,7 @@ from equita.schemas.findings.ranked import Finding
 from equita.schemas.findings.remedies import IndividualSection, RemediesSection
 from equita.schemas.findings.reservations import DataDoubt, LeftOutSection, PeriodMatches, Pocket
 from equita.schemas.findings.summary import SummarySection
+from equita.schemas.findings.whole_decision import WholeDecisionSection
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,7 @@ class Findings:
     summary: SummarySection
     choice: ChoiceSection
     groups: GroupsSection
+    whole_decision: WholeDecisionSection
     alerts: AlertsSection
     trend: TrendSection
     outcome: OutcomeSection

@@ -69,6 +69,11 @@ class AlertsSection:
     checks: Mapping[str, CheckSummary]
     advice: Mapping[bool, list[str]]  # settings to start logging, by whether the loop check requires them
 
+    @property
+    def drift_check(self) -> CheckSummary:
+        """That of the share of yes or, in a log of amounts alone, of the amounts."""
+        return self.checks.get("selection_drift") or self.checks["further_drift"]
+
 
 class GapTrend(NamedTuple):
     attribute: str

@@ -10,6 +10,7 @@ from equita.schemas.findings.monitoring import OpenIncident
 from equita.schemas.periods import Period
 from equita.schemas.rounding import rounded
 from equita.schemas.views.monitoring import Alert
+from equita.schemas.views.whole_decision import AmountGap, Override, StageGap
 
 MAX_MAIN_FINDINGS = 3  # those that page one states, and the board gets evidence and options for
 _WHOLE_FROM = 8  # points: a narrower gap would be blurred by rounding
@@ -45,6 +46,7 @@ class Finding:
     tolerance: float
     min_ratio: float | None = None  # the least ratio of the two rates that the policy accepts
     unit: str | None = None  # an amount's; None for a share
+    compare: str | None = None  # an amount's: all, or within_segments, where `gap` is not that of `rates`
     cases: float | None = None  # of the group, which the gap comes to at the reference's rate. Ties are ranked by it
     complement: bool = False  # the report states one minus the rate, since that is the outcome as it was recorded
     level: Level | None = None  # the one segment, version or other level that shows it
@@ -53,6 +55,7 @@ class Finding:
     incident: OpenIncident | None = None  # with its owner and its cause
     groups: tuple[GroupRate, ...] = ()  # the rates to draw, those two among them
     trend: CurvesByName = field(default_factory=dict)  # the same by window; x is the position in `trend_windows`
+    rows: tuple[Override | StageGap | AmountGap, ...] = ()  # the pair's, for the overrides, a stage or an amount
     related: tuple["Finding", ...] = ()  # the same problem, in other measures or groups
 
     @property
@@ -76,7 +79,7 @@ class Finding:
     @property
     def countable(self) -> bool:
         """Whether the gap comes to cases enough for a plural."""
-        return self.cases is not None and rounded(self.cases) > 1
+        return self.unit is None and self.cases is not None and rounded(self.cases) > 1
 
     @property
     def ratio(self) -> float | None:
@@ -101,6 +104,19 @@ class Finding:
         return "widening" if abs(now) > abs(before) else "narrowing"
 
     @property
+    def override_gaps(self) -> tuple[float, float] | None:
+        """The pair's gap in the share of yes, as the model recommended and as people decided."""
+        shares = [(row.model_yes / row.n, row.final_yes / row.n) for row in self.rows if isinstance(row, Override)]
+        return (shares[0][0] - shares[1][0], shares[0][1] - shares[1][1]) if shares else None
+
+    @property
+    def override_effect(self) -> Literal["widens", "narrows", "reverses"]:
+        model, final = self.override_gaps or (0, 0)
+        if model * final < 0 and min(abs(model), abs(final)) > self.tolerance / 2:
+            return "reverses"
+        return "widens" if abs(final) > abs(model) else "narrows"
+
+    @property
     def incidents(self) -> tuple[int, ...]:
         """The ids of the open incidents that it tells of."""
         return tuple(dict.fromkeys(each.incident.incident.id for each in (self, *self.related) if each.incident))
@@ -117,7 +133,7 @@ class Finding:
             "rank": int(self.rank),
             "period": self.period.name,
             "group_name": self.group,
-            **{name: getattr(self, name) for name in (*named, "unit", "cases", "movement")},
+            **{name: getattr(self, name) for name in (*named, "unit", "compare", "cases", "movement")},
             **dict(
                 zip(
                     ("value", "reference_value"), [rate.value for rate in self.rates or ()] or (None, None), strict=True

@@ -20,6 +20,7 @@ from equita.pipeline.core.findings.remedies import find_remedies
 from equita.pipeline.core.findings.sources import find_sources
 from equita.pipeline.core.findings.summary import find_summary
 from equita.pipeline.core.findings.trend import find_trend
+from equita.pipeline.core.findings.whole_decision import find_whole_decision
 from equita.schemas.findings import Findings
 from equita.schemas.findings.summary import Reservation
 from equita.schemas.safe_figures import SafeFigures
@@ -47,6 +48,7 @@ def find_all(data: SafeFigures) -> Findings:
         summary=summary,
         choice=find_choice(data, summary),
         groups=find_groups(data),
+        whole_decision=find_whole_decision(data),
         alerts=alerts,
         trend=find_trend(data, summary.lead.attribute, alerts.open),
         outcome=outcome,

@@ -4,6 +4,7 @@ from equita.pipeline.core.findings.incidents import closures, open_incidents
 from equita.pipeline.core.findings.verdicts import figures_of_metric
 from equita.schemas.alerts import Check, Kind, ShapingBasis, Status
 from equita.schemas.findings.monitoring import AlertsSection, CheckSummary, RecordsShaped
+from equita.schemas.further_metrics import judged_metrics
 from equita.schemas.safe_figures import SafeFigures
 from equita.schemas.views import monitoring as views
 from equita.schemas.views.loops import LOOP_RISK, LoopRisk
@@ -53,7 +54,7 @@ def find_alerts(data: SafeFigures) -> AlertsSection:
         loop_closed=any(alert.kind == Kind.FEEDBACK_LOOP and not alert.unloaded_file for alert in closed),
         risk=risk,
         records_shaped=_records_shaped(risk) if risk else None,
-        checks={check.value: _coverage(views.MONITOR_CHECKS.rows(tables, check_name=check)) for check in Check},
+        checks=_checks(data),
         advice={must: found for must in (True, False) if (found := [a.setting for a in advice if a.required == must])},
     )
 
@@ -91,6 +92,19 @@ def _later_gap(data: SafeFigures, alert: views.Alert) -> Gap | None:
     gap = GAPS.row(figures_of_metric(data, alert.metric).tables, **_series(alert))
     is_later = gap and gap.window_start and gap.window_start > alert.raised_in
     return gap if gap and is_later and gap.verdict != Verdict.NOT_ASSESSABLE else None
+
+
+def _checks(data: SafeFigures) -> dict[str, CheckSummary]:
+    """Each check's coverage. Those of the overrides, stages and amounts are one, at each attribute's weakest."""
+    rows = views.MONITOR_CHECKS.rows(data.whole_log)
+    by_check = {
+        check.value: [row for row in rows if row.check_name == check] for check in Check if data.spec.has_decision
+    }
+    for kind in ("level", "drift") if judged_metrics(data.spec) else ():
+        own = (row for row in rows if ":" in row.check_name and row.check_name.endswith(kind))
+        weakest_last = sorted(own, key=lambda row: (not row.tested, row.groups_untested or 0))
+        by_check[f"further_{kind}"] = list({row.attribute: row for row in weakest_last}.values())
+    return {name: _coverage(tuple(own)) for name, own in by_check.items()}
 
 
 def _coverage(checks: tuple[views.MonitorCheck, ...]) -> CheckSummary:

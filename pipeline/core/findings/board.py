@@ -3,6 +3,7 @@
 from equita.pipeline.core.findings.cautions import could_overturn
 from equita.pipeline.core.findings.finders import criterion_finding
 from equita.pipeline.core.findings.verdicts import figures_of_metric, find_verdict
+from equita.pipeline.core.findings.whole_decision import closest_amount
 from equita.schemas.findings.board import BoardSection, Caution, MainFinding, Standing
 from equita.schemas.findings.common import CriterionResult
 from equita.schemas.findings.ranked import MAX_MAIN_FINDINGS, Finding
@@ -38,7 +39,7 @@ def find_board(
     return BoardSection(
         standing=_standing(ranked, summary.lead, cautions),
         main=tuple(_with_evidence(data, finding, remedies) for finding in main),
-        closest=criterion_finding(data, closest) if closest and not main else None,
+        closest=None if main else criterion_finding(data, closest) if closest else closest_amount(data, summary.lead),
         chosen={verdict: attributes for verdict, attributes in chosen.items() if attributes},
         sacrificed=tuple(_at_its_worst(data, result) for result in summary.sacrificed),
         cautions=cautions,

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from equita.schemas.alerts import Check, Kind
+from equita.schemas.alerts import Kind
 from equita.schemas.findings.board import Caution
 from equita.schemas.findings.monitoring import AlertsSection
 from equita.schemas.findings.provenance import LoadsSection
@@ -78,5 +78,5 @@ def _on_monitoring(ranked: tuple[Finding, ...], alerts: AlertsSection) -> Iterat
         yield Caution("overdue", False, alerts.overdue)
     if alerts.records_shaped == "loop_possible" and not alerts.of_kind[Kind.FEEDBACK_LOOP]:
         yield Caution("loop_possible", False)
-    if not alerts.checks[Check.SELECTION_DRIFT].tested and not any(finding.alert for finding in ranked):
+    if not alerts.drift_check.tested and not any(finding.alert for finding in ranked):
         yield Caution("drift_unchecked", False)

@@ -8,6 +8,7 @@ from equita.pipeline.core.findings.pockets import find_pockets
 from equita.pipeline.core.findings.rate_findings import group_rates, rate_finding
 from equita.pipeline.core.findings.undeclared import among_declared
 from equita.pipeline.core.findings.verdicts import figures_of_criterion, figures_of_metric, find_verdict
+from equita.pipeline.core.findings.whole_decision import further_gaps
 from equita.schemas.alerts import Kind
 from equita.schemas.findings.common import CriterionResult, GroupRate
 from equita.schemas.findings.monitoring import AlertsSection, OpenIncident
@@ -52,7 +53,7 @@ def drifting_gaps(data: SafeFigures, alerts: AlertsSection) -> Iterator[Finding]
 
 def broken_criteria(data: SafeFigures, alerts: AlertsSection) -> Iterator[Finding]:
     """Each criterion on each attribute, on its deciding pair: that of the declared groups, if they break it too."""
-    for criterion in dict.fromkeys([data.spec.criterion, *CRITERIA]):
+    for criterion in dict.fromkeys([data.spec.criterion, *CRITERIA]) if data.spec.has_decision else ():
         for attribute in data.spec.groupings:
             result = find_verdict(data, attribute, criterion)
             if result.verdict != Verdict.BEYOND:
@@ -159,4 +160,5 @@ FINDERS: tuple[Callable[[SafeFigures, AlertsSection], Iterator[Finding]], ...] =
     broken_criteria,
     pockets,
     unequal_withdrawals,
+    further_gaps,
 )

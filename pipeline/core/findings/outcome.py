@@ -20,7 +20,7 @@ _MIN_DETECTION_DRAWN = 0.5
 
 def find_outcome(data: SafeFigures, lead: CriterionResult) -> OutcomeSection:
     tables, plain = data.outcomes.tables, data.spec.attributes
-    groups = tuple(group for attribute in plain for group in _groups(data, attribute))
+    groups = tuple(group for attribute in plain if data.spec.has_decision for group in _groups(data, attribute))
     base_rates = [t for name in dict.fromkeys((lead.attribute, *plain)) for t in _base_rate_tippings(data, name)]
     verdict = _verdict_tipping(data, lead)
     gap = _gap_tipping(data, verdict) if verdict and lead.verdict == Verdict.BEYOND else None

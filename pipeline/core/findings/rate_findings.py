@@ -49,7 +49,7 @@ def rate_finding(
     ends = None if low is None or high is None else (low, high)
     if (gap > 0) != _higher_is_worse(spec, metric):
         group, reference, gap, ends = reference, group, -gap, ends and (-ends[1], -ends[0])
-    drawn = _drawn_groups(data, attribute, rates, group, reference)
+    drawn = drawn_groups(data, attribute, rates, group, reference)
     return Finding(
         group=group,
         reference=reference,
@@ -61,7 +61,7 @@ def rate_finding(
         cases=abs(gap) * rates[group].total if metric is None or METRICS[metric].is_rate else None,
         complement=metric in _OF_OUTCOMES and spec.outcome is not None and spec.outcome.yes_predicts == "no",
         groups=tuple(rates[name] for name in drawn),
-        trend={} if fields.get("level") else _trend(data, attribute, metric, [group, reference, *drawn]),
+        trend={} if fields.get("level") else rate_trend(data, attribute, metric, [group, reference, *drawn]),
         **fields,
     )
 
@@ -73,7 +73,7 @@ def _higher_is_worse(spec: Spec, metric: str | None) -> bool:
     return (spec.yes_is == "adverse") != (metric is None)
 
 
-def _drawn_groups(data: SafeFigures, attribute: str, rates: Mapping[str, GroupRate], *pair: str) -> list[str]:
+def drawn_groups(data: SafeFigures, attribute: str, rates: Mapping[str, GroupRate], *pair: str) -> list[str]:
     """The pair and the first other groups that have cases enough, in reading order."""
     enough = [
         name for name in table_groups(data, attribute) if name in rates and rates[name].total >= data.spec.min_cases
@@ -82,7 +82,7 @@ def _drawn_groups(data: SafeFigures, attribute: str, rates: Mapping[str, GroupRa
     return [name for name in dict.fromkeys([*enough, *pair]) if name in (*pair, *others)]
 
 
-def _trend(data: SafeFigures, attribute: str, metric: str | None, groups: list[str]) -> CurvesByName:
+def rate_trend(data: SafeFigures, attribute: str, metric: str | None, groups: list[str]) -> CurvesByName:
     """The groups' rates up to the end of the report's period; empty unless the first two have a few windows."""
     end, starts = data.decisions.period.end, data.trend_windows["window_start"].sort().to_list()
     starts = [start for start in starts if not end or start <= end]

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from equita.pipeline.core.findings.verdicts import conflict_of, find_verdict
+from equita.pipeline.core.findings.whole_decision import chosen_verdicts
 from equita.schemas.alerts import Kind
 from equita.schemas.findings.common import CriterionResult
 from equita.schemas.findings.monitoring import AlertsSection
@@ -27,8 +28,8 @@ _REQUEST_BY_REASON: dict[str | None, MainRequest] = {
 
 def find_summary(data: SafeFigures, alerts: AlertsSection, loads: LoadsSection, beside: _Beside) -> SummarySection:
     spec, concerned = data.spec, {attribute for attributes in beside.values() for attribute in attributes}
-    lead, *others = verdicts = sorted((find_verdict(data, name, spec.criterion) for name in spec.groupings), key=_rank)
-    sacrificed = _sacrificed(data, lead.attribute)
+    lead, *others = verdicts = sorted(chosen_verdicts(data), key=_rank)
+    sacrificed = _sacrificed(data, lead.attribute) if spec.has_decision else ()
     other_criterion = _other_criterion(data, lead, sacrificed)
     selection = find_verdict(data, lead.attribute, "demographic_parity")
     selection_stated = other_criterion and other_criterion.criterion == selection.criterion
@@ -58,6 +59,7 @@ def find_summary(data: SafeFigures, alerts: AlertsSection, loads: LoadsSection, 
         "overdue": alerts.overdue,
         "excluded_data": loads.refused or loads.held_back or loads.notable_quarantine,
     }
+    is_unanimous = spec.has_decision and totals.n and totals.selected in (0, totals.n)
     is_older, unassessed = lead.period != data.decisions.period, lead.verdict == Verdict.NOT_ASSESSABLE
     return SummarySection(
         verdicts=tuple(verdicts),
@@ -69,7 +71,7 @@ def find_summary(data: SafeFigures, alerts: AlertsSection, loads: LoadsSection, 
         conflict=conflict_of(data, lead.attribute),
         detection_check=next((check for check in conclusive if check.attribute == lead.attribute), None),
         other_criterion=other_criterion,
-        same_decision=("yes" if totals.selected else "no") if totals.n and totals.selected in (0, totals.n) else None,
+        same_decision=("yes" if totals.selected else "no") if is_unanimous else None,
         doubts={doubt: attributes for doubt, attributes in doubts.items() if attributes},
         intersections_open=within != others,
         reservations=tuple(kind for kind, attributes in beside.items() if attributes),

@@ -28,7 +28,9 @@ def find_trend(data: SafeFigures, lead_attribute: str, alerts: tuple[Alert, ...]
         versions.setdefault(version.model_version, version)
     drifts = [alert for alert in alerts if alert.kind in _DRIFTS]
     drifting = [
-        (a.attribute, a.metric) for a in drifts if a.metric and a.attribute and a.attribute in data.spec.groupings
+        (a.attribute, a.metric)
+        for a in drifts
+        if a.metric and a.metric in METRICS and a.attribute and a.attribute in data.spec.groupings
     ]
     first = drifting[0][0] if drifting else lead_attribute
     usual = [(name, m) for name in (first, lead_attribute, *data.spec.attributes) for m in shown_metrics(data.spec)]

@@ -24,6 +24,7 @@ from equita.schemas.views.view import Tables, View
 from equita.schemas.vocabulary import ALPHA, Metric, Reason, Verdict
 
 _c = pl.col
+_HAS_CASES = _c("decided") | (_c("n") > 0)  # not a group with only cases under way, but a pool for this metric alone
 # The root mean square over the mean absolute value. It is 2 when, say, 1% of the cases hold 18% of the total.
 _EXTREME_RATIO = 2
 
@@ -78,7 +79,7 @@ class _GroupFigures:
             .when(final["gap"].abs() > model["gap"].abs())
             .then(pl.lit("widens"))
             .otherwise(pl.lit("narrows")),
-        ).filter("decided")
+        ).filter(_HAS_CASES)
 
     def override_outcomes(self) -> list[pl.DataFrame]:
         metrics = {handling: further.handling_metric(handling) for handling in further.HANDLINGS}
@@ -125,7 +126,7 @@ class _GroupFigures:
             mean_high="high",
             ratio=pl.when(_c("value") > 0, _c("ratio") > 0).then("ratio"),
             extreme_values=pl.Series(cases * squares > (_EXTREME_RATIO * magnitudes) ** 2),
-        ).filter("decided")
+        ).filter(_HAS_CASES)
 
     def _within(self, metric: Metric, tolerance: float) -> pl.DataFrame:
         keys, sums, coverage, alpha = within_gaps(metric, self._counts, self._spec)

@@ -3,27 +3,40 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import date
+from typing import Any
 
 import polars as pl
 
 from equita.pipeline.core.measure.summed_periods import with_periods
 from equita.pipeline.core.suppress.common_names import CommonNames
-from equita.pipeline.core.suppress.period_figures import period_figures, previous_figures
+from equita.pipeline.core.suppress.further import IS_FURTHER
+from equita.pipeline.core.suppress.period_figures import period_figures, previous_figures, without_views
 from equita.pipeline.core.suppress.periods import choose_period, outcome_period, rest_of, vanished_groups
 from equita.pipeline.core.suppress.restatements import restatement_table, restatements
 from equita.pipeline.core.suppress.sizes import group_sizes
 from equita.pipeline.core.suppress.suppression import Suppression
 from equita.pipeline.core.suppress.trend import no_trend, trend, trend_gaps, trend_windows
 from equita.pipeline.core.suppress.whole_log import whole_log
+from equita.schemas.amounts_alone import with_placeholders, without_decision
 from equita.schemas.counts import Counts, rows_in_period
 from equita.schemas.errors import EquitaError
 from equita.schemas.periods import Period
 from equita.schemas.safe_figures import PeriodFigures, Pool, SafeFigures
 from equita.schemas.spec import Spec
-from equita.schemas.views.view import Tables
+from equita.schemas.views import whole_decision as further
+from equita.schemas.views.view import Tables, View
 
 # A report lists these tables only if they have rows.
-_IF_ANY_ROW = ("alert_causes", "data_warnings", "gap_breakdown", "incidents", "left_out", "loop_risk")
+_IF_ANY_ROW = (
+    *(view.name for view in further.VIEWS),
+    "alert_causes",
+    "data_warnings",
+    "gap_breakdown",
+    "incidents",
+    "left_out",
+    "loop_risk",
+)
+_OF_OUTCOMES: set[View[Any]] = {further.OVERRIDE_OUTCOMES, further.OVERRIDE_CRITERIA}
 
 
 def suppress(
@@ -33,6 +46,7 @@ def suppress(
 
     Without `history` there is no trend and no earlier period, which ranking the findings does not need.
     """
+    published = with_placeholders(published, spec)
     counts = Counts.from_tables(published)
     if counts.group_counts.is_empty():
         raise EquitaError(f"there is no decision up to {as_of}, so nothing to report on. See: equita status")
@@ -53,6 +67,9 @@ def suppress(
     # A reference is listed even in a period in which it has no case.
     suppression.shown_as = names.withheld((*group, 0) for group in counts.references.items()) | suppression.shown_as
     figures = {each: period_figures(each, published, suppression, spec, rest) for each in {period, mature}}
+    if mature != period:  # no view is given for both, or their difference would follow by subtraction
+        for each, views in ((period, _OF_OUTCOMES), (mature, set(further.VIEWS) - _OF_OUTCOMES)):
+            figures[each] = replace(figures[each], tables=without_views(figures[each].tables, views))
     before = {each: previous_figures(each, published, suppression, spec) for each in {*preceded.values()} if history}
     previous = {each: before.get(preceded[each]) for each in preceded}
     windows = trend_windows(counts, period, as_of, spec)
@@ -61,6 +78,9 @@ def suppress(
     restated = tuple(restatements(signed, published, suppression, names, spec)) if signed else ()
     tables = _stacked([previous[mature], figures[mature], previous[period], figures[period]]) | overall
     tables |= {"restatements": restatement_table(restated), "trend_gaps": trend_gaps(over_time)}
+    tables = {
+        name: table for name, table in without_decision(tables, spec).items() if table.height or spec.has_decision
+    }
     return SafeFigures(
         spec=spec,
         as_of=as_of,
@@ -96,4 +116,7 @@ def _stacked(periods: Sequence[PeriodFigures | None]) -> Tables:
     each = list({figures.period: figures.tables for figures in periods if figures}.values())
     views = dict.fromkeys(view for period in each for view in period)
     tables = {view: pl.concat(own[view] for own in each if view in own).unique(maintain_order=True) for view in views}
+    tables.pop("metric_counts", None)  # these sums, and those over people, would give withheld outcomes away
+    if "person_sums" in tables:
+        tables["person_sums"] = tables["person_sums"].filter(~IS_FURTHER)
     return tables | {"groups": tables["groups"].drop("first_day", "last_day")}  # always NULL in a period

@@ -1,6 +1,8 @@
 """One period's figures, measured on the counts as the report shows them."""
 
+from collections.abc import Iterable
 from dataclasses import replace
+from typing import Any
 
 import polars as pl
 
@@ -8,17 +10,26 @@ from equita.pipeline.core.measure import measure
 from equita.pipeline.core.measure.segments import adjusted_gaps
 from equita.pipeline.core.measure.tipping import detection_curves
 from equita.pipeline.core.suppress.breakdown import shown_breakdown
+from equita.pipeline.core.suppress.further import (
+    IS_FURTHER,
+    shown_further,
+    with_published_metric_verdicts,
+    without_further,
+)
 from equita.pipeline.core.suppress.matches import shown_matches
 from equita.pipeline.core.suppress.sizes import cell_sizes, group_sizes
 from equita.pipeline.core.suppress.strata import without_small_strata
 from equita.pipeline.core.suppress.suppression import Suppression
 from equita.schemas.counts import Counts, rows_in_period
+from equita.schemas.further_metrics import judged_metrics
 from equita.schemas.periods import Period
 from equita.schemas.person_sums import OF_WHOLE_GROUP
-from equita.schemas.safe_figures import PeriodFigures
+from equita.schemas.safe_figures import PeriodFigures, Pool
 from equita.schemas.spec import Spec
+from equita.schemas.views import whole_decision
+from equita.schemas.views.counts import METRIC_COUNTS
 from equita.schemas.views.measures import ADJUSTED_GAPS, CRITERIA, VIEWS, WEIGHTS
-from equita.schemas.views.view import GROUP_KEY, KEY, Tables
+from equita.schemas.views.view import GROUP_KEY, KEY, Tables, View
 from equita.schemas.vocabulary import Reason
 
 _CRITERION = ["attribute", "criterion"]
@@ -35,11 +46,17 @@ def period_figures(
     if rest and holds_rest:
         in_rest = Counts.from_tables(published).in_period(rest)
         sizes_in_rest = suppression.pooling_only().counts(cell_sizes(in_rest, spec.hide_below))
-    shown = without_small_strata(counts, sizes, spec, sizes_in_rest)
+    shown, pools = without_small_strata(counts, sizes, spec, sizes_in_rest), tuple[Pool, ...]()
+    if in_period.metric_counts.height:
+        further, people, pools = shown_further(in_period, shown, suppression, spec)
+        person_sums = pl.concat([without_further(counts).person_sums, people])
+        counts, shown = (replace(each, metric_counts=further, person_sums=person_sums) for each in (counts, shown))
     tables = shown.tables | _measured(period, counts, published, suppression, spec)
     del tables["person_sums"]
     if spec.names_people:  # only whole groups' rows: the others would give withheld cells away
-        tables["person_sums"] = counts.person_sums.filter(OF_WHOLE_GROUP)
+        tables["person_sums"] = counts.person_sums.filter(OF_WHOLE_GROUP | IS_FURTHER)
+    if judged_metrics(spec):
+        tables |= with_published_metric_verdicts(tables, published, period)
     judged = tables["criteria"]
     on_bands_shown = _in_bands(_in_bands(judged, "group_high", shown), "group_low", shown)
     judged = pl.concat([judged.filter(pl.col("score_low").is_null()), on_bands_shown])
@@ -57,7 +74,7 @@ def period_figures(
     if rest:  # each keeps the levels' gaps that it is judged on, so that none is in both
         of_decisions = pl.col("metric") == "selection_rate"
         tables["gap_breakdown"] = tables["gap_breakdown"].filter(of_decisions == holds_rest)
-    return PeriodFigures(period, tables, detection_curves(counts.group_counts, tipping_points, spec))
+    return PeriodFigures(period, tables, detection_curves(counts.group_counts, tipping_points, spec), pools)
 
 
 def _measured(period: Period, counts: Counts, published: Tables, suppression: Suppression, spec: Spec) -> Tables:
@@ -103,13 +120,20 @@ def _with_published_verdicts(shown: pl.DataFrame, published: pl.DataFrame) -> pl
     return CRITERIA.conform(merged.with_columns(reason=reason))
 
 
+def without_views(tables: Tables, views: Iterable[View[Any]]) -> Tables:
+    names = {view.name for view in views}
+    return {name: table for name, table in tables.items() if name not in names}
+
+
 def previous_figures(period: Period, published: Tables, suppression: Suppression, spec: Spec) -> PeriodFigures | None:
     """The period before, under the same pools, without the attributes that would still show a small group there."""
     previous = period.previous()
     if previous is None or (raw := rows_in_period(published["group_counts"], previous)).is_empty():
         return None
     no_levels = {"gap_breakdown": published["gap_breakdown"].clear()}  # they are not compared over time
+    no_levels |= without_further(Counts.from_tables(published)).tables | {"metric_counts": METRIC_COUNTS.frame()}
     figures = period_figures(previous, published | no_levels, suppression, spec)
+    figures = replace(figures, tables=without_views(figures.tables, whole_decision.VIEWS))
     raw = group_sizes(raw, published["person_sums"], spec.hide_below)
     # The cells withheld were chosen for other periods: in this one, the margins may give a small one away.
     withheld = [

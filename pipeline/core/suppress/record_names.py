@@ -17,13 +17,13 @@ _ORDER = ("grain", "window_start", "attribute", "group_name", "segment", "model_
 
 
 def with_numbered_rare_names(published: Tables, spec: Spec) -> Tables:
-    """The counts and `criteria`, with a number in place of each rare name. No verdict depends on a name."""
+    """The counts and verdicts, with a number in place of each rare name. No verdict depends on a name."""
     counts = Counts.from_tables(published)
     names = CommonNames.of(counts, spec)
     groups = [group for group in counts.groups.select("attribute", "group_name").rows() if not names.has(*group)]
     segments = counts.segment_counts.filter(grain="all", attribute=next(iter(spec.attributes)))
     values = {"model_version": names.rare_versions, "segment": rare_values(segments, "segment", counts, spec)}
-    tables = counts.tables | {"criteria": published["criteria"]}
+    tables = counts.tables | {name: published[name] for name in ("criteria", "metric_verdicts")}
     if not (groups or any(values.values())):
         return tables
     taken = set(map(fold, counts.groups["group_name"]))

@@ -141,6 +141,7 @@ class Suppression:
             parts.with_columns(part_group=pl.Series(part_names, dtype=pl.String)).unique(maintain_order=True),
             person_sums=pooled_person_sums(self.rename(counts.person_sums)),
             registry_matches=counts.registry_matches,
+            metric_counts=self.regroup(counts.metric_counts),
         )
 
     def _groups(self, groups: pl.DataFrame, group_counts: pl.DataFrame) -> pl.DataFrame:

@@ -1,5 +1,6 @@
 """The figures of each window, for the charts over time."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from datetime import date
 
@@ -9,9 +10,12 @@ from equita.pipeline.core.measure.gaps import against_reference, gaps
 from equita.pipeline.core.measure.group_metrics import group_metrics
 from equita.pipeline.core.measure.matching import allow_for_matches
 from equita.pipeline.core.measure.people import with_people
+from equita.pipeline.core.measure.whole_decision import whole_decision
 from equita.pipeline.core.suppress.suppression import Suppression
 from equita.schemas.counts import Counts
+from equita.schemas.further_metrics import AMOUNT, STAGE
 from equita.schemas.periods import Period, shift, window_end, window_starts
+from equita.schemas.person_sums import OF_WHOLE_GROUP
 from equita.schemas.safe_figures import TREND_RATES, TREND_SCORES
 from equita.schemas.spec import Spec
 from equita.schemas.views.measures import GAPS
@@ -57,10 +61,12 @@ def trend(counts: Counts, windows: pl.DataFrame, suppression: Suppression, spec:
         mean_score=((pl.col("score_sum_positive") + pl.col("score_sum_negative")) / scored).round(_DECIMALS),
         outcome_rate=(pl.col("scored_positive") / scored).round(_DECIMALS),
     )
+    if not spec.has_decision:
+        all_gaps, group_counts, mature = all_gaps.clear(), group_counts.clear(), mature.clear()
     return {
         "gaps": GAPS.conform(all_gaps.with_columns(figures, ratio=None, cases_needed=None)),
         "model_versions": pooled.model_versions.with_columns(n=pl.lit(None, pl.Int64)),
-        TREND_RATES.name: _rates(group_counts, mature, spec),
+        TREND_RATES.name: pl.concat([_rates(group_counts, mature, spec), *_further(in_windows, suppression, spec)]),
         TREND_SCORES.name: TREND_SCORES.conform(scores),
     }
 
@@ -91,6 +97,23 @@ def rounded_rate(cases: str, value: str, *interval: str) -> list[pl.Expr]:
     many = pl.col(cases) >= _MIN_CASES_FOR_DECIMALS
     rate = pl.when(many).then(pl.col(value).round(_DECIMALS)).otherwise(pl.col(value).round(_DECIMALS - 1))
     return [rate, pl.when(many).then(pl.col(*interval).round(_DECIMALS)).name.keep()]
+
+
+def _further(in_windows: Counts, suppression: Suppression, spec: Spec) -> Iterator[pl.DataFrame]:
+    """Each stage's pass rate and each amount's mean, in the windows in which a group has enough of them."""
+    if not (spec.stages or spec.amounts):
+        return
+    pooled = suppression.counts(in_windows)
+    figures, fewest = whole_decision(pooled, spec), max(spec.min_cases, spec.hide_below)
+    key = [*GROUP_KEY, "metric"]
+    few = pooled.person_sums.filter(OF_WHOLE_GROUP, pl.col("people") < fewest)
+    for kind, cases, value in ((STAGE, "reached", "pass_rate"), (AMOUNT, "n", "mean")):
+        rows = figures[f"{kind}_gaps"].filter(pl.col(cases) >= fewest)
+        rows = rows.select(
+            *GROUP_KEY, metric=f"{kind}:" + pl.col(kind), value=value, ci_low=f"{value}_low", ci_high=f"{value}_high"
+        )
+        rounded = rows.with_columns(pl.col("value", "ci_low", "ci_high").round_sig_figs(_DECIMALS))
+        yield TREND_RATES.conform(rounded.join(few, key, "anti", maintain_order="left"))
 
 
 def _size(metric: str) -> pl.Expr:
