@@ -1,4 +1,4 @@
-"""Read a user's text file, and write files so that a reader, or a crash, never meets half of one."""
+"""Write files so that a reader, or a crash, never meets half of one."""
 
 import os
 import stat
@@ -7,17 +7,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
-
-from equita.schemas.errors import UsageError
-
-
-def read_text(path: Path) -> str:
-    try:
-        return path.read_text("utf-8-sig")
-    except OSError as error:
-        raise UsageError(f"{path} cannot be read: {error.strerror}.") from None
-    except UnicodeDecodeError:
-        raise UsageError(f"{path} is not UTF-8 text. Save it again with the encoding UTF-8.") from None
 
 
 @contextmanager

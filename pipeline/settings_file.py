@@ -10,11 +10,11 @@ from typing import Any
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from equita.pipeline.files import read_text
 from equita.schemas.errors import UsageError
 from equita.schemas.passwords import without_passwords
 from equita.schemas.settings import Settings
 from equita.schemas.settings_table import BACKSLASH_REMEDY
+from equita.schemas.text_file import read_text
 
 _KINDS = {
     "tuple_type": 'must be a list, as in ["a", "b"]',

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from equita.reports.glyphs import noting_missing_glyphs, words_with
 from equita.reports.html import DOCUMENT, template_filler
 from equita.reports.json_file import write_json
 from equita.reports.pdf import why_no_pdf, write_pdf
@@ -16,6 +17,7 @@ class Rendered:
     json: bytes
     pdf: bytes | None
     no_pdf_reason: str | None
+    unprintable: tuple[str, ...] = ()  # the words that the PDF shows as boxes
 
 
 def render(data: ReportData, findings: Findings) -> Rendered:
@@ -23,5 +25,6 @@ def render(data: ReportData, findings: Findings) -> Rendered:
     fill, obstacle = template_filler(data, findings), why_no_pdf()
     document = fill(DOCUMENT)
     html = write_screen_html(document, data, fill)
-    pdf = None if obstacle else write_pdf(document, data.tables, data.as_of)
-    return Rendered(html.encode(), write_json(data, findings).encode(), pdf, obstacle)
+    with noting_missing_glyphs() as missing:
+        pdf = None if obstacle else write_pdf(document, data.tables, data.as_of)
+    return Rendered(html.encode(), write_json(data, findings).encode(), pdf, obstacle, words_with(missing, html))

@@ -27,6 +27,7 @@ from equita.schemas.findings import Findings
 from equita.schemas.findings.common import MAX_ROWS
 from equita.schemas.report_data import ReportData
 from equita.schemas.settings import Settings
+from equita.schemas.text_file import read_text
 
 DOCUMENT = "report.html.j2"
 _BUILT_IN = Path(str(files("equita.templates")))
@@ -88,6 +89,8 @@ def _blaming(custom: Path | None) -> Iterator[None]:
     """Turn a failure into a message that names the user's template, if there are any."""
     try:
         yield
+    except UsageError as error:
+        raise UsageError(f"report.templates: {error}") from None
     except Exception as error:
         if custom is None:
             raise
@@ -107,9 +110,9 @@ def _failing_line(error: Exception, custom: Path) -> str:
 
 def _words(custom: Path | None) -> dict[str, Any]:
     """Our vocabulary, with the user's entries over it, so that a later version's new words are never missing."""
-    words = tomllib.loads((_BUILT_IN / "words.toml").read_text("utf-8"))
+    words = tomllib.loads(read_text(_BUILT_IN / "words.toml"))
     if custom and (custom / "words.toml").exists():
-        for table, entries in tomllib.loads((custom / "words.toml").read_text("utf-8-sig")).items():
+        for table, entries in tomllib.loads(read_text(custom / "words.toml")).items():
             words[table] = words.get(table, {}) | entries
     return words
 

@@ -3,17 +3,23 @@
 import tomllib
 from datetime import date
 from importlib.resources import files
+from pathlib import Path
+from typing import Literal
 
 from pydantic import ValidationError
 
 from equita.schemas.errors import UsageError
-from equita.schemas.settings import Settings
+from equita.schemas.settings import Sector, Settings
 from equita.schemas.settings_table import Table, Text
+from equita.schemas.text_file import read_text
+
+_BUILT_IN = Path(str(files("equita.templates") / "legal_references.toml"))
 
 
 class LegalReference(Table):
     provision: Text
     subject: Text
+    sectors: tuple[Sector | Literal["unstated"], ...] = ()  # none for all
 
 
 class LegalReferences(Table):
@@ -22,17 +28,21 @@ class LegalReferences(Table):
 
 
 def read_legal_references(settings: Settings) -> LegalReferences:
-    theirs = settings.report.legal_references
-    path = settings.resolve(theirs) if theirs else files("equita.templates") / "legal_references.toml"
+    """Those that apply to `report.sector`."""
+    theirs, sector = settings.report.legal_references, settings.report.sector or "unstated"
+    path = settings.resolve(theirs) if theirs else _BUILT_IN
     try:
-        return LegalReferences.model_validate(tomllib.loads(path.read_text("utf-8-sig")))
-    except OSError as error:
-        problem = f"cannot be read: {error.strerror}"
+        listed = LegalReferences.model_validate(tomllib.loads(read_text(path)))
+    except UsageError as error:
+        raise UsageError(f"report.legal_references: {error}") from None
     except ValidationError as error:
         first = error.errors()[0]
         problem = f"is wrong at {'.'.join(map(str, first['loc']))}: {first['msg']}"
-    except ValueError as error:
-        problem = f"is not TOML in UTF-8: {error}"
+    except tomllib.TOMLDecodeError as error:
+        problem = f"is not TOML: {error}"
+    else:
+        applying = tuple(each for each in listed.references if sector in each.sectors or not each.sectors)
+        return LegalReferences(read_on=listed.read_on, references=applying)
     raise UsageError(
         f"report.legal_references: {path} {problem}. It needs read_on, a date, and [[references]] with a provision "
         "and a subject each."

@@ -41,6 +41,8 @@ _ROWS = _RULES | PARSING  # which rows a file gives
 _CASES = _ROWS | ARCHIVE  # and what each of them counts as
 Cells = Annotated[tuple[Cell, ...], Field(min_length=1)]
 
+Sector = Literal["credit", "insurance", "employment", "law_enforcement", "other"]
+
 
 class System(Table):
     name: Annotated[Text, WORDING]
@@ -208,6 +210,7 @@ class Report(Table):
     logo: PathText | None = None
     templates: PathText | None = None
     legal_references: PathText | None = None
+    sector: Sector | None = None
     segment_label: Text | None = None
     # For the sentences to the board: two plural nouns, and two verbs in the third person singular.
     cases: Text | None = None

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from equita.pipeline.cli.options import DEFAULT_CONFIG, Config
-from equita.pipeline.files import read_text
+from equita.schemas.text_file import read_text
 
 
 def erase(

@@ -12,7 +12,7 @@ from filelock import FileLock
 
 from equita.pipeline.core.findings import find_all
 from equita.pipeline.core.suppress import suppress
-from equita.pipeline.files import read_text, rename, replacing
+from equita.pipeline.files import rename, replacing
 from equita.pipeline.progress import task, warn
 from equita.pipeline.runner import final_record
 from equita.pipeline.runner.drafts import FORMATS, is_final
@@ -22,6 +22,7 @@ from equita.schemas.errors import EquitaError, UsageError
 from equita.schemas.periods import Period
 from equita.schemas.report_data import ReportData, ReportHistory
 from equita.schemas.settings import Settings
+from equita.schemas.text_file import read_text
 from equita.schemas.views.view import Tables
 
 _READ_ONLY = 0o444
@@ -113,6 +114,11 @@ def _write_files(folder: Path, data: ReportData, recorded: Collection[Path] = ()
     rendered, final = render(data, find_all(data)), data.record.final
     if rendered.pdf is None and final:
         raise EquitaError(f"a final report needs its PDF. {rendered.no_pdf_reason}")
+    if rendered.unprintable:
+        warn(
+            f"the PDF shows boxes in {', '.join(map(repr, rendered.unprintable[:5]))}: no font has those characters. "
+            "Install one that does, such as Noto, or give the group a name in attributes.*.names. The HTML is right."
+        )
     stem, written = _free_stem(folder, recorded, final), {}
     for suffix, content in zip(FORMATS, (rendered.pdf, rendered.html, rendered.json), strict=True):
         path = folder / f"{stem}.{suffix}"
