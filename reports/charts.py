@@ -25,11 +25,11 @@ class Axis:
     ticks: tuple[tuple[float, str], ...]
 
     @classmethod
-    def spanning(cls, values: Iterable[float | None], unit: Unit) -> Self:
+    def spanning(cls, values: Iterable[float | None], unit: Unit, steps: int = _MAX_STEPS) -> Self:
         """The shortest axis with round ends that holds every value."""
         known = [value for value in values if value is not None] or [0.0]
         low, high = min(known), max(known)
-        least_step = ((high - low) or 0.05) / _MAX_STEPS
+        least_step = ((high - low) or 0.05) / steps
         magnitude = 10.0 ** math.floor(math.log10(least_step))
         step = next(size * magnitude for size in (1, 2, 5, 10) if size * magnitude >= least_step * (1 - 1e-9))
         first = math.floor(low / step + 1e-9)

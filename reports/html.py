@@ -142,6 +142,7 @@ def _environment(custom: Path | None) -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=loader,
         autoescape=True,
+        optimized=False,  # each template runs once, so folding its constants only costs time
         finalize=_isolated,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,

@@ -28,6 +28,7 @@ _GREY = 4  # the colour of a series that is no group
 _WITHIN_ENDS = ("within_low", "within_high")
 _SWEPT = ("constrained", "adversarial")
 _MAX_MARKERS = 18
+_TREND_STEPS = 7  # fewer would round a shared scale far out
 _MAX_DATE_LABELS = {"day": 6, "week": 4, "month": 6, "quarter": 4}
 
 
@@ -96,7 +97,7 @@ class Plots:
     def gap_trend(self, gap: GapTrend) -> Plot:
         every = (points for each in self._trend.gaps for points in each.curves.values())
         bands = (end for each in self._trend.gaps for end in self._band(each.attribute))
-        y = Axis.spanning([*bands, *heights(every)], "points")
+        y = Axis.spanning([*bands, *heights(every)], "points", _TREND_STEPS)
         series = self._of_groups(gap.attribute, gap.curves, len(self._positions) <= _MAX_MARKERS)
         return self._over_time(series, y, METRICS[gap.metric].needs_outcomes, gap.alerts, self._band(gap.attribute))
 
