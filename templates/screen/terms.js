@@ -1,7 +1,7 @@
 // Makes each glossary term explain itself, on hover, focus or tap, where a section first uses it.
 (() => {
   "use strict";
-  const SKIPPED = "h1, h2, h3, a, label, select, svg, script, noscript, nav, header, thead, tbody, .code, .term, [data-part], #esplora caption, #glossario";
+  const SKIPPED = "h1, :is(h2, h3):not(.topic > *), a, label, select, svg, script, noscript, nav, header, thead, tbody, .code, .term, [data-part], #esplora caption, #glossario";
   const definitions = new Map();
   for (const row of document.querySelectorAll("#glossario tr")) {
     const [names, meaning] = [...row.cells].map((cell) => cell.textContent.trim());
