@@ -12,6 +12,8 @@ from support import OUTCOME
 
 from equita.pipeline.core.remedies.recent_months import first_recent_month
 from equita.pipeline.runner.reporting import report_data_of
+from equita.pipeline.store import open_store
+from equita.pipeline.store.remedy_results import remedy_tables, save_remedy_results
 from equita.schemas.periods import shift
 
 
@@ -59,3 +61,10 @@ def test_todays_system_is_the_recent_one_and_a_gap_outside_the_chosen_criterion_
     assert [(c.group, c.after) for c in (*option.gains, *option.loses)] == [
         (g, after[g]["selection_rate"]) for g in "BA"
     ]
+
+    with open_store(audit.settings) as store:  # results that were stored before the dates were
+        tables = remedy_tables(store, audit.settings)
+        undated = tables["mitigation"].drop("first_day", "last_day", "model_versions")
+        save_remedy_results(store, audit.settings, tables | {"mitigation": undated})
+        older = remedy_tables(store, audit.settings)
+    assert older["remedies"].equals(tables["remedies"]) and older["mitigation"]["first_day"].to_list() == [None] * 3

@@ -5,6 +5,7 @@ from dataclasses import replace
 from datetime import date
 
 import polars as pl
+import pytest
 from report.reading import MOVED, UNEQUAL, Page, read, read_cells, with_alerts
 from support import OUTCOME, SCORE
 
@@ -35,6 +36,27 @@ def test_a_year_is_judged_on_its_mature_months_and_the_others_expose_nobody(audi
     assert [pool.members for pool in page.data.pools] == [("C", "D")]  # 52 less 50 would give C's two away
     for period, judged in (("2025-H2", "2025-Q3"), ("2025-Q4", "2025-Q3"), ("2025-H1", "2025-H1")):
         assert report_data_of(audit.settings, Period.parse(period)).outcomes.period.name == judged
+
+
+def test_a_segment_that_is_small_in_the_other_months_is_withheld_from_the_year(audit):
+    cells = [(g, s, y) for g in "AB" for s in ("auto", "casa", "moto") for y in (0, 1)]
+    rows = [("2024-03-01", *cell, 50) for cell in cells] + [("2025-03-01", *cell, 50) for cell in cells]
+    rows += [("2025-11-01", *cell, 1 if cell[:2] == ("A", "moto") else 50) for cell in cells]
+    columns = ["data", "gruppo", "prodotto", "delibera", "casi"]
+    audit.write(pl.DataFrame(rows, columns, orient="row").with_columns(esito=1))
+    log = {"time": "data", "count": "casi", "segment": "prodotto"}
+    audit.configure(log=log, outcome=OUTCOME | {"horizon_days": 92})
+    data = read(audit, "2025").data
+    year, months = (each.tables["segment_counts"].filter(segment="moto") for each in (data.decisions, data.outcomes))
+    assert months.height == 2 and year.is_empty()
+
+
+@pytest.mark.slow
+def test_a_final_report_on_mature_months_verifies(audit):
+    write_months(audit)
+    audit.run("--as-of", "2025-12-31")
+    audit.equita("report", "--period", "2025", "--final")
+    assert "2025" in audit.equita("verify", str(audit.workspace / "reports/2025/relazione.pdf"))
 
 
 def test_a_report_tells_of_nothing_after_its_period(full):
