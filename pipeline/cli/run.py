@@ -32,13 +32,17 @@ def run(
     """Load what is new, publish the metrics and write the report."""
     from equita.pipeline.runner.job import preview_job, run_job
     from equita.pipeline.settings_file import load_settings
+    from equita.schemas.hidden_packages import hiding_packages
     from equita.schemas.periods import Period
 
     asked = None if period is None else Period.parse(period)
     settings, day = load_settings(config), as_of and as_of.date()
-    if dry_run:
-        raise typer.Exit(preview_job(settings, day, asked, fail_on_alert, accept or (), fail_on_new_alert))
-    summary, _ = run_job(settings, day, asked, not no_report, fail_on_alert, accept or (), fail_on_new_alert)
+    # pandera and Arrow would spend a fifth of a small run importing these. Only a driver, or Spark, may need them.
+    unused = () if settings.database or settings.spark else ("pandas", "hypothesis")
+    with hiding_packages(*unused):
+        if dry_run:
+            raise typer.Exit(preview_job(settings, day, asked, fail_on_alert, accept or (), fail_on_new_alert))
+        summary, _ = run_job(settings, day, asked, not no_report, fail_on_alert, accept or (), fail_on_new_alert)
     for path in summary.report:
         print(path)
     raise typer.Exit(summary.exit_code)
