@@ -8,9 +8,9 @@ import polars as pl
 from equita.reports.names import Names
 from equita.reports.plots import Plots
 from equita.schemas.findings.common import MAX_ROWS
-from equita.schemas.further_metrics import AMOUNT, CHANGE, STAGE, judged_metrics, kind_and_subject
+from equita.schemas.further_metrics import AMOUNT, CHANGE, STAGE, judged_metrics, kind_and_subject, with_judged_gap
 from equita.schemas.periods import Period
-from equita.schemas.safe_figures import TREND_RATES, SafeFigures
+from equita.schemas.safe_figures import TREND_FURTHER_GAPS, TREND_RATES, SafeFigures
 from equita.schemas.spec import Spec
 from equita.schemas.views.view import GROUP_KEY, Tables
 from equita.schemas.vocabulary import METRICS, Verdict
@@ -29,9 +29,8 @@ _GAP_INTERVAL = {"ci_low": "gap_low", "ci_high": "gap_high"}
 def _rates(tables: Tables, spec: Spec) -> pl.DataFrame:
     values = tables.get("group_metrics", tables.get(TREND_RATES.name, TREND_RATES.frame()))
     values = values.rename({"ci_low": "low", "ci_high": "high", "denominator": "cases"}, strict=False)
-    rows = values.join(
-        tables["gaps"].rename(_GAP_INTERVAL), [*GROUP_KEY, "metric"], "full", nulls_equal=True, coalesce=True
-    )
+    gaps = pl.concat(tables[view] for view in ("gaps", TREND_FURTHER_GAPS.name) if view in tables)
+    rows = values.join(gaps.rename(_GAP_INTERVAL), [*GROUP_KEY, "metric"], "full", nulls_equal=True, coalesce=True)
     return rows.filter(~_c("metric").is_in([metric.name for metric in METRICS.values() if not metric.primary]))
 
 
@@ -41,15 +40,9 @@ def _stages(tables: Tables, spec: Spec) -> pl.DataFrame:
 
 
 def _amounts(tables: Tables, spec: Spec) -> pl.DataFrame:
-    """The gap is the one that has the verdict."""
-    rows = tables["amount_gaps"].rename({"mean": "value", "mean_low": "low", "mean_high": "high", "n": "cases"})
-    within = _c("amount").is_in([name for name, amount in spec.amounts.items() if amount.compare != "all"])
-    return rows.with_columns(
-        metric=f"{AMOUNT}:" + _c("amount"),
-        gap=pl.when(within).then("within_gap").otherwise("gap"),
-        gap_low=pl.when(within).then("within_low").otherwise("ci_low"),
-        gap_high=pl.when(within).then("within_high").otherwise("ci_high"),
-    )
+    own = {"mean": "value", "mean_low": "low", "mean_high": "high", "n": "cases"}
+    rows = with_judged_gap(tables["amount_gaps"], spec)
+    return rows.rename(own | _GAP_INTERVAL).with_columns(metric=f"{AMOUNT}:" + _c("amount"))
 
 
 def _overrides(tables: Tables, spec: Spec) -> pl.DataFrame:

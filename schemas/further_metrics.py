@@ -6,6 +6,8 @@ METRIC.squares of the counts.
 
 from typing import Literal
 
+import polars as pl
+
 from equita.schemas.spec import AmountSpec, Spec
 from equita.schemas.vocabulary import METRICS, Metric
 
@@ -77,6 +79,13 @@ def further_metrics(spec: Spec) -> list[Metric]:
         metrics += [REFERRED, REFERRED_YES, *map(handling_metric, HANDLINGS)]
         metrics += [decider_metric(decider, name) for decider in DECIDERS for name in DECIDER_METRICS]
     return [metric for metric in metrics if spec.outcome or not metric.needs_outcomes]
+
+
+def with_judged_gap(amount_gaps: pl.DataFrame, spec: Spec) -> pl.DataFrame:
+    """Rows of that view, with the gap that has the verdict in `gap`, `ci_low` and `ci_high`."""
+    within = pl.col("amount").is_in([name for name, amount in spec.amounts.items() if amount.compare != "all"])
+    columns = {"gap": "within_gap", "ci_low": "within_low", "ci_high": "within_high"}
+    return amount_gaps.with_columns(pl.when(within).then(own).otherwise(raw).alias(raw) for raw, own in columns.items())
 
 
 def kind_and_subject(name: str | None) -> tuple[str, str]:

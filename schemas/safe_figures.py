@@ -8,6 +8,7 @@ import polars as pl
 
 from equita.schemas.periods import Period
 from equita.schemas.spec import Spec
+from equita.schemas.views.measures import Gap
 from equita.schemas.views.view import GroupWindowRow, Tables, View
 
 UNNAMED = "non nominato"  # stands for a name so rare that it could be a person's id
@@ -80,6 +81,7 @@ class TrendRate(GroupWindowRow):
 
 TREND_SCORES = View("scores", TrendScore)
 TREND_RATES = View("rates", TrendRate)
+TREND_FURTHER_GAPS = View("further_gaps", Gap)  # of stages and amounts
 
 
 @dataclass(frozen=True)
@@ -94,7 +96,7 @@ class SafeFigures:
     # The periods before those two; an attribute whose figures there would expose a small group is left out.
     previous_decisions: PeriodFigures | None
     previous_outcomes: PeriodFigures | None
-    # gaps, model_versions, TREND_RATES and TREND_SCORES for the last windows up to as-of: rounded, with no counts.
+    # gaps, model_versions and the TREND_ views for the last windows up to as-of: rounded, with no counts.
     trend: Tables
     # window_start, state: every window of the trend, as mature, immature (closed, outcomes still due), open or empty.
     trend_windows: pl.DataFrame

@@ -33,7 +33,7 @@
   const valueText = (value) => number(value, +units.digits, false, isMean() ? [] : [0, 100]) + units.unit;
   const gapText = (gap) => number(gap, +units.digits, true, [entry.tolerance, -entry.tolerance]);
   const range = (low, high, text) => data.words.range.replace("{low}", text(low)).replace("{high}", text(high));
-  const isRough = (row) => row.low === null && row.cases === null;
+  const isRough = (row) => row.cases === null && (row.low === null || isMean());
 
   function reading(row, figure) {
     if (!row || row[figure] === null) return "–";
@@ -113,7 +113,7 @@
       : element("i", "", data.words[isReference ? "reference" : row ? "uncompared" : "not_shown"]);
     const cells = [
       name,
-      figure("value", "low", "high", valueText),
+      figure("value", "low", "high", row && isRough(row) ? (value) => plain(value) : valueText),
       element("td", "drawn", element("div", "track", bar)),
       element("td", "num", ...(row?.cases ? [number(row.cases, 0)] : [])),
       isReference ? element("td") : figure("gap", "gap_low", "gap_high", gapText),

@@ -1,6 +1,5 @@
 """The figures of each window, for the charts over time."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 from datetime import date
 
@@ -13,13 +12,13 @@ from equita.pipeline.core.measure.people import with_people
 from equita.pipeline.core.measure.whole_decision import whole_decision
 from equita.pipeline.core.suppress.suppression import Suppression
 from equita.schemas.counts import Counts
-from equita.schemas.further_metrics import AMOUNT, STAGE
+from equita.schemas.further_metrics import AMOUNT, STAGE, with_judged_gap
 from equita.schemas.periods import Period, shift, window_end, window_starts
 from equita.schemas.person_sums import OF_WHOLE_GROUP
-from equita.schemas.safe_figures import TREND_RATES, TREND_SCORES
+from equita.schemas.safe_figures import TREND_FURTHER_GAPS, TREND_RATES, TREND_SCORES
 from equita.schemas.spec import Spec
 from equita.schemas.views.measures import GAPS
-from equita.schemas.views.view import GROUP_KEY, Tables
+from equita.schemas.views.view import GROUP_KEY, KEY, Tables
 from equita.schemas.vocabulary import METRICS, Verdict
 
 _DECIMALS = 3
@@ -61,19 +60,21 @@ def trend(counts: Counts, windows: pl.DataFrame, suppression: Suppression, spec:
         mean_score=((pl.col("score_sum_positive") + pl.col("score_sum_negative")) / scored).round(_DECIMALS),
         outcome_rate=(pl.col("scored_positive") / scored).round(_DECIMALS),
     )
+    further_rates, further_gaps = _further(in_windows, suppression, spec)
     if not spec.has_decision:
         all_gaps, group_counts, mature = all_gaps.clear(), group_counts.clear(), mature.clear()
     return {
         "gaps": GAPS.conform(all_gaps.with_columns(figures, ratio=None, cases_needed=None)),
         "model_versions": pooled.model_versions.with_columns(n=pl.lit(None, pl.Int64)),
-        TREND_RATES.name: pl.concat([_rates(group_counts, mature, spec), *_further(in_windows, suppression, spec)]),
+        TREND_RATES.name: pl.concat([_rates(group_counts, mature, spec), further_rates]),
+        TREND_FURTHER_GAPS.name: further_gaps,
         TREND_SCORES.name: TREND_SCORES.conform(scores),
     }
 
 
 def no_trend(counts: Counts) -> Tables:
     """The tables of `trend`, with no rows."""
-    views = (GAPS, TREND_RATES, TREND_SCORES)
+    views = (GAPS, TREND_FURTHER_GAPS, TREND_RATES, TREND_SCORES)
     return {"model_versions": counts.model_versions.clear()} | {view.name: view.frame() for view in views}
 
 
@@ -89,31 +90,41 @@ def _rates(group_counts: pl.DataFrame, mature: pl.DataFrame, spec: Spec) -> pl.D
         for metric in METRICS.values()
         if metric.primary
     )
-    return TREND_RATES.conform(pl.concat(shown).with_columns(rounded_rate("denominator", "value", "ci_low", "ci_high")))
+    return TREND_RATES.conform(
+        pl.concat(shown).with_columns(_rounded_rate("denominator", "value", "ci_low", "ci_high"))
+    )
 
 
-def rounded_rate(cases: str, value: str, *interval: str) -> list[pl.Expr]:
+def _rounded_rate(cases: str, value: str, *interval: str) -> list[pl.Expr]:
     """On few cases, a rate in whole points and with no interval: three decimals of each would tell its counts."""
     many = pl.col(cases) >= _MIN_CASES_FOR_DECIMALS
     rate = pl.when(many).then(pl.col(value).round(_DECIMALS)).otherwise(pl.col(value).round(_DECIMALS - 1))
     return [rate, pl.when(many).then(pl.col(*interval).round(_DECIMALS)).name.keep()]
 
 
-def _further(in_windows: Counts, suppression: Suppression, spec: Spec) -> Iterator[pl.DataFrame]:
-    """Each stage's pass rate and each amount's mean, in the windows in which a group has enough of them."""
+def _further(in_windows: Counts, suppression: Suppression, spec: Spec) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Each stage's pass rate and each amount's mean, where a group has enough of them; and their gaps."""
     if not (spec.stages or spec.amounts):
-        return
+        return TREND_RATES.frame(), TREND_FURTHER_GAPS.frame()
     pooled = suppression.counts(in_windows)
     figures, fewest = whole_decision(pooled, spec), max(spec.min_cases, spec.hide_below)
-    key = [*GROUP_KEY, "metric"]
+    key, value, gap = [*GROUP_KEY, "metric"], ("value", "low", "high"), ("gap", "ci_low", "ci_high")
+    stages = figures["stage_gaps"].with_columns(
+        metric=f"{STAGE}:" + pl.col("stage"), n="reached", value="pass_rate", low="pass_rate_low", high="pass_rate_high"
+    )
+    amounts = with_judged_gap(figures["amount_gaps"], spec).with_columns(
+        metric=f"{AMOUNT}:" + pl.col("amount"), value="mean", low="mean_low", high="mean_high"
+    )
+    rounded = (
+        stages.with_columns(*_rounded_rate("n", *value), pl.col(gap).round(_DECIMALS)),
+        amounts.with_columns(pl.col(*value, *gap).round_sig_figs(_DECIMALS)),
+    )
     few = pooled.person_sums.filter(OF_WHOLE_GROUP, pl.col("people") < fewest)
-    for kind, cases, value in ((STAGE, "reached", "pass_rate"), (AMOUNT, "n", "mean")):
-        rows = figures[f"{kind}_gaps"].filter(pl.col(cases) >= fewest)
-        rows = rows.select(
-            *GROUP_KEY, metric=f"{kind}:" + pl.col(kind), value=value, ci_low=f"{value}_low", ci_high=f"{value}_high"
-        )
-        rounded = rows.with_columns(pl.col("value", "ci_low", "ci_high").round_sig_figs(_DECIMALS))
-        yield TREND_RATES.conform(rounded.join(few, key, "anti", maintain_order="left"))
+    rows = pl.concat(rounded, how="diagonal").filter(pl.col("n") >= fewest)
+    rows = rows.join(few, key, "anti", maintain_order="left")
+    both_shown = rows.join(rows.select(*KEY, "metric", reference="group_name"), [*KEY, "metric", "reference"], "semi")
+    judged = both_shown.filter(_JUDGED).with_columns(ratio=None, cases_needed=None).sort(key)
+    return TREND_RATES.conform(rows.with_columns(ci_low="low", ci_high="high")), TREND_FURTHER_GAPS.conform(judged)
 
 
 def _size(metric: str) -> pl.Expr:
