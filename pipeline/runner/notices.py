@@ -7,7 +7,7 @@ from pathlib import PurePath
 import polars as pl
 
 from equita.pipeline.core.count.names import group_key
-from equita.pipeline.core.monitor.alert_spans import GAP_KINDS, AlertRow, alert_spans, in_span
+from equita.pipeline.core.monitor.alert_spans import GAP_KINDS, AlertRow, alert_spans, in_span, is_on_further_metric
 from equita.pipeline.progress import warn
 from equita.pipeline.runner.finding_text import finding_in_words
 from equita.pipeline.runner.outbox import Notice, Outbox
@@ -89,7 +89,12 @@ def _incident(
     if alert["metric"] == VOLUME and 0 < alert["value_after"] < settings.policy.hide_below and alert["group_name"]:
         line = f"The group {alert['group_name']} all but vanished in the {alert['grain']} of {alert['raised_in']}."
         return _notice(settings, key, title, line, see)
-    return _notice(settings, key, title, alert["detail"], incident.cause, finding, see)
+    same_pair = {name: alert[name] for name in ("incident", "attribute", "group_name", "reference") if alert[name]}
+    others = tables["alerts"].filter(pl.col("id") != alert["id"], status=Status.OPEN.value, **same_pair).to_dicts()
+    parts = (row for row in others if is_on_further_metric(row) and not _names_small_group(row, tables, settings))
+    return _notice(
+        settings, key, title, alert["detail"], *(row["detail"] for row in parts), incident.cause, finding, see
+    )
 
 
 def _names_small_group(alert: AlertRow, tables: Tables, settings: Settings) -> bool:

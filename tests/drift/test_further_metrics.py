@@ -8,7 +8,10 @@ import pytest
 from support import Audit
 
 from equita.pipeline import audit as audit_frame
-from equita.pipeline.core.monitor.level import level_rules
+from equita.pipeline.core.monitor import level
+from equita.pipeline.runner import notices
+from equita.pipeline.runner.publish import read_published
+from equita.schemas.views.causes import INCIDENTS
 
 AS_OF = "2024-12-31"
 PRICE = {"unit": "€", "higher_is": "adverse", "tolerance": 50}
@@ -66,6 +69,14 @@ def test_each_change_raises_a_drift_and_a_level_alert_but_a_change_of_mix_does_n
     assert changed.sql("SELECT count(*) FROM monitor_checks WHERE tested AND check_name LIKE '%:%'") == [(10,)]
 
 
+def test_the_notice_of_a_gap_names_the_stages_and_overrides_that_moved_with_it(changed):
+    tables = read_published(changed.settings)
+    incident = next(row for row in INCIDENTS.rows(tables) if "stage:cv" in row.metrics)
+    main = tables["alerts"].filter(id=incident.main_alert).row(0, named=True)
+    body = notices._incident("", incident, main, tables, changed.settings, None).body
+    assert "the pass rate at cv" in body and "the overrides' net change" in body and "premio" not in body
+
+
 def test_a_price_is_an_incident_of_its_own_and_closing_it_restarts_its_series(changed):
     incidents = {metrics: number for number, metrics in changed.sql("SELECT id, metrics FROM incidents")}
     number = incidents.pop("amount:premio")
@@ -78,8 +89,17 @@ def test_a_price_is_an_incident_of_its_own_and_closing_it_restarts_its_series(ch
     assert changed.sql("SELECT DISTINCT status FROM alerts WHERE metric = 'amount:premio'") == [("closed",)]
 
 
+@pytest.mark.slow
+def test_skipping_narrow_looks_changes_no_alert(changed, monkeypatch):
+    monkeypatch.setattr(level, "_could_be_beyond", lambda rule, history, oldest, newest, spec: newest >= 0)
+    monkeypatch.setattr(level, "_could_be_beyond_within", lambda rule, history, rows, oldest, *_: oldest >= 0)
+    unscreened = audit_frame(log(), changed.folder / "equita.toml", AS_OF)["alerts"]
+    columns = ["kind", "metric", "raised_in", "last_seen_in"]
+    assert unscreened[columns].rows() == changed.frame("FROM alerts")[columns].rows()
+
+
 def test_the_level_tests_share_one_error_budget(changed):
-    rules = level_rules(changed.settings.spec, "gruppo")
+    rules = level.level_rules(changed.settings.spec, "gruppo")
     assert len(rules) == 6
     assert sum(rule.alpha for rule in rules) == pytest.approx(0.05 / 36)
 

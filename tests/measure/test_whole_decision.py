@@ -161,6 +161,7 @@ def test_rare_stages_huge_amounts_and_no_override_in_a_weighted_log():
     assert unchanged["effect"] == "unclear"
 
 
+@pytest.mark.slow
 def test_the_sums_over_people_are_those_of_each_persons_cases(rows, result):
     by_person = audited(rows, log=SETTINGS["log"] | {"person": "cliente"})
     decided = c("delibera") != "in corso"
@@ -180,6 +181,7 @@ def test_the_sums_over_people_are_those_of_each_persons_cases(rows, result):
         assert of_b(by_person, view)[end] > of_b(result, view)[end]
 
 
+@pytest.mark.slow
 def test_archived_cases_keep_their_figures(tmp_path, rows, result):
     audit = Audit(tmp_path)
     audit.write(rows)

@@ -1,14 +1,17 @@
 """Find level alerts: as each window closes (a "look"), judge each rule on the last windows pooled."""
 
 from datetime import date
+from math import comb
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
+from scipy.special import ndtri
 
+from equita.pipeline.core.measure.assessability import VerdictRules
 from equita.pipeline.core.measure.count_arrays import fraction
 from equita.pipeline.core.measure.criteria import Judgement, WindowCounts, judge, judge_comparison
-from equita.pipeline.core.measure.estimators import RateEstimator
+from equita.pipeline.core.measure.estimators import MeanEstimator, RateEstimator
 from equita.pipeline.core.measure.further_verdicts import metric_comparison
 from equita.pipeline.core.measure.intervals import Flags, ratio
 from equita.pipeline.core.measure.people import across_segments, sums_over_span, with_people, with_person_columns
@@ -23,6 +26,7 @@ from equita.schemas.spec import Compare, Spec
 from equita.schemas.vocabulary import ALPHA, BAND_RATE, CRITERIA, METRICS, Metric, Verdict
 
 _POOLED_WINDOWS = 12
+_PAIRS_AT_ONCE = 250_000  # of groups, in all the looks that are screened together
 _ALPHA_PER_LOOK = ALPHA / LOOKBACK_WINDOWS
 _BY_BAND: tuple[str, ...] = ("score_low", "score_high")
 _BY_SEGMENT: tuple[str, ...] = ("segment",)
@@ -84,6 +88,9 @@ class LevelMonitor:
         # The rows that divide each group, where the rule needs them.
         parts = counts.segment_counts if strata == _BY_SEGMENT else counts.score_counts
         self._parts, self._strata = parts.filter(bool(strata), attribute=attribute), strata or _BY_BAND
+        if not rule.is_criterion:  # summing the other further metrics at every look would be slow
+            others = pl.selectors.contains(":") - pl.selectors.starts_with(f"{rule.name}.")
+            self._counts, self._parts = self._counts.drop(others), self._parts.drop(others)
         self._history = history
         self._restart = restart
 
@@ -129,7 +136,11 @@ class LevelMonitor:
         usable = calendar.usable(self._rule.is_criterion and CRITERIA[self._rule.name].needs_outcomes, self._restart)
         newest = np.flatnonzero(usable & self._history.cells["n"].any(0))
         oldest = np.maximum(newest - _POOLED_WINDOWS + 1, usable.argmax())
-        kept = _could_be_beyond(self._rule, self._history, oldest, newest, self._spec) if only_wide else slice(None)
+        kept: Flags | slice = slice(None)
+        if only_wide and self._strata == _BY_SEGMENT:
+            kept = _could_be_beyond_within(self._rule, self._history, self._parts, oldest, newest, self._spec)
+        elif only_wide:
+            kept = _could_be_beyond(self._rule, self._history, oldest, newest, self._spec)
         return [(calendar.start(a), calendar.start(b)) for a, b in zip(oldest[kept], newest[kept], strict=True)]
 
     def _is_beyond(self, span: Span) -> bool:
@@ -168,10 +179,10 @@ def _summed(rows: pl.DataFrame, *keys: str) -> pl.DataFrame:
 def _could_be_beyond(rule: LevelRule, history: History, oldest: Integers, newest: Integers, spec: Spec) -> Flags:
     """Flag the looks whose verdict could be `beyond`, so that the others skip the slower full judgement.
 
-    The half-width of a gap's interval is at least 1/√2 of the sum of its two rates' half-widths. People who come
+    The half-width of a gap's interval is at least 1/√2 of the sum of its two groups' half-widths. People who come
     back only widen it, so they are left out here.
     """
-    wide = np.full(len(newest), not rule.metrics or rule.compare == "within_segments")
+    wide = np.full(len(newest), not rule.metrics)
     pooled = {
         name: part.cumsum(1)[:, newest] - part.cumsum(1)[:, oldest] + part[:, oldest]
         for name, part in history.cells.items()
@@ -179,12 +190,36 @@ def _could_be_beyond(rule: LevelRule, history: History, oldest: Integers, newest
     }
     for metric in rule.metrics:
         total, cases = fraction(metric, pooled)
-        low = high = value = np.where(cases >= spec.min_cases, ratio(total, cases), np.nan)
+        value = np.where(cases >= spec.min_cases, ratio(total, cases), np.nan)
         if metric.is_rate:
-            rate = RateEstimator(metric).estimate(pooled, rule.alpha)
-            low, high = (value + (end - value) / np.sqrt(2) for end in (rate.low, rate.high))
+            _, *ends = RateEstimator(metric).estimate(pooled, rule.alpha)
+        else:  # Welch's interval is wider than the normal one
+            margin = -ndtri(rule.alpha / 2) * np.sqrt(MeanEstimator(metric).mean(pooled).variance)
+            ends = [value - margin, value + margin]
+        low, high = (value + (end - value) / np.sqrt(2) for end in ends)
         highest, lowest = np.fmax.reduce(low), np.fmin.reduce(high)
         wide |= highest - lowest > rule.tolerance
         if rule.min_ratio:
             wide |= lowest < rule.min_ratio * highest
     return wide
+
+
+def _could_be_beyond_within(
+    rule: LevelRule, history: History, segments: pl.DataFrame, oldest: Integers, newest: Integers, spec: Spec
+) -> Flags:
+    """Like `_could_be_beyond`, for an amount within segments: each pair is tried at the look's whole α."""
+    (metric,), groups, starts = rule.metrics, len(history.groups), history.calendar.first_days
+    window, group = np.searchsorted(starts, segments["window_start"].to_numpy()), pl.col("group_name")
+    rows = segments.with_columns(window=window, group=group.cast(pl.Enum(history.groups)).to_physical())
+    looks = pl.DataFrame({"oldest": oldest, "newest": newest}).with_row_index("look")
+    looks = looks.select(pl.col("look").cast(pl.Int64), window=pl.int_ranges("oldest", pl.col("newest") + 1))
+    rules, wide = VerdictRules.of(spec, history.attribute), [np.zeros(0, bool)]
+    for some in looks.iter_slices(1 + _PAIRS_AT_ONCE // groups**2):
+        spread = some.with_columns(pl.col("look") - pl.min("look")).explode("window").join(rows, "window")
+        pooled = spread.group_by("segment", place=pl.col("look") * groups + pl.col("group")).agg(
+            pl.sum("n", *metric.columns)
+        )
+        shape = WindowCounts([], {"n": np.zeros((some.height, groups))}, segments.clear(), rules)
+        comparison = metric_comparison(metric, shape, pooled, spec, rule.alpha * max(comb(groups, 2), 1))
+        wide.append((comparison.gaps().low > rule.tolerance).any((1, 2, 3)))
+    return np.concatenate(wide)
