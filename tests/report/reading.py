@@ -54,6 +54,15 @@ class Page:
             found = re.search(pattern, prose)
             assert not found, found.string[max(found.start() - 80, 0) : found.end() + 40]
         assert data.settings.decision.yes_is == "adverse" or "allarm" not in self.text
+        self._check_page_one()
+
+    def _check_page_one(self):
+        markup = self.html[self.html.index('<section id="sintesi"') : self.html.index('<div id="scelta"')]
+        ours = re.sub("«[^»]*»", "", html.unescape(re.sub(r"<[^>]*>", " ", markup)))
+        assert len(re.findall(r"[^\W\d_]+(?:’\w+)?", ours)) <= 300
+        assert all(label in self.first for label in ("Criterio scelto", "Criterio sacrificato"))
+        if self.findings.ranked:
+            assert "within" not in markup and "prendere atto del" not in self.first + self.section("delibera")
 
     def section(self, anchor):
         if empty := re.search(rf'(?s)<li id="{anchor}">(.*?)</li>', self.html):

@@ -7,7 +7,7 @@ from itertools import cycle, product
 
 import polars as pl
 import pytest
-from report.reading import Page, read_cells
+from report.reading import WORDS, Page, read_cells
 from support import OUTCOME, SCORE
 
 from equita.pipeline.core.measure import measure
@@ -68,5 +68,5 @@ def test_random_tables_render_under_every_policy(audit, scored, observed_for):
         measured["runs"] = published["runs"].with_columns(figures_sha256=pl.lit(settings.figures_sha256))
         page = Page(report_data_of(settings, period, published=published | measured))
         (verdict,) = measured["criteria"].filter(role="chosen")["verdict"]
-        assert f'<div class="finding {verdict}">' in page.html
+        assert WORDS["verdicts"][verdict] in page.first and (verdict != "beyond" or page.findings.ranked)
         assert [row["verdict"] for row in json.loads(write_json(page.data, page.findings))["verdicts"]] == [verdict]

@@ -1,291 +1,139 @@
-"""Page one in each branch. `Page` proofreads the whole report as it is built."""
+"""The ranked findings, and the pages that tell them to the board. `Page` also counts page one's words."""
 
+import io
+import json
 import re
 from dataclasses import replace
+from datetime import date
 
-import polars as pl
 import pytest
-from report.reading import EQUAL, UNEQUAL, Page, read, read_cells
-from support import OUTCOME, SCORE
+from pypdf import PdfReader
+from report.reading import MOVED, Page, read, with_alerts
+from support import OUTCOME, Audit
 
-from equita.schemas.vocabulary import Reason
+from equita.pipeline.runner.reporting import report_data_of
+from equita.reports.json_file import write_json
+from equita.reports.pdf import write_pdf
+from equita.schemas.report_data import PolicyChange, ReportHistory
+from equita.schemas.views import PUBLISHED
 
-ADVERSE = {"meaning": "segnalato", "yes_is": "adverse"}
-PAID = "l’esito «rate pagate per un anno»"
-
-
-def test_a_favourable_yes_counts_those_wrongly_refused(audit):
-    first = read_cells(audit, UNEQUAL).first
-    assert "per la persona è favorevole" in first and "Il divario supera la tolleranza." in first
-    assert f"Nel gruppo «A», su 100 persone con {PAID}, 70 hanno ricevuto un sì; nel gruppo «B», 50." in first
-    assert (
-        "nel gruppo «B» i sì confermati dall’esito sarebbero stati circa 200 in più" in first
-    )  # 70% of 1000, less 500
-    assert "non giustifica il divario" in first
-    assert not re.search(r"\b[A-Z]{2,}\b", first)
+PHRASES = {"cases": "domande", "yeses": "domande accolte", "gets_yes": "ottiene il fido", "has_outcome": "paga le rate"}
 
 
-def test_an_adverse_yes_counts_false_alarms(audit):
-    first = read_cells(audit, UNEQUAL, decision=ADVERSE).first
-    assert "per la persona è sfavorevole" in first
-    assert f"«A», su 100 persone senza {PAID}, 30 hanno ricevuto un sì" in first and "600 su 2.000" in first
-    assert "nel gruppo «A» i falsi allarmi sarebbero stati circa 400 in meno" in first  # 600, less 10% of 2000
-
-
-def test_where_yes_bets_on_no_outcome_the_positives_are_those_without_it(audit):
-    defaults = OUTCOME | {"meaning": "insolvenza", "yes_predicts": "no"}
-    page = read_cells(audit, UNEQUAL, "equal_opportunity", outcome=defaults)
-    assert "«A», su 100 persone senza l’esito «insolvenza», 30 hanno ricevuto un sì" in page.first
-    assert "Un sì a una persona con l’esito «insolvenza»" in page.section("criteri")
-
-
-def test_predictive_value_is_given_by_the_outcome_that_was_recorded(audit):
-    defaults = OUTCOME | {"meaning": "insolvenza", "yes_predicts": "no", "observed_for": "yes"}
-    first = read_cells(
-        audit, {"A": (100, 900, 0, 500), "B": (300, 700, 0, 500)}, "predictive_parity", outcome=defaults
-    ).first
-    assert "«B», su 100 persone che hanno ricevuto un sì, 30 hanno poi avuto l’esito «insolvenza»" in first
-    assert "nel gruppo «B» i sì smentiti dall’esito sarebbero stati circa 200 in meno" in first
-    assert "Qui non è valutabile, perché l’esito si conosce solo per chi ha ricevuto un sì" in first
-
-
-def test_within_names_the_group_it_does_not_cover_and_no_conflict(audit):
-    first = read_cells(audit, EQUAL | {"C": (4, 2, 2, 4)}).first
-    assert "è entro la tolleranza" in first and "Il verdetto non copre 1 gruppo" in first
-    assert "Dai dati non risulta che la rinuncia sia necessaria" in first
-    assert not re.search("(oltre|supera) la tolleranza", first)
-
-
-def test_parity_by_refusing_everyone_is_said_to_be_so(audit):
-    first = read_cells(audit, {"A": (0, 0, 500, 500), "B": (0, 0, 500, 500)}, "demographic_parity").first
-    assert "nessuna ha ricevuto un sì" in first and "Nessuno ha ricevuto un sì: in queste condizioni" in first
-
-
-def test_inconclusive_never_reads_as_a_pass(audit):
-    first = read_cells(audit, {"A": (35, 15, 15, 35), "B": (35, 15, 15, 35)}, "demographic_parity").first
-    assert "non conclusivo" in first and "servirebbero ancora circa" in first
-    assert "non considerare superata la verifica" in first and "entro la tolleranza" not in first
-
-
-def test_rare_yeses_are_given_per_thousand_and_as_a_ratio(audit):
-    cells = {"A": (0, 300, 0, 9700), "B": (0, 100, 0, 9900)}
-    first = read_cells(audit, cells, "demographic_parity", decision=ADVERSE).first
-    assert "«A», su 1.000 persone, 30 hanno ricevuto un sì" in first
-    assert "è entro la tolleranza" in first and "il primo è 3,0 volte il secondo" in first
-
-
-def test_head_counts_do_not_contradict_a_narrow_verdict(audit):
-    cells = {"A": (554_000, 0, 0, 446_000), "B": (500_000, 0, 0, 500_000)}
-    first = read_cells(audit, cells, "demographic_parity").first  # per 100 it would be 55 against 50
-    assert "supera la tolleranza" in first and "«A», su 1.000 persone, 554 hanno" in first
-
-
-def test_a_wide_gap_on_another_criterion_is_not_hidden_by_a_pass(audit):
-    cells = {"A": (14_000, 6000, 2000, 2000), "B": (14_000, 6000, 10_000, 70_000)}
-    first = read_cells(audit, cells, "predictive_parity").first
-    assert "è entro la tolleranza" in first and "il suo divario eccede la tolleranza" in first
-
-
-def test_unequal_recording_of_one_true_rate_gives_its_tipping_point(audit):
-    cells = {"A": (3150, 1850, 1350, 3650), "B": (1750, 3250, 750, 4250)}  # a true rate of 0.5, recorded at 0.9 and 0.5
-    first = read_cells(audit, cells, "demographic_parity").first
-    assert "Il verdetto non dipende dall’esito." in first
-    assert "«A» e «B» l’esito avrebbe in realtà la stessa frequenza" in first
-    assert "sempre nel primo e solo nel 56% dei casi nel secondo" in first
-
-
-def test_a_gap_that_unequal_recording_would_erase_is_given_even_if_the_verdict_stays(audit):
-    """The deciding pair leaves the reference out. A's FPR, (0.5 - 0.35/d) / (1 - 0.5/d), is B's 0.1 at d = 0.75."""
-    cells, reference = UNEQUAL | {"C": (60, 20, 40, 80)}, {"gruppo": {"reference": "C"}}
-    first = read_cells(audit, cells, decision=ADVERSE, attributes=reference).first
-    assert (
-        "sparirebbe se l’esito fosse registrato sempre nel gruppo «B» e solo nel 75% dei casi nel gruppo «A»" in first
-    )
-    assert "la conclusione non cambierebbe" in first
-
-
-def test_a_second_attribute_beyond_the_tolerance_gets_its_head_counts(audit):
-    yeses = {("A", "F"): 500, ("A", "M"): 700, ("B", "F"): 200, ("B", "M"): 400}
-    audit.write(
-        "gruppo,sesso,delibera,casi\n"
-        + "".join(f"{g},{s},1,{n}\n{g},{s},0,{1000 - n}\n" for (g, s), n in yeses.items())
-    )
-    audit.configure(log={"count": "casi"}, attributes={"sesso": {}, "gruppo": {}})
-    first = read(audit).first
-    assert "Confronto per gruppo. Nel gruppo «A», su 100 persone, 60 hanno" in first
-    assert "per sesso. Nel gruppo «M», su 100 persone, 55 hanno ricevuto un sì; nel gruppo «F», 35." in first
-
-
-def test_a_pass_carries_the_doubts_of_every_attribute(audit):
-    yeses = {("A", "F"): 5100, ("A", "M"): 5100, ("B", "F"): 4900, ("B", "M"): 4900}
-    rows = "".join(f"{g},{s},1,{n}\n{g},{s},0,{10_000 - n}\n" for (g, s), n in yeses.items())
-    audit.write("gruppo,sesso,delibera,casi\n" + rows + "A,X,1,5\nA,X,0,5\n")
-    audit.configure(log={"count": "casi"}, attributes={"sesso": {}, "gruppo": {}})
-    first = read(audit).first
-    assert "è entro la tolleranza" in first and "Confronto per gruppo" in first
-    assert "Per «sesso» restano fuori gruppi con pochi casi" in first
-
-
-def test_no_drift_in_the_yeses_does_not_vouch_for_errors_that_were_not_followed(full):
-    checks = full.data.whole_log["monitor_checks"]
-    followed = pl.col("check_name") != "outcome_drift"
-    checks = checks.with_columns(tested=followed, obstacle=pl.when(~followed).then(pl.lit("too_few_cases")))
-    page = Page(replace(full.data, whole_log=full.data.whole_log | {"monitor_checks": checks}))
-    assert "solo la quota di sì, non gli errori" in page.first and "non gli errori" not in full.first
-
-
-def test_missing_outcomes_that_could_overturn_the_verdict_are_stated(audit):
-    rows = "".join(f"{g},1,1,7000\n{g},1,0,3000\n{g},1,,4000\n{g},0,0,9000\n" for g in "AB")
-    audit.write("gruppo,delibera,esito,casi\n" + rows)
-    audit.configure(log={"count": "casi"}, outcome=OUTCOME, policy={"criterion": "predictive_parity"})
-    page = read(audit)
-    assert "Gli esiti mancanti potrebbero cambiare il verdetto." in page.first
-    assert "da 50,0% a 78,6%" in page.section("esito")  # 7000 and 11000 of 14000
-
-
-@pytest.mark.parametrize("criterion", ["equal_opportunity", "calibration"])
-def test_with_no_outcome_sections_shrink_and_the_yeses_are_still_given(audit, criterion):
-    audit.write("gruppo,delibera\n" + "A,1\nA,0\nB,1\nB,0\n" * 40)
-    audit.configure(policy={"criterion": criterion})
-    page = read(audit)
-    assert "non valutabile" in page.first and "Questo non vuol dire che un divario non ci sia" in page.first
-    assert "su 100 persone, 50" in page.first and "non riporta le date" in page.first
-    assert len(page.section("esito").splitlines()) == 2
-
-
-def test_one_group(audit):
-    assert "non ci sono due gruppi da confrontare" in read_cells(audit, {"A": UNEQUAL["A"]}).first
-
-
-def test_two_groups_pooled_into_one_are_not_said_to_be_one(audit):
-    first = read_cells(audit, {"A": UNEQUAL["A"], "B": (1, 1, 1, 0)}).first
-    assert "gruppi piccoli, che sono riservate" in first and "non ci sono due gruppi" not in first
-
-
-def test_a_small_group_that_stands_apart_is_put_to_the_board(audit):
-    first = read_cells(audit, EQUAL | {"C": (0, 0, 15, 14)}, "demographic_parity").first
-    assert "nel gruppo «C», nessuna" in first and "far riesaminare i casi del gruppo piccolo" in first
-
-
-def test_the_tipping_point_of_an_open_verdict_says_which_way_it_falls(audit):
-    first = read_cells(audit, {"A": (70, 30, 30, 70), "B": (60, 30, 40, 70)}).first
-    assert "non conclusivo" in first and "La conclusione cambierebbe in peggio se" in first
-
-
-def test_a_band_says_what_its_probability_is_of(audit):
-    audit.write("gruppo,punteggio,delibera,esito,casi\nA,.15,1,1,150\nA,.15,1,0,850\nB,.15,1,1,400\nB,.15,1,0,600\n")
-    score, outcome = SCORE | {"higher_means": "no"}, OUTCOME | {"yes_predicts": "no"}
-    audit.configure(log={"count": "casi"}, score=score, outcome=outcome, policy={"criterion": "calibration"})
-    assert "probabilità stimata di non avere l’esito tra l’80% e il 90%, 85 sono rimaste senza" in read(audit).first
-
-
-def test_a_log_of_three_people_shows_no_figure(audit):
-    page = read_cells(audit, {"A": (1, 0, 0, 1), "B": (1, 0, 0, 0)})
-    assert "non valutabile" in page.first and "Cifre non mostrate" in page.section("gruppi")
-    assert not re.search(r"\d su \d", page.text)
-
-
-@pytest.mark.parametrize("score, band", [(0.45, "una probabilità stimata tra il 50% e il 60%"), (7, "punteggio 7")])
-def test_calibration_names_its_band(audit, score, band):
-    rows = f"A,{score},1,1,5500\nA,{score},1,0,4500\nB,{score},1,1,3000\nB,{score},1,0,7000\n"
-    audit.write("gruppo,punteggio,delibera,esito,casi\n" + rows)
-    scale = SCORE | {"is_probability": score < 1, "higher_means": "no"}
-    audit.configure(log={"count": "casi"}, score=scale, outcome=OUTCOME, policy={"criterion": "calibration"})
-    page = read(audit)
-    assert f"«A», su 100 persone con {band}, 55 hanno poi avuto {PAID}" in page.first
-    assert "Raghavan (2017) riguarda il criterio scelto" in page.section("criteri")
-    assert "Chouldechova (2017) riguarda" not in page.section("criteri")
-
-
-def test_refused_files_and_a_quarantine_that_falls_on_one_group(audit):
-    audit.write("gruppo,delibera\n" + "A,1\nA,0\n" * 2000 + "B,1\nB,0\n" * 50 + "B,forse\n" * 20)
-    audit.write("altro\n1\n", "log2.csv")
-    audit.configure()
-    page = read(audit, code=3)
-    assert "1 file è stato rifiutato" in page.first and "20 righe sono state scartate" in page.first
-    assert "il gruppo più colpito è «B»" in page.first
-    assert "risposta diversa da sì e no (20)" in page.section("righe")
-
-
-def test_one_bad_row_that_stands_for_many_people_is_on_page_one(audit):
-    rows = "A,1,10\nA,0,10\nB,1,10\nB,0,10\n" * 50
-    audit.write("gruppo,delibera,casi\n" + rows + "B,forse,90\n")
-    audit.configure(log={"count": "casi"})
-    assert "1 riga è stata scartata (90 casi)" in read(audit).first
-
-
-def test_rare_adverse_yeses_are_not_hidden_by_an_impact_ratio_near_one(audit):
-    cells, seen = {"A": (0, 100, 0, 9900), "B": (0, 400, 0, 8600)}, OUTCOME | {"observed_for": "yes"}
-    page = read_cells(audit, cells, decision=ADVERSE, outcome=seen)
-    assert "non valutabile" in page.first and "il primo è 4,4 volte il secondo" in page.first
-    assert "«B» 0,97. Contando invece le decisioni sfavorevoli, la quota del gruppo «B» è 4,44 volte" in page.text
-
-
-def test_immature_outcomes_in_an_unfinished_period(audit):
-    audit.write("gruppo,data,delibera,esito\n" + "A,2025-11-03,1,1\nB,2025-11-04,0,0\n" * 60)
+@pytest.fixture(scope="module")
+def growing(tmp_path_factory):
+    """Those accepted pay alike everywhere, while in Est ever fewer are accepted: 1,500 of 2,000, less 50 a month."""
+    audit, rows = Audit(tmp_path_factory.mktemp("growing")), ["data,gruppo,delibera,esito,casi"]
+    for month in range(24):
+        for group, yes in (("Ovest", 1500), ("Est", 1500 - 50 * max(month - 11, 0))):
+            case = f"{2024 + month // 12}-{month % 12 + 1:02}-15,{group}"
+            rows += [f"{case},1,1,{yes * 4 // 5}", f"{case},1,0,{yes // 5}", f"{case},0,,{2000 - yes}"]
+    audit.write("\n".join(rows))
     audit.configure(
-        log={"time": "data"}, outcome=OUTCOME | {"horizon_days": 365}, policy={"criterion": "equalized_odds"}
+        log={"time": "data", "count": "casi"},
+        outcome=OUTCOME | {"observed_for": "yes"},
+        attributes={"gruppo": {"reference": "Ovest"}},
+        policy={"criterion": "predictive_parity"},
+        report=PHRASES,
     )
-    first = read(audit, "2025-Q4", "2025-11-20").first
-    assert "(non ancora concluso)" in first and "gli esiti non sono ancora maturi" in first
-    assert "Una deriva dei divari non è verificabile" in first and "Nessuna allerta di deriva" not in first
+    said = audit.run("--as-of", "2025-12-31")
+    return said, json.loads((audit.workspace / "run.json").read_text()), Page(report_data_of(audit.settings, None))
 
 
-@pytest.mark.parametrize("verdict", ["inconclusive", "not_assessable"])
-def test_every_reason_has_its_words(full, verdict):
-    reasons = iter(list(Reason) * 3)
-    criteria = full.data.outcomes.tables["criteria"]
-    worded = criteria.with_columns(
-        verdict=pl.lit(verdict), reason=pl.Series([next(reasons).value for _ in criteria.rows()])
-    )
-    outcomes = replace(full.data.outcomes, tables=full.data.outcomes.tables | {"criteria": worded})
-    assert "non considerare superata la verifica" in Page(replace(full.data, outcomes=outcomes)).first
-
-
-def test_a_group_that_vanishes_is_named_beside_a_pass(audit):
-    rows = [
-        f"2025-{month:02}-15,{group},{answer},{5 if group == 'D' else 9000}\n"
-        for month, groups in ((8, "ABCD"), (11, "AB"))
-        for group in groups
-        for answer in (0, 1)
-    ]
-    audit.write("data,gruppo,delibera,casi\n" + "".join(rows))
-    audit.configure(log={"time": "data", "count": "casi"})
-    first = read(audit).first
-    assert "entro la tolleranza" in first and "far accertare perché dal registro mancano gruppi" in first
-    assert "non risulta alcuna decisione su «C», che compariva" in first
-
-
-def test_the_large_group_that_stops_a_pass_is_named(audit):
-    first = read_cells(audit, EQUAL | {"C": (0, 0, 500, 500)}, "predictive_parity").first
-    assert "per «C» il tasso non si può calcolare" in first and "periodo più lungo" not in first
-
-
-def test_a_group_lost_whole_in_one_row_of_counts_is_named(audit):
-    audit.write("gruppo,delibera,casi\n" + "A,1,500\nA,0,500\nB,1,500\nB,0,500\n" * 20 + "C,respinta,700\n")
-    audit.configure(log={"count": "casi"})
+def test_a_growing_gap_leads_though_the_chosen_criterion_holds(growing):
+    *_, page = growing
+    assert page.findings.summary.lead.verdict == "within" and len(page.findings.ranked) == 1
     assert (
-        "1 riga è stata scartata (700 casi), a fronte di 80 conteggiate; il gruppo più colpito è «C»"
-        in read(audit).first
+        "Il gruppo «Est» ottiene il fido meno spesso del gruppo «Ovest»: 48% contro 75%. Il divario è cresciuto"
+        in page.first
+    )
+    assert "1.650\ndomande accolte in meno per «Est» (6.000 domande)" in page.first  # 500 + 550 + 600
+    assert "entro la tolleranza per gruppo" in page.first and "Non vede chi riceve un no" in page.first
+    assert "prima segnalazione</text>" in page.html and 'href="#rilievo-1"' in page.html
+    assert "non un conteggio di decisioni sbagliate" in page.section("rilievo-1")
+    assert page.section("opzioni").count("\n") == 8  # three of them are the options
+
+
+def test_the_terminal_and_run_json_tell_the_reports_findings_when_none_is_written(growing):
+    said, summary, page = growing
+    assert "by gruppo, over the whole log: within" in said and "by gruppo, in 2025-Q4: within" in said
+    assert (
+        "1. drift by gruppo, in 2025-Q4: selection_rate is 47.5% for Est against 75.0% for Ovest, about 1,650" in said
+    )
+    assert summary["findings"] == json.loads(write_json(page.data, page.findings))["findings"]
+    assert summary["period_verdicts"] == {"gruppo": {"verdict": "within", "period": "2025-Q4"}}
+
+
+def test_without_its_alert_the_gap_is_still_a_finding_of_the_last_rank(growing):
+    (finding,) = with_alerts(growing[2].data, []).findings.ranked
+    assert (finding.rank, finding.criterion, finding.group, finding.direction) == (
+        3,
+        "demographic_parity",
+        "Est",
+        "lower",
     )
 
 
-@pytest.mark.parametrize("lost, named", [(5, False), (5000, True)])
-def test_the_hardest_hit_group_is_judged_on_its_cases_in_the_whole_log(audit, lost, named):
-    """C has 50,000 cases, all before the report's quarter."""
-    rows = "2025-02-10,C,1,25000\n2025-02-10,C,0,25000\n" + "2025-11-10,A,1,2000\n2025-11-10,B,0,2000\n" * 300
-    audit.write("data,gruppo,delibera,casi\n" + rows + f"2025-02-10,C,forse,{lost}\n")
-    audit.configure(log={"time": "data", "count": "casi"})
-    first = read(audit).first
-    assert ("il gruppo più colpito è «C»" in first, "Dati esclusi" in first) == (named, named)
+@pytest.mark.parametrize("before, movement", [(-0.1, "widening"), (-0.4, "narrowing"), (0.2, "reversed")])
+def test_a_drift_is_said_to_grow_only_if_it_has(growing, before, movement):
+    alert = MOVED | {"kind": "drift", "attribute": "gruppo", "group_name": "Est", "reference": "Ovest"}
+    page = with_alerts(growing[2].data, [alert | {"gap_before": before}])
+    assert page.findings.ranked[0].movement == movement and ("è cresciuto" in page.first) == (movement == "widening")
 
 
-@pytest.mark.parametrize("scored, opening", [("AB", "Non si può concludere"), ("A", "Manca un verdetto")])
-def test_a_large_group_with_no_scores_is_named_when_it_blocks_calibration(audit, scored, opening):
-    """D has no score either, but too few cases to block the verdict."""
-    rows = "".join(f"{group},0.55,1,1,11000\n{group},0.55,1,0,9000\n" for group in scored)
-    audit.write("gruppo,punteggio,delibera,esito,casi\n" + rows + "C,,1,1,500\nC,,1,0,500\nD,,1,1,25\nD,,1,0,25\n")
-    audit.configure(log={"count": "casi"}, score=SCORE, outcome=OUTCOME, policy={"criterion": "calibration"})
-    first = read(audit).first
-    assert f"{opening} perché per «C» il tasso non si può calcolare" in first and "sia il punteggio sia" in first
-    assert "un gruppo numeroso resta fuori dal confronto" in first
+def test_a_loop_outranks_the_chosen_criterion_and_takes_in_its_other_measures(full):
+    loop = MOVED | {"kind": "feedback_loop", "attribute": "area", "group_name": "Sud", "reference": "Nord"}
+    (finding,) = with_alerts(full.data, [loop]).findings.ranked
+    assert (finding.kind, finding.rank, finding.incidents) == ("loop", 1, (1,))
+    assert "equalized_odds" in {other.criterion for other in finding.related}
+
+
+@pytest.mark.parametrize("men, pair, alone", [(5000, "non dichiarato", True), (3500, "M", False)])
+def test_a_gap_that_only_the_undeclared_make_says_so(audit, men, pair, alone):
+    yeses = {"F": 5100, "M": men, "": 1000}
+    audit.write("gruppo,delibera,casi\n" + "".join(f"{g},1,{n}\n{g},0,{10_000 - n}\n" for g, n in yeses.items()))
+    audit.configure(log={"count": "casi"})
+    page = read(audit)
+    assert page.findings.ranked[0].group == pair
+    assert ("tra i gruppi dichiarati il divario è di 1,0 punti (entro la tolleranza)" in page.first) == alone
+
+
+@pytest.mark.slow
+def test_the_longest_page_one_fits_at_normal_size_and_the_board_gets_five_pages(audit):
+    """Four findings, long names and texts, and every caution on the data that can be had at once."""
+    long = "Cittadini non comunitari con permesso di soggiorno di lungo periodo rilasciato in Italia "
+    columns, rows = "abcd", ["data,a,b,c,d,delibera,esito,casi"]
+    for cell in range(6**2 * 4):
+        groups = cell % 6, cell // 6 % 6, cell // 36 % 2, cell // 72
+        case, hits = (
+            "2025-11-15," + ",".join(f"{long}{group}" for group in groups),
+            900 - 40 * sum(groups) - 90 * sum(groups[2:]),
+        )
+        rows += [f"{case},1,1,{hits}", f"{case},0,1,{1000 - hits}", f"{case},1,0,200", f"{case},0,0,800"]
+    audit.write("\n".join([*rows, *[f"2025-11-15,{long}0,,,,forse,1,900"] * 12]))
+    audit.write("altro\n1\n", "log2.csv")
+    audit.configure(
+        system={"name": long * 3},
+        log={"time": "data", "count": "casi"},
+        decision={"meaning": long},
+        outcome=OUTCOME | {"meaning": long, "stands_for": long, "caveat": long * 9},
+        attributes={name: {"label": long + name} for name in columns},
+        policy={"criterion": "equalized_odds", "decided_by": long, "rationale": long * 9},
+        report={"organisation": long * 2},
+    )
+    data = read(audit, code=3).data
+    warnings = PUBLISHED["data_warnings"].frame([{"kind": "day_order"}])
+    record = ReportHistory(
+        False, data.decisions.period, date(2025, 10, 1), (), (PolicyChange("policy.min_cases", 20, 30),)
+    )
+    data = replace(data, record=record, whole_log=data.whole_log | {"data_warnings": warnings})
+    page = with_alerts(data, [{"kind": "no_data"}, {"kind": "data_quality", "metric": "volume"}])
+    board = page.html[: page.html.index("</section>", page.html.index('<section id="delibera"'))]
+    pdf = PdfReader(io.BytesIO(write_pdf(board, {}, data.as_of)))
+    (audit.folder / "board.pdf").write_bytes(write_pdf(board, {}, data.as_of))
+    sizes = {}
+    text = pdf.pages[0].extract_text(
+        visitor_text=lambda words, cm, tm, _, size: sizes.update({words.strip(): size * abs(cm[0] * tm[0])})
+    )
+    assert len(page.findings.ranked) > 3 and len(pdf.pages) == 5
+    assert re.search(r"3\.\s+Se correggere", text) and sizes["Criterio scelto"] == pytest.approx(10, abs=0.01)

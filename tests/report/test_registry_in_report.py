@@ -23,7 +23,10 @@ def test_few_matches_are_on_page_one_until_the_registry_is_completed_which_resta
     tables = {"log": {"person": "cliente"}, "decision": {"undecided": ["ritirata"]}, "policy": {"tolerance": 0.1}}
     audit.configure(people=people, attributes={"sesso": {"reference": "M"}}, **tables)
     page = read(audit)
-    assert "il 60,0% dei sì (960 su 1.600) e il 60,0% dei no (960 su 1.600)" in page.first
+    assert (
+        "il 60,0% dei sì (960 su 1.600) e il 60,0% dei no (960 su 1.600)" in page.overview
+        and "anagrafica incompleta" in page.first
+    )
     assert "non conclusivo" in page.first and "corretto o completato l’anagrafica" in page.first
     assert "K" not in page.text.replace("Kleinberg", "")
     assert "Decisioni | Anagrafica" in page.section("righe") and "F | 240 20,0% | 0,0" in page.section("righe")

@@ -14,7 +14,7 @@ from equita.reports.json_file import write_json
 from equita.schemas.data_warnings import WarningKind
 from equita.schemas.views.data_quality import DATA_WARNINGS
 
-GREEN = '<div class="finding within">'
+GREEN = '<div class="lead within'
 # Both groups have half of their 20,000 decided cases accepted, but not in the same channels.
 CELLS = {
     ("F", "web"): (310, 690, 3000),
@@ -48,13 +48,19 @@ def without(page, **tables):
 
 def test_a_pocket_and_unequal_withdrawal_are_on_page_one_which_is_not_green(hiding):
     _, page = hiding
-    assert page.findings.summary.lead.verdict == "within" and GREEN not in page.html and "con riserva" in page.first
+    assert page.findings.summary.lead.verdict == "within" and GREEN not in page.html and "con riserva" in page.overview
     assert (
         "Dove «canale» è «web», il divario nella quota di sì supera la tolleranza: 31,0% nel gruppo «F», 67,0%"
-        in page.first
+        in page.overview
     )
-    assert "senza decisione il 20,0% dei casi del gruppo «F», contro il 4,8% del gruppo «M»" in page.first
-    assert "prendere atto" not in page.first and "Dove «canale» è «web» | F" in page.section("gruppi")
+    assert "senza decisione il 20,0% dei casi del gruppo «F», contro il 4,8% del gruppo «M»" in page.overview
+    assert "prendere atto" not in page.overview and "Dove «canale» è «web» | F" in page.section("gruppi")
+    assert "Il gruppo «F» resta senza decisione più spesso del gruppo «M»: 20% contro 5%" in page.first
+    assert "Dove «canale» è «web», il gruppo «F» riceve la decisione «fido accordato» meno spesso" in page.first
+    assert [(found.kind, round(found.cases)) for found in page.findings.ranked] == [
+        ("withdrawal", 3810),
+        ("pocket", 360),
+    ]
     assert GREEN in without(page).html
 
 
@@ -73,7 +79,7 @@ def test_hiding_takes_the_figures_of_those_findings_but_not_the_findings(hiding)
         update={"policy": audit.settings.policy.model_copy(update={"hide_below": 1001})}
     )
     hidden = Page(report_data_of(settings, None, published=read_published(audit.settings)))
-    assert "La media nasconde un divario" in hidden.first and GREEN not in hidden.html
+    assert "La media nasconde un divario" in hidden.overview and GREEN not in hidden.html
     assert "31,0%" not in hidden.text and hidden.data.tables["gap_breakdown"]["cases"].drop_nulls().is_empty()
     stray = read_published(audit.settings)
     one = (
@@ -86,7 +92,7 @@ def test_hiding_takes_the_figures_of_those_findings_but_not_the_findings(hiding)
             audit.settings, None, published=stray | {"group_counts": pl.concat([stray["group_counts"], one])}
         )
     )
-    assert "senza decisione supera la tolleranza; le cifre sono riservate" in pooled.first
+    assert "senza decisione supera la tolleranza; le cifre sono riservate" in pooled.overview
 
 
 def test_warnings_are_in_the_limits_and_on_page_one_if_they_touch_enough_cases(hiding):
@@ -96,7 +102,8 @@ def test_warnings_are_in_the_limits_and_on_page_one_if_they_touch_enough_cases(h
     slight = warned({"kind": "data_above_header", "rows": 37, "file": "log.csv"})
     assert "righe che sembrano dati (37 righe)" in slight.section("metodi") and GREEN in slight.html
     grave = warned(*({"kind": kind, "rows": 400, "attribute": "gruppo"} for kind in WarningKind))
-    assert "per «gruppo» una riga di totali" in grave.first and GREEN not in grave.html
+    assert "per «gruppo» una riga di totali" in grave.overview and GREEN not in grave.html
+    assert "possibili errori di lettura (una riga di totali" in grave.first
     assert set(WORDS["data_warnings"]) == set(WarningKind)
 
 
@@ -105,5 +112,5 @@ def test_an_unloaded_file_is_not_called_refused(hiding):
     page = without(
         hiding[1], loads=pl.concat([loads, loads.with_columns(file=pl.lit("b.csv"), status=pl.lit("unloaded"))])
     )
-    assert "1 file è stato ritirato" in page.first and "| ritirato | – |" in page.section("righe")
+    assert "1 file è stato ritirato" in page.overview and "| ritirato | – |" in page.section("righe")
     assert "rifiutat" not in page.text
