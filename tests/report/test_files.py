@@ -61,13 +61,13 @@ def test_pages_are_a4_numbered_and_marked_as_simulated(rendered):
     assert {(round(page.mediabox.width), round(page.mediabox.height)) for page in pages} == {(595, 842)}
     for number, text in enumerate(texts, 1):
         assert "dati simulati" in text and f"Pagina {number} di {len(pages)}" in text
-    assert "confermare o rivedere" in texts[0] and "Indice" in texts[1]
+    assert "chiamato a deliberare" in texts[0] and "Firme" in texts[2] + texts[3] + texts[4]
 
 
 def test_page_one_stays_one_page_with_long_texts_which_the_chapters_give_in_full(odd):
     first, *others = (" ".join(page.extract_text().split()) for page in PdfReader(io.BytesIO(odd.pdf)).pages)
-    assert "il testo continua nel capitolo «La scelta»" in first and "confermare o rivedere" in first
-    assert "Fine della motivazione" in others[0]
+    assert "Continua a pag." in first and "chiamato a deliberare" in first
+    assert "Fine della motivazione" in " ".join(others)
 
 
 def test_the_only_font_is_our_own(rendered):

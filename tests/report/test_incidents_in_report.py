@@ -28,16 +28,19 @@ def test_one_problem_is_told_once_with_its_owner_and_cause_and_who_closed_anothe
     over_time, actions = page.section("tempo"), page.section("azioni")
     assert over_time.count("Problema ") == 1 and "allerte n. 1, 2 e 3" in over_time
     assert "si concentra dove «canale» è «web» (da −0,4 a −31,0 punti)" in over_time
-    assert "dove «canale» è «web». L’inizio coincide con l’arrivo della versione «v2»" in page.first
+    assert "dove «canale» è «web». L’inizio coincide con l’arrivo della versione «v2»" in over_time
     assert "Ufficio crediti | 30 novembre 2025 superata" in actions
     assert actions.count("Problema 8") == 1 and "8 ottobre 2025 Comitato rischi | Soglia rivista" in actions
-    assert "affidare a un responsabile" not in page.first and "1 problema ancora aperto dopo la scadenza" in page.first
+    assert "Problemi aperti oltre la scadenza" in page.section("delibera") and "affidare" not in page.section(
+        "delibera"
+    )
+    assert "1 problema ancora aperto dopo la scadenza" in page.section("delibera")
 
 
 def test_an_alert_that_rested_on_an_unloaded_file_is_listed_but_is_no_finding(full):
     page = with_alerts(full.data, [MOVED | {"kind": "feedback_loop", "unloaded_file": "log-9.csv"}])
     assert "log-9.csv, poi ritirato: i dati rimasti non la confermano" in page.section("tempo")
-    assert "compatibile con un circuito" not in page.first and "affidare" not in page.first
+    assert "circolo vizioso" not in page.first and "affidare" not in page.section("delibera")
 
 
 def test_a_vanished_group_an_early_loop_and_the_risk_of_one_have_their_own_words(full):
@@ -45,11 +48,11 @@ def test_a_vanished_group_an_early_loop_and_the_risk_of_one_have_their_own_words
     risk = {"shapes_records": True, "basis": "jump", "jump": 0.2, "ci_low": 0.1, "ci_high": 0.3, "gain": 0.8}
     alerts = [VANISHED | {"value_after": 0}, SERIES | {"kind": "feedback_loop", "gap_after": -0.1}]
     page = with_alerts(full.data, alerts, loop_evidence=[evidence], loop_risk=[risk])
-    assert "«donne» è scomparso dal registro" in page.first and "tutti i gruppi" not in page.first
-    assert "ciò che le decisioni lasciano registrare" in page.first and "indipendenti" not in page.first
+    assert "«donne» è scomparso dal registro" in page.section("tempo") and "gruppi scomparsi (1: «donne»)" in page.first
+    assert "ciò che le decisioni lasciano registrare" in page.section("tempo")
     assert "un circuito di feedback è possibile" in page.section("tempo") and "per l’80%" in page.section("tempo")
-    first = with_alerts(full.data, [], loop_risk=[risk | {"question": "?"}]).first
-    assert "un circuito è possibile" in first and "chiedere a chi gestisce il modello" in first
+    first = with_alerts(full.data, [], loop_risk=[risk | {"question": "?"}]).section("delibera")
+    assert "un circolo vizioso è possibile" in first and "chiedere a chi gestisce il modello" in first
     assert "è possibile" not in with_alerts(full.data, [], loop_risk=[risk | {"jump": -0.2}]).section("tempo")
     assert set(WORDS["shaping"]) == set(ShapingBasis)
 

@@ -51,7 +51,11 @@ def test_a_growing_gap_leads_though_the_chosen_criterion_holds(growing):
     assert "entro la tolleranza per gruppo" in page.first and "Non vede chi riceve un no" in page.first
     assert "prima segnalazione</text>" in page.html and 'href="#rilievo-1"' in page.html
     assert "non un conteggio di decisioni sbagliate" in page.section("rilievo-1")
-    assert page.section("opzioni").count("\n") == 8  # three of them are the options
+    assert re.findall(r"(?m)^(.*?) \|", page.section("opzioni"))[1:] == [
+        "Non intervenire",
+        "Far accertare le cause",
+        "Correggere il divario",
+    ]
 
 
 def test_the_terminal_and_run_json_tell_the_reports_findings_when_none_is_written(growing):
@@ -107,7 +111,7 @@ def test_the_longest_page_one_fits_at_normal_size_and_the_board_gets_five_pages(
         groups = cell % 6, cell // 6 % 6, cell // 36 % 2, cell // 72
         case, hits = (
             "2025-11-15," + ",".join(f"{long}{group}" for group in groups),
-            900 - 40 * sum(groups) - 90 * sum(groups[2:]),
+            950 - 60 * sum(groups),
         )
         rows += [f"{case},1,1,{hits}", f"{case},0,1,{1000 - hits}", f"{case},1,0,200", f"{case},0,0,800"]
     audit.write("\n".join([*rows, *[f"2025-11-15,{long}0,,,,forse,1,900"] * 12]))
@@ -130,10 +134,9 @@ def test_the_longest_page_one_fits_at_normal_size_and_the_board_gets_five_pages(
     page = with_alerts(data, [{"kind": "no_data"}, {"kind": "data_quality", "metric": "volume"}])
     board = page.html[: page.html.index("</section>", page.html.index('<section id="delibera"'))]
     pdf = PdfReader(io.BytesIO(write_pdf(board, {}, data.as_of)))
-    (audit.folder / "board.pdf").write_bytes(write_pdf(board, {}, data.as_of))
     sizes = {}
     text = pdf.pages[0].extract_text(
         visitor_text=lambda words, cm, tm, _, size: sizes.update({words.strip(): size * abs(cm[0] * tm[0])})
     )
     assert len(page.findings.ranked) > 3 and len(pdf.pages) == 5
-    assert re.search(r"3\.\s+Se correggere", text) and sizes["Criterio scelto"] == pytest.approx(10, abs=0.01)
+    assert re.search(r"(?s)(Se correggere.*){3}", text) and sizes["Criterio scelto"] == pytest.approx(10, abs=0.01)

@@ -58,7 +58,7 @@ def test_a_pocket_and_unequal_withdrawal_are_on_page_one_which_is_not_green(hidi
     assert "Il gruppo «F» resta senza decisione più spesso del gruppo «M»: 20% contro 5%" in page.first
     assert "Dove «canale» è «web», il gruppo «F» riceve la decisione «fido accordato» meno spesso" in page.first
     assert [(found.kind, round(found.cases)) for found in page.findings.ranked] == [
-        ("withdrawal", 3810),
+        ("withdrawal", 3800),
         ("pocket", 360),
     ]
     assert GREEN in without(page).html

@@ -23,9 +23,7 @@ from equita.schemas.vocabulary import CRITERIA, METRICS, Reason, Verdict
 
 TEMPLATES = Path(str(files("equita.templates")))
 SNAPSHOTS = Path(__file__).with_name("snapshots")
-SECTIONS = (
-    "sintesi criteri gruppi tempo esito fonti azioni righe conteggi incroci segmenti calibrazione metodi glossario"
-)
+SECTIONS = "sintesi rilievo-1 opzioni delibera quadro criteri gruppi tempo esito fonti azioni righe conteggi incroci segmenti calibrazione metodi glossario"
 
 
 @pytest.mark.parametrize("section", SECTIONS.split())
@@ -140,16 +138,16 @@ def test_a_loop_comes_with_its_evidence_and_its_rivals(full):
     evidence = [{"alert_id": 1, "evidence": e, "value": 0.9, "threshold": 0.75, "holds": True} for e in LoopSign]
     rivals = [{"alert_id": 1, "rival": rival} for rival in Rival]
     page = with_alerts(full.data, [MOVED | {"kind": "feedback_loop"}], loop_evidence=evidence, loop_rivals=rivals)
-    assert "«donne» rispetto al gruppo «uomini» è passato gradualmente da −1,0 a −12,0 punti" in page.first
-    assert "nelle decisioni del 4° trimestre 2025 è di" in page.first
-    assert "compatibile con un circuito di feedback" in page.first
+    assert "«donne» rispetto al gruppo «uomini» è passato gradualmente da −1,0 a −12,0 punti" in page.section("tempo")
+    assert "nelle decisioni del 4° trimestre 2025 è di" in page.section("tempo")
+    assert "Restano aperte segnalazioni" in page.first
     assert page.section("tempo").count("sì (") == len(LoopSign)
     assert "un dato in ingresso stesse perdendo significato" in page.section("tempo")
 
 
 def test_a_drift_is_not_called_a_loop(full):
     page = with_alerts(full.data, [MOVED | {"kind": "drift", "shape": "step"}])
-    assert "C’è una deriva" in page.first and "di colpo" in page.first
+    assert "C’è una deriva" in page.section("tempo") and "di colpo" in page.section("tempo")
     assert "compatibile con un circuito" not in page.text.lower()
 
 
@@ -174,7 +172,9 @@ def test_every_kind_of_alert_is_worded_with_its_figures_or_without(full):
         "dall’8,0% allo 0,5%",
     ):
         assert words in page.section("tempo")
-    assert "8 problemi aperti" in page.first and "8 ottobre 2025 | Soglia rivista" in page.section("azioni")
+    assert "8 problemi aperti" in page.section("delibera") and "8 ottobre 2025 | Soglia rivista" in page.section(
+        "azioni"
+    )
 
 
 def test_restatements_policy_changes_and_notes(full):
@@ -196,7 +196,7 @@ def test_restatements_policy_changes_and_notes(full):
     page = Page(replace(data, notes="Primo punto.\n\nSecondo <b>punto</b>."))
     actions = page.section("azioni")
     assert "Versione definitiva" in page.first and "bozza" not in page.text.lower()
-    assert "sono cambiate alcune cifre e le regole di valutazione" in page.first
+    assert "sono cambiate alcune cifre e le regole di valutazione" in page.section("delibera")
     assert "con dati all’8 luglio 2025" in actions and "donne | sì | 1.200 | 1.210" in actions
     assert "entro la tolleranza | oltre la tolleranza" in actions and "2,5 punti | 5 punti" in actions
     assert "8 gennaio 2020 | 1° marzo 2021" in actions

@@ -32,7 +32,7 @@ def test_an_adverse_yes_counts_false_alarms(audit):
     page = read_cells(audit, UNEQUAL, decision=ADVERSE)
     assert "per la persona è sfavorevole" in page.overview
     assert (
-        f"«A», su 100 persone senza {PAID}, 30 hanno ricevuto un sì" in page.overview
+        f"«A», su 100 persone senza {PAID}, 30 hanno subito la decisione" in page.overview
         and "600 su 2.000" in page.overview
     )
     assert "nel gruppo «A» i falsi allarmi sarebbero stati circa 400 in meno" in page.overview  # 600, less 10% of 2000
@@ -50,9 +50,7 @@ def test_where_yes_bets_on_no_outcome_the_positives_are_those_without_it(audit):
 
 def test_predictive_value_is_given_by_the_outcome_that_was_recorded(audit):
     defaults = OUTCOME | {"meaning": "insolvenza", "yes_predicts": "no", "observed_for": "yes"}
-    first = read_cells(
-        audit, {"A": (100, 900, 0, 500), "B": (300, 700, 0, 500)}, "predictive_parity", outcome=defaults
-    ).overview
+    page = read_cells(audit, {"A": (100, 900, 0, 500), "B": (300, 700, 0, 500)}, "predictive_parity", outcome=defaults)
     assert "«B», su 100 persone che hanno ricevuto un sì, 30 hanno poi avuto l’esito «insolvenza»" in page.overview
     assert "nel gruppo «B» i sì smentiti dall’esito sarebbero stati circa 200 in meno" in page.overview
     assert "Qui non è valutabile, perché l’esito si conosce solo per chi ha ricevuto un sì" in page.overview
@@ -86,14 +84,14 @@ def test_inconclusive_never_reads_as_a_pass(audit):
 def test_rare_yeses_are_given_per_thousand_and_as_a_ratio(audit):
     cells = {"A": (0, 300, 0, 9700), "B": (0, 100, 0, 9900)}
     page = read_cells(audit, cells, "demographic_parity", decision=ADVERSE)
-    assert "«A», su 1.000 persone, 30 hanno ricevuto un sì" in page.overview
+    assert "«A», su 1.000 persone, 30 hanno subito la decisione «segnalato»" in page.overview
     assert "è entro la tolleranza" in page.overview and "il primo è 3,0 volte il secondo" in page.overview
     assert "con riserva" in page.first and "3,0 volte" in page.first
 
 
 def test_head_counts_do_not_contradict_a_narrow_verdict(audit):
     cells = {"A": (554_000, 0, 0, 446_000), "B": (500_000, 0, 0, 500_000)}
-    first = read_cells(audit, cells, "demographic_parity").overview  # per 100 it would be 55 against 50
+    page = read_cells(audit, cells, "demographic_parity")  # per 100 it would be 55 against 50
     assert "supera la tolleranza" in page.overview and "«A», su 1.000 persone, 554 hanno" in page.overview
     assert "50,0% contro 55,4%" in page.first
 
@@ -178,7 +176,7 @@ def test_with_no_outcome_sections_shrink_and_the_yeses_are_still_given(audit, cr
     page = read(audit)
     assert "non valutabile" in page.overview and "Questo non vuol dire che un divario non ci sia" in page.overview
     assert "su 100 persone, 50" in page.overview and "Non si può dire se i divari crescono" in page.first
-    assert len(page.section("esito").splitlines()) == 2
+    assert len(page.section("esito").splitlines()) == 1
 
 
 def test_one_group(audit):

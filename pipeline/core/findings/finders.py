@@ -28,7 +28,8 @@ def drifting_gaps(data: SafeFigures, alerts: AlertsSection) -> Iterator[Finding]
         if alert.metric not in METRICS or (end and began and began > end):
             continue
         figures = figures_of_metric(data, alert.metric)
-        series = {name: getattr(alert, name) for name in ("attribute", "group_name", "reference", "metric")}
+        series = {name: _shown_as(data, alert.attribute, getattr(alert, name)) for name in ("group_name", "reference")}
+        series |= {"attribute": alert.attribute, "metric": alert.metric}
         if not (gap := GAPS.row(figures.tables, **series, verdict=Verdict.BEYOND)) or gap.gap is None:
             continue
         criterion = _criterion_of(data, gap.metric)
@@ -124,14 +125,25 @@ def unequal_withdrawals(data: SafeFigures, _: AlertsSection) -> Iterator[Finding
             tolerance=data.spec.tolerance_of(row.attribute),
         )
         if reference and row.gap is not None and row.ci_low is not None and row.ci_high is not None:
-            sides = (GroupRate(s.group_name, s.cases, s.cases + s.counted, s.share or 0) for s in (row, reference))
+            # The totals are withheld, so they are estimated from the rounded shares.
+            sides = (
+                GroupRate(s.group_name, s.cases, round(s.cases / (s.share or 1)), s.share or 0)
+                for s in (row, reference)
+            )
             more, fewer = sorted(sides, key=lambda side: -side.value)
             low, high = sorted((abs(row.ci_low), abs(row.ci_high)))
             finding = replace(
                 finding, group=more.group, reference=fewer.group, rates=(more, fewer), groups=(more, fewer)
             )
-            finding = replace(finding, gap=abs(row.gap), interval=(low, high), cases=abs(row.gap) * more.total)
+            finding = replace(
+                finding, gap=abs(row.gap), interval=(low, high), cases=float(f"{abs(row.gap) * more.total:.2g}")
+            )
         yield finding
+
+
+def _shown_as(data: SafeFigures, attribute: str | None, group: str | None) -> str | None:
+    """The pool that holds the group, if one does: a stray row must not cost a large group its finding."""
+    return next((pool.name for pool in data.pools if pool.attribute == attribute and group in pool.members), group)
 
 
 def _criterion_of(data: SafeFigures, metric: str) -> str | None:
