@@ -63,8 +63,10 @@ def first_upper(text: str) -> str:
 
 def shortened(text: str, most: int) -> str:
     """Cut in the middle to `most` characters, since long names often differ only at one end."""
-    head = 2 * most // 3
-    return text if len(text) <= most else f"{text[:head].rstrip()}…{text[head + 1 - most :].lstrip()}"
+    if len(text) <= most:
+        return text
+    head, tail = text[: 2 * most // 3], text[2 * most // 3 + 1 - most :]
+    return f"{head.rpartition(' ')[0] or head}…{tail.partition(' ')[2] or tail}"
 
 
 def paragraphs(text: str) -> list[str]:

@@ -23,7 +23,8 @@ from equita.schemas.vocabulary import CRITERIA, METRICS, Reason, Verdict
 
 TEMPLATES = Path(str(files("equita.templates")))
 SNAPSHOTS = Path(__file__).with_name("snapshots")
-SECTIONS = "sintesi rilievo-1 opzioni delibera quadro criteri gruppi tempo esito fonti azioni righe conteggi incroci segmenti calibrazione metodi glossario"
+SECTIONS = "sintesi rilievo-1 opzioni delibera quadro "
+    "criteri gruppi tempo esito fonti azioni righe conteggi incroci segmenti calibrazione metodi glossario"
 
 
 @pytest.mark.parametrize("section", SECTIONS.split())
