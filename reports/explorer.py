@@ -1,6 +1,7 @@
 """Lay the safe figures out for the HTML's explorer: by attribute and metric, each group's value and gap by window."""
 
 from collections.abc import Callable, Iterator
+from datetime import date
 from typing import Any
 
 import polars as pl
@@ -64,7 +65,7 @@ class Explorer:
 
     def __init__(self, data: SafeFigures) -> None:
         self._spec = data.spec
-        self.trend: dict[Any, str] = dict(data.trend_windows.sort("window_start").rows())
+        self.trend: dict[date, str] = dict(data.trend_windows.sort("window_start").rows())
         shown = (data.decisions, data.outcomes, data.previous_decisions, data.previous_outcomes)
         self.periods: list[Period] = list(dict.fromkeys(figures.period for figures in shown if figures))
         self._rows = pl.concat(self._windows(data)).filter(_c("value").is_not_null() | _c("gap").is_not_null())
@@ -75,10 +76,9 @@ class Explorer:
     def _windows(self, data: SafeFigures) -> Iterator[pl.DataFrame]:
         """The rows of every window. Whatever needs outcomes is left out of those that still await some."""
         on_outcomes = _c("metric").is_in([metric.name for metric in METRICS.values() if metric.needs_outcomes])
-        mature = [start for start, state in self.trend.items() if state == "mature"]
-        numbers = {start: number for number, start in enumerate(self.trend)}
-        over_time = self._flat(data.trend).filter(~on_outcomes | _c("window_start").is_in(mature))
-        yield over_time.with_columns(window=_c("window_start").replace_strict(numbers, return_dtype=pl.Int64))
+        numbered = data.trend_windows.sort("window_start").with_columns(window=pl.int_range(pl.len(), dtype=pl.Int64))
+        over_time = self._flat(data.trend).join(numbered, "window_start")
+        yield over_time.filter(~on_outcomes | (_c("state") == "mature")).drop("state")
         for wanted, figures in (
             *((~on_outcomes, each) for each in (data.decisions, data.previous_decisions)),
             *((on_outcomes, each) for each in (data.outcomes, data.previous_outcomes)),

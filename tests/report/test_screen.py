@@ -8,6 +8,7 @@ from datetime import date
 
 import polars as pl
 import pytest
+from report.reading import UNEQUAL, read_cells
 from support import Audit
 
 from equita.pipeline.core.findings import find_all
@@ -67,6 +68,31 @@ def test_a_window_gives_no_count_and_nothing_from_which_a_small_one_could_be_had
     own = months.filter(group_name=few)
     assert own["window"].to_list() == [0, 1, *range(3, 12)]
     assert own.select("value", "low", "high").unique().rows() == [(33, None, None)]
+
+
+def test_a_log_with_no_dates_has_one_window(audit):
+    data = figures(screen_html(read_cells(audit, UNEQUAL).data))
+    entry = data["entries"][0]
+    rows = pl.DataFrame(entry["rows"], entry["columns"], orient="row")
+    assert data["trend"] == 0 and rows.select("window", "cases", "value").rows() == [(0, 4000, 50), (0, 4000, 20)]
+
+
+def test_stages_and_amounts_come_in_their_own_units(audit):
+    """Of each month's 100 cases a group, 80 of A and 40 of B pass the stage; B pays 1,300 on average, and A 1,200."""
+    rows = [
+        (date(2025, month, 1), group, case < passed, case < 20, mean + (-10, 10)[case % 2])
+        for month in (1, 2, 3)
+        for group, passed, mean in (("A", 80, 1200), ("B", 40, 1300))
+        for case in range(100)
+    ]
+    audit.write(pl.DataFrame(rows, ["giorno", "gruppo", "cv", "delibera", "premio"], orient="row"))
+    premium = {"unit": "€", "higher_is": "adverse", "tolerance": 25}
+    audit.configure(log={"time": "giorno"}, stages={"cv": {}}, amounts={"premio": premium})
+    audit.run("--as-of", "2025-03-31")
+    _, stage, _, amount = figures(screen_html(report_data_of(audit.settings, None)))["entries"]
+    for entry, expected in ((stage, (5, 40, -40)), (amount, (25, 1300, 100))):
+        own = pl.DataFrame(entry["rows"], entry["columns"], orient="row").filter(group_name=1)
+        assert [(entry["tolerance"], *row) for row in own.select("value", "gap").rows()] == [expected] * 4
 
 
 def test_the_printed_document_has_none_of_it(full):
