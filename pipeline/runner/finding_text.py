@@ -28,7 +28,7 @@ def _figures(finding: Mapping[str, Any]) -> str:
     own, other = (
         f"{finding[k]:.1%}" if unit is None else f"{finding[k]:,.2f} {unit}" for k in ("value", "reference_value")
     )
-    if finding.get("compare") == "within_segments":
-        other += f" ({finding['gap']:+,.2f} {unit} within segments)"
     cases = f", about {finding['cases']:,.0f} cases" if (finding["cases"] or 0) > 1 else ""
+    if finding.get("compare") == "within_segments":
+        cases = f"; the gap within segments is {finding['gap']:+,.2f} {unit}".rstrip() + cases
     return f"{measure} is {own} for {finding['group_name']} against {other} for {finding['reference']}{cases}"

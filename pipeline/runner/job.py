@@ -144,12 +144,12 @@ def _summarise(settings: Settings, tables: Tables, period: Period | None, summar
     for attribute, verdict in summary.verdicts.items() if settings.has_decision else ():
         worded = _in_words(verdict, **summary.doubts[attribute])
         say(f"  {summary.criterion} by {attribute}, over the whole log: {worded}")
-    if summary.cases:
-        _summarise_period(settings, tables, period, summary)
     for row in summary.metric_verdicts:
         worded = _in_words(row["verdict"], row["reason"], row["groups_unassessed"], False)
         within = ", within segments" * (row["compare"] == "within_segments")
         say(f"  {row['metric']} by {row['attribute']}{within}, over the whole log: {worded}")
+    if summary.cases:
+        _summarise_period(settings, tables, period, summary)
     if summary.open_alerts:
         say(f"Open alerts: {len(summary.open_alerts)}. See: equita alerts")
         say(f"Open incidents: {incidents.height}, {len(summary.new_incidents)} new. See: equita incidents")
