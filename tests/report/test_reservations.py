@@ -68,7 +68,7 @@ def test_rows_left_out_are_reconciled_by_group_without_a_stray_name(hiding):
     _, page = hiding
     annex, content = page.section("righe"), write_json(page.data, page.findings)
     assert "filtro delle impostazioni | 1 |" in annex and "ritirate o in corso | 5 |" in annex
-    assert "F | 5.000 20,0% | +15,2" in annex and "oltre la tolleranza | 70 0,3% |" in annex
+    assert "F | 5.000 20,0% | 15,2 in più" in annex and "oltre la tolleranza | 70 0,3% |" in annex
     assert "RSSMRA" not in page.html + content
     assert json.loads(content)["reservations"] == ["pocket", "withdrawal"]
 

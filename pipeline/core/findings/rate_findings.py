@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from typing import Any
 
-from equita.pipeline.core.findings.ranking import table_groups
 from equita.schemas.findings.common import CurvesByName, GroupRate, Point
 from equita.schemas.findings.ranked import Finding
 from equita.schemas.safe_figures import TREND_RATES, PeriodFigures, SafeFigures
@@ -74,12 +73,11 @@ def _higher_is_worse(spec: Spec, metric: str | None) -> bool:
 
 
 def drawn_groups(data: SafeFigures, attribute: str, rates: Mapping[str, GroupRate], *pair: str) -> list[str]:
-    """The pair and the first other groups that have cases enough, in reading order."""
-    enough = [
-        name for name in table_groups(data, attribute) if name in rates and rates[name].total >= data.spec.min_cases
-    ]
-    others = [name for name in enough if name not in pair][: _MAX_BARS - len(pair)]
-    return [name for name in dict.fromkeys([*enough, *pair]) if name in (*pair, *others)]
+    """The pair and the largest other groups that have cases enough: bands rising, or else the largest first."""
+    stated, by_size = data.spec.attributes.get(attribute), sorted(rates, key=lambda name: (-rates[name].total, name))
+    others = [name for name in by_size if name not in pair and rates[name].total >= data.spec.min_cases]
+    drawn, bands = {*pair, *others[: _MAX_BARS - len(pair)]}, stated.band_names if stated else ()
+    return [name for name in dict.fromkeys([*bands, *by_size]) if name in drawn]
 
 
 def rate_trend(data: SafeFigures, attribute: str, metric: str | None, groups: list[str]) -> CurvesByName:
