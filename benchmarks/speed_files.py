@@ -1,9 +1,10 @@
 """The speed table's rows for a log in files. Each function yields those of one measure."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 
-from speed_logs import SETTINGS, Log
+from speed_logs import AREAS, SETTINGS, Log
 from speed_timing import Bench, Cost, Row, cost_of, memory_row, ratio_row
 
 # Gives log.csv three people for every ten cases. Each keeps their sex, and one in ten changes area once.
@@ -52,6 +53,7 @@ for groups in (["sex"], ["area"], ["sex", "area"]):
     metrics.MetricFrame(metrics=rates, y_true=log.outcome, y_pred=log.decision, sensitive_features=log[groups],
                         control_features=log.day.str[:7]).by_group
 """
+_BY_AREA = SETTINGS.replace("sex = {}, ", "").replace('intersections = [["sex", "area"]]', "")
 _FILES = 3_000
 
 
@@ -64,7 +66,7 @@ def against_duckdb(bench: Bench) -> Iterator[Row]:
 
     ours, rows = bench.median(log.first_run), f"{log.rows:,} rows"
     yield ratio_row(f"{rows}, against DuckDB into a file", ours, bench.median(partial(bare, "bare.duckdb")), 2)
-    yield ratio_row(f"{rows}, against DuckDB in memory", ours, bench.median(partial(bare, ":memory:")))
+    yield ratio_row(f"{rows}, against DuckDB in memory", ours, bare(":memory:"))
     yield memory_row(rows, ours)
 
 
@@ -77,18 +79,20 @@ def growing_log(bench: Bench) -> Iterator[Row]:
 
 
 def many_groups(bench: Bench) -> Iterator[Row]:
-    settings = SETTINGS.replace("sex = {}, ", "").replace('intersections = [["sex", "area"]]', "")
-    logs = (Log(bench, bench.rows // 10, settings, areas=[f"Area {i}" for i in range(n)]) for n in (400, 100))
+    logs = (Log(bench, bench.rows // 10, _BY_AREA, areas=[f"Area {i}" for i in range(n)]) for n in (400, 100))
     yield ratio_row("400 groups, against 100", *(bench.median(log.first_run) for log in logs), 4)
 
 
 def many_windows(bench: Bench) -> Iterator[Row]:
-    settings, each_day, nights = 'windows.every = "day"' + SETTINGS, bench.rows // 20_000, []
-    for days in (3653, 366):
-        log = Log(bench, days * each_day, settings, days)
+    def night(days: int, settings: str, areas: list[str], repeats: int) -> Cost:
+        each_day = max(bench.rows // 50_000, 1)
+        log = Log(bench, days * each_day, 'windows.every = "day"' + settings, days, areas)
         log.first_run()
-        nights.append(bench.median(partial(log.night, each_day, in_new_file=True)))
-    yield ratio_row("A night after 10 years of daily windows, against after 1", *nights, 2)
+        return replace(bench, repeats=repeats).median(partial(log.night, each_day, in_new_file=True))
+
+    of_two = (night(days, _BY_AREA, AREAS[:2], bench.repeats) for days in (3653, 366))
+    yield ratio_row("A night after 10 years of daily windows, against after 1", *of_two, 2)
+    yield ratio_row("The same with 17 groups, not 2", *(night(days, SETTINGS, AREAS, 1) for days in (3653, 366)))
 
 
 def many_files(bench: Bench) -> Iterator[Row]:

@@ -27,10 +27,12 @@ class RawColumn:
         sample = self.text.head(_SAMPLE_ROWS)
         if sample.n_unique() > len(sample) / 2 or (self.is_number.any() and not self.is_number.all()):
             return self, None
-        firsts = self.text.arg_unique()
-        firsts = firsts.filter(self.text.gather(firsts).is_not_null())
-        spellings = RawColumn(self.text.gather(firsts), self.is_number.gather(firsts), self.rows.gather(firsts))
-        return spellings, self.text.cast(pl.Enum(spellings.text)).to_physical()
+        # Arrow numbers the values in the order of their first cells, in one pass where polars takes two.
+        encoded = self.text.to_arrow(compat_level=pl.CompatLevel.newest()).dictionary_encode()
+        places = pl.Series(encoded.indices).cast(pl.UInt32)
+        firsts = places.arg_unique()
+        firsts = firsts.filter(places.gather(firsts).is_not_null())
+        return RawColumn(self.text.gather(firsts), self.is_number.gather(firsts), self.rows.gather(firsts)), places
 
 
 @dataclass(frozen=True)

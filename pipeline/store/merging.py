@@ -73,8 +73,10 @@ def merge_by_id(store: Store, settings: Settings, load: Load, later_files: Seque
     respelt = [f"new.{c} <> old.{c}" for c, dtype in columns.items() if dtype == pl.String]
     # The limit cuts nothing. It tells DuckDB which side is the small one, or it would hash the whole store.
     arrived = f"FROM {table} WHERE load_id = {load.id} LIMIT {load.received - load.duplicate}"
+    if not store.value(f"SELECT 1 FROM {table} SEMI JOIN ({arrived}) USING (id) WHERE load_id < {load.id} LIMIT 1"):
+        return  # as on most nights, which thus read no stored column but the ids
     # `matches` pairs each new row with the stored row of its id. history.py reads it too.
-    matches = store.value(
+    store.execute(
         f"""CREATE OR REPLACE TEMP TABLE matches AS
             SELECT new."row" AS new_row, old.load_id AS old_load, old."row" AS old_row, {withdrawn} AS withdrawn,
                 {" OR ".join(_differs(c, dtype) for c, dtype in columns.items())} AS corrects,
@@ -83,8 +85,6 @@ def merge_by_id(store: Store, settings: Settings, load: Load, later_files: Seque
                 corrects AND ({_reversed_sql(settings, load)}) AS reversed, false AS noted
             FROM {table} AS old JOIN ({arrived}) AS new USING (id) WHERE old.load_id < {load.id}"""
     )
-    if not matches:
-        return
     history.ignore_stale_repeats(store, settings, load)
     if store.value("SELECT bool_or(corrects) FROM matches"):
         if table == "people":
