@@ -34,6 +34,8 @@ def translate(statement: str, dialect: str, queries: Mapping[str, str]) -> str:
         extreme.set("ignore_nulls", False)  # none gets a NULL, and to allow for one would repeat each argument
     for division in list(tree.find_all(exp.IntDiv, bfs=False))[::-1] if dialect == "sqlite" else ():
         division.replace(exp.Div(this=division.this, expression=division.expression, typed=True))  # not through floats
+    for day in list(tree.find_all(exp.UnixDate)) if dialect == "spark" else ():
+        day.replace(exp.Anonymous(this="unix_date", expressions=[day.this]))  # else it goes through slow timestamps
     for table in list(tree.find_all(exp.Table)):
         if table.name in queries:
             written = exp.Var(this=bare_query(queries[table.name]))

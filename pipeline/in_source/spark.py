@@ -7,7 +7,7 @@ import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from tempfile import TemporaryFile
+from tempfile import TemporaryDirectory, TemporaryFile
 from typing import IO, Any
 from urllib.parse import unquote
 
@@ -54,8 +54,9 @@ def open_spark(settings: Settings) -> Iterator[Engine]:
         log = opened.enter_context(TemporaryFile())
         try:
             if not (session := SparkSession.getActiveSession()):
+                scratch = opened.enter_context(TemporaryDirectory(prefix="equita-spark-"))
                 with _output_to(log):
-                    session = _builder(spark, settings.system.timezone).getOrCreate()
+                    session = _builder(spark, settings.system.timezone, scratch).getOrCreate()
                 opened.callback(session.stop)
             engine = SparkEngine(session, spark)
         except Exception as error:
@@ -96,7 +97,7 @@ class SparkEngine:
             raise InputRefused(f"Spark answered: {_cause(error, self._spark)}. Try the query there.") from None
 
 
-def _builder(spark: Spark, zone: str) -> Any:
+def _builder(spark: Spark, zone: str, scratch: str) -> Any:
     from pyspark.sql import SparkSession
 
     builder, options = SparkSession.Builder(), {_ZONE: zone}
@@ -104,7 +105,8 @@ def _builder(spark: Spark, zone: str) -> Any:
         builder = builder.remote(spark.remote.get_secret_value())
     else:
         options |= _QUIET | {"spark.app.name": "equita"} | ({"spark.master": spark.master} if spark.master else {})
-        options |= _LOCAL if (spark.master or "").startswith("local") else {}
+        if (spark.master or "").startswith("local"):  # it would make its warehouse in the working folder
+            options |= _LOCAL | {"spark.sql.warehouse.dir": scratch}
     return builder.config(map=options | {name: value.get_secret_value() for name, value in spark.options.items()})
 
 

@@ -144,9 +144,9 @@ def test_a_final_report_verifies_after_the_next_count(audit):
     audit.run("--as-of", AS_OF)
     audit.equita("report", "--period", "2024-01", "--final")
     audit.run("--as-of", AS_OF + timedelta(1))
-    audit.equita("report", "--verify")
-    html = next(audit.workspace.glob("reports/**/relazione.html")).read_text()
-    assert "arrivano solo i conteggi" in " ".join(html.split())
+    html = next(audit.workspace.glob("reports/**/relazione.html"))
+    audit.equita("verify", html)
+    assert "arrivano solo i conteggi" in " ".join(html.read_text().split())
 
 
 def test_postgresql_with_typed_columns(audit, postgres):
@@ -173,6 +173,7 @@ def test_spark_counts_in_silence_and_tells_no_secret(audit, needs_spark, capfd):
     log = sample().with_columns(pl.col("ombra").cast(pl.Float32), pl.col("noto_il").dt.to_string("%d/%m/%Y"))
     log.write_parquet(audit.folder / "log.parquet")
     options = {"spark.sql.shuffle.partitions": 1, "spark.hadoop.fs.s3a.secret.key": "Segreta7"}
+    options["spark.driver.extraJavaOptions"] = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"  # it starts sooner
     spark = {"master": "local[1]", "options": options}
     source = {"log": {"files": None, "query": f"SELECT * FROM parquet.`{audit.folder}/log.parquet`"}, "spark": spark}
     assert_counts_as_it_loads(audit, log, settings(), source)
