@@ -114,3 +114,14 @@ def test_a_run_needs_neither_the_network_nor_the_analyst_to_leave(audit, monkeyp
     assert audit.by_group("n") == {"A": 2}
     with open_store(audit.settings) as store:
         assert store.rows("SELECT DISTINCT value FROM duckdb_settings() WHERE name LIKE '%known_ext%'") == [("false",)]
+
+
+def test_small_files_that_load_together_all_load_again_after_a_kill(audit):
+    audit.configure(log={"id": "id"})
+    for part in range(9):
+        audit.write(f"id,gruppo,delibera\na{part},A,1\nb{part},B,0\n", f"log-{part}.csv")
+    command = [sys.executable, Path(__file__).with_name("killed.py"), "store.small_files", "record_new", *RUN]
+    assert subprocess.run(command, cwd=audit.folder, capture_output=True).returncode == -signal.SIGKILL
+    assert "Loading 9 files" in audit.run(*AS_OF)
+    assert audit.sql("SELECT id, file, accepted FROM loads") == [(part + 1, f"log-{part}.csv", 2) for part in range(9)]
+    assert audit.by_group("n, selected") == {"A": (9, 9), "B": (9, 0)}
