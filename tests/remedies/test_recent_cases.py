@@ -45,6 +45,7 @@ def test_recent_months(audit, shares, size, log, expected):
     assert found == expected
 
 
+@pytest.mark.slow
 def test_todays_system_is_the_recent_one_and_a_gap_outside_the_chosen_criterion_has_options(audit):
     old = calibrated_groups(6000, (("A", 3, 3), ("B", 3, 3))).with_columns(data=pl.lit("2024-01-15"))
     new = calibrated_groups(3000, seed=1).with_columns(data=pl.lit("2024-05-15"))

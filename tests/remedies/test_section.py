@@ -19,7 +19,7 @@ def sections(audit):
     """The text of the chapter and of the annex."""
     data = report_data_of(audit.settings, None)
     page = write_html(data, find_all(data))
-    found = (re.search(rf'(?s)<section id="{name}">(.*?)</section>', page)[1] for name in ("leve", "individui"))
+    found = (re.search(rf'(?s)<(section|li) id="{name}">(.*?)</\1>', page)[2] for name in ("leve", "individui"))
     return [" ".join(html.unescape(re.sub(r"<[^>]*>", " ", part)).split()) for part in found]
 
 

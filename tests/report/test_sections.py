@@ -23,8 +23,10 @@ from equita.schemas.vocabulary import CRITERIA, METRICS, Reason, Verdict
 
 TEMPLATES = Path(str(files("equita.templates")))
 SNAPSHOTS = Path(__file__).with_name("snapshots")
-SECTIONS = "sintesi rilievo-1 opzioni delibera quadro "
+SECTIONS = (
+    "sintesi rilievo-1 opzioni delibera quadro "
     "criteri gruppi tempo esito fonti azioni righe conteggi incroci segmenti calibrazione metodi glossario"
+)
 
 
 @pytest.mark.parametrize("section", SECTIONS.split())
@@ -70,7 +72,7 @@ def test_chouldechova_is_worked_in_head_counts(audit):
     choice = read_cells(audit, cells, "predictive_parity", attributes={"gruppo": {"reference": "B"}}).section("criteri")
     assert "sarebbe per forza del 30,0% contro il 10,0%" in choice
     assert (
-        "sarebbero circa 100 in più che a parità di tasso. Nella realtà sono 100 in più. Le due cifre coincidono"
+        "100 in più che con la frequenza del gruppo «B». Nella realtà sono 100 in più. Le due cifre coincidono"
         in choice
     )
 
@@ -94,8 +96,8 @@ def test_a_gap_that_reverses_within_segments_is_flagged(audit):
     page = read(audit)
     assert "A parità di «corso di laurea»" in page.section("gruppi")
     assert "In un confronto il divario cambia segno:" in page.section("gruppi")
-    assert "da −47,3 a +10,0 punti" in page.section("gruppi")
-    assert "−47,3 | +10,0 segno opposto" in page.section("segmenti")
+    assert "da 47,3 punti in meno a 10,0 in più" in page.section("gruppi")
+    assert "47,3 in meno | 10,0 in più segno opposto" in page.section("segmenti")
 
 
 def test_a_reversal_that_chance_explains_raises_no_warning(audit):
@@ -103,7 +105,7 @@ def test_a_reversal_that_chance_explains_raises_no_warning(audit):
     audit.write("corso,gruppo,delibera,casi\n" + rows)
     audit.configure(log={"count": "casi", "segment": "corso"}, attributes={"gruppo": {"reference": "M"}})
     page = read(audit)
-    assert "cambia segno, ma i valori plausibili comprendono lo zero" in page.section("gruppi")
+    assert "cambia segno, ma l’intervallo di confidenza comprende lo zero" in page.section("gruppi")
     assert "callout warning" not in page.html
 
 
@@ -139,7 +141,7 @@ def test_a_loop_comes_with_its_evidence_and_its_rivals(full):
     evidence = [{"alert_id": 1, "evidence": e, "value": 0.9, "threshold": 0.75, "holds": True} for e in LoopSign]
     rivals = [{"alert_id": 1, "rival": rival} for rival in Rival]
     page = with_alerts(full.data, [MOVED | {"kind": "feedback_loop"}], loop_evidence=evidence, loop_rivals=rivals)
-    assert "«donne» rispetto al gruppo «uomini» è passato gradualmente da −1,0 a −12,0 punti" in page.section("tempo")
+    assert "«uomini» è passato gradualmente da 1,0 punti in meno a 12,0 in meno" in page.section("tempo")
     assert "nelle decisioni del 4° trimestre 2025 è di" in page.section("tempo")
     assert "Restano aperte segnalazioni" in page.first
     assert page.section("tempo").count("sì (") == len(LoopSign)
@@ -149,7 +151,7 @@ def test_a_loop_comes_with_its_evidence_and_its_rivals(full):
 def test_a_drift_is_not_called_a_loop(full):
     page = with_alerts(full.data, [MOVED | {"kind": "drift", "shape": "step"}])
     assert "C’è una deriva" in page.section("tempo") and "di colpo" in page.section("tempo")
-    assert "compatibile con un circuito" not in page.text.lower()
+    assert "possibile circuito" not in page.text.lower()
 
 
 def test_every_kind_of_alert_is_worded_with_its_figures_or_without(full):
@@ -166,7 +168,7 @@ def test_every_kind_of_alert_is_worded_with_its_figures_or_without(full):
     ]
     page = with_alerts(full.data, alerts)
     for words in (
-        "segnalazioni indipendenti",
+        "esiti del canale indipendente",
         "sono riservati",
         "riservate",
         "passati da 1.000 a 80",
