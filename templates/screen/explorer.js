@@ -31,13 +31,14 @@
   const plain = (value, signed) => number(value, 4, signed).replace(/,?0*$/, "");
   const isMean = () => "mean" in units;
   const valueText = (value) => number(value, +units.digits, false, isMean() ? [] : [0, 100]) + units.unit;
-  const gapText = (gap) => number(gap, +units.digits, true, [entry.tolerance, -entry.tolerance]);
+  const gapText = (gap, row) =>
+    isMean() && row.cases === null ? plain(gap, true) : number(gap, +units.digits, true, [entry.tolerance, -entry.tolerance]);
   const range = (low, high, text) => data.words.range.replace("{low}", text(low)).replace("{high}", text(high));
   const isRough = (row) => row.cases === null && (row.low === null || isMean());
 
   function reading(row, figure) {
     if (!row || row[figure] === null) return "–";
-    if (figure === "gap") return gapText(row.gap) + units.gapUnit;
+    if (figure === "gap") return gapText(row.gap, row) + units.gapUnit;
     return isRough(row) ? `${data.words.about} ${plain(row.value)}${units.unit}` : valueText(row.value);
   }
 
@@ -116,7 +117,7 @@
       figure("value", "low", "high", row && isRough(row) ? (value) => plain(value) : valueText),
       element("td", "drawn", element("div", "track", bar)),
       element("td", "num", ...(row?.cases ? [number(row.cases, 0)] : [])),
-      isReference ? element("td") : figure("gap", "gap_low", "gap_high", gapText),
+      isReference ? element("td") : figure("gap", "gap_low", "gap_high", (gap) => gapText(gap, row)),
       element("td", "", verdict),
     ];
     cells.forEach((cell, column) => (cell.dataset.label = table.tHead.rows[0].cells[column].textContent));
