@@ -21,7 +21,7 @@ def further_keys(spec: Spec) -> dict[str, str]:
 
 def amount_sums(spec: Spec) -> dict[str, str]:
     """Each sum of each amount, with what one case adds to it. That is NULL for a case without the amount."""
-    sums = {}
+    sums: dict[str, str] = {}
     for amount in map(amount_column, range(len(spec.amounts))):
         terms = amount_terms(amount, f"({amount} * {AMOUNT_SCALE})::BIGINT")
         summed = {name: f"CASE WHEN {amount} IS NOT NULL THEN {name} END" for name in terms}

@@ -50,7 +50,7 @@ def row_values(spec: Spec) -> dict[str, pl.Expr]:
 def _case_counts(spec: Spec) -> dict[str, pl.Expr]:
     """The columns of the metrics that count cases."""
     wanted = {column for metric in further.further_metrics(spec) for column in metric.columns}
-    counts = {}
+    counts: dict[str, pl.Expr] = {}
     for name, (among, counted) in _override_rates().items():
         counts |= {f"{name}.cases": _cases(among), f"{name}.total": _cases(among & counted)}
     raised, lowered, change = _cases(_HANDLED["raised"]), _cases(_HANDLED["lowered"]), further.CHANGE.name

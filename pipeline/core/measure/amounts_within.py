@@ -82,7 +82,8 @@ def within_gaps(metric: Metric, counts: Counts, spec: Spec) -> WithinGaps:
     # Rows are sorted by group, so each group's segments lie together and sum in a fixed order.
     group = pairs.keys.select(pl.struct(GROUP_COLUMNS).rle_id()).to_series().to_numpy().astype(np.int64)
     terms = WithinSums.terms(metric, pairs.group, pairs.reference, pairs.group["weight"])
-    sums, first = WithinSums(*(np.bincount(group, term) for term in terms)), np.unique(group, return_index=True)[1]
+    sums = WithinSums(*(np.bincount(group, term).astype(float) for term in terms))
+    first = np.unique(group, return_index=True)[1]
     coverage = ratio(sums.weight, pairs.group["of_all"][first])
     return WithinGaps(pairs.keys.select(GROUP_COLUMNS)[first], sums, coverage, pairs.alpha[first])
 

@@ -221,5 +221,5 @@ def _could_be_beyond_within(
         )
         shape = WindowCounts([], {"n": np.zeros((some.height, groups))}, segments.clear(), rules)
         comparison = metric_comparison(metric, shape, pooled, spec, rule.alpha * max(comb(groups, 2), 1))
-        wide.append((comparison.gaps().low > rule.tolerance).any((1, 2, 3)))
+        wide.append(np.ravel((comparison.gaps().low > rule.tolerance).any((1, 2, 3))))
     return np.concatenate(wide)
