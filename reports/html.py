@@ -35,8 +35,8 @@ _FORMATS = ("number", "per_hundred", "plain", "percent", "counted", "roughly", "
 _RIGHT_TO_LEFT = re.compile("[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc\U00010800-\U00010fff\U0001e800-\U0001efff]")
 
 
-def write_html(data: ReportData, findings: Findings, name: str = DOCUMENT) -> str:
-    return template_filler(data, findings)(name)
+def write_html(data: ReportData, findings: Findings, name: str = DOCUMENT, **variables: Any) -> str:
+    return template_filler(data, findings)(name, **variables)
 
 
 def template_filler(data: ReportData, findings: Findings) -> Callable[..., str]:
@@ -68,6 +68,11 @@ def template_filler(data: ReportData, findings: Findings) -> Callable[..., str]:
             return _environment(custom).get_template(name).render(shared | variables)
 
     return fill
+
+
+def write_plain_html(name: str, **variables: Any) -> str:
+    """Fill a template that is about no one system, and so has none of a user's own words or templates."""
+    return _environment(None).get_template(name).render(variables, words=_words(None))
 
 
 def report_names(data: ReportData) -> Names:
