@@ -1,8 +1,8 @@
 """Benchmark how often and how soon the monitor alerts on simulated logs, beside a z-test and a 3σ band.
 
-    python benchmarks/drift.py [SCENARIO...] [--every week] [--seeds 200] [--first-seed 1000] [--cache DIR]
+    python benchmarks/drift.py [SCENARIO...] [--every week] [--seeds 200] [--first-seed 2000] [--cache DIR]
 
-The monitor was tuned on seeds under 100.
+No seed from 2000 up was seen while the monitor was tuned.
 """
 
 import argparse
@@ -54,7 +54,7 @@ def main() -> None:
     parser.add_argument("--every", choices=("day", "week", "month", "quarter"), default="month")
     parser.add_argument("--reports", action="store_true", help="also audit with the lottery and independent reports")
     parser.add_argument("--seeds", type=int, default=200, help="runs a scenario")
-    parser.add_argument("--first-seed", type=int, default=1000)
+    parser.add_argument("--first-seed", type=int, default=2000)
     parser.add_argument("--cache", type=Path, help="a folder that keeps the counts; empty it when their code changes")
     options = parser.parse_args()
     seeds = range(options.first_seed, options.first_seed + options.seeds)
