@@ -99,9 +99,8 @@ def _plan_scores(plan: CountPlan, settings: Settings, as_of: date) -> tuple[Band
     define_scores(plan, spec)
     if (bands := fixed_bands(spec)) is None:
         rows = _validate(_fetch(plan, ["validity"]), plan, settings, "decisions").accepted.drop_nulls("selected")
-        rows = rows.filter(
-            pl.col("decided_on") <= as_of if spec.dated else True, pl.col("n") > 0 if "n" in rows else True
-        )
+        rows = rows.filter(pl.col("decided_on") <= as_of) if spec.dated else rows
+        rows = rows.filter(pl.col("n") > 0) if settings.log.count else rows
 
         def cases_with(column: str) -> str:
             return plan.query.rows_with(set(rows.drop_nulls(column)["signature"]))

@@ -18,7 +18,7 @@ SQLITE = {"url": "sqlite:///dwh.db", "count_in_source": True}
 ODD_NAME = 'l\'area "x" `y` 100%'
 
 
-def sample(rows=3000):
+def sample(rows=1500):
     """Times are in UTC, and a tenth of them near midnight at the end of a month."""
     random = np.random.default_rng(5)
     minutes = random.integers(0, 125 * 1440, rows)

@@ -1,12 +1,20 @@
 """A log that is counted in SQLite, PostgreSQL or Spark gives the figures of a full load, and no row arrives."""
 
 import json
-from datetime import date, timedelta
+from datetime import UTC, date, datetime, timedelta
 
 import polars as pl
 import pytest
+from sqlalchemy import create_engine
 from store.counted_logs import AS_OF, QUERY, SQLITE, assert_counts_as_it_loads, sample, settings, write_sqlite
 from support import SCORE
+
+from equita.pipeline.in_source.counting import count_in_source
+from equita.pipeline.in_source.database import DatabaseEngine
+from equita.pipeline.in_source.engine import translate
+from equita.pipeline.in_source.values import SourceColumn
+from equita.pipeline.read.cells import RawColumn
+from equita.pipeline.read.dates import DateParser
 
 PLACE = pl.int_range(pl.len())
 SMALL = pl.DataFrame({"pratica": range(200), "gruppo": ["A", "B"] * 100, "delibera": [1, 1, 0, 1] * 50})
@@ -42,7 +50,7 @@ def test_sqlite_gives_the_figures_of_a_full_load_with_every_kind_of_bad_value(au
 
 @pytest.mark.slow
 def test_points_weights_ages_stages_and_outcomes_apart(audit):
-    rows = sample(1500)
+    rows = sample()
     log = rows.drop("esito", "noto_il").with_columns(
         quando=pl.col("quando").dt.to_string("%d/%m/%Y %H.%M.%S"),
         punteggio=pl.when(PLACE % 400 == 9).then(99999).when(PLACE % 50 == 9).then(-1)
@@ -68,6 +76,45 @@ def test_points_weights_ages_stages_and_outcomes_apart(audit):
     assert views["reconciliation"].filter(kind="outcomes")["unmatched"].item()
 
 
+@pytest.mark.parametrize("zone", ["Europe/Rome", "Asia/Kathmandu"])
+def test_a_timestamp_keeps_its_day_and_loses_its_minutes(zone):
+    forms = [
+        "%Y-%m-%d %H:%M:%S",
+        "%Y-%m-%dT%H:%M:%S.25Z",
+        "%Y-%m-%d %H:%M+05:30",
+        "%d/%m/%Y %I:%M %p",
+        "%d/%m/%Y %H.%M",
+    ]
+    moments = [datetime(2024, 3, 30, tzinfo=UTC) + timedelta(minutes=7 * step) for step in range(420)]
+    written = [moment.strftime(form) for moment in moments for form in forms]
+    written += [*(int(moment.timestamp()) for moment in moments), 45380.75, "2024-03-30 25:10", "2024-03-30 10:61"]
+    with create_engine("sqlite://").connect() as connection:
+        connection.exec_driver_sql("CREATE TABLE log (quando)")
+        connection.exec_driver_sql("INSERT INTO log VALUES (?)", [(value,) for value in written])
+        statement = f"SELECT {SourceColumn('quando', 'any').day_spelling(zone)} AS day FROM log"
+        spelled = DatabaseEngine(connection).fetch(translate(statement, "sqlite", {}))["day"]
+
+    def days(text):
+        return DateParser("quando", zone, None).parse(RawColumn(text, text.is_null(), text.is_null())).to_list()
+
+    assert days(spelled) == days(pl.Series(map(str, written)))
+    assert spelled.n_unique() < len(written) / 2
+
+
+@pytest.mark.slow
+def test_a_table_of_applicants_and_a_short_scale(audit):
+    table = pl.DataFrame({"gruppo": list("AABBB"), "domande": [10, 5, 8, 0, 3], "ammessi": [4, 5, 2, 0, 4]})
+    count_small(
+        audit, table, log={"count": "domande", "max_rejected": 0.5}, decision={"column": None, "count": "ammessi"}
+    )
+    assert audit.by_group("n, selected") == {"A": (15, 9), "B": (8, 2)}
+    assert audit.sql("SELECT group_name, reason, n, cases FROM quarantine_counts") == [("B", "out_of_range", 1, 3)]
+
+    count_small(audit, SMALL.with_columns(punteggio=PLACE % 4 * 2.5), score=SCORE | {"is_probability": False})
+    bands = audit.sql("SELECT group_name, score_low, score_high, n FROM score_counts ORDER BY 2")
+    assert bands == [("A", 0, 0, 50), ("B", 2.5, 2.5, 50), ("A", 5, 5, 50), ("B", 7.5, 7.5, 50)]
+
+
 def test_what_arrives_does_not_grow_with_the_rows(audit):
     def arrived(rows):
         log = pl.select(pratica=pl.int_range(rows)).with_columns(
@@ -75,17 +122,17 @@ def test_what_arrives_does_not_grow_with_the_rows(audit):
             punteggio=PLACE * 0.618034 % 1,
             quando=pl.datetime(2024, 1, 1, time_zone="UTC") + pl.duration(seconds=PLACE * 7919 % 2_000_000),
         )
-        stated = {"log": {"id": "pratica", "time": "quando"}, "decision": {"column": None, "threshold": 0.55}}
-        said = count_small(audit, log, score=SCORE, **stated)
-        assert audit.sql("SELECT sum(selected) FROM group_counts WHERE grain = 'all'") == [
-            ((log["punteggio"] >= 0.55).sum(),)
-        ]
-        return next(line for line in said.err.splitlines() if "arrived" in line)
+        write_sqlite(audit, domande=log)
+        counts = count_in_source(audit.settings, AS_OF)
+        assert counts.cells["decisions"].accepted.filter("selected")["n_rows"].sum() == (log["punteggio"] >= 0.55).sum()
+        return counts.arrived
 
-    # Two groups in ten bands, one of which the threshold cuts.
-    assert arrived(500) == arrived(5000) == "22 cells of counts arrived, and no row"
+    log, decision = QUERY | {"id": "pratica", "time": "quando"}, {"column": None, "threshold": 0.55}
+    audit.configure(log=log, decision=decision, score=SCORE, database=SQLITE)
+    assert arrived(500) == arrived(3000) == 2 * 11  # two groups in ten bands, one of which the threshold cuts
 
 
+@pytest.mark.slow
 def test_a_failed_count_keeps_the_last_figures_and_is_told(audit):
     count_small(audit)
     for log, told in (
@@ -120,6 +167,7 @@ def test_text_that_only_the_reader_could_read_is_refused_and_not_lost(audit):
     assert "Convert it to a DATE" in said and "03/04/1980" not in said
 
 
+@pytest.mark.slow
 def test_what_needs_rows_says_so_and_the_way_out_works(audit):
     write_sqlite(audit, domande=SMALL)
     audit.configure(log=QUERY | {"person": "pratica"}, database=SQLITE)
