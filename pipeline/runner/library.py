@@ -14,9 +14,10 @@ from equita.pipeline.runner.job import run_job
 from equita.pipeline.runner.result import Result
 from equita.pipeline.settings_file import load_settings, parse_settings, read_tables
 from equita.pipeline.store import load_frame, open_memory_store
+from equita.schemas.decision import Decision
 from equita.schemas.errors import InputRefused, UsageError
 from equita.schemas.periods import Period
-from equita.schemas.settings import Decision, Outcome, Policy, Settings, System
+from equita.schemas.settings import Outcome, Policy, Settings, System
 from equita.schemas.settings_table import WORDING, Table
 from equita.schemas.views.loading import RECONCILIATION
 from equita.schemas.views.view import Tables

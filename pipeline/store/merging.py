@@ -18,7 +18,7 @@ from equita.schemas.data_warnings import WarningKind
 from equita.schemas.quarantine import QuarantineReason
 from equita.schemas.rows import id_name
 from equita.schemas.settings import Settings
-from equita.schemas.spec import attribute_column
+from equita.schemas.spec import amount_column, attribute_column
 
 # A file is held back if more rows than both of these change a decision's date or group.
 _MAX_MOVED_ROWS = 20
@@ -135,7 +135,8 @@ def _reversed_sql(settings: Settings, load: Load) -> str:
     columns = value_columns(settings, load.kind)
     if load.kind != "decisions" or "decided_on" in columns:
         return "false"
-    return " OR ".join(f"new.{name} <> old.{name}" for name in ("selected", "n", "n_selected") if name in columns)
+    decided = ["selected"] if settings.has_decision else [amount_column(i) for i in range(len(settings.amounts))]
+    return " OR ".join(f"new.{name} <> old.{name}" for name in (*decided, "n", "n_selected") if name in columns)
 
 
 def _are_many(corrections: int, load: Load) -> bool:

@@ -117,6 +117,11 @@ class Finding:
         return "widens" if abs(final) > abs(model) else "narrows"
 
     @property
+    def corrects_model(self) -> bool:
+        """Whether people narrow the model's gap. The group is then the one that fares worse by the model."""
+        return self.override_gaps is not None and self.override_effect == "narrows"
+
+    @property
     def incidents(self) -> tuple[int, ...]:
         """The ids of the open incidents that it tells of."""
         return tuple(dict.fromkeys(each.incident.incident.id for each in (self, *self.related) if each.incident))

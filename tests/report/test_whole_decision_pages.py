@@ -42,6 +42,15 @@ def test_overrides_that_widen_the_gap_are_a_finding(audit):
     assert "metric_counts" not in tables
 
 
+def test_overrides_that_narrow_the_gap_blame_the_model(audit):
+    rows = ("A,1,1,500", "A,0,0,500", "B,1,1,300", "B,0,1,180", "B,0,0,520")
+    write(audit, "gruppo,modello,delibera,casi", *rows)
+    audit.configure(log=COUNTED, recommendation={"column": "modello"})
+    page = read(audit)
+    assert "riduce il divario: il gruppo «B» passa da 20,0 punti in meno a 2,0 punti in meno" in page.first
+    assert "Il divario supera" not in page.first and "Ci perde" not in page.section("opzioni")
+
+
 def test_a_funnel_names_the_stage_and_its_share_of_the_gap(audit):
     rows = ("F,0,,,500", "F,1,0,,400", "F,1,1,1,50", "F,1,1,0,50", "M,0,,,500", "M,1,0,,250", "M,1,1,1,125")
     write(audit, "gruppo,cv,prova,delibera,casi", *rows, "M,1,1,0,125")

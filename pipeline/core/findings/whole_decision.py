@@ -107,6 +107,8 @@ def metric_finding(data: SafeFigures, judged: MetricVerdict) -> Finding:
     rows = _rows(data.decisions.tables, judged.attribute, judged.metric)
     rates = {group: rate for group, row in rows.items() if (rate := _rate(row))}
     is_high_worse = (spec.amounts[subject].higher_is if kind == AMOUNT else spec.yes_is) == "adverse"
+    if replace(finding, rows=(rows[high], rows[low])).corrects_model:  # then it is the model that wrongs a group
+        is_high_worse = not is_high_worse
     group, reference = (high, low) if is_high_worse else (low, high)
     drawn = drawn_groups(data, judged.attribute, rates, group, reference)
     return replace(

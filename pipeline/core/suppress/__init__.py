@@ -37,6 +37,7 @@ _IF_ANY_ROW = (
     "loop_risk",
 )
 _OF_OUTCOMES: set[View[Any]] = {further.OVERRIDE_OUTCOMES, further.OVERRIDE_CRITERIA}
+_OF_DECISIONS: set[View[Any]] = {*further.VIEWS} - _OF_OUTCOMES
 
 
 def suppress(
@@ -68,7 +69,7 @@ def suppress(
     suppression.shown_as = names.withheld((*group, 0) for group in counts.references.items()) | suppression.shown_as
     figures = {each: period_figures(each, published, suppression, spec, rest) for each in {period, mature}}
     if mature != period:  # no view is given for both, or their difference would follow by subtraction
-        for each, views in ((period, _OF_OUTCOMES), (mature, set(further.VIEWS) - _OF_OUTCOMES)):
+        for each, views in ((period, _OF_OUTCOMES), (mature, _OF_DECISIONS)):
             figures[each] = replace(figures[each], tables=without_views(figures[each].tables, views))
     before = {each: previous_figures(each, published, suppression, spec) for each in {*preceded.values()} if history}
     previous = {each: before.get(preceded[each]) for each in preceded}

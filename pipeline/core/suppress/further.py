@@ -34,7 +34,8 @@ def metric_sizes(counts: Counts, hide_below: int) -> pl.DataFrame:
     """The rows of `metric_counts`, each with its people or, where they were not counted, its cases as `n`."""
     people = counts.person_sums.select(*GROUP_KEY, "segment", "metric", "people")
     rows = counts.metric_counts.join(people, people.columns[:-1], "left", nulls_equal=True, maintain_order="left")
-    size = pl.when(pl.col("people").is_null()).then("cases").otherwise(addable(*[pl.col("people")] * 2, hide_below))
+    counted = pl.col("people")  # any of whom may be in another cell too
+    size = pl.when(counted.is_null()).then("cases").otherwise(addable(counted, counted, hide_below))
     return rows.select(*_CELL, n=size.cast(pl.Float64))
 
 

@@ -136,7 +136,7 @@ def _further_restated(
             )
             for group in sorted((before | after).keys() - hidden.keys()):
                 if not isclose(old := before.get(group, 0), new := after.get(group, 0)):
-                    yield Restatement(period, *group, f"{metric}.{name}", old, new)
+                    yield Restatement(period, group[0], group[1], f"{metric}.{name}", old, new)
             for attribute in sorted(attributes):  # as sums, since a record keeps no rare name
                 pooled = (
                     fsum(v for g, v in side.items() if g in hidden and g[0] == attribute) for side in (before, after)
