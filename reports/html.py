@@ -49,19 +49,17 @@ def template_filler(data: ReportData, findings: Findings) -> Callable[..., str]:
         names = Names(data, words["names"])
         charts = Plots(findings, data.spec, words)
         own = {"version": data.version, "counts_sha256": data.counts_sha256, "record": data.record, "notes": data.notes}
-        shared = (
-            vars(findings)
-            | own
-            | {
-                "charts": charts,
-                "finding_charts": FindingPlots(findings.trend, data.spec.every, words),
-                "settings": settings,
-                "legal": legal,
-                "words": words,
-                "names": names,
-                "logo": logo,
-            }
-        )
+        shared = {
+            **vars(findings),
+            **own,
+            "charts": charts,
+            "finding_charts": FindingPlots(findings.trend, data.spec.every, words),
+            "settings": settings,
+            "legal": legal,
+            "words": words,
+            "names": names,
+            "logo": logo,
+        }
 
     def fill(name: str, **variables: Any) -> str:
         with _blaming(custom):
