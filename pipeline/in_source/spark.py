@@ -107,7 +107,8 @@ def _builder(spark: Spark, zone: str, scratch: str) -> Any:
         options |= _QUIET | {"spark.app.name": "equita"} | ({"spark.master": spark.master} if spark.master else {})
         if (spark.master or "").startswith("local"):  # it would make its warehouse in the working folder
             options |= _LOCAL | {"spark.sql.warehouse.dir": scratch}
-    return builder.config(map=options | {name: value.get_secret_value() for name, value in spark.options.items()})
+    stated = {name: value.get_secret_value() for name, value in spark.options.items()}
+    return builder.config(map={**options, **stated})
 
 
 @contextmanager
