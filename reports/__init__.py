@@ -27,4 +27,4 @@ def render(data: ReportData, findings: Findings) -> Rendered:
     html = write_screen_html(document, data, fill)
     with noting_missing_glyphs() as missing:
         pdf = None if obstacle else write_pdf(document, data.tables, data.as_of)
-    return Rendered(html.encode(), write_json(data, findings).encode(), pdf, obstacle, words_with(missing, html))
+    return Rendered(html.encode(), write_json(data, findings).encode(), pdf, obstacle, words_with(missing, document))

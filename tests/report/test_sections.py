@@ -55,7 +55,7 @@ def test_no_template_holds_a_word_that_is_forbidden():
         "criteria": CRITERIA,
         "metrics": METRICS,
         "alerts": Kind,
-        "checks": Check,
+        "checks": [*Check, "further_level", "further_drift"],
         "obstacles": Obstacle,
         "advice": Advice,
         "evidence": LoopSign,
