@@ -32,7 +32,7 @@ spark.stop()
 _ARRIVED = """
 import duckdb, json
 counted = "SELECT sum(n_rows), count(*) + (SELECT count(*) FROM counted_parts) FROM decisions"
-json.dump(duckdb.connect("out/store.duckdb", read_only=True).sql(counted).fetchone(), open("arrived.json", "w"))
+json.dump(duckdb.connect("out/store.duckdb", read_only=True).sql(counted).fetchall()[0], open("arrived.json", "w"))
 """
 
 

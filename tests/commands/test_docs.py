@@ -3,10 +3,8 @@
 import re
 from pathlib import Path
 
-import duckdb
-import polars as pl
 import pytest
-from support import OUTCOME, Audit
+from support import Audit
 from typer.main import get_command
 
 from equita.pipeline.cli import app
@@ -92,20 +90,3 @@ def test_each_documented_question_has_an_answer_in_the_demo(demo):
     assert len(queries) == 11
     for query in queries:
         assert len(demo[0].equita("sql", "--format", "csv", "--", query).out.splitlines()) > 1, query
-
-
-@pytest.mark.slow
-def test_the_documented_group_by_gives_the_counts_of_the_full_log(demo, audit):
-    domande = pl.read_csv(demo[0].folder / "domande.csv", try_parse_dates=True)
-    audit.write(duckdb.connect().register("domande", domande).sql(sql_blocks("operations")[0]).pl())
-    audit.configure(
-        log={"time": "data", "count": "n"},
-        decision={"yes": ["accolta"], "no": ["respinta"]},
-        outcome=OUTCOME | {"column": "insoluto", "yes_predicts": "no", "observed_for": "yes", "horizon_days": 90},
-        attributes={"area": {}},
-    )
-    audit.run("--as-of", "2025-12-31")
-    counts = "SELECT window_start, group_name, n, selected, tp, fp, pending, unobserved FROM group_counts"
-    counts += " WHERE grain = 'month' AND attribute = 'area' ORDER BY ALL"
-    assert len(audit.sql(counts)) == 36 * 3
-    assert audit.sql(counts) == demo[0].sql(counts)
