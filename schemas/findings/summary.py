@@ -1,4 +1,4 @@
-"""The types of what page one states."""
+"""The types of the chosen criterion's summary, which the annex opens with."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -40,7 +40,7 @@ class Totals(NamedTuple):
 @dataclass(frozen=True)
 class SummarySection:
     verdicts: tuple[CriterionResult, ...]  # the chosen criterion on each attribute, the worst first
-    lead: CriterionResult  # the first of them, which gives the headline
+    lead: CriterionResult  # the first of them
     lead_is_older: bool  # it is on an earlier period, since the report's own still awaits outcomes
     also_beyond: CriterionResult | None  # the next attribute beyond the tolerance
     selection: CriterionResult | None  # the selection rates, when the chosen criterion cannot be assessed

@@ -11,9 +11,8 @@ from equita.schemas.findings.remedies import RemediesSection
 from equita.schemas.findings.summary import SummarySection
 from equita.schemas.safe_figures import SafeFigures
 from equita.schemas.views.measures import ADJUSTED_GAPS, LOTTERY_ESTIMATES, AdjustedGap, LotteryEstimate
-from equita.schemas.vocabulary import METRICS, Verdict
+from equita.schemas.vocabulary import METRICS, WORST_FIRST, Verdict
 
-_WORST_FIRST = (Verdict.BEYOND, Verdict.INCONCLUSIVE, Verdict.NOT_ASSESSABLE, Verdict.WITHIN)
 _CAUTIONS_BESIDE_FINDINGS = 2  # those on the data always show
 _MIN_MONTHS = 2
 _COVERED_BY_ANY_FINDING = ("correct_gap", "correct_gaps", "take_note", "resolve_reservations", "other_criterion")
@@ -28,7 +27,7 @@ def find_board(
 ) -> BoardSection:
     main = ranked[:MAX_MAIN_FINDINGS]
     closest = next((result for result in (summary.lead, summary.selection) if result and result.pair), None)
-    chosen = {v: [r.attribute for r in summary.verdicts if r.verdict == v and _is_stated(r)] for v in _WORST_FIRST}
+    chosen = {v: [r.attribute for r in summary.verdicts if r.verdict == v and _is_stated(r)] for v in WORST_FIRST}
     covered = {*_COVERED_BY_ANY_FINDING, *(finding.kind for finding in main)} if main else set()
     request = (
         "resolve_reservations"
@@ -62,7 +61,7 @@ def _is_stated(result: CriterionResult) -> bool:
 
 def _at_its_worst(data: SafeFigures, result: CriterionResult) -> CriterionResult:
     results = (result, *(find_verdict(data, attribute, result.criterion) for attribute in data.spec.attributes))
-    return min(results, key=lambda each: _WORST_FIRST.index(each.verdict))
+    return min(results, key=lambda each: WORST_FIRST.index(each.verdict))
 
 
 def _with_evidence(data: SafeFigures, finding: Finding, remedies: RemediesSection) -> MainFinding:

@@ -5,9 +5,9 @@ from dataclasses import replace
 
 from equita.pipeline.core.findings.left_out import find_left_out
 from equita.pipeline.core.findings.pockets import find_pockets
-from equita.pipeline.core.findings.rate_findings import group_rates, rate_finding
+from equita.pipeline.core.findings.rate_findings import rate_finding
 from equita.pipeline.core.findings.undeclared import among_declared
-from equita.pipeline.core.findings.verdicts import figures_of_criterion, figures_of_metric, find_verdict
+from equita.pipeline.core.findings.verdicts import figures_of_criterion, figures_of_metric, find_verdict, group_rates
 from equita.pipeline.core.findings.whole_decision import further_gaps
 from equita.schemas.alerts import Kind
 from equita.schemas.findings.common import CriterionResult, GroupRate

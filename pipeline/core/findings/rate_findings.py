@@ -5,30 +5,14 @@ from typing import Any
 
 from equita.schemas.findings.common import CurvesByName, GroupRate, Point
 from equita.schemas.findings.ranked import Finding
-from equita.schemas.safe_figures import TREND_RATES, PeriodFigures, SafeFigures
+from equita.schemas.safe_figures import TREND_RATES, SafeFigures
 from equita.schemas.spec import Spec
-from equita.schemas.views.measures import CALIBRATION, GROUP_METRICS
 from equita.schemas.vocabulary import METRICS
 
 _OF_OUTCOMES = ("ppv", "base_rate", None)  # shares of positives; None is a score band's
 _MAX_BARS = 6
 _MAX_LINES = 3
 _MIN_WINDOWS = 3
-
-
-def group_rates(
-    figures: PeriodFigures, attribute: str, metric: str | None, score_low: float | None = None
-) -> dict[str, GroupRate]:
-    """Each group's rate on a metric or, with none, its outcome rate in the score band that starts at `score_low`."""
-    if metric:
-        rates = GROUP_METRICS.by_group(figures.tables, attribute=attribute, metric=metric)
-        return {
-            group: GroupRate(group, rate.numerator or 0, rate.denominator or 0, rate.value)
-            for group, rate in rates.items()
-            if rate.value is not None
-        }
-    bands = CALIBRATION.by_group(figures.tables, attribute=attribute, score_low=score_low)
-    return {group: GroupRate(group, b.n * b.outcome_rate, b.n, b.outcome_rate) for group, b in bands.items()}
 
 
 def rate_finding(

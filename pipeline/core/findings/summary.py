@@ -1,4 +1,4 @@
-"""Choose what page one states: the leading verdict, what qualifies it, and what the board is asked to do."""
+"""Sum up the chosen criterion: its worst verdict, what qualifies it, and what the board is asked to do."""
 
 from collections.abc import Mapping, Sequence
 
@@ -12,13 +12,12 @@ from equita.schemas.findings.summary import Doubt, FurtherRequest, MainRequest, 
 from equita.schemas.safe_figures import PeriodFigures, SafeFigures
 from equita.schemas.views import measures
 from equita.schemas.views.counts import GROUP_COUNTS
-from equita.schemas.vocabulary import CRITERIA, Reason, Role, Verdict
+from equita.schemas.vocabulary import CRITERIA, WORST_FIRST, Reason, Role, Verdict
 
 # The attribute of each finding beside the verdict, or None for one on the whole log.
 _Beside = Mapping[Reservation, Sequence[str | None]]
 
 _OF_FEW_MATCHES = (Reason.FEW_MATCHED, Reason.ONE_GROUP, Reason.TOO_FEW_CASES, Reason.HIDDEN_GROUPS)
-_WORST_FIRST = (Verdict.BEYOND, Verdict.INCONCLUSIVE, Verdict.NOT_ASSESSABLE, Verdict.WITHIN)
 _NEVER_MEASURABLE = (Reason.NO_SCORE, Reason.OUTCOMES_HIDDEN)  # waiting for outcomes would not help
 _REQUEST_BY_REASON: dict[str | None, MainRequest] = {
     **dict.fromkeys((Reason.NO_OUTCOME, *_NEVER_MEASURABLE), "collect_data"),
@@ -87,7 +86,7 @@ def find_summary(data: SafeFigures, alerts: AlertsSection, loads: LoadsSection, 
 
 def _rank(finding: CriterionResult) -> tuple[bool, bool, int, float]:
     """The worst first. An intersection leads only when it alone is beyond the tolerance."""
-    severity = _WORST_FIRST.index(finding.verdict)
+    severity = WORST_FIRST.index(finding.verdict)
     return finding.verdict != Verdict.BEYOND, finding.crossed, severity, -(finding.judged.gap or 0)
 
 

@@ -84,7 +84,7 @@ def _unassessable(figures: PeriodFigures, judged: CriterionVerdict, spec: Spec) 
 
 
 def _pair(figures: PeriodFigures, judged: CriterionVerdict, spec: Spec) -> DecidingPair | None:
-    rates = _rates(figures, judged) if judged.gap is not None else {}
+    rates = group_rates(figures, judged.attribute, judged.metric, judged.score_low) if judged.gap is not None else {}
     if judged.group_high not in rates or judged.group_low not in rates:
         return None
     high, low = rates[judged.group_high], rates[judged.group_low]
@@ -95,16 +95,18 @@ def _pair(figures: PeriodFigures, judged: CriterionVerdict, spec: Spec) -> Decid
     return DecidingPair(high, low, per, (int(rounded(high.value * per)), int(rounded(low.value * per))), failures)
 
 
-def _rates(figures: PeriodFigures, judged: CriterionVerdict) -> dict[str, GroupRate]:
-    """Each group's rate on the deciding metric, or in the deciding score band."""
-    if judged.metric:
-        rates = measures.GROUP_METRICS.by_group(figures.tables, attribute=judged.attribute, metric=judged.metric)
+def group_rates(
+    figures: PeriodFigures, attribute: str, metric: str | None, score_low: float | None = None
+) -> dict[str, GroupRate]:
+    """Each group's rate on a metric or, with none, its outcome rate in the score band that starts at `score_low`."""
+    if metric:
+        rates = measures.GROUP_METRICS.by_group(figures.tables, attribute=attribute, metric=metric)
         return {
             group: GroupRate(group, rate.numerator or 0, rate.denominator or 0, rate.value)
             for group, rate in rates.items()
             if rate.value is not None
         }
-    bands = measures.CALIBRATION.by_group(figures.tables, attribute=judged.attribute, score_low=judged.score_low)
+    bands = measures.CALIBRATION.by_group(figures.tables, attribute=attribute, score_low=score_low)
     return {group: GroupRate(group, b.n * b.outcome_rate, b.n, b.outcome_rate) for group, b in bands.items()}
 
 
