@@ -21,7 +21,7 @@ class LotterySection:
     def gap_without(self, attribute: str, metric: str | None, group: str | None, other: str | None) -> float | None:
         """`group` minus `other` without the lottery, if that differs from the gap as judged by a point or more."""
         rates = self.rates.get((attribute, metric or ""), {})
-        if not (group in rates and other in rates):
+        if group is None or other is None or not (group in rates and other in rates):
             return None
         judged, own = (first - second for first, second in zip(rates[group], rates[other], strict=True))
         return own if abs(own - judged) >= _NOTABLE_CHANGE else None

@@ -27,9 +27,9 @@ USUAL = (150, 30, 50, 170)
 @pytest.mark.parametrize(
     "reference, other, row",
     [
-        ((400, 0, 100, 0), USUAL, "B | −50,0 | non calcolabile | non calcolabile | – |"),
-        (USUAL, (400, 0, 100, 0), "B | +50,0 | non calcolabile | non calcolabile | – |"),
-        ((0, 100, 0, 400), USUAL, "B | +50,0 | −5,0 (−10) | non calcolabile | – |"),  # 30 of 200, against 20%
+        ((400, 0, 100, 0), USUAL, "«A» | 50,0 in meno | non calcolabile | non calcolabile | – |"),
+        (USUAL, (400, 0, 100, 0), "«A» | 50,0 in più | non calcolabile | non calcolabile | – |"),
+        ((0, 100, 0, 400), USUAL, "«A» | 50,0 in più | 5,0 in meno (10) | non calcolabile | – |"),  # 15% against 20%
     ],
 )
 def test_a_conflict_with_no_negatives_or_no_positives_is_not_worked_out(audit, reference, other, row):

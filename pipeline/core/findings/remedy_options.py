@@ -44,7 +44,7 @@ def choice_among(tried: list[RemedyEffects], criterion: str, spec: Spec) -> Reme
         "effective": effective,
         "unconfirmed": promising,
     }
-    outlook = next((outlook for outlook, holds in outlooks.items() if holds), "none_works")
+    outlook: RemedyOutlook = next((outlook for outlook, holds in outlooks.items() if holds), "none_works")
 
     def rank(remedy: RemedyEffects) -> tuple[object, ...]:
         """Those that close the gap, then those that seem to, then by the gap left; among equals, the least harm."""
