@@ -49,7 +49,7 @@ def test_no_template_holds_a_word_that_is_forbidden():
     "table, codes",
     {
         "verdicts": Verdict,
-        "headlines": Verdict,
+        "headlines": [*Verdict, "override"],
         "reasons": Reason,
         "short_reasons": Reason,
         "criteria": CRITERIA,
