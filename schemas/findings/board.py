@@ -15,7 +15,8 @@ from equita.schemas.vocabulary import Verdict
 Standing = Literal["beyond", "reserved", "within", "inconclusive", "not_assessable"]
 
 
-class Caution(NamedTuple):
+@dataclass(frozen=True)
+class Caution:
     """Something that qualifies page one, and is no finding."""
 
     kind: str  # a key of [cautions] in words.toml

@@ -32,7 +32,7 @@ def test_an_adverse_yes_counts_false_alarms(audit):
     page = read_cells(audit, UNEQUAL, decision=ADVERSE)
     assert "per la persona è sfavorevole" in page.overview
     assert (
-        f"«A», su 100 persone senza {PAID}, 30 hanno subito la decisione" in page.overview
+        f"«A», su 100 persone senza {PAID}, 30 hanno comunque subito" in page.overview
         and "600 su 2.000" in page.overview
     )
     assert "nel gruppo «A» i falsi allarmi sarebbero stati circa 400 in meno" in page.overview  # 600, less 10% of 2000
