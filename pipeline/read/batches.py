@@ -50,7 +50,7 @@ def validated_batches(source: CellSource, settings: Settings, kind: FileKind) ->
         rejections.add(rows, rejected.filter(pl.col("row") > source.repeated_rows), cells)
         if excluded.frame.height:
             excluded = replace(excluded, frame=excluded.frame.filter(~_repeats_header(excluded, wanted)))
-            filtered += int(excluded.weights.sum())
+            filtered += int(excluded.weights.filter(excluded.frame["row"] > source.repeated_rows).sum())
             rejected = pl.concat([rejected, _filtered_rows(excluded, filtered_parser, settings)]).sort("row")
         yield Batch(_cast_to(rows, accepted_columns), _without_tax_codes(rejected, settings), cells.progress)
     rejections.enforce()

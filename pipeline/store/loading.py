@@ -185,12 +185,13 @@ def _fetch(loader: BatchLoader, kind: FileKind, accepted: Collection[str]) -> Lo
         return _refuse(store, kind, name, None, refusal)
     except NothingNew as same:
         clear_refusal(store, name)
-        if name in accepted:
-            record_acceptance(store, same.sha256)
         message = _UNLOADED + name if same.was_unloaded else "it gave nothing new"
-        say(f"Skipped {name}: {message}")
-        return Load(kind, name, name, same.sha256, "skipped", message=message)
-    say(load.message)
+        load = Load(kind, name, name, same.sha256, "skipped", message=message)
+    if name in accepted:  # with a cursor, the fetch that left a warning is never the one at hand
+        warned = "SELECT sha256 FROM loads WHERE file = $name AND id IN (SELECT load_id FROM data_warnings)"
+        for (sha256,) in [(load.sha256,), *store.rows(warned, name=name)]:
+            record_acceptance(store, sha256)
+    say(f"Skipped {name}: {load.message}" if load.status == "skipped" else load.message)
     return load
 
 

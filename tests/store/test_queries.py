@@ -11,6 +11,7 @@ from support import OUTCOME
 
 from equita.pipeline.read.query.statements import bare_query
 from equita.pipeline.store import apply_retention, load_files, open_memory_store
+from equita.pipeline.store.data_warnings import standing_warnings
 from equita.pipeline.store.erasure import erase_people, lift_erasures
 from equita.pipeline.store.unloading import choose_loads, unload_loads
 from equita.schemas.errors import UsageError
@@ -107,6 +108,13 @@ def test_bad_rows_at_the_cursor_count_once_and_never_refuse_a_quiet_night(dwh):
     assert dwh.count("decisions", "quarantine", "loads") == [14, 4, 3]
 
 
+def test_a_quiet_night_whose_last_row_is_filtered_out_gives_no_warning(dwh):
+    dwh.add((1, "a", 1, 1), (2, "prova", 1, 2))
+    dwh.configure({"cursor": "agg", "skip": {"gruppo": ["prova"]}})
+    assert dwh.night() + dwh.night() == [("loaded", 2), ("loaded", 1)]
+    assert not standing_warnings(dwh.store)
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("cursor", ["agg", None])
 def test_after_random_nights_the_store_mirrors_the_table(dwh, cursor):
@@ -150,7 +158,9 @@ def test_a_changed_query_or_reading_fetches_all_again_and_drops_no_row_unasked(d
     dwh.configure({"cursor": "agg", "query": "SELECT * FROM domande WHERE id < 3"})
     dwh.night()
     assert dwh.rows == [("a", 1), ("b", 1)]
-    assert [warning.rows for warning in dwh.loads[0].warnings] == [1]
+    assert [warning.rows for _, warning in standing_warnings(dwh.store)] == [1]
+    dwh.night("log.query")
+    assert not standing_warnings(dwh.store)
     dwh.sql("DELETE FROM domande WHERE id = 1")
     dwh.configure({"cursor": "agg"}, decision={"yes": [0], "no": [1]})
     with pytest.raises(UsageError, match=r"no longer gives 1 .* --accept log\.query"):
