@@ -73,7 +73,7 @@ def _load_together(loader: BatchLoader, sources: list[Source]) -> list[Load]:
     cells, loads = JoinedFiles([source.path for source in sources]), []
 
     def split(joined: Load) -> None:
-        if cells.met_ambiguous or joined.duplicate or joined.corrections or joined.warnings:
+        if cells.met_ambiguous or joined.duplicate or joined.corrections or joined.warnings or warnings:
             raise NoShortcut
         for source in sources:
             source.check_unchanged()
@@ -82,7 +82,7 @@ def _load_together(loader: BatchLoader, sources: list[Source]) -> list[Load]:
         _check_each(store, settings, loads)
 
     try:
-        with task(f"Loading {len(sources):,} files"), store.transaction(), collecting_warnings():
+        with task(f"Loading {len(sources):,} files"), store.transaction(), collecting_warnings() as warnings:
             first = next_load_id(store)
             joined = Load(kind, sources[0].name, sources[0].name, None, id=first, series=first)
             loader.load(read_batches(cells, settings, kind), joined, after_merge=split)

@@ -1,5 +1,7 @@
 """Loading small files together leaves every table as loading them one by one does."""
 
+from zipfile import ZipFile
+
 import pytest
 from store.twins import Twins
 from support import SCORE
@@ -63,4 +65,12 @@ def test_unrelated_files_load_together_and_unload_alone(twins):
 )
 def test_files_that_bear_on_each_other_or_need_a_word_load_one_by_one(twins, third):
     twins.audit.write(HEADER + third, "log-3.csv")
+    assert not twins.night()
+
+
+@pytest.mark.slow
+def test_a_zip_still_tells_of_the_members_that_were_not_read(twins):
+    with ZipFile(twins.audit.folder / "log-3.zip", "w") as archive:
+        archive.writestr("log.csv", HEADER + rows(3))
+        archive.writestr("note.pdf", "%PDF-1.4")
     assert not twins.night()
