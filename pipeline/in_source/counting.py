@@ -33,6 +33,7 @@ class SourceCounts:
     scales: dict[str, Scale]
     sha256: str
     arrived: int  # cells
+    single: int  # those of them that stand for one row
 
 
 def count_in_source(settings: Settings, as_of: date) -> SourceCounts:
@@ -69,7 +70,8 @@ def _count(engine: Engine, settings: Settings, as_of: date) -> SourceCounts:
             by_kind[kind].warnings.append(
                 DataWarning(WarningKind.DAY_ORDER, days.order_warning, None, "log.time_format")
             )
-    return SourceCounts(by_kind, other_parts, bands, scales, _sha256(cells), cells.height)
+    single = cells.filter(n_rows=1).height
+    return SourceCounts(by_kind, other_parts, bands, scales, _sha256(cells), cells.height, single)
 
 
 def _fetch(plan: CountPlan, parts: list[str]) -> pl.DataFrame:

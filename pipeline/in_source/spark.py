@@ -7,6 +7,7 @@ import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from importlib import import_module
 from tempfile import TemporaryDirectory, TemporaryFile
 from typing import IO, Any
 from urllib.parse import unquote
@@ -37,15 +38,16 @@ _CAUSE_CHARACTERS = 400
 @contextmanager
 def open_spark(settings: Settings) -> Iterator[Engine]:
     """Yield an engine on a new session or, in a program that has one, on that, which is then left running."""
+    spark = settings.spark
+    assert spark
     try:
+        if spark.remote:
+            import_module("grpc")
         from pyspark.logger import PySparkLogger
         from pyspark.sql import SparkSession
     except ImportError:
-        raise UsageError(
-            "[spark] needs pyspark, and Java 17 or later. Install it: pip install 'equita[spark]'."
-        ) from None
-    spark = settings.spark
-    assert spark
+        needs = "pyspark with its extra connect" if spark.remote else "pyspark, and Java 17 or later"
+        raise UsageError(f"[spark] needs {needs}. Install it: pip install 'equita[spark]'.") from None
     with ExitStack() as opened, warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="pyspark")
         for logger in map(PySparkLogger.getLogger, _ERROR_LOGGERS):

@@ -83,13 +83,14 @@ class SourceColumn:
             values = sorted({value for code in codes if math.isfinite(value := _as_number(code))})
             return f"{self.number()} IN ({', '.join(map(float_sql, values))})" if values else None
         words = {re.sub(r"^(-?[0-9]+)[.,]0{1,2}$", r"\1", fold(code)) for code in codes if code}
+        words |= {code.strip().lower() for code in codes if not code.isascii()}  # `fold` makes ß into ss
         words |= {word + end for word in words if word.lstrip("-").isdigit() for end in (".0", ",0", ".00", ",00")}
         if not words:
             return None
         listed = f"lower({self.trimmed}) IN {texts_sql(words)}"
-        if all(word.isascii() and "'" not in word for word in words):
-            return listed
-        return f"({listed} OR {matches_sql(self.trimmed, '[^ -~]')})"  # engines differ in the case of such letters
+        if loose := "|".join(sorted(_loose_pattern(word) for word in words if not word.isascii() or "'" in word)):
+            return f"({listed} OR {matches_sql(f'lower({self.trimmed})', f'^({loose})$')})"
+        return listed
 
     def day_spelling(self, zone: str) -> str:
         """A date that is written as text or as a number, with no more of its time of day than can change its day."""
@@ -117,6 +118,12 @@ def _to_the_hour(text: str, hour_ends: str, by_quarter: bool) -> str:
     whole_hours = "" if by_quarter else f"WHEN NOT ({zone} LIKE '%30' OR {zone} LIKE '%45') THEN '00'"
     quarters = " ".join(f"WHEN {minutes} >= '{start}' THEN '{start}'" for start in (45, 30, 15))
     return f"substr({text}, 1, {hour_ends}) || CASE {whole_hours} {quarters} ELSE '00' END || {zone}"
+
+
+def _loose_pattern(word: str) -> str:
+    """A pattern for the word with any accents and signs: engines differ in their case, and files in their form."""
+    signs = re.sub(r"[^a-z0-9 \x80-\U0010ffff]", ".", word).replace("ss", "(ss|[^ -~])")
+    return re.sub(r"[^ -~]+", "([a-z]?[^ -~])+", signs)
 
 
 def _as_number(code: str) -> float:

@@ -57,7 +57,7 @@ def load_counts(store: Store, settings: Settings, as_of: date, accept: Sequence[
         raise InputRefused(f"{_LOG} was not counted: {str(refusal).removeprefix(f'{_LOG}: ')}{stand}") from None
     for load in loads:
         say(load.message)
-    say(f"{counts.arrived:,} cells of counts arrived, and no row")
+    say(f"{counts.arrived:,} cells of counts arrived, with no id; {counts.single:,} of them count a single row")
     scrub_if_requested(store, settings)
     return loads
 

@@ -1,6 +1,7 @@
 """A log that is counted in SQLite, PostgreSQL or Spark gives the figures of a full load, and no row arrives."""
 
 import json
+import sys
 from datetime import UTC, date, datetime, timedelta
 
 import polars as pl
@@ -130,6 +131,31 @@ def test_what_arrives_does_not_grow_with_the_rows(audit):
     log, decision = QUERY | {"id": "pratica", "time": "quando"}, {"column": None, "threshold": 0.55}
     audit.configure(log=log, decision=decision, score=SCORE, database=SQLITE)
     assert arrived(500) == arrived(3000) == 2 * 11  # two groups in ten bands, one of which the threshold cuts
+
+
+def test_a_filter_on_names_finds_each_spelling_and_lets_no_other_name_out(audit):
+    listed = ["WEIß", "Weiss", "SOCIETÀ (prova)", "societa\u0300 (prova)", "D’Angelo"]
+    write_sqlite(audit, domande=SMALL.head(8).with_columns(nome=pl.Series([*listed, "Nicolò", "Müller", "Rossi"])))
+    audit.configure(log=QUERY | {"skip": {"nome": ["Weiß", "Società (prova)", "d'Angelo"]}}, database=SQLITE)
+    counts = count_in_source(audit.settings, AS_OF)
+    accepted = counts.cells["decisions"].accepted
+    assert accepted["n_rows"].sum() == 3
+    assert not accepted["signature"].str.contains("Nicolò|Müller").any()
+    assert (counts.arrived, counts.single) == (7, 6)
+
+
+@pytest.mark.slow
+def test_a_log_of_amounts_alone(audit):
+    log, stated = sample(400), settings(policy={"criterion": None, "tolerance": None})
+    write_sqlite(audit, domande=log)
+    stated = {name: table for name, table in stated.items() if name not in ("score", "outcome")} | {"decision": None}
+    assert len(assert_counts_as_it_loads(audit, log, stated, {"log": QUERY, "database": SQLITE})["amount_gaps"])
+
+
+def test_spark_connect_without_its_libraries_names_the_extra(audit, monkeypatch):
+    monkeypatch.setitem(sys.modules, "grpc", None)
+    audit.configure(log=QUERY, spark={"remote": "sc://"})
+    assert "extra connect. Install it: pip install 'equita[spark]'" in audit.run(code=2)
 
 
 @pytest.mark.slow
