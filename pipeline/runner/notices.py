@@ -120,7 +120,9 @@ def _refusals(outbox: Outbox, settings: Settings, summary: RunSummary) -> Iterat
         names = [PurePath(keys[key]).name for key in new]
         listed = ", ".join(names[:5]) + (f" and {len(names) - 5} more" if names[5:] else "")
         line = f"The run as of {summary.as_of} refused {listed}, whose rows are not in the figures."
-        yield _notice(settings, new[0], "files were refused" if names[1:] else "a file was refused", line, _SEE_WHY)
+        what = "load" if settings.database else "file"
+        title = f"{what}s were refused" if names[1:] else f"a {what} was refused"
+        yield _notice(settings, new[0], title, line, _SEE_WHY)
     yield from (Notice(key=key, sent=True) for key in keys)
 
 

@@ -7,6 +7,7 @@ import sys
 from contextlib import closing
 
 import pytest
+from report.reading import read
 from support import OUTCOME
 
 from equita.pipeline.read.query.statements import bare_query
@@ -250,6 +251,18 @@ def test_a_dry_run_moves_no_cursor_and_a_run_publishes(dwh, audit):
     assert "Would load log.query: 2 rows" in audit.run("--dry-run")
     assert "Loaded log.query: 2 rows" in audit.run()
     assert audit.by_group("n, selected") == {"a": (2, 1)}
+
+
+@pytest.mark.slow
+def test_the_report_calls_no_query_a_file(dwh, audit):
+    dwh.add(*((i, "ab"[i % 2], i % 3 % 2, 1) for i in range(100)))
+    dwh.configure()
+    audit.run()
+    dwh.sql("DELETE FROM domande")
+    page = read(audit, code=3)
+    assert "caricamenti in attesa di conferma (1)" in page.first
+    assert "1 caricamento è in attesa" in page.overview
+    assert "file" not in page.section("righe").lower()
 
 
 @pytest.mark.parametrize(
