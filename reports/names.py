@@ -75,7 +75,9 @@ class Names:
     def _pool(self, pool: Pool) -> str:
         if not pool.members or len(pool.members) + bool(pool.unnamed) > _MAX_MEMBERS_NAMED:
             return self._patterns["large_pool"].format(count=len(pool.members) + pool.unnamed)
-        *others, last = [*(self.member(pool.attribute, member) for member in pool.members), *self.unnamed(pool)]
+        inner = [name for name in pool.members if pool.metric and (pool.attribute, name) in self._pools]
+        named = [self.member(pool.attribute, member) for member in pool.members if member not in inner]
+        *others, last = [*named, *(self._patterns["inner_pool"] for _ in inner), *self.unnamed(pool)]
         return self._patterns["pool"].format(others=", ".join(others), last=last)
 
     def _bands(self, attribute: Attribute) -> dict[str, str]:

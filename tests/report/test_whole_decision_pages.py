@@ -42,6 +42,7 @@ def test_overrides_that_widen_the_gap_are_a_finding(audit):
     assert "metric_counts" not in tables
 
 
+@pytest.mark.slow
 def test_overrides_that_narrow_the_gap_blame_the_model(audit):
     rows = ("A,1,1,500", "A,0,0,500", "B,1,1,300", "B,0,1,180", "B,0,0,520")
     write(audit, "gruppo,modello,delibera,casi", *rows)
@@ -76,7 +77,7 @@ def prices(cases=3000):
     )
 
 
-@pytest.mark.parametrize("compare", ["all", "within_segments"])
+@pytest.mark.parametrize("compare", [pytest.param("all", marks=pytest.mark.slow), "within_segments"])
 def test_a_log_of_amounts_alone_tells_of_no_yes_or_no(audit, compare):
     audit.write(rows := prices())
     audit.configure(**ALONE, log={"segment": "prodotto"}, amounts={"premio": PRICE | {"compare": compare}})
@@ -118,6 +119,7 @@ def test_a_few_amounts_in_a_large_group_cannot_be_worked_out(audit):
     assert "D" in page.data.tables["group_counts"]["group_name"]  # its decisions are still shown
 
 
+@pytest.mark.slow
 def test_a_drift_in_an_amount_is_worded_in_its_unit(audit):
     rng, day = np.random.default_rng(5), np.repeat(np.arange(0, 720, 3), 20)
     is_b = rng.random(len(day)) < 0.5
