@@ -92,7 +92,7 @@ class Spark(Table):
         """TOML reads `spark.ui.enabled = false`, with no quotes, as tables within tables."""
         if not isinstance(stated, dict):
             return stated
-        flat = {}
+        flat: dict[str, Any] = {}
         for key, value in stated.items():
             inner = cls._dotted_keys(value)
             flat |= {f"{key}.{rest}": v for rest, v in inner.items()} if isinstance(inner, dict) else {key: inner}

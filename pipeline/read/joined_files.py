@@ -52,7 +52,7 @@ class JoinedFiles(CellSource):
             text.str.contains(ROUNDED_ID).any() for text in frame.select("^text:.*$")
         ):
             raise InputRefused("they must be read one by one.")
-        positions = pl.Series(np.repeat(*zip(*((at, cells.frame.height) for at, cells in batches), strict=True)))
+        positions = pl.Series(np.repeat([at for at, _ in batches], [cells.frame.height for _, cells in batches]))
         return replace(
             batches[0][1],
             frame=frame.with_columns(row=frame["row"] + positions * MEMBER_ROWS),

@@ -70,7 +70,7 @@ def _load_run(loader: BatchLoader, waiting: list[Source], load_one: Callable[[So
 def _load_together(loader: BatchLoader, sources: list[Source]) -> list[Load]:
     """Return the files' loads, or none if they must be loaded one by one."""
     store, settings, kind = loader.store, loader.settings, sources[0].kind
-    cells, loads = JoinedFiles([source.path for source in sources]), []
+    cells, loads = JoinedFiles([source.path for source in sources]), list[Load]()
 
     def split(joined: Load) -> None:
         if cells.met_ambiguous or joined.duplicate or joined.corrections or joined.warnings or warnings:
@@ -150,8 +150,8 @@ def _check_each(store: Store, settings: Settings, loads: list[Load]) -> None:
         if load.quarantined > allowed * (load.received - load.filtered) or load.filtered == load.received > 0:
             raise NoShortcut
     if not settings.log.id:
-        spans = [(load.first_day, load.last_day) for load in loads if load.received]
-        if not all(first for first, _ in spans):
+        spans = [(load.first_day, load.last_day) for load in loads if load.first_day and load.last_day]
+        if any(load.received and not load.first_day for load in loads):
             raise NoShortcut
         spans += store.rows(
             "SELECT first_day, last_day FROM loads WHERE status = 'loaded' AND last_day >= $first",
