@@ -37,8 +37,8 @@ class Names:
 
     @property
     def cases_are_people(self) -> bool:
-        """False if people come back, or the settings call the cases something else."""
-        return not self._settings.log.person and fold(self._settings.report.cases or "persone") == "persone"
+        """Whether the settings call the cases people, and none of them comes back."""
+        return not self._settings.log.person and fold(self._settings.report.cases or "") == "persone"
 
     def dimension(self, column: str) -> str:
         """The name of a column by which gaps are broken down."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import date
+from typing import Any
 
 from markupsafe import Markup
 
@@ -16,9 +17,11 @@ _FINDINGS_ON_TWO_PAGES = 24
 def render_overview(systems: Sequence[SystemOverview], today: date) -> tuple[bytes, bytes | None, str | None]:
     """Return the HTML, and the PDF or why there is none. The more systems there are, the fewer findings each gets."""
     most = min(max(_FINDINGS_ON_TWO_PAGES // len(systems), 1), MAX_MAIN_FINDINGS)
+    shared: dict[str, Any] = {"most": most, "today": today}
     blocks = [
-        each.report and Markup(write_html(*each.report, "overview/system.html.j2", most=most)) for each in systems
+        each.report and Markup(write_html(*each.report, "overview/system.html.j2", incidents=each.incidents, **shared))
+        for each in systems
     ]
-    html = write_plain_html("overview/document.html.j2", systems=systems, blocks=blocks, today=today)
+    html = write_plain_html("overview/document.html.j2", systems=systems, blocks=blocks, **shared)
     obstacle = why_no_pdf()
     return html.encode(), None if obstacle else write_pdf(html, {}, today), obstacle

@@ -6,10 +6,11 @@ from typing import Literal
 from equita.schemas.findings import Findings
 from equita.schemas.report_data import ReportData
 from equita.schemas.settings import Settings
+from equita.schemas.views.causes import Incident
 
 # Each is a key of [overview] in words.toml.
 Missing = Literal["never_run", "settings_changed", "unreadable", "no_decisions"]
-Stale = Literal["not_run_lately", "last_run_failed", "no_recent_decisions"]
+Stale = Literal["not_run_lately", "future", "last_run_failed", "no_recent_decisions"]
 
 
 @dataclass(frozen=True)
@@ -18,3 +19,4 @@ class SystemOverview:
     report: tuple[ReportData, Findings] | None = None
     missing: Missing | None = None  # why there is no report
     stale: tuple[Stale, ...] = ()  # why its figures may not be today's
+    incidents: tuple[Incident, ...] = ()  # all that are open, whatever their period

@@ -10,7 +10,9 @@ def finding_in_words(finding: Mapping[str, Any]) -> str:
     kind = finding["criterion"] if finding["kind"] == "criterion" else _KINDS.get(finding["kind"], finding["kind"])
     period = "the whole log" if finding["period"] == "all" else finding["period"]
     where = f", where {finding['dimension']} is {finding['level']}" if finding["level"] else ""
+    ratio = finding.get("deciding_ratio")
     notes = [
+        None if ratio is None else f"decided by the ratio of the rates, {ratio:.3f}, which is under policy.min_ratio",
         finding["movement"],
         "only because of the undeclared" if finding["undeclared_only"] else None,
         f"incident {finding['incident']}" if finding["incident"] else None,

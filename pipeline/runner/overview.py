@@ -1,7 +1,8 @@
 """`equita overview`: one document on several systems, from the findings of each one's report."""
 
 from collections.abc import Iterator, Sequence
-from datetime import timedelta
+from dataclasses import replace
+from datetime import date, timedelta
 from pathlib import Path
 
 from equita.pipeline.core.findings import find_all
@@ -13,18 +14,21 @@ from equita.pipeline.runner.summary import read_summary
 from equita.pipeline.runner.upgrade import republished_after
 from equita.pipeline.settings_file import load_settings
 from equita.reports.overview import render_overview
+from equita.schemas.alerts import Kind, Status
 from equita.schemas.counts import rows_in_windows
 from equita.schemas.errors import EquitaError, UsageError
 from equita.schemas.overview import Missing, Stale, SystemOverview
 from equita.schemas.periods import Period, window_start
 from equita.schemas.report_data import ReportData
 from equita.schemas.settings import Settings
+from equita.schemas.views.causes import INCIDENTS, Incident
 from equita.schemas.views.view import Tables
 
 # A system that nobody can vouch for comes before one that is only in doubt.
 _WORST_FIRST = ("beyond", "unknown", "reserved", "inconclusive", "not_assessable", "within")
 _STALE = {
     "not_run_lately": "its figures are older than --stale-after allows",
+    "future": "its figures are as of a day that has not come",
     "last_run_failed": "its last run published nothing",
     "no_recent_decisions": "it has no decision in the last complete quarter",
 }
@@ -49,19 +53,21 @@ def write_overview(files: Sequence[Path], folder: Path, period: Period | None, s
 
 def _overview_of(settings: Settings, period: Period | None, stale_after: int) -> SystemOverview:
     missing: Missing = "unreadable" if settings.metrics_path.exists() else "never_run"
+    incidents: tuple[Incident, ...] = ()
     try:
         published = _published(settings)
+        incidents = _open_incidents(published, settings.today())
         missing = "settings_changed"
         current_run(published["runs"], settings)
         missing = "unreadable" if _has_decisions(published, period) else "no_decisions"
         data = report_data_of(settings, period, published=published)
     except EquitaError as error:
         warn(f"{settings.system.name} is listed with no figures: {error}")
-        return SystemOverview(settings, missing=missing)
+        return SystemOverview(settings, missing=missing, incidents=incidents)
     stale = tuple(_staleness(data, period, stale_after))
     for reason in stale:
         warn(f"{settings.system.name} is listed as stale: {_STALE[reason]}. See: equita status -c {settings.file}")
-    return SystemOverview(settings, (data, find_all(data)), stale=stale)
+    return SystemOverview(settings, (data, find_all(data)), stale=stale, incidents=incidents)
 
 
 def _published(settings: Settings) -> Tables:
@@ -73,6 +79,13 @@ def _published(settings: Settings) -> Tables:
         return read_published(settings)
 
 
+def _open_incidents(published: Tables, today: date) -> tuple[Incident, ...]:
+    """The overdue first, then the gravest. They lose their group, which may be a small one."""
+    kinds = (Kind.FEEDBACK_LOOP, Kind.DRIFT, Kind.LEVEL, Kind.NO_DATA, Kind.DATA_QUALITY)
+    found = (replace(row, group_name=None, cause=None) for row in INCIDENTS.rows(published, status=Status.OPEN))
+    return tuple(sorted(found, key=lambda row: ((row.due_on or today) >= today, kinds.index(row.kind), row.id)))
+
+
 def _has_decisions(published: Tables, period: Period | None) -> bool:
     return rows_in_windows(published["group_counts"], period or Period()).height > 0
 
@@ -80,17 +93,22 @@ def _has_decisions(published: Tables, period: Period | None) -> bool:
 def _staleness(data: ReportData, period: Period | None, stale_after: int) -> Iterator[Stale]:
     if (data.settings.today() - data.as_of).days > stale_after:
         yield "not_run_lately"
+    if data.as_of > data.settings.today():
+        yield "future"
     if (last := read_summary(data.settings)) and not last.published:
         yield "last_run_failed"
     last_quarter = window_start(window_start(data.as_of + timedelta(1), "quarter") - timedelta(1), "quarter")
-    if period is None and data.days and data.days[1] < last_quarter:
+    if not (period and period.start) and data.days and data.days[1] < last_quarter:
         yield "no_recent_decisions"
 
 
 def _seriousness(system: SystemOverview) -> tuple[int, int, float]:
-    """By standing, then as findings are ranked: by the first one's rank and the cases that it concerns."""
+    """By standing, then as findings are ranked: by the first one's rank and the cases that it concerns.
+
+    Among systems with no finding and the same standing, more open incidents come first.
+    """
     findings = system.report[1] if system.report else None
     if findings and findings.ranked:
         return 0, findings.ranked[0].rank, -(findings.ranked[0].cases or 0)
     known = findings and (findings.board.standing == "beyond" or not system.stale)
-    return _WORST_FIRST.index(findings.board.standing if findings and known else "unknown"), 9, 0
+    return _WORST_FIRST.index(findings.board.standing if findings and known else "unknown"), 9, -len(system.incidents)

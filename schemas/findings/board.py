@@ -24,6 +24,7 @@ class Caution:
     count: int | None = None  # of files, rows or incidents
     attributes: tuple[str, ...] = ()
     group: GroupRow | None = None  # the one most concerned
+    finding: Finding | None = None  # the pair of rates that it is about
 
 
 class MainFinding(NamedTuple):

@@ -18,6 +18,10 @@ class LotterySection:
     # By attribute and criterion, where hidden outcomes leave no verdict: the lowest and the highest estimate.
     estimates: Mapping[tuple[str, str], tuple[LotteryEstimate, LotteryEstimate]] = field(default_factory=dict)
 
+    def estimated_gap(self, attribute: str, criterion: str) -> float | None:
+        ends = self.estimates.get((attribute, criterion))
+        return (ends[1].value or 0) - (ends[0].value or 0) if ends else None
+
     def gap_without(self, attribute: str, metric: str | None, group: str | None, other: str | None) -> float | None:
         """`group` minus `other` without the lottery, if that differs from the gap as judged by a point or more."""
         rates = self.rates.get((attribute, metric or ""), {})

@@ -13,6 +13,7 @@ from equita.schemas.views.monitoring import Alert
 from equita.schemas.views.whole_decision import AmountGap, Override, StageGap
 
 MAX_MAIN_FINDINGS = 3  # those that page one states, and the board gets evidence and options for
+_TENTHS_FROM = 2  # points: beside a narrower gap, rates that do not subtract to it look wrong
 _WHOLE_FROM = 8  # points: a narrower gap would be blurred by rounding
 
 
@@ -72,20 +73,30 @@ class Finding:
         if not self.rates:
             return 0
         first, second = (100 * rate.value for rate in self.rates)
+        gap = abs(first - second)
+        if gap < _TENTHS_FROM and abs(rounded(first, 1) - rounded(second, 1)) != rounded(gap, 1):
+            return 2
         limit = rounded(100 * self.tolerance, 9)
-        agrees = (abs(rounded(first) - rounded(second)) > limit) == (rounded(abs(first - second), 9) > limit)
-        return 0 if agrees and abs(first - second) >= _WHOLE_FROM else 1
+        agrees = (abs(rounded(first) - rounded(second)) > limit) == (rounded(gap, 9) > limit)
+        return 0 if agrees and gap >= _WHOLE_FROM else 1
 
     @property
     def countable(self) -> bool:
-        """Whether the gap comes to cases enough for a plural."""
-        return self.unit is None and self.cases is not None and rounded(self.cases) > 1
+        """Whether the gap comes to cases enough for a plural. Calibration's is no count of anyone's decisions."""
+        return (
+            self.unit is None and self.criterion != "calibration" and self.cases is not None and rounded(self.cases) > 1
+        )
 
     @property
     def ratio(self) -> float | None:
         """The lower rate over the higher, if it is under `min_ratio`."""
         low, high = sorted(rate.value for rate in self.rates) if self.rates else (0, 0)
         return low / high if self.min_ratio and low < self.min_ratio * high else None
+
+    @property
+    def on_ratio(self) -> bool:
+        """Whether the ratio is under its minimum while the gap in points is not clearly beyond the tolerance."""
+        return self.ratio is not None and min(map(abs, self.interval or (self.gap or 0,))) <= self.tolerance
 
     @property
     def gap_before(self) -> float | None:
@@ -146,6 +157,7 @@ class Finding:
             ),
             **dict(zip(("ci_low", "ci_high"), self.interval or (None, None), strict=True)),
             **(self.level._asdict() if self.level else dict.fromkeys(Level._fields)),
+            "deciding_ratio": self.ratio if self.on_ratio else None,
             "undeclared_only": self.declared is not None,
             "declared_gap": self.declared.judged.gap if self.declared else None,
             "incident": self.incident.incident.id if self.incident else None,

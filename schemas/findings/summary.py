@@ -23,7 +23,7 @@ MainRequest = Literal[
     "repeat",
 ]
 FurtherRequest = Literal[
-    "small_group", "vanished", "other_criterion", Reservation, "loop", "training", "alerts", "overdue", "excluded_data"
+    "small_group", "vanished", Reservation, "loop", "training", "alerts", "overdue", "excluded_data"
 ]
 
 
@@ -42,12 +42,10 @@ class SummarySection:
     verdicts: tuple[CriterionResult, ...]  # the chosen criterion on each attribute, the worst first
     lead: CriterionResult  # the first of them
     lead_is_older: bool  # it is on an earlier period, since the report's own still awaits outcomes
-    also_beyond: CriterionResult | None  # the next attribute beyond the tolerance
     selection: CriterionResult | None  # the selection rates, when the chosen criterion cannot be assessed
     sacrificed: tuple[CriterionResult, ...]  # on the lead's attribute
     conflict: Conflict  # likewise
     detection_check: DetectionCheck | None  # likewise
-    other_criterion: CriterionResult | None  # a gap that the chosen criterion's verdict must not hide
     # These three qualify a headline that is within the tolerance.
     same_decision: YesNo | None  # everyone got this one
     doubts: Mapping[Doubt, list[str]]  # with the other attributes that each concerns

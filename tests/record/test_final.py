@@ -158,7 +158,7 @@ def test_error_rates_come_from_the_latest_mature_quarter(audit):
     data = report_data_of(audit.settings, None)
     assert (data.decisions.period.name, data.outcomes.period.name) == ("2025-Q2", "2025-Q1")
     states = dict(data.trend_windows.select(data.trend_windows["window_start"].dt.month(), "state").rows())
-    assert [states[month] for month in (2, 3, 5, 9)] == ["mature", "empty", "immature", "open"]
+    assert [states[month] for month in (2, 3, 5)] == ["mature", "empty", "immature"] and max(states) == 6
 
 
 def test_every_change_of_a_rule_since_a_released_record_is_listed(audit):

@@ -46,6 +46,21 @@ def test_systems_come_most_serious_first_and_none_passes_for_sound_without_figur
     assert len(PdfReader(audit.folder / "insieme/panoramica.pdf").pages) == 1
 
 
+def test_no_open_incident_is_lost_and_a_due_date_is_held_against_today(audit):
+    rows = [f"2020-{month:02}-10,{group},1,{yes}\n2020-{month:02}-10,{group},0,{1000 - yes}\n"
+            for month in range(1, 7) for group, yes in (("F", 500 if month < 4 else 100), ("M", 500))]  # fmt: skip
+    audit.write("giorno,gruppo,delibera,n\n" + "".join(rows))
+    audit.configure(log={"count": "n", "time": "giorno"})
+    audit.run("--as-of", "2020-06-30")
+    (first,), *_ = numbers = audit.sql("SELECT id FROM incidents WHERE status = 'open'")
+    audit.equita("incidents", "assign", first, "--owner", "Rischi", "--due", "2020-09-30")
+    for period, words in (("2020-Q1", "Nessun rilievo"), ("2019-Q1", "Cifre mancanti")):
+        audit.equita("overview", "equita.toml", "--out", "insieme", "--period", period)
+        page = (audit.folder / "insieme/panoramica.html").read_text().replace("\xa0", " ")
+        assert words in page and "Rischi, termine scaduto il 30 settembre 2020" in page
+        assert all(f"n.&nbsp;{number}," in page for (number,) in numbers)
+
+
 def test_a_wrong_path_is_refused(audit):
     assert "does not exist" in audit.equita("overview", "altro.toml", "--out", "insieme", code=2)
     assert not (audit.folder / "insieme").exists()

@@ -8,15 +8,17 @@ from datetime import date
 
 import pytest
 from pypdf import PdfReader
-from report.reading import MOVED, Page, read, with_alerts
+from report.reading import MOVED, Page, read, read_cells, with_alerts
 from support import OUTCOME, Audit
 
+from equita.pipeline.runner.finding_text import finding_in_words
 from equita.pipeline.runner.reporting import report_data_of
 from equita.reports.json_file import write_json
 from equita.reports.pdf import write_pdf
 from equita.schemas.report_data import PolicyChange, ReportHistory
 from equita.schemas.views import PUBLISHED
 
+LOW_RATES = {"A": (150, 150, 100, 9600), "B": (50, 50, 33, 9867)}
 PHRASES = {"cases": "domande", "yeses": "domande accolte", "gets_yes": "ottiene il fido", "has_outcome": "paga le rate"}
 
 
@@ -100,6 +102,26 @@ def test_a_gap_that_only_the_undeclared_make_says_so(audit, men, pair, alone):
     page = read(audit)
     assert page.findings.ranked[0].group == pair
     assert ("tra i gruppi dichiarati il divario è di 1,0 punti (entro la tolleranza)" in page.first) == alone
+
+
+def test_a_finding_that_the_ratio_alone_makes_says_so_everywhere(audit):
+    page = read_cells(audit, LOW_RATES, "demographic_parity", policy={"min_ratio": 0.8})
+    assert "Il rapporto tra le quote è sotto il minimo" in page.first and "punti" not in page.first
+    assert all("è il 33% dell’altra" in page.section(name) for name in ("sintesi", "rilievo-1"))
+    assert "decide il rapporto: 33%" in page.overview
+    assert "decided by the ratio of the rates, 0.333" in finding_in_words(page.findings.ranked[0].as_json())
+
+
+def test_a_low_ratio_with_no_minimum_is_a_caution_that_names_the_groups(audit):
+    page = read_cells(audit, LOW_RATES, "demographic_parity")
+    assert re.search("più alta dell’altra. Il gruppo «B» .* del gruppo «A»: 1,0% contro 3,0%", page.first)
+
+
+def test_adverse_yeses_that_fail_more_often_are_counted_as_false_alarms(audit):
+    cells = {"A": (1200, 800, 500, 2500), "B": (800, 1200, 500, 2500)}
+    page = read_cells(audit, cells, "predictive_parity", decision={"yes_is": "adverse"})
+    assert "400\nfalsi allarmi in più per «B» (2.000 casi)" in page.first and "che pesa su «B»" in page.first
+    assert "su 100 casi" in page.overview
 
 
 @pytest.mark.slow

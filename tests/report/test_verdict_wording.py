@@ -17,7 +17,7 @@ PAID = "l’esito «rate pagate per un anno»"
 def test_a_favourable_yes_counts_those_wrongly_refused(audit):
     page = read_cells(audit, UNEQUAL)
     assert "per la persona è favorevole" in page.overview and "Il divario supera la tolleranza." in page.overview
-    assert f"Nel gruppo «A», su 100 persone con {PAID}, 70 hanno ricevuto un sì; nel gruppo «B», 50." in page.overview
+    assert f"Nel gruppo «A», su 100 casi con {PAID}, 70 hanno ricevuto un sì; nel gruppo «B», 50." in page.overview
     assert (
         "nel gruppo «B» i sì confermati dall’esito sarebbero stati circa 200 in più" in page.overview
     )  # 70% of 1000, less 500
@@ -31,10 +31,7 @@ def test_a_favourable_yes_counts_those_wrongly_refused(audit):
 def test_an_adverse_yes_counts_false_alarms(audit):
     page = read_cells(audit, UNEQUAL, decision=ADVERSE)
     assert "per la persona è sfavorevole" in page.overview
-    assert (
-        f"«A», su 100 persone senza {PAID}, 30 hanno comunque subito" in page.overview
-        and "600 su 2.000" in page.overview
-    )
+    assert f"«A», su 100 casi senza {PAID}, 30 hanno comunque subito" in page.overview and "600 su 2.000" in page.first
     assert "nel gruppo «A» i falsi allarmi sarebbero stati circa 400 in meno" in page.overview  # 600, less 10% of 2000
     assert f"Tra chi poi non ha {PAID}, il gruppo «A» riceve la decisione «segnalato» più spesso" in page.first
     assert "400\ndecisioni «segnalato» in più per «A» (2.000 casi)" in page.first
@@ -43,7 +40,7 @@ def test_an_adverse_yes_counts_false_alarms(audit):
 def test_where_yes_bets_on_no_outcome_the_positives_are_those_without_it(audit):
     defaults = OUTCOME | {"meaning": "insolvenza", "yes_predicts": "no"}
     page = read_cells(audit, UNEQUAL, "equal_opportunity", outcome=defaults)
-    assert "«A», su 100 persone senza l’esito «insolvenza», 30 hanno ricevuto un sì" in page.overview
+    assert "«A», su 100 casi senza l’esito «insolvenza», 30 hanno ricevuto un sì" in page.overview
     assert "Un sì a una persona con l’esito «insolvenza»" in page.section("criteri")
     assert "Tra chi poi non ha l’esito «insolvenza», il gruppo «B»" in page.first
 
@@ -51,7 +48,7 @@ def test_where_yes_bets_on_no_outcome_the_positives_are_those_without_it(audit):
 def test_predictive_value_is_given_by_the_outcome_that_was_recorded(audit):
     defaults = OUTCOME | {"meaning": "insolvenza", "yes_predicts": "no", "observed_for": "yes"}
     page = read_cells(audit, {"A": (100, 900, 0, 500), "B": (300, 700, 0, 500)}, "predictive_parity", outcome=defaults)
-    assert "«B», su 100 persone che hanno ricevuto un sì, 30 hanno poi avuto l’esito «insolvenza»" in page.overview
+    assert "«B», su 100 casi che hanno ricevuto un sì, 30 hanno poi avuto l’esito «insolvenza»" in page.overview
     assert "nel gruppo «B» i sì smentiti dall’esito sarebbero stati circa 200 in meno" in page.overview
     assert "Qui non è valutabile, perché l’esito si conosce solo per chi ha ricevuto un sì" in page.overview
     assert "il gruppo «B» ha l’esito «insolvenza» più spesso del gruppo «A»: 30% contro 10%" in page.first
@@ -69,7 +66,7 @@ def test_within_names_the_group_it_does_not_cover_and_no_conflict(audit):
 def test_parity_by_refusing_everyone_is_said_to_be_so(audit):
     page = read_cells(audit, {"A": (0, 0, 500, 500), "B": (0, 0, 500, 500)}, "demographic_parity")
     assert (
-        "nessuna ha ricevuto un sì" in page.overview
+        "nessuno ha ricevuto un sì" in page.overview
         and "Nessuno ha ricevuto un sì: in queste condizioni" in page.overview
     )
     assert "con riserva" in page.first and "Tutti hanno avuto la stessa decisione" in page.first
@@ -84,15 +81,15 @@ def test_inconclusive_never_reads_as_a_pass(audit):
 def test_rare_yeses_are_given_per_thousand_and_as_a_ratio(audit):
     cells = {"A": (0, 300, 0, 9700), "B": (0, 100, 0, 9900)}
     page = read_cells(audit, cells, "demographic_parity", decision=ADVERSE)
-    assert "«A», su 1.000 persone, 30 hanno subito la decisione «segnalato»" in page.overview
-    assert "è entro la tolleranza" in page.overview and "il primo è 3,0 volte il secondo" in page.overview
+    assert "«A», su 1.000 casi, 30 hanno subito la decisione «segnalato»" in page.overview
+    assert "è entro la tolleranza" in page.overview and "il più alto è 3,0 volte l’altro" in page.overview
     assert "con riserva" in page.first and "3,0 volte" in page.first
 
 
 def test_head_counts_do_not_contradict_a_narrow_verdict(audit):
     cells = {"A": (554_000, 0, 0, 446_000), "B": (500_000, 0, 0, 500_000)}
     page = read_cells(audit, cells, "demographic_parity")  # per 100 it would be 55 against 50
-    assert "supera la tolleranza" in page.overview and "«A», su 1.000 persone, 554 hanno" in page.overview
+    assert "supera la tolleranza" in page.overview and "«A», su 1.000 casi, 554 hanno" in page.overview
     assert "50,0% contro 55,4%" in page.first
 
 
@@ -107,8 +104,8 @@ def test_unequal_recording_of_one_true_rate_gives_its_tipping_point(audit):
     cells = {"A": (3150, 1850, 1350, 3650), "B": (1750, 3250, 750, 4250)}  # a true rate of 0.5, recorded at 0.9 and 0.5
     page = read_cells(audit, cells, "demographic_parity")
     assert "Il verdetto non dipende dall’esito." in page.overview
-    assert "«A» e «B» l’esito avrebbe in realtà la stessa frequenza" in page.overview
-    assert "sempre nel primo e solo nel 56% dei casi nel secondo" in page.overview
+    assert "«A» e «B» l’esito avrebbe in realtà la stessa frequenza" in page.section("esito")
+    assert "sempre nel primo e solo nel 56% dei casi nel secondo" in page.section("esito")
 
 
 def test_a_gap_that_unequal_recording_would_erase_is_given_even_if_the_verdict_stays(audit):
@@ -117,9 +114,9 @@ def test_a_gap_that_unequal_recording_would_erase_is_given_even_if_the_verdict_s
     page = read_cells(audit, cells, decision=ADVERSE, attributes=reference)
     assert (
         "sparirebbe se l’esito fosse registrato sempre nel gruppo «B» e solo nel 75% dei casi nel gruppo «A»"
-        in page.overview
+        in page.section("esito")
     )
-    assert "la conclusione non cambierebbe" in page.overview
+    assert "la conclusione non cambierebbe" in page.section("esito")
 
 
 def test_a_second_attribute_beyond_the_tolerance_gets_its_head_counts(audit):
@@ -130,8 +127,8 @@ def test_a_second_attribute_beyond_the_tolerance_gets_its_head_counts(audit):
     )
     audit.configure(log={"count": "casi"}, attributes={"sesso": {}, "gruppo": {}})
     page = read(audit)
-    assert "Confronto per gruppo. Nel gruppo «A», su 100 persone, 60 hanno" in page.overview
-    assert "per sesso. Nel gruppo «M», su 100 persone, 55 hanno ricevuto un sì; nel gruppo «F», 35." in page.overview
+    assert "Confronto per gruppo. Nel gruppo «A», su 100 casi, 60 hanno" in page.overview
+    assert "del gruppo «M»: 35% contro 55%" in page.overview and "in meno per «F»." in page.first
     assert [(found.attribute, found.cases) for found in page.findings.ranked] == [
         ("gruppo", pytest.approx(600)),
         ("sesso", pytest.approx(400)),
@@ -175,7 +172,7 @@ def test_with_no_outcome_sections_shrink_and_the_yeses_are_still_given(audit, cr
     audit.configure(policy={"criterion": criterion})
     page = read(audit)
     assert "non valutabile" in page.overview and "Questo non vuol dire che un divario non ci sia" in page.overview
-    assert "su 100 persone, 50" in page.overview and "Non si può dire se i divari crescono" in page.first
+    assert "su 100 casi, 50" in page.overview and "Non si può dire se i divari crescono" in page.first
     assert len(page.section("esito").splitlines()) == 1
 
 
@@ -190,19 +187,19 @@ def test_two_groups_pooled_into_one_are_not_said_to_be_one(audit):
 
 def test_a_small_group_that_stands_apart_is_put_to_the_board(audit):
     page = read_cells(audit, EQUAL | {"C": (0, 0, 15, 14)}, "demographic_parity")
-    assert "nel gruppo «C», nessuna" in page.overview and "far riesaminare i casi del gruppo piccolo" in page.first
+    assert "nel gruppo «C», nessuno" in page.overview and "far riesaminare i casi del gruppo piccolo" in page.first
 
 
 def test_the_tipping_point_of_an_open_verdict_says_which_way_it_falls(audit):
     page = read_cells(audit, {"A": (70, 30, 30, 70), "B": (60, 30, 40, 70)})
-    assert "non conclusivo" in page.overview and "La conclusione cambierebbe in peggio se" in page.overview
+    assert "non conclusivo" in page.overview and "La conclusione cambierebbe in peggio se" in page.section("esito")
 
 
 def test_a_band_says_what_its_probability_is_of(audit):
     audit.write("gruppo,punteggio,delibera,esito,casi\nA,.15,1,1,150\nA,.15,1,0,850\nB,.15,1,1,400\nB,.15,1,0,600\n")
     score, outcome = SCORE | {"higher_means": "no"}, OUTCOME | {"yes_predicts": "no"}
     audit.configure(log={"count": "casi"}, score=score, outcome=outcome, policy={"criterion": "calibration"})
-    assert "probabilità stimata di non avere l’esito tra l’80% e il 90%, 85 sono rimaste senza" in read(audit).overview
+    assert "probabilità stimata di non avere l’esito tra l’80% e il 90%, 85 sono rimasti senza" in read(audit).overview
 
 
 def test_a_log_of_three_people_shows_no_figure(audit):
@@ -218,7 +215,7 @@ def test_calibration_names_its_band(audit, score, band):
     scale = SCORE | {"is_probability": score < 1, "higher_means": "no"}
     audit.configure(log={"count": "casi"}, score=scale, outcome=OUTCOME, policy={"criterion": "calibration"})
     page = read(audit)
-    assert f"«A», su 100 persone con {band}, 55 hanno poi avuto {PAID}" in page.overview
+    assert f"«A», su 100 casi con {band}, 55 hanno poi avuto {PAID}" in page.overview
     assert "Raghavan (2017) riguarda il criterio scelto" in page.section("criteri")
     assert "Chouldechova (2017) riguarda" not in page.section("criteri")
     assert "A parità di punteggio, il gruppo «A» ha l’esito" in page.first
@@ -245,7 +242,7 @@ def test_one_bad_row_that_stands_for_many_people_is_on_page_one(audit):
 def test_rare_adverse_yeses_are_not_hidden_by_an_impact_ratio_near_one(audit):
     cells, seen = {"A": (0, 100, 0, 9900), "B": (0, 400, 0, 8600)}, OUTCOME | {"observed_for": "yes"}
     page = read_cells(audit, cells, decision=ADVERSE, outcome=seen)
-    assert "non valutabile" in page.overview and "il primo è 4,4 volte il secondo" in page.overview
+    assert "non valutabile" in page.overview and "il più alto è 4,4 volte l’altro" in page.overview
     assert "«B» 0,97. Contando invece le decisioni sfavorevoli, la quota del gruppo «B» è 4,44 volte" in page.text
 
 

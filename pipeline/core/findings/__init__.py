@@ -40,10 +40,10 @@ def find_all(data: SafeFigures) -> Findings:
     summary = find_summary(data, alerts, loads, reservations)
     outcome = find_outcome(data, summary.lead)
     ranked, remedies = rank_findings(data, alerts), find_remedies(data, summary.verdicts)
-    cautions = find_cautions(data, ranked, summary, alerts, loads)
+    cautions, lottery = find_cautions(data, ranked, summary, alerts, loads), find_lottery(data)
     return Findings(
         ranked=ranked,
-        board=find_board(data, ranked, summary, cautions, remedies),
+        board=find_board(data, ranked, summary, cautions, remedies, lottery),
         edition=find_edition(data),
         summary=summary,
         choice=find_choice(data, summary),
@@ -54,7 +54,7 @@ def find_all(data: SafeFigures) -> Findings:
         outcome=outcome,
         sources=find_sources(data, summary.lead.attribute, outcome),
         remedies=remedies,
-        lottery=find_lottery(data),
+        lottery=lottery,
         individual=find_individual(data),
         loads=loads,
         counts=find_counts(data),

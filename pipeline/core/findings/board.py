@@ -6,6 +6,7 @@ from equita.pipeline.core.findings.verdicts import figures_of_metric, find_verdi
 from equita.pipeline.core.findings.whole_decision import closest_amount
 from equita.schemas.findings.board import BoardSection, Caution, MainFinding, Standing
 from equita.schemas.findings.common import CriterionResult
+from equita.schemas.findings.lottery import LotterySection
 from equita.schemas.findings.ranked import MAX_MAIN_FINDINGS, Finding
 from equita.schemas.findings.remedies import RemediesSection
 from equita.schemas.findings.summary import SummarySection
@@ -15,7 +16,7 @@ from equita.schemas.vocabulary import METRICS, WORST_FIRST, Verdict
 
 _CAUTIONS_BESIDE_FINDINGS = 2  # those on the data always show
 _MIN_MONTHS = 2
-_COVERED_BY_ANY_FINDING = ("correct_gap", "correct_gaps", "take_note", "resolve_reservations", "other_criterion")
+_COVERED_BY_ANY_FINDING = ("correct_gap", "correct_gaps", "take_note", "resolve_reservations")
 
 
 def find_board(
@@ -24,6 +25,7 @@ def find_board(
     summary: SummarySection,
     cautions: tuple[Caution, ...],
     remedies: RemediesSection,
+    lottery: LotterySection,
 ) -> BoardSection:
     main = ranked[:MAX_MAIN_FINDINGS]
     closest = next((result for result in (summary.lead, summary.selection) if result and result.pair), None)
@@ -40,7 +42,7 @@ def find_board(
         main=tuple(_with_evidence(data, finding, remedies) for finding in main),
         closest=None if main else criterion_finding(data, closest) if closest else closest_amount(data, summary.lead),
         chosen={verdict: attributes for verdict, attributes in chosen.items() if attributes},
-        sacrificed=tuple(_at_its_worst(data, result) for result in summary.sacrificed),
+        sacrificed=tuple(_at_its_worst(data, result, lottery) for result in summary.sacrificed),
         cautions=cautions,
         first_cautions=room,
         requests=tuple(name for name in (request, *summary.further_requests) if name not in covered),
@@ -59,9 +61,15 @@ def _is_stated(result: CriterionResult) -> bool:
     return not result.crossed or result.verdict == Verdict.BEYOND
 
 
-def _at_its_worst(data: SafeFigures, result: CriterionResult) -> CriterionResult:
+def _at_its_worst(data: SafeFigures, result: CriterionResult, lottery: LotterySection) -> CriterionResult:
+    """The criterion on the attribute with the worst verdict and, among those, the widest gap, measured or estimated."""
+
+    def badness(each: CriterionResult) -> tuple[int, float]:
+        gap = each.judged.gap or lottery.estimated_gap(each.attribute, each.criterion) or 0
+        return WORST_FIRST.index(each.verdict), -gap
+
     results = (result, *(find_verdict(data, attribute, result.criterion) for attribute in data.spec.attributes))
-    return min(results, key=lambda each: WORST_FIRST.index(each.verdict))
+    return min(results, key=badness)
 
 
 def _with_evidence(data: SafeFigures, finding: Finding, remedies: RemediesSection) -> MainFinding:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
+from equita.pipeline.core.findings.finders import criterion_finding
 from equita.schemas.alerts import Kind
 from equita.schemas.findings.board import Caution
 from equita.schemas.findings.monitoring import AlertsSection
@@ -53,8 +54,10 @@ def _on_verdicts(data: SafeFigures, summary: SummarySection) -> Iterator[Caution
     shown = (*verdicts, *filter(None, [summary.selection]))
     if summary.same_decision:
         yield Caution("same_decision", False)
+    if uneven := [result for result in shown if result.rate_ratio]:
+        widest = criterion_finding(data, max(uneven, key=lambda result: result.rate_ratio or 0))
+        yield Caution("rate_ratio", False, attributes=tuple(result.attribute for result in uneven), finding=widest)
     concerned = {
-        "rate_ratio": [result.attribute for result in shown if result.rate_ratio],
         "small_group": [result.attribute for result in verdicts if result.judged.reason == Reason.SMALL_GROUP_APART],
         "missing_outcomes": [result.attribute for result in verdicts if result.judged.missing_could_overturn],
         "unequal_recording": [check.attribute for check in checks],

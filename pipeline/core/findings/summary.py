@@ -29,9 +29,7 @@ def find_summary(data: SafeFigures, alerts: AlertsSection, loads: LoadsSection, 
     spec, concerned = data.spec, {attribute for attributes in beside.values() for attribute in attributes}
     lead, *others = verdicts = sorted(chosen_verdicts(data), key=_rank)
     sacrificed = _sacrificed(data, lead.attribute) if spec.has_decision else ()
-    other_criterion = _other_criterion(data, lead, sacrificed)
     selection = find_verdict(data, lead.attribute, "demographic_parity")
-    selection_stated = other_criterion and other_criterion.criterion == selection.criterion
     decisions, outcomes = _totals(data, data.decisions), _totals(data, data.outcomes)
     uses_outcomes = CRITERIA[spec.criterion].needs_outcomes
     totals = outcomes if uses_outcomes else decisions
@@ -47,7 +45,6 @@ def find_summary(data: SafeFigures, alerts: AlertsSection, loads: LoadsSection, 
     requests: dict[FurtherRequest, object] = {
         "small_group": any(finding.judged.reason == Reason.SMALL_GROUP_APART for finding in verdicts),
         "vanished": data.vanished,
-        "other_criterion": other_criterion,
         "pocket": beside["pocket"],
         "withdrawal": beside["withdrawal"],
         "few_matched": beside["few_matched"] and main_request != "mend_matching",
@@ -64,12 +61,10 @@ def find_summary(data: SafeFigures, alerts: AlertsSection, loads: LoadsSection, 
         verdicts=tuple(verdicts),
         lead=lead,
         lead_is_older=is_older and bool(lead.pair or lead.judged.reason not in _NEVER_MEASURABLE),
-        also_beyond=next((f for f in others if f.verdict == Verdict.BEYOND and f.pair and not f.crossed), None),
-        selection=selection if unassessed and selection.pair and not selection_stated else None,
+        selection=selection if unassessed and selection.pair else None,
         sacrificed=sacrificed,
         conflict=conflict_of(data, lead.attribute),
         detection_check=next((check for check in conclusive if check.attribute == lead.attribute), None),
-        other_criterion=other_criterion,
         same_decision=("yes" if totals.selected else "no") if is_unanimous else None,
         doubts={doubt: attributes for doubt, attributes in doubts.items() if attributes},
         intersections_open=within != others,
@@ -107,17 +102,6 @@ def _sacrificed(data: SafeFigures, attribute: str) -> tuple[CriterionResult, ...
     named = [row.criterion for row in rows]
     candidates = CRITERIA[data.spec.criterion].sacrifices
     return tuple(find_verdict(data, attribute, name) for name in candidates if not named or name in named)
-
-
-def _other_criterion(
-    data: SafeFigures, lead: CriterionResult, sacrificed: tuple[CriterionResult, ...]
-) -> CriterionResult | None:
-    """The widest gap beyond the tolerance on any other criterion, if page one states none as wide."""
-    others = [criterion for criterion in CRITERIA if criterion != lead.criterion]
-    findings = (find_verdict(data, attribute, criterion) for attribute in data.spec.attributes for criterion in others)
-    stated = max((f.judged.widest_gap or 0 for f in (lead, *sacrificed) if f.verdict == Verdict.BEYOND), default=0)
-    wider = [f for f in findings if f.verdict == Verdict.BEYOND and f.pair and (f.judged.gap or 0) > stated]
-    return max(wider, key=lambda finding: finding.judged.gap or 0, default=None)
 
 
 def _totals(data: SafeFigures, figures: PeriodFigures) -> Totals:
