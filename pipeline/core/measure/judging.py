@@ -44,14 +44,14 @@ def _judge_pairs(comparison: GroupComparison, groups: NDArray[np.object_]) -> Wi
     beyond, apart = assessable & (over.low > 0), pairs_of(comparison.informative) & (over.low > 0)
     undecided = assessable & (over.high > 0)
     in_doubt = apart | assessable & ~(over.high <= 0)
-    verdicts = decide(comparison, beyond.any(_PAIR_AXES), in_doubt.any(_PAIR_AXES))
+    verdicts = decide(comparison, _any_pair(beyond), _any_pair(in_doubt))
     candidates = _first_with_pairs(_on_harmful_error(comparison, beyond), beyond, apart, undecided, assessable)
     window, quantity, high, low = pair = _deciding_pairs(gaps, over, candidates)
-    either_order = beyond.any(1) | beyond.any(1).swapaxes(1, 2)
+    either_order = np.asarray((beyond | beyond.swapaxes(2, 3)).any(1))
     compared = comparison.compared.any(1) if isinstance(comparison, BandComparison) else comparison.compared.all(1)
     columns = {
         "verdict": verdicts,
-        "reason": _reasons(comparison, verdicts, apart.any(_PAIR_AXES), undecided.any(_PAIR_AXES)),
+        "reason": _reasons(comparison, verdicts, _any_pair(apart), _any_pair(undecided)),
         "group_high": groups[window, high],
         "group_low": groups[window, low],
         **dict(zip(("gap", "ci_low", "ci_high"), gaps.at(pair), strict=True)),
@@ -65,6 +65,10 @@ def _judge_pairs(comparison: GroupComparison, groups: NDArray[np.object_]) -> Wi
         return columns | {"score_low": comparison.edges[quantity, 0], "score_high": comparison.edges[quantity, 1]}
     assert isinstance(comparison, ComparisonByMetric)
     return columns | {"metric": np.array([metric.name for metric in comparison.metrics])[quantity]}
+
+
+def _any_pair(pairs: Flags) -> Flags:
+    return np.asarray(pairs.any(_PAIR_AXES))
 
 
 def _why_no_pair(comparison: GroupComparison) -> NDArray[np.str_]:
@@ -99,7 +103,7 @@ def _first_with_pairs(*choices: Flags) -> Flags:
     """Return, for each window, the first of the choices that flags any of its pairs."""
     chosen = choices[-1].copy()
     for pairs in choices[-2::-1]:
-        windows = pairs.any(_PAIR_AXES)
+        windows = _any_pair(pairs)
         chosen[windows] = pairs[windows]
     return chosen
 
@@ -109,9 +113,11 @@ def _deciding_pairs(gaps: Estimate, over: Estimate, candidates: Flags) -> _Pairs
     half_width = np.where(over.value > 0, over.value - over.low, over.high - over.value)
     strength = np.where(candidates, over.value / np.maximum(half_width, 1e-12), -np.inf)
     window = np.arange(len(strength))
-    quantity, first, second = np.unravel_index(strength.reshape(len(window), -1).argmax(1), strength.shape[1:])
+    strongest: NDArray[np.intp] = strength.reshape(len(window), -1).argmax(1)
+    quantity, first, second = np.unravel_index(strongest, strength.shape[1:])
     in_order = gaps.value[window, quantity, first, second] >= 0
-    return window, quantity, np.where(in_order, first, second), np.where(in_order, second, first)
+    high, low = np.where(in_order, (first, second), (second, first))
+    return window, quantity, high, low
 
 
 def _ratios(limit: RatioLimit, pair: _Pairs, gap: Estimate, over: Estimate, tolerance: float) -> WindowColumns:

@@ -29,7 +29,8 @@ def all_pairs_of_means(means: Mean, alpha: Floats | float) -> Estimate:
     """Like `all_pairs`, with Welch's intervals. Student's quantile is slow, so each pair is worked out in one order."""
     groups = means.value.shape[-1]
     first, second = np.triu_indices(groups, 1)
-    gaps = welch(*(Mean(*(part[..., side] for part in means)) for side in (first, second)), alpha)
+    one, other = (Mean(*(part[..., side] for part in means)) for side in (first, second))
+    gaps = welch(one, other, alpha)
     pairs = Estimate(*np.zeros((3, *means.value.shape, groups)))
     for table, part, opposite in zip(pairs, gaps, (gaps.value, gaps.high, gaps.low), strict=True):
         table[..., first, second], table[..., second, first] = part, 0 - opposite

@@ -116,7 +116,8 @@ def detection_checks(
 ) -> WindowColumns:
     """Whether each verdict holds over each group's stated range. A group with no range is taken as fully recorded."""
     stated = {fold(name): ends for name, ends in ranges.items()}
-    ends = np.array([stated.get(fold(group), (1, 1)) for group in groups.flat], float).T.reshape(2, *groups.shape)
+    each = [stated.get(fold(str(group)), (1, 1)) for group in groups.flat]
+    ends = np.array(each, np.float64).T.reshape(2, *groups.shape)
     floors = min_detection(comparison.cells, comparison.outcome)
     ruled_out = (ends[1] < floors) & comparison.compared.any(1)
     impossible_for = np.where(ruled_out.any(1), groups[np.arange(len(groups)), ruled_out.argmax(1)], np.array(None))

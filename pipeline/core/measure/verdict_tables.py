@@ -51,7 +51,8 @@ def verdict_tables(counts: Counts, spec: Spec) -> Tables:
                 tipping_points.append(found | {"row": rows[at][window]})
             if stated and stated.detection and assessed.any():
                 own = take(judged, assessed)
-                found = detection_checks(comparison.at(assessed), own["verdict"], groups[assessed], stated.detection)
+                verdicts = own["verdict"].astype(str)
+                found = detection_checks(comparison.at(assessed), verdicts, groups[assessed], stated.detection)
                 checks.append(own | found)
     keys = counts.group_counts.select(KEY_COLUMNS)
     judged_criteria = joined_windows(measures.CRITERIA, criteria, keys, alpha=pl.Float64())

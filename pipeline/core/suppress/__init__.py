@@ -37,7 +37,7 @@ _IF_ANY_ROW = (
     "loop_risk",
 )
 _OF_OUTCOMES: set[View[Any]] = {further.OVERRIDE_OUTCOMES, further.OVERRIDE_CRITERIA}
-_OF_DECISIONS: set[View[Any]] = {*further.VIEWS} - _OF_OUTCOMES
+_OF_DECISIONS: set[View[Any]] = {view for view in further.VIEWS if view not in _OF_OUTCOMES}
 
 
 def suppress(
