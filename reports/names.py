@@ -6,6 +6,7 @@ from itertools import pairwise
 
 from equita.reports.italian import plain
 from equita.schemas.attribute import Attribute
+from equita.schemas.decision import DEFAULT_NO, DEFAULT_YES
 from equita.schemas.report_data import ReportData
 from equita.schemas.safe_figures import Pool
 from equita.schemas.text import fold
@@ -53,6 +54,11 @@ class Names:
     def group(self, attribute: str, group: str) -> str:
         pool = self._pools.get((attribute, group))
         return self._pool(pool) if pool else self.member(attribute, group)
+
+    def says_nothing_alone(self, attribute: str, group: str) -> bool:
+        """Whether the group's name is a bare number, or a yes or no, which only its attribute explains."""
+        name = fold(self.group(attribute, group))
+        return name.isdecimal() or name in (*DEFAULT_YES, *DEFAULT_NO)
 
     def groups(self, attribute: str, groups: Iterable[str]) -> list[str]:
         return [self.group(attribute, group) for group in groups]

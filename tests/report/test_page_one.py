@@ -117,6 +117,21 @@ def test_a_low_ratio_with_no_minimum_is_a_caution_that_names_the_groups(audit):
     assert re.search("più alta dell’altra. Il gruppo «B» .* del gruppo «A»: 1,0% contro 3,0%", page.first)
 
 
+@pytest.mark.parametrize("group, worded", [("sì", "«gruppo: sì»"), ("2", "«gruppo: 2»"), ("Sud", "«Sud»")])
+def test_a_group_named_by_a_code_is_given_with_its_attribute(audit, group, worded):
+    page = read_cells(audit, {"no": (600, 600, 400, 400), group: (200, 200, 300, 300)}, "demographic_parity")
+    assert f"Il gruppo {worded} riceve" in page.first
+
+
+def test_an_open_level_alert_is_told_in_a_period_with_no_finding(audit):
+    page = read_cells(audit, dict.fromkeys("AB", (4000, 1000, 1000, 4000)))
+    level = {"kind": "level", "attribute": "gruppo", "group_name": "B", "reference": "A", "metric": "fpr"}
+    level |= {"criterion": "equalized_odds", "gap_after": 0.2, "tolerance": 0.05}
+    page = with_alerts(page.data, [level])
+    assert "Un divario ha superato la tolleranza, e la sua segnalazione resta aperta" in page.first
+    assert not page.findings.ranked and "la verifica resta aperta" in page.first
+
+
 def test_adverse_yeses_that_fail_more_often_are_counted_as_false_alarms(audit):
     cells = {"A": (1200, 800, 500, 2500), "B": (800, 1200, 500, 2500)}
     page = read_cells(audit, cells, "predictive_parity", decision={"yes_is": "adverse"})

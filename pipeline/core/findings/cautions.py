@@ -74,7 +74,9 @@ def _on_monitoring(ranked: tuple[Finding, ...], alerts: AlertsSection) -> Iterat
     untold = [alert for alert in still_open if alert.incident not in told and alert.kind not in _ON_DATA]
     if untold:
         attributes = tuple(dict.fromkeys(alert.attribute for alert in untold if alert.attribute))
-        yield Caution("open_alerts", False, attributes=attributes)
+        # With no finding, the page would otherwise read as if no gap had ever been found.
+        beyond = not ranked and any(alert.kind == Kind.LEVEL for alert in untold)
+        yield Caution("open_level" if beyond else "open_alerts", False, attributes=attributes)
     if any(alert.kind in _ON_DATA for alert in alerts.later):
         yield Caution("later_data", False)
     if alerts.overdue:
