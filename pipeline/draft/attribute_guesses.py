@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 import polars as pl
 
 from equita.pipeline.draft.column_profiles import ColumnProfile, without_accents
+from equita.pipeline.read.ages import MAX_AGE
 from equita.schemas.text import fold
 
 BIRTH_WORDS = r"nascita|nato|dob|birth\w*|born"
@@ -21,7 +22,6 @@ _SEXES = {
     "M": r"m|maschio?|maschile|uomo|uomini|males?|m[ae]n",
 }
 _UNDECLARED = r"[-?.]+|sconosciut[ao]|ignot[ao]|unknown|missing|non (indicat[ao]|specificat[ao]|disponibile|not[ao])"
-_MAX_AGE = 120
 _FEW_VALUES = 6
 
 
@@ -90,6 +90,6 @@ def _ages(column: ColumnProfile) -> AttributeGuess:
     years = column.text.cast(pl.Float64, strict=False)
     # 0 is a stand-in only where there are no children.
     lowest = 0 if years.is_between(1, 10).any() else 1
-    codes = column.text.filter(~years.is_between(lowest, _MAX_AGE)).unique().sort().to_list()
+    codes = column.text.filter(~years.is_between(lowest, MAX_AGE)).unique().sort().to_list()
     missing = [*column.missing_words, *(codes if len(codes) <= _FEW_VALUES else ())]
     return AttributeGuess(column.name, needs_bands=True, missing=missing)

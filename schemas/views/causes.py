@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import date
 from typing import Annotated
 
-from equita.schemas.views.counts import Cases, FalseNegatives, FalsePositives, Selected, TrueNegatives, TruePositives
+from equita.schemas.views.counts import ConfusionCounts
 from equita.schemas.views.view import GroupWindowRow, View
 
 
@@ -15,15 +15,8 @@ class LevelRow(GroupWindowRow):
 
 
 @dataclass(frozen=True)
-class BreakdownCount(LevelRow):
+class BreakdownCount(ConfusionCounts, LevelRow):
     """Cases by window, group and level. With very many levels, a grain keeps only its newest windows."""
-
-    n: Cases
-    selected: Selected
-    tp: TruePositives
-    fp: FalsePositives
-    fn: FalseNegatives
-    tn: TrueNegatives
 
 
 @dataclass(frozen=True)

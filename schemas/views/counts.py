@@ -8,23 +8,30 @@ from equita.schemas.views.view import GroupRow, GroupWindowRow, View, WindowRow
 
 Cases = Annotated[int, "Cases"]
 Selected = Annotated[int, "Cases whose decision was yes"]
-TruePositives = Annotated[int, "Yes, and what yes predicts came true"]
-FalsePositives = Annotated[int, "Yes, and what yes predicts did not come true"]
-FalseNegatives = Annotated[int, "No, and what yes predicts came true"]
-TrueNegatives = Annotated[int, "No, and what yes predicts did not come true"]
 
 
 @dataclass(frozen=True)
-class GroupCount(GroupWindowRow):
-    """Cases by window and group; n = tp + fp + fn + tn + pending + unobserved. A group with no case has no row. A
-    probability with higher_means = 'no' is summed as 1 - score; other scores as they are."""
+class ConfusionCounts:
+    """Name it first among a row's bases, so that these columns follow the keys."""
 
     n: Cases
     selected: Selected
-    tp: TruePositives
-    fp: FalsePositives
-    fn: FalseNegatives
-    tn: TrueNegatives
+    tp: Annotated[int, "Yes, and what yes predicts came true"]
+    fp: Annotated[int, "Yes, and what yes predicts did not come true"]
+    fn: Annotated[int, "No, and what yes predicts came true"]
+    tn: Annotated[int, "No, and what yes predicts did not come true"]
+
+
+@dataclass(frozen=True)
+class SegmentRow(GroupWindowRow):
+    segment: Annotated[str, "The stratum; a blank one is 'non dichiarato'"]
+
+
+@dataclass(frozen=True)
+class GroupCount(ConfusionCounts, GroupWindowRow):
+    """Cases by window and group; n = tp + fp + fn + tn + pending + unobserved. A group with no case has no row. A
+    probability with higher_means = 'no' is summed as 1 - score; other scores as they are."""
+
     pending: Annotated[int, "Cases whose outcome is not mature yet"]
     unobserved: Annotated[int, "Cases whose decision hides the outcome, or mature with none recorded"]
     pending_selected: Annotated[int, "Pending cases whose decision was yes"]
@@ -68,16 +75,8 @@ class ScoreCount(GroupWindowRow):
 
 
 @dataclass(frozen=True)
-class SegmentCount(GroupWindowRow):
+class SegmentCount(ConfusionCounts, SegmentRow):
     """Cases by window, group and log.segment."""
-
-    segment: Annotated[str, "The stratum; a blank one is 'non dichiarato'"]
-    n: Cases
-    selected: Selected
-    tp: TruePositives
-    fp: FalsePositives
-    fn: FalseNegatives
-    tn: TrueNegatives
 
 
 @dataclass(frozen=True)

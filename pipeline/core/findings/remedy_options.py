@@ -9,12 +9,6 @@ from equita.schemas.views.remedies import Remedy
 from equita.schemas.vocabulary import CRITERIA, METRICS, Verdict
 
 
-def remedy_choice(data: SafeFigures, attribute: str, criterion: str) -> RemedyChoice | None:
-    """None if `equita mitigate` has no result to show on the attribute."""
-    tried = tried_remedies(data, attribute)
-    return choice_among(tried, criterion, data.spec) if tried else None
-
-
 def tried_remedies(data: SafeFigures, attribute: str) -> list[RemedyEffects]:
     """Today's system, then each remedy; empty if no group of the attribute can be shown."""
     tables = data.whole_log
