@@ -42,7 +42,7 @@ def write_report(
     with FileLock(workspace / ".report.lock"), task("Writing the report"):
         records = final_record.read_records(settings)
         _place_final_files(workspace, records)  # of a command that was killed
-        data = report_data_of(settings, period, final, published)
+        data = _with_notes(_assemble(settings, published, period, records), final)
         if final and data.as_of > settings.today():
             raise UsageError(
                 f"the figures are as of {data.as_of}, which is in the future, so a report on them cannot be final. "
@@ -80,8 +80,11 @@ def report_data_of(
     settings: Settings, period: Period | None, final: bool = False, published: Tables | None = None
 ) -> ReportData:
     """A report's data, with the workspace's notes and what has changed since its last final report."""
-    published, records = published or read_published(settings), final_record.read_records(settings)
-    data = _assemble(settings, published, period, records[-1] if records else None)
+    published = published or read_published(settings)
+    return _with_notes(_assemble(settings, published, period, final_record.read_records(settings)), final)
+
+
+def _with_notes(data: ReportData, final: bool) -> ReportData:
     path = _notes_path(data)
     try:
         notes = read_text(path).strip() if path.exists() else ""
@@ -91,8 +94,9 @@ def report_data_of(
 
 
 def _assemble(
-    settings: Settings, published: Tables, period: Period | None, last: final_record.FinalRecord | None = None
+    settings: Settings, published: Tables, period: Period | None, records: Sequence[final_record.FinalRecord] = ()
 ) -> ReportData:
+    last = records[-1] if records else None
     signed = final_record.tables_from_json(last.signed) if last else None
     safe = suppress(published, settings.spec, period, current_run(published["runs"], settings)["as_of"], signed)
     history = ReportHistory(final=False)
