@@ -9,7 +9,8 @@ from typing import Literal
 from pydantic import ValidationError
 
 from equita.schemas.errors import UsageError
-from equita.schemas.settings import Sector, Settings
+from equita.schemas.general_settings import Sector
+from equita.schemas.settings import Settings
 from equita.schemas.settings_table import Table, Text
 from equita.schemas.text_file import read_text
 

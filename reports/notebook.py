@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import jinja2
 
-from equita.schemas.settings import Policy
+from equita.schemas.general_settings import Policy
 from equita.schemas.views.measures import CriterionVerdict, GroupMetric
 from equita.schemas.views.whole_decision import MetricVerdict
 

@@ -4,13 +4,20 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from equita.schemas.settings_table import ARCHIVE, FIGURES, PARSING, POLICY, READING, WORDING, Cell, Code, Table, Text
+from equita.schemas.settings_table import (
+    CASES,
+    READING,
+    ROWS,
+    RULES,
+    WORDING,
+    Cell,
+    Code,
+    Table,
+    Text,
+)
 from equita.schemas.spec import AmountSpec, Compare
 from equita.schemas.text import fold
 
-_RULES = FIGURES | POLICY  # how cases are judged
-_ROWS = _RULES | PARSING  # which rows a file gives
-_CASES = _ROWS | ARCHIVE  # and what each of them counts as
 DEFAULT_YES = ("1", "true", "vero", "sì", "si", "s", "yes", "y")
 DEFAULT_NO = ("0", "false", "falso", "no", "n")
 
@@ -18,8 +25,8 @@ DEFAULT_NO = ("0", "false", "falso", "no", "n")
 class Answers(Table):
     """A column of yes and no."""
 
-    yes: Annotated[tuple[Code, ...] | None, _ROWS] = Field(default=None, min_length=1)
-    no: Annotated[tuple[Code, ...] | None, _ROWS] = Field(default=None, min_length=1)
+    yes: Annotated[tuple[Code, ...] | None, ROWS] = Field(default=None, min_length=1)
+    no: Annotated[tuple[Code, ...] | None, ROWS] = Field(default=None, min_length=1)
 
     @property
     def answers(self) -> dict[str, bool]:
@@ -44,12 +51,12 @@ class Answers(Table):
 
 
 class Decision(Answers):
-    column: Annotated[Text | None, _CASES] = None
-    threshold: Annotated[float | None, _CASES] = None
-    count: Annotated[Text | None, _CASES] = None
-    undecided: Annotated[tuple[Cell, ...], _RULES | READING] = ()
+    column: Annotated[Text | None, CASES] = None
+    threshold: Annotated[float | None, CASES] = None
+    count: Annotated[Text | None, CASES] = None
+    undecided: Annotated[tuple[Cell, ...], RULES | READING] = ()
     meaning: Annotated[Text, WORDING]
-    yes_is: Annotated[Literal["favourable", "adverse"], _RULES]
+    yes_is: Annotated[Literal["favourable", "adverse"], RULES]
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:
@@ -65,15 +72,15 @@ class NoDecision(Decision):
     """Stands for the absent [decision] of a log of amounts alone. It names no column, and no dump holds it."""
 
     meaning: Annotated[Text, WORDING] = ""
-    yes_is: Annotated[Literal["favourable", "adverse"], _RULES] = "favourable"
+    yes_is: Annotated[Literal["favourable", "adverse"], RULES] = "favourable"
 
 
 class Recommendation(Answers):
     """What the model said, where [decision] is what a person then decided."""
 
-    column: Annotated[Text | None, _ROWS] = None
-    threshold: Annotated[float | None, _ROWS] = None
-    referred: Annotated[tuple[Cell, ...], _RULES | READING] = ()
+    column: Annotated[Text | None, ROWS] = None
+    threshold: Annotated[float | None, ROWS] = None
+    referred: Annotated[tuple[Cell, ...], RULES | READING] = ()
 
     def answers_beside(self, decision: Decision) -> dict[str, bool]:
         """Each accepted spelling. With none stated, the decision's words are understood as well as the usual ones."""
@@ -97,7 +104,7 @@ class Stage(Answers):
     """A yes or no that comes before the decision. Its key in [stages] is its column."""
 
     label: Annotated[Text | None, WORDING] = None
-    undecided: Annotated[tuple[Code, ...], _RULES | READING] = ()
+    undecided: Annotated[tuple[Code, ...], RULES | READING] = ()
 
     def undecided_beside(self, decision: Decision) -> tuple[str, ...]:
         """The words for no answer yet: its own, and those of the decision that are no yes or no here."""
@@ -113,9 +120,9 @@ class Amount(Table):
 
     label: Annotated[Text | None, WORDING] = None
     unit: Annotated[Text | None, WORDING] = None
-    higher_is: Annotated[Literal["favourable", "adverse"], _RULES]
-    tolerance: Annotated[float, _RULES] = Field(gt=0, strict=True)
-    compare: Annotated[Compare | None, _RULES] = None
+    higher_is: Annotated[Literal["favourable", "adverse"], RULES]
+    tolerance: Annotated[float, RULES] = Field(gt=0, strict=True)
+    compare: Annotated[Compare | None, RULES] = None
 
     @property
     def spec(self) -> AmountSpec:

@@ -1,235 +1,29 @@
-"""What `equita.toml` may hold. The product never picks the criterion, the tolerance or a direction."""
+"""`equita.toml` whole, and the rules across its tables. No default picks a criterion, tolerance or direction."""
 
 import hashlib
 import json
-import re
-from collections.abc import Callable
 from datetime import date, datetime
 from pathlib import Path
-from typing import Annotated, Literal, Self
-from zoneinfo import ZoneInfo, available_timezones
+from typing import Annotated, Self
+from zoneinfo import ZoneInfo
 
-from pydantic import Field, ValidationError, field_validator, model_validator
+from pydantic import Field, model_validator
 
 from equita.schemas.attribute import Attribute
-from equita.schemas.decision import Amount, Answers, Decision, NoDecision, Recommendation, Stage
+from equita.schemas.decision import Amount, Decision, NoDecision, Recommendation, Stage
 from equita.schemas.distance import Individual
+from equita.schemas.general_settings import Notify, Policy, Report, System, Windows
+from equita.schemas.log_settings import Log, Outcome, People, Score
 from equita.schemas.settings_table import (
-    ARCHIVE,
     FIGURES,
-    PARSING,
-    POLICY,
-    READING,
     WORDING,
-    Cell,
-    Code,
-    Codes,
-    PathText,
-    Share,
     Table,
     Text,
-    TimeFormat,
-    Tolerance,
 )
-from equita.schemas.source_settings import Database, Patterns, RowSource, Spark
-from equita.schemas.spec import OutcomeSpec, ScoreSpec, Spec, WindowLength, YesNo
+from equita.schemas.source_settings import Database, Spark
+from equita.schemas.spec import ScoreSpec, Spec
 from equita.schemas.text import fold
-from equita.schemas.vocabulary import CHOOSABLE_CRITERIA, INTERSECTION_JOINER
-
-_RULES = FIGURES | POLICY  # how cases are judged
-_ROWS = _RULES | PARSING  # which rows a file gives
-_CASES = _ROWS | ARCHIVE  # and what each of them counts as
-Cells = Annotated[tuple[Cell, ...], Field(min_length=1)]
-
-Sector = Literal["credit", "insurance", "employment", "law_enforcement", "other"]
-
-
-class System(Table):
-    name: Annotated[Text, WORDING]
-    workspace: Annotated[PathText, WORDING] = "out"
-    timezone: Annotated[Text, _CASES] = "Europe/Rome"
-    simulated: Annotated[bool, WORDING] = False
-    retention_days: Annotated[int | None, FIGURES] = Field(default=None, ge=1, le=36_500)
-
-    @field_validator("timezone")
-    @classmethod
-    def _known_zone(cls, name: str) -> str:
-        if name not in available_timezones():
-            raise ValueError(f'{name!r} is not a time zone. Write one such as "Europe/Rome" or "UTC"')
-        return name
-
-
-class FileFormat(Table):
-    """What a file's bytes may leave in doubt."""
-
-    encoding: Annotated[Text | None, FIGURES | READING] = None
-    delimiter: Annotated[str | None, FIGURES | READING] = Field(default=None, min_length=1, max_length=1)
-    sheet: Annotated[Text | None, _RULES | READING] = None
-
-    @field_validator("encoding")
-    @classmethod
-    def _known_encoding(cls, name: str) -> str:
-        try:
-            "a".encode(name)
-        except (LookupError, ValueError):
-            raise ValueError(f'{name!r} is not an encoding. Write one such as "utf-8" or "cp1252"') from None
-        return name
-
-    @field_validator("delimiter")
-    @classmethod
-    def _can_delimit(cls, delimiter: str) -> str:
-        if delimiter in '"\r\n\0':
-            raise ValueError(f'{delimiter!r} cannot part cells. Write a sign such as ";" or "\\t"')
-        return delimiter
-
-
-class Log(FileFormat, RowSource):
-    id: Annotated[Text | Annotated[tuple[Text, ...], Field(min_length=1)] | None, _ROWS] = None
-    person: Annotated[Text | None, _ROWS] = None
-    time: Annotated[Text | None, _CASES] = None
-    model_version: Annotated[Text | None, FIGURES | ARCHIVE | PARSING] = None
-    count: Annotated[Text | None, _CASES] = None
-    explored: Annotated[Text | None, _CASES] = None
-    explored_among: Annotated[Literal["all", "refused"], _RULES] = "all"
-    segment: Annotated[Text | None, _CASES] = None
-    features: Annotated[tuple[Text, ...], FIGURES | PARSING] = ()
-    breakdown: Annotated[tuple[Text, ...], FIGURES | PARSING] = ()
-    keep: Annotated[dict[Text, Cells], _RULES | ARCHIVE | READING] = Field(default_factory=dict)
-    skip: Annotated[dict[Text, Cells], _RULES | ARCHIVE | READING] = Field(default_factory=dict)
-    # A file that has loaded under the settings' own names reads the same with any alias.
-    aliases: Annotated[dict[Text, Codes], FIGURES] = Field(default_factory=dict)
-    delivery: Annotated[Literal["incremental", "snapshot"], _RULES | READING] = "incremental"
-    max_rejected: Annotated[Share, FIGURES] = 0.05
-    decimal: Annotated[Literal[".", ","] | None, _RULES | ARCHIVE | READING] = None
-    time_format: Annotated[TimeFormat | None, _RULES | ARCHIVE | READING] = None
-    missing: Annotated[tuple[Code, ...], _CASES] = ()
-
-    @property
-    def id_columns(self) -> tuple[str, ...]:
-        return (self.id,) if isinstance(self.id, str) else self.id or ()
-
-    @property
-    def id_name(self) -> str:
-        """The id's column or columns, as messages and the store name them; empty without an id."""
-        return INTERSECTION_JOINER.join(self.id_columns)
-
-    @field_validator("id", mode="wrap")
-    @classmethod
-    def _one_or_more_columns(cls, stated: object, validate: Callable[[object], str | tuple[str, ...] | None]) -> object:
-        """A list of one column becomes its name, so that it changes no hash."""
-        try:
-            columns = validate(stated)
-        except ValidationError:  # it would word each alternative apart
-            raise ValueError('must name a column, as in "pratica", or several, as in ["anno", "numero"]') from None
-        if isinstance(columns, tuple) and len(set(map(fold, columns))) < len(columns):
-            raise ValueError("lists a column twice. Keep one")
-        return columns[0] if isinstance(columns, tuple) and len(columns) == 1 else columns
-
-    @model_validator(mode="after")
-    def _columns_agree(self) -> Self:
-        if not self.has_source:
-            raise ValueError("log.files is missing. List the log's files or, to read a database, set log.query")
-        if self.cursor and self.delivery == "snapshot":
-            raise ValueError("cursor fetches only what changed, which is no snapshot. Remove cursor or delivery")
-        skipped = {(fold(column), fold(value)) for column, values in self.skip.items() for value in values}
-        for column, values in self.keep.items():
-            if both := [value for value in values if (fold(column), fold(value)) in skipped]:
-                raise ValueError(f"{both[0]!r} of {column!r} is listed under both keep and skip. Keep it in one")
-        personal = {fold(name) for name in (self.id_name, self.person) if name}
-        if named := [column for column in self.breakdown if fold(column) in personal]:
-            raise ValueError(f"breakdown would publish each value of {named[0]!r}, which names a person. Remove it")
-        return self
-
-
-class Score(Table):
-    column: Annotated[Text, _CASES]
-    is_probability: Annotated[bool, _CASES]
-    higher_means: Annotated[YesNo, _CASES] = "yes"
-    shadow: Annotated[Text | None, FIGURES | PARSING] = None
-    trained_on_own_log: Annotated[bool, FIGURES] = False
-
-
-class Outcome(Answers, RowSource):
-    column: Annotated[Text, _CASES]
-    files: Annotated[Patterns, FIGURES | PARSING] = ()
-    time: Annotated[Text | None, _CASES] = None
-    meaning: Annotated[Text, WORDING]
-    yes_predicts: Annotated[YesNo, _RULES | ARCHIVE]
-    stands_for: Annotated[Text, WORDING]
-    caveat: Annotated[Text, WORDING]
-    observed_for: Annotated[Literal["all", "yes", "no"], _RULES | ARCHIVE]
-    horizon_days: Annotated[int, _RULES | ARCHIVE] = Field(default=0, ge=0, le=36_500)
-    reported: Annotated[Text | None, FIGURES | ARCHIVE | PARSING] = None
-
-    @property
-    def spec(self) -> OutcomeSpec:
-        return OutcomeSpec(
-            self.yes_predicts, self.observed_for, self.horizon_days, bool(self.time), bool(self.reported)
-        )
-
-
-class People(FileFormat, RowSource):
-    """The registry. What it leaves unset of its format is as in [log]."""
-
-    key: Annotated[Text, _ROWS]
-    columns: Annotated[tuple[Text, ...], _ROWS] = Field(min_length=1)
-
-
-class Policy(Table):
-    criterion: Annotated[str | None, _RULES]  # None, like the tolerance, only in a log of amounts alone
-    tolerance: Annotated[Tolerance | None, _RULES]
-    min_ratio: Annotated[float | None, _RULES] = Field(default=None, strict=True)
-    rationale: Annotated[Text, WORDING | POLICY]
-    decided_by: Annotated[Text, WORDING | POLICY]
-    decided_on: Annotated[date, WORDING | POLICY]
-    intersections: Annotated[tuple[tuple[Text, ...], ...], _RULES] = ()
-    min_cases: Annotated[int, _RULES] = Field(default=30, ge=1)
-    hide_below: Annotated[int, WORDING] = Field(default=5, ge=0)
-
-    @field_validator("criterion")
-    @classmethod
-    def _choosable(cls, name: str | None) -> str | None:
-        if name is not None and name not in CHOOSABLE_CRITERIA:
-            raise ValueError(f"{name!r} is not a criterion. Choose one of {', '.join(CHOOSABLE_CRITERIA)}")
-        return name
-
-    @field_validator("min_ratio")
-    @classmethod
-    def _a_ratio(cls, ratio: float | None) -> float | None:
-        if ratio is not None and not 0 < ratio < 1:
-            raise ValueError("is the lower rate over the higher, and must lie between 0 and 1. Four fifths are 0.8")
-        return ratio
-
-
-class Windows(Table):
-    every: Annotated[WindowLength, FIGURES] = "month"
-
-
-class Report(Table):
-    organisation: Text | None = None
-    logo: PathText | None = None
-    templates: PathText | None = None
-    legal_references: PathText | None = None
-    sector: Sector | None = None
-    segment_label: Text | None = None
-    # For the sentences to the board: two plural nouns, and two verbs in the third person singular.
-    cases: Text | None = None
-    yeses: Text | None = None
-    gets_yes: Text | None = None
-    has_outcome: Text | None = None
-
-
-class Notify(Table):
-    urls_env: Annotated[Text, WORDING]
-
-    @model_validator(mode="before")
-    @classmethod
-    def _holds_no_url(cls, stated: object) -> object:
-        """Refuse anything but a variable's name, without quoting it: a URL holds a password."""
-        name = stated.get("urls_env") if isinstance(stated, dict) and len(stated) == 1 else None
-        if not (isinstance(name, str) and re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name)):
-            raise ValueError('put the URLs in an environment variable, and only name it: urls_env = "EQUITA_NOTIFY"')
-        return stated
+from equita.schemas.vocabulary import INTERSECTION_JOINER
 
 
 class Settings(Table):

@@ -25,6 +25,9 @@ class Effect(Flag):
 
 
 WORDING, FIGURES, ARCHIVE, READING, PARSING, POLICY = Effect
+RULES = FIGURES | POLICY  # how cases are judged
+ROWS = RULES | PARSING  # which rows a file gives
+CASES = ROWS | ARCHIVE  # and what each of them counts as
 
 
 def _code_as_text(value: Any) -> Any:

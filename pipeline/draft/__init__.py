@@ -15,7 +15,7 @@ from equita.pipeline.draft.column_guesses import ColumnGuesses, guess
 from equita.pipeline.draft.log_files import matching, patterns_for, without
 from equita.pipeline.draft.samples import LogSample, sample_log
 from equita.schemas.errors import UsageError
-from equita.schemas.settings import Log
+from equita.schemas.log_settings import Log
 from equita.schemas.vocabulary import CHOOSABLE_CRITERIA
 
 

@@ -13,7 +13,7 @@ from equita.pipeline.progress import warn
 from equita.pipeline.read.formats import TableOpener, tables
 from equita.pipeline.read.header import WantedColumns, column_key
 from equita.schemas.errors import InputRefused
-from equita.schemas.settings import Log
+from equita.schemas.log_settings import Log
 
 _TABLES_SAMPLED = 40
 _SAMPLE_ROWS = 50_000

@@ -17,8 +17,9 @@ from equita.pipeline.read.numbers import NumberParser
 from equita.pipeline.read.text_values import by_distinct, cleaned
 from equita.schemas.data_warnings import DataWarning
 from equita.schemas.errors import InputRefused
+from equita.schemas.log_settings import Log
 from equita.schemas.rows import QUERY_NAMES, FileKind, rejected_columns, row_columns
-from equita.schemas.settings import Log, Settings
+from equita.schemas.settings import Settings
 
 _EXAMPLE = re.compile(r"row \d+( \(.*?\))?(?: and ([\d,]+) more have| has) ")
 _ROW_NUMBER = re.compile(r"\brow \d+: |, such as row \d+,")

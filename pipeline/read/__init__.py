@@ -16,8 +16,9 @@ from equita.pipeline.read.column_mapping import answer_words, derived_from, sour
 from equita.pipeline.read.prefetch import prefetch
 from equita.pipeline.read.tax_codes import TAX_CODE
 from equita.schemas.errors import InputRefused
+from equita.schemas.log_settings import FileFormat
 from equita.schemas.rows import Batch, FileKind, attribute_fields, queried_kinds
-from equita.schemas.settings import FileFormat, Settings, json_sha256
+from equita.schemas.settings import Settings, json_sha256
 from equita.schemas.settings_table import READING
 from equita.schemas.text import fold
 

@@ -13,7 +13,7 @@ from equita.pipeline.read.formats.delimited import DelimitedReader
 from equita.pipeline.read.formats.text_blocks import decoded, whole_lines
 from equita.pipeline.read.header import WantedColumns
 from equita.schemas.errors import InputRefused
-from equita.schemas.settings import Log
+from equita.schemas.log_settings import Log
 
 _OLD_ROWS_SAMPLED = 10_000
 

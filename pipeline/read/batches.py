@@ -20,10 +20,11 @@ from equita.pipeline.read.tax_codes import TAX_CODE
 from equita.pipeline.read.text_values import by_distinct, cleaned
 from equita.schemas.data_warnings import DataWarning, WarningKind
 from equita.schemas.errors import InputRefused
+from equita.schemas.log_settings import Log
 from equita.schemas.quarantine import QuarantineReason
 from equita.schemas.row_checks import FIRST_DAY, LAST_DAY, first_failures, is_count, row_schema
 from equita.schemas.rows import Batch, FileKind, id_columns, rejected_columns, row_columns
-from equita.schemas.settings import Log, Settings
+from equita.schemas.settings import Settings
 
 _VALUE_KEPT = 80
 

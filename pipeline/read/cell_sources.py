@@ -8,7 +8,7 @@ import polars as pl
 
 from equita.pipeline.read.cells import RawBatch
 from equita.pipeline.read.header import WantedColumns
-from equita.schemas.settings import Log
+from equita.schemas.log_settings import Log
 
 
 class CellSource(ABC):

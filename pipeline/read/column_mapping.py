@@ -1,7 +1,8 @@
 """Map each field of a typed row (`id`, `score`, `attribute_0`...) to the source column that the settings name."""
 
+from equita.schemas.log_settings import FileFormat, Log
 from equita.schemas.rows import FileKind, attribute_fields, id_columns, id_name, row_columns
-from equita.schemas.settings import FileFormat, Log, Settings
+from equita.schemas.settings import Settings
 from equita.schemas.spec import amount_column, breakdown_column, feature_column, stage_column
 
 OUTCOME_FIELDS = ("outcome", "outcome_on", "reported")

@@ -15,7 +15,7 @@ from equita.pipeline.read.corruption_checks import ROUNDED_ID
 from equita.pipeline.read.formats.archive import MEMBER_ROWS
 from equita.pipeline.read.header import WantedColumns
 from equita.schemas.errors import InputRefused
-from equita.schemas.settings import Log
+from equita.schemas.log_settings import Log
 
 
 class JoinedFiles(CellSource):

@@ -10,8 +10,8 @@ from equita.pipeline.read.corruption_checks import check_accents
 from equita.pipeline.read.header import column_key
 from equita.pipeline.read.text_values import by_distinct, cleaned, is_listed
 from equita.schemas.data_warnings import DataWarning, WarningKind
+from equita.schemas.log_settings import Log
 from equita.schemas.rows import FileKind
-from equita.schemas.settings import Log
 
 
 class RowFilter:

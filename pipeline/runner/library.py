@@ -16,8 +16,10 @@ from equita.pipeline.settings_file import load_settings, parse_settings, read_ta
 from equita.pipeline.store import load_frame, open_memory_store
 from equita.schemas.decision import Decision
 from equita.schemas.errors import InputRefused, UsageError
+from equita.schemas.general_settings import Policy, System
+from equita.schemas.log_settings import Outcome
 from equita.schemas.periods import Period
-from equita.schemas.settings import Outcome, Policy, Settings, System
+from equita.schemas.settings import Settings
 from equita.schemas.settings_table import WORDING, Table
 from equita.schemas.views.loading import RECONCILIATION
 from equita.schemas.views.view import Tables

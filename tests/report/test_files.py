@@ -17,7 +17,7 @@ from support import OUTCOME, Audit
 
 from equita.reports import render
 from equita.schemas.errors import UsageError
-from equita.schemas.settings import Report
+from equita.schemas.general_settings import Report
 
 pytestmark = pytest.mark.slow
 

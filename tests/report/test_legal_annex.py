@@ -8,7 +8,7 @@ from report.reading import WORDS, Page
 
 from equita.reports.legal import read_legal_references
 from equita.schemas.errors import UsageError
-from equita.schemas.settings import Report, Sector
+from equita.schemas.general_settings import Report, Sector
 
 LAWS = {"2023/2225", "55-quater", "215/2003", "216/2003", "96/2026", "132/2025"}
 

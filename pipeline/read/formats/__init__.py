@@ -25,7 +25,7 @@ from equita.pipeline.read.formats.workbook import SheetScanner, WorkbookReader
 from equita.pipeline.read.formats.xls_scan import scan_xls
 from equita.pipeline.read.formats.xlsx_scan import XLSX_PART, scan_xlsx
 from equita.schemas.errors import InputRefused
-from equita.schemas.settings import Log
+from equita.schemas.log_settings import Log
 
 _OPENS_OBJECT = re.compile(rb'\s*\{\s*"')
 _OPENS_ARRAY = re.compile(rb"\s*\[\s*(?:\{|\]\s*\Z)")

@@ -16,8 +16,9 @@ from equita.pipeline.read.query.driver_rows import streamed_cells
 from equita.pipeline.read.query.postgres_copy import copied_cells
 from equita.pipeline.read.query.statements import bare_query
 from equita.schemas.errors import InputRefused
+from equita.schemas.log_settings import Log
 from equita.schemas.rows import QUERY_NAMES, FileKind, row_sources
-from equita.schemas.settings import Log, Settings
+from equita.schemas.settings import Settings
 
 
 class QueryCells(CellSource):
