@@ -107,6 +107,7 @@ class AttributeWindowRow(AttributeRow, WindowRow): ...
 class GroupWindowRow(GroupRow, AttributeWindowRow): ...
 
 
+GROUP = ("attribute", "group_name")
 WINDOW = ("grain", "window_start")
 KEY = (*WINDOW, "attribute")
 GROUP_KEY = (*KEY, "group_name")

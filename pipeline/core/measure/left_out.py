@@ -15,9 +15,9 @@ from equita.schemas.person_sums import excess, fewest_people
 from equita.schemas.spec import Spec
 from equita.schemas.text import fold
 from equita.schemas.views.data_quality import LEFT_OUT, LeftOutReason
+from equita.schemas.views.view import GROUP
 from equita.schemas.vocabulary import ALPHA
 
-_GROUP = ["attribute", "group_name"]
 _SUMS = ("cases", "total", "pairs", "excess", "people")
 
 
@@ -39,20 +39,20 @@ def left_out_shares(totals: pl.DataFrame, counts: Counts, spec: Spec, people: Pe
     """The `left_out` view, from each group's `n` and `cases` by `reason`."""
     if totals.is_empty():
         return LEFT_OUT.frame()
-    counted = counts.group_counts.filter(grain="all").select(*_GROUP, counted="n")
-    totals = totals.select(*_GROUP, "reason", "n", "cases")
+    counted = counts.group_counts.filter(grain="all").select(*GROUP, counted="n")
+    totals = totals.select(*GROUP, "reason", "n", "cases")
     is_undecided = pl.col("reason") == LeftOutReason.UNDECIDED.value
-    rows = _with_shares(totals.filter(~is_undecided).join(counted, on=_GROUP, how="left"))
+    rows = _with_shares(totals.filter(~is_undecided).join(counted, on=GROUP, how="left"))
     if (undecided := totals.filter(is_undecided)).height:
         # A group that never withdraws is compared too.
-        every_group = undecided.join(counted, on=_GROUP, how="full", coalesce=True)
+        every_group = undecided.join(counted, on=GROUP, how="full", coalesce=True)
         every_group = _with_shares(every_group.with_columns(reason=pl.lit(LeftOutReason.UNDECIDED.value)))
         rows = pl.concat(
             [rows, _with_gaps(_with_people(every_group, people), counts.references, spec)], how="diagonal_relaxed"
         )
     rows = LEFT_OUT.conform(pl.concat([LEFT_OUT.frame(), rows], how="diagonal_relaxed"))
     verdict = allow_for_matches(rows.drop("reason"), counts, spec)["verdict"]  # `reason` here is not the verdict's
-    return rows.with_columns(verdict).sort("reason", *_GROUP)
+    return rows.with_columns(verdict).sort("reason", *GROUP)
 
 
 def _with_shares(rows: pl.DataFrame) -> pl.DataFrame:
@@ -65,7 +65,7 @@ def _with_shares(rows: pl.DataFrame) -> pl.DataFrame:
 def _with_people(rows: pl.DataFrame, people: PeopleByGroup) -> pl.DataFrame:
     """Add the `people`, `pairs` and `excess`. Archived cases are taken to be of those who still have rows."""
     nobody = (None,) * len(UndecidedByPerson._fields)
-    found = [people.get((attribute, fold(group)), nobody) for attribute, group in rows.select(_GROUP).iter_rows()]
+    found = [people.get((attribute, fold(group)), nobody) for attribute, group in rows.select(GROUP).iter_rows()]
     sums = pl.DataFrame(found, dict.fromkeys(UndecidedByPerson._fields, pl.Float64), orient="row")
     sums = sums.with_columns(squares="total", with_archived=rows["total"].cast(pl.Float64))
     cases = pl.col("with_archived")

@@ -12,10 +12,10 @@ from equita.schemas.counts import Counts
 from equita.schemas.safe_figures import UNNAMED, Pool
 from equita.schemas.spec import AttributeSpec, Spec
 from equita.schemas.text import fold
+from equita.schemas.views.view import GROUP
 from equita.schemas.vocabulary import INTERSECTION_JOINER
 
 GroupKey = tuple[str, str]  # attribute, group_name
-_NAME = ["attribute", "group_name"]
 
 
 @dataclass
@@ -107,10 +107,10 @@ class Suppression:
             return frame
         names = pl.DataFrame(
             [(*group, name, True) for group, name in self.shown_as.items()],
-            schema=dict.fromkeys((*_NAME, "shown_as"), pl.String()) | {"hidden": pl.Boolean()},
+            schema=dict.fromkeys((*GROUP, "shown_as"), pl.String()) | {"hidden": pl.Boolean()},
             orient="row",
         )
-        renamed = frame.join(names, on=_NAME, how="left", maintain_order="left")
+        renamed = frame.join(names, on=GROUP, how="left", maintain_order="left")
         renamed = renamed.filter(pl.col("hidden").is_null() | pl.col("shown_as").is_not_null())
         return renamed.with_columns(group_name=pl.coalesce("shown_as", "group_name")).select(frame.columns)
 
@@ -146,15 +146,15 @@ class Suppression:
 
     def _groups(self, groups: pl.DataFrame, group_counts: pl.DataFrame) -> pl.DataFrame:
         """The groups under the names shown. Where the reference is withheld, the largest group takes its place."""
-        sizes = group_counts.group_by(_NAME).agg(pl.col("n").sum())
+        sizes = group_counts.group_by(GROUP).agg(pl.col("n").sum())
         merged = (
             self.rename(groups)
-            .group_by(_NAME)
+            .group_by(GROUP)
             .agg(pl.col("is_reference").any(), pl.col("first_day").min(), pl.col("last_day").max())
-            .join(sizes, on=_NAME, how="left")
+            .join(sizes, on=GROUP, how="left")
             .sort("is_reference", "n", "group_name", descending=[True, True, False], nulls_last=True)
         )
-        return merged.with_columns(is_reference=pl.col("attribute").is_first_distinct()).drop("n").sort(_NAME)
+        return merged.with_columns(is_reference=pl.col("attribute").is_first_distinct()).drop("n").sort(GROUP)
 
     def spec(self, spec: Spec) -> Spec:
         """The spec with a pool's population share in place of its members'."""

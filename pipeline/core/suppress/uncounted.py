@@ -7,10 +7,8 @@ from equita.pipeline.core.suppress.suppression import Suppression, unnamed
 from equita.schemas.counts import Counts
 from equita.schemas.data_warnings import WarningKind
 from equita.schemas.views.data_quality import LEFT_OUT
-from equita.schemas.views.view import Tables
+from equita.schemas.views.view import GROUP, Tables
 from equita.schemas.vocabulary import Verdict
-
-_NAME = ["attribute", "group_name"]
 
 
 def shown_uncounted(published: Tables, suppression: Suppression, names: CommonNames) -> Tables:
@@ -24,8 +22,8 @@ def shown_uncounted(published: Tables, suppression: Suppression, names: CommonNa
 
 def _without_strays(rows: pl.DataFrame, counts: Counts, suppression: Suppression, names: CommonNames) -> Suppression:
     """The suppression, also of any rare name that only these rows carry: it may be a misplaced surname."""
-    unknown = rows.join(counts.group_counts.filter(grain="all"), _NAME, "anti").group_by(_NAME).agg(pl.sum("cases"))
-    few = dict.fromkeys(unknown.filter(pl.col("cases") < names.spec.hide_below).select(_NAME).rows())
+    unknown = rows.join(counts.group_counts.filter(grain="all"), GROUP, "anti").group_by(GROUP).agg(pl.sum("cases"))
+    few = dict.fromkeys(unknown.filter(pl.col("cases") < names.spec.hide_below).select(GROUP).rows())
     return Suppression(shown_as=suppression.shown_as | few | names.withheld(unknown.rows()))
 
 
@@ -33,17 +31,17 @@ def _left_out(rows: pl.DataFrame, counts: Counts, suppression: Suppression, name
     """The counts and shares under the names shown. A hidden group's gap stays only if beyond, and with no figures."""
     if rows.is_empty():
         return rows
-    hiding, key = _without_strays(rows, counts, suppression, names), [*_NAME, "reason"]
-    counted = suppression.regroup(counts.group_counts.filter(grain="all").select(*_NAME, counted="n"))
+    hiding, key = _without_strays(rows, counts, suppression, names), [*GROUP, "reason"]
+    counted = suppression.regroup(counts.group_counts.filter(grain="all").select(*GROUP, counted="n"))
     judged = rows.filter(~hiding.hides_pair()).select(*key, "reference", "gap", "ci_low", "ci_high", "verdict")
     shown = (
         hiding.regroup(rows.select(*key, "n", "cases"))
-        .join(counted, _NAME, "left", maintain_order="left")
+        .join(counted, GROUP, "left", maintain_order="left")
         .with_columns(share=pl.col("cases") / (pl.col("cases") + pl.col("counted").fill_null(0)))
         .join(judged, key, "left", maintain_order="left")
     )
     lost = rows.filter(hiding.hides_pair(), verdict=Verdict.BEYOND.value).select(*key, "reference", "verdict")
-    rare = names.withheld((of, name, 0) for of, *pair in lost.select(*_NAME, "reference").rows() for name in pair)
+    rare = names.withheld((of, name, 0) for of, *pair in lost.select(*GROUP, "reference").rows() for name in pair)
     both = LEFT_OUT.conform(pl.concat([shown, unnamed(lost, Suppression(shown_as={**rare}))], how="diagonal"))
     # Not `counted`: less the cases of the periods shown, it could leave a few.
     return both.with_columns(pl.col("share", "gap", "ci_low", "ci_high").round(3), counted=pl.lit(None, pl.Int64))

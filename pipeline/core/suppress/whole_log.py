@@ -13,9 +13,8 @@ from equita.schemas.counts import Counts, rows_in_period
 from equita.schemas.periods import Period
 from equita.schemas.spec import Spec
 from equita.schemas.views import loading, loops, monitoring, remedies
-from equita.schemas.views.view import Tables
+from equita.schemas.views.view import GROUP, Tables
 
-_NAME = ["attribute", "group_name"]
 _JUDGED_REMEDIES = ("remedies", "remedy_gaps", "remedy_frontier", "roc_curves", "proxies", "individual_fairness")
 _PAIR_FIGURES = ("group_name", "reference", "gap", "ci_low", "ci_high")
 
@@ -41,8 +40,8 @@ def whole_log(
     tables |= _large_samples(tables, published, overall, spec.hide_below)
     tables |= shown_alerts(published, suppression, rare, spec) | shown_uncounted(published, suppression, names)
     large = suppression.regroup(sizes).filter(pl.col("n") >= spec.hide_below)
-    shown = suppression.regroup(overall).join(large, _NAME, "semi")
-    return tables, {(attribute, group): n for attribute, group, n in shown.select(*_NAME, "n").rows()}
+    shown = suppression.regroup(overall).join(large, GROUP, "semi")
+    return tables, {(attribute, group): n for attribute, group, n in shown.select(*GROUP, "n").rows()}
 
 
 def _large_samples(tables: Tables, published: Tables, overall: pl.DataFrame, hide_below: int) -> Tables:
@@ -50,7 +49,7 @@ def _large_samples(tables: Tables, published: Tables, overall: pl.DataFrame, hid
     each = cases_per_person(Counts.from_tables(published))
 
     def large(frame: pl.DataFrame, cases: pl.Expr) -> pl.DataFrame:
-        needed = pl.Series([hide_below * each.get(group, 1) for group in frame.select(_NAME).rows()], dtype=pl.Float64)
+        needed = pl.Series([hide_below * each.get(group, 1) for group in frame.select(GROUP).rows()], dtype=pl.Float64)
         return frame.filter(cases >= needed)
 
     rates = large(tables["remedies"], pl.col("cases"))
@@ -64,7 +63,7 @@ def _large_samples(tables: Tables, published: Tables, overall: pl.DataFrame, hid
         "roc_curves": tables["roc_curves"].filter(~small.hides()),
         "remedy_gaps": blanked(published["remedy_gaps"], small.hides_pair(), _PAIR_FIGURES),
         "remedy_frontier": published["remedy_frontier"].filter(~small.hides_pair().any().over("attribute")),
-        "proxies": tables["proxies"].join(large(overall, expected), _NAME, "semi", maintain_order="left"),
+        "proxies": tables["proxies"].join(large(overall, expected), GROUP, "semi", maintain_order="left"),
         "individual_fairness": large(tables["individual_fairness"], pl.col("cases")),
     }
 
