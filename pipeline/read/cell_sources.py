@@ -1,4 +1,4 @@
-"""`CellSource`, the one seam through which rows enter, and the sources of files and frames. Queries are in query/."""
+"""`CellSource`, through which all rows enter, and the sources of files and frames. Queries are in query/."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator

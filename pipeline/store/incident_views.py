@@ -28,7 +28,7 @@ def incident_views(store: Store, alerts: Sequence[AlertRow], settings: Settings)
 def _from_alerts(alerts: Sequence[AlertRow], tables: Tables, hide_below: int) -> dict[str, Any]:
     supported = [alert for alert in alerts if not alert["unloaded_file"]] or alerts
     current = [alert for alert in supported if alert["status"] == Status.OPEN] or supported
-    # A loop comes first even as an echo, or nobody would be shown its evidence.
+    # A loop comes first even as a secondary alert, or nobody would be shown its evidence.
     main = min(
         current,
         key=lambda a: (a["kind"] != Kind.FEEDBACK_LOOP, _is_echo(a), _gravity(a), is_on_further_metric(a), a["id"]),

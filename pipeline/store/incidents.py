@@ -7,7 +7,7 @@ from datetime import date
 from equita.pipeline.core.count.breakdown import Breakdown
 from equita.pipeline.core.monitor.alert_spans import AlertRow
 from equita.pipeline.core.monitor.causes import find_causes
-from equita.pipeline.core.monitor.echoes import Subject, find_subjects
+from equita.pipeline.core.monitor.subjects import Subject, find_subjects
 from equita.pipeline.store.store import Store
 from equita.schemas.alerts import Status
 from equita.schemas.counts import Counts

@@ -12,7 +12,7 @@ CREATE TABLE incidents (
 );
 
 ALTER TABLE alerts ADD COLUMN incident BIGINT;
-ALTER TABLE alerts ADD COLUMN subject VARCHAR[]; -- core/monitor/echoes.py: topic, attribute and the group's parts
+ALTER TABLE alerts ADD COLUMN subject VARCHAR[]; -- core/monitor/subjects.py: topic, attribute and the group's parts
 ALTER TABLE alerts ADD COLUMN restarted_on DATE; -- the first day of its series, if an earlier alert was closed
 ALTER TABLE alerts ADD COLUMN lapsed BOOLEAN; -- the last run no longer raised it
 ALTER TABLE alerts ADD COLUMN unloading VARCHAR; -- a file unloaded since the last run of the monitor
@@ -50,7 +50,7 @@ CREATE TABLE frozen_breakdown (
     n BIGINT NOT NULL
 );
 
--- Earlier alerts start with one incident for each group. The next run, which has the counts, merges the echoes.
+-- Earlier alerts start with one incident for each group. The next run, which has the counts, merges them.
 CREATE TEMP TABLE first_incidents AS
     SELECT row_number() OVER (ORDER BY min(id)) AS id, list(id) AS members, closed_on, arg_max(note, id) AS note
     FROM alerts

@@ -1,10 +1,10 @@
 """Find each alert's subject: the group whose problem it shows. Alerts with one subject are one incident.
 
-An alert on an intersection is an echo if a part of it, such as F in F+Sud, shows as much among the other cases. An
-alert on a part is an echo if it shows only within intersections that have a problem of their own.
+An alert on an intersection is secondary if a part of it, such as F in F+Sud, shows as much among the other cases. An
+alert on a part is secondary if it shows only within intersections that have a problem of their own.
 
 Alerts raised before a change began are judged apart from those raised since: a group may have had a gap of its own,
-and only echo the change, or the reverse.
+and be secondary in the change, or the reverse.
 """
 
 from bisect import bisect_right
@@ -38,8 +38,8 @@ from equita.schemas.spec import Spec
 
 _LIKELY_Z = 2.5
 _FIRM_Z = 3.0  # needed to take an alert out of its incident, so that noise does not move it back and forth
-_EXPLAINED = 0.5  # of an intersection's change, by its parts, for an echo
-_FIRMLY_EXPLAINED = 0.7  # from here on it is an echo, however many cases show the rest
+_EXPLAINED = 0.5  # of an intersection's change, by its parts, for it to be secondary
+_FIRMLY_EXPLAINED = 0.7  # from here on it is secondary, however many cases show the rest
 
 
 class Subject(NamedTuple):
@@ -61,7 +61,7 @@ def find_subjects(alerts: Sequence[AlertRow], counts: Counts, spec: Spec) -> dic
     """Return each alert's subject, by its id. `subject` in a row is the one that it had so far, or None."""
     starts = _change_starts(alerts)
     rows = [{**alert, "period": bisect_right(starts, alert["raised_in"] or date.min)} for alert in alerts]
-    finder = _EchoFinder(rows, counts, spec)
+    finder = _SubjectFinder(rows, counts, spec)
     by_period = {period: finder.subjects(period) for period in sorted({row["period"] for row in rows})}
     return {row["id"]: by_period[row["period"]][row["id"]] for row in rows}
 
@@ -82,7 +82,7 @@ def _clarity(alert: AlertRow) -> tuple[bool, bool, bool, int]:
     return is_on_further_metric(alert), alert["kind"] == Kind.LEVEL, alert["kind"] != Kind.DRIFT, alert["id"]
 
 
-class _EchoFinder:
+class _SubjectFinder:
     def __init__(self, alerts: Sequence[AlertRow], counts: Counts, spec: Spec) -> None:
         self._counts, self._spec = counts, spec
         self._parts = {
@@ -101,15 +101,15 @@ class _EchoFinder:
             alerts.sort(key=lambda alert: (alert["period"] > period, abs(alert["period"] - period), _clarity(alert)))
         crossed = [own for own in self._alerts if self._is_known(own) and len(own.parts) > 1]
         alerted = set(self._alerts)
-        alerted |= {part for own in crossed if (part := self._echoed_part(own, alerted))}
-        echoes = {own: part for own in crossed if (part := self._echoed_part(own, alerted))}
-        problems = [own for own in crossed if own not in echoes]
+        alerted |= {part for own in crossed if (part := self._primary_part(own, alerted))}
+        primaries = {own: part for own in crossed if (part := self._primary_part(own, alerted))}
+        problems = [own for own in crossed if own not in primaries]
         for own in self._alerts:
-            if own not in echoes and self._is_known(own) and (found := self._echoed_intersection(own, problems)):
-                echoes[own] = found
+            if own not in primaries and self._is_known(own) and (found := self._primary_intersection(own, problems)):
+                primaries[own] = found
 
         def resolved(subject: Subject) -> Subject:
-            return resolved(echoes[subject]) if subject in echoes else subject
+            return resolved(primaries[subject]) if subject in primaries else subject
 
         return {
             # The settings no longer have the attribute, or the log the group: there is nothing to judge again.
@@ -141,7 +141,7 @@ class _EchoFinder:
                 swap = abs(rates[other.parts] - middle) > abs(rates[own.parts] - middle)
         return {**alert, "group_name": alert["reference"], "reference": alert["group_name"]} if swap else alert
 
-    def _was_echo(self, own: Subject) -> Subject | None:
+    def _earlier_primary(self, own: Subject) -> Subject | None:
         earlier = next((alert["subject"] for alert in self._alerts[own] if alert["subject"]), own)
         return earlier if earlier.attribute != own.attribute else None
 
@@ -150,7 +150,7 @@ class _EchoFinder:
         inner, outer = self._spec.groupings.get(narrow, ()), self._spec.groupings[wide]
         return [outer.index(name) for name in inner] if inner and set(inner) < set(outer) else None
 
-    def _echoed_part(self, own: Subject, alerted: Collection[Subject]) -> Subject | None:
+    def _primary_part(self, own: Subject, alerted: Collection[Subject]) -> Subject | None:
         """The part of an intersection whose problem its alerts repeat; None if it has one of its own."""
         alert = self._alerts[own][0]
         other = self._own(alert, "reference").parts if alert["reference"] else None
@@ -165,7 +165,7 @@ class _EchoFinder:
                     effect = _effect(sums, _pairs_outside(sums, positions, ours, theirs, [own.parts]))
                     candidates[self._part_subject(own.topic, name, ours, theirs)] = effect
         effects = {part: effect for part, effect in candidates.items() if effect}
-        earlier = self._was_echo(own)
+        earlier = self._earlier_primary(own)
         earlier = earlier if earlier in candidates else None
         if not (whole and whole.value and effects):  # nothing to measure: go by the groups' names
             return earlier or next((part for part in candidates if part in alerted), None)
@@ -188,7 +188,7 @@ class _EchoFinder:
         prefer_second = ours == reference or (second in self._alerts and first not in self._alerts)
         return second if theirs and prefer_second else first
 
-    def _echoed_intersection(self, own: Subject, problems: Sequence[Subject]) -> Subject | None:
+    def _primary_intersection(self, own: Subject, problems: Sequence[Subject]) -> Subject | None:
         """The first of the intersections' problems outside which the group's alerts show nothing; else None."""
         alert = self._alerts[own][0]
         pair = own.parts, self._own(alert, "reference").parts
@@ -201,7 +201,7 @@ class _EchoFinder:
             outside = _effect(sums, _pairs_outside(sums, positions, *pair, [problem.parts for problem in inside]))
             if whole and outside:
                 z = np.sign(whole.value) * outside.value / np.sqrt(outside.variance)
-                if z < (_FIRM_Z if self._was_echo(own) else _LIKELY_Z):
+                if z < (_FIRM_Z if self._earlier_primary(own) else _LIKELY_Z):
                     return min(inside, key=lambda problem: min(row["id"] for row in self._alerts[problem]))
         return None
 
