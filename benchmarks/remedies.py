@@ -6,7 +6,8 @@ import platform
 import tempfile
 from pathlib import Path
 
-from speed import MAX_GIGABYTES, SETTINGS, WRITE_LOG, cost_of, report
+from speed_logs import SETTINGS, Log
+from speed_timing import Bench, Row, cost_of, memory_row
 
 MAX_SECONDS = 60
 FEATURES = ["income", "debt", "age", "years", "postcode", "contract"]
@@ -34,18 +35,18 @@ def main() -> None:
     parser.add_argument("--rows", type=int, default=10_000_000)
     parser.add_argument("--repeats", type=int, default=3)
     options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
+    with tempfile.TemporaryDirectory() as scratch:
+        bench = Bench(Path(scratch), options.rows, options.repeats)
         settings = SETTINGS.replace('time = "day"', f'time = "day", features = {FEATURES}') + DISTANCE
-        (folder / "equita.toml").write_text(settings, "utf-8")
-        cost_of(folder, "-c", WRITE_LOG, "plain.csv", 0, options.rows, "2022-01-01", 1096)
-        cost_of(folder, "-c", ADD_FEATURES)
-        cost_of(folder, "-m", "equita.pipeline", "run", "--no-report", "--as-of", "2025-01-31")
-        costs = sorted(cost_of(folder, "-m", "equita.pipeline", "mitigate") for _ in range(options.repeats))
-    median, peak, rows = costs[len(costs) // 2], max(cost.gigabytes for cost in costs), f"{options.rows:,} rows"
+        log = Log(bench, options.rows, settings)
+        (log.folder / "log.csv").rename(log.folder / "plain.csv")
+        cost_of(log.folder, "-c", ADD_FEATURES)
+        log.run()
+        cost = bench.median(lambda: cost_of(log.folder, "-m", "equita.pipeline", "mitigate"))
+    work = f"mitigate on {options.rows:,} rows"
     print(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}")
-    report("Time", rows, str(median), f"under {MAX_SECONDS} s", median.seconds < MAX_SECONDS)
-    report("Peak memory", rows, f"{peak:.2f} GB", f"at most {MAX_GIGABYTES} GB", peak <= MAX_GIGABYTES)
+    print(Row(work, str(cost), f"{cost.seconds:.1f} s", f"under {MAX_SECONDS} s", cost.seconds < MAX_SECONDS))
+    print(memory_row(work, cost))
 
 
 if __name__ == "__main__":
