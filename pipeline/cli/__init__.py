@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from typing import Annotated
 
 import typer
+from typer.core import TyperGroup
 
 from equita.pipeline.cli import (
     alerts,
@@ -31,23 +32,48 @@ from equita.schemas.errors import EquitaError, ExitCode
 gc.set_threshold(100_000)
 atexit.register(gc.freeze)
 
-app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+_FIRST_STEPS = """\b
+To see a report:   equita demo
+On your own log:   equita init LOG, fill in equita.toml, then equita run
+For one command:   equita COMMAND --help"""
+_ORDER_OF_USE = (
+    *("demo", "init", "run", "status", "alerts", "incidents", "sql"),
+    *("mitigate", "report", "verify", "export", "overview"),
+    *("quarantine", "unload", "erase", "simulate"),
+)
+
+
+class _Commands(TyperGroup):
+    """Lists the commands in the order of use, since typer puts those with subcommands last."""
+
+    def list_commands(self, ctx: object) -> list[str]:
+        return sorted(self.commands, key=_ORDER_OF_USE.index)
+
+
+app = typer.Typer(
+    cls=_Commands,
+    epilog=_FIRST_STEPS,
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
 app.command()(demo.demo)
 app.command()(init.init)
 app.command()(run.run)
-app.command()(report.report)
-app.command()(report.overview)
-app.command()(report.verify)
-app.command()(report.export)
-app.command(context_settings={"ignore_unknown_options": True})(sql.sql)  # a query may open with a -- comment
 app.command()(status.status)
 app.add_typer(alerts.app, name="alerts")
 app.add_typer(incidents.app, name="incidents")
-app.command()(simulate.simulate)
-app.command()(quarantine.quarantine)
-app.command()(erase.erase)
-app.command()(unload.unload)
+app.command(context_settings={"ignore_unknown_options": True})(sql.sql)  # a query may open with a -- comment
 app.command()(mitigate.mitigate)
+app.command()(report.report)
+app.command()(report.verify)
+app.command()(report.export)
+app.command()(report.overview)
+app.command()(quarantine.quarantine)
+app.command()(unload.unload)
+app.command()(erase.erase)
+app.command()(simulate.simulate)
 
 
 def _print_version(asked: bool) -> None:

@@ -12,7 +12,7 @@ from equita.pipeline.progress import say
 def demo(
     folder: Annotated[Path, typer.Argument(metavar="[DIR]", help="Where to put it.")] = Path("equita-demo"),
 ) -> None:
-    """Simulate a lender with a feedback loop, run everything, and print where the report is."""
+    """Audit a simulated lender, from its log to the report. Its model has a feedback loop."""
     from equita.pipeline.runner.demo import run_demo
 
     config, paths = run_demo(folder)

@@ -20,7 +20,7 @@ def erase(
     lift: Annotated[bool, typer.Option("--lift", help="Let ids that were erased by mistake load again.")] = False,
     config: Config = DEFAULT_CONFIG,
 ) -> None:
-    """Remove people from the workspace for good, keep them out of later loads, and publish the figures again."""
+    """Remove people from the workspace for good. Later loads leave them out, and the figures are published again."""
     from equita.pipeline.runner.erase import erase as erase_ids
     from equita.pipeline.runner.erase import lift as lift_ids
     from equita.pipeline.settings_file import load_settings

@@ -17,7 +17,7 @@ def incidents(
     config: Config = DEFAULT_CONFIG,
     everything: Annotated[bool, typer.Option("--all", help="List the closed incidents too.")] = False,
 ) -> None:
-    """List the open incidents: the alerts gathered by problem, with its cause, owner and due date."""
+    """List the open incidents: the alerts gathered by problem. Each has its cause, owner and due date."""
     context.obj = config
     if context.invoked_subcommand:
         return

@@ -14,7 +14,7 @@ def init(
     delimiter: Annotated[str | None, typer.Option(metavar="SIGN", help="log.delimiter, if it is unusual.")] = None,
     sheet: Annotated[str | None, typer.Option(metavar="NAME", help="log.sheet, if several hold a log.")] = None,
 ) -> None:
-    """Draft equita.toml from a log's columns and values, leaving the value judgements blank."""
+    """Draft equita.toml from a log. The columns are guessed, and the value judgements left blank."""
     from equita.pipeline.draft import write_draft
 
     stated = {"encoding": encoding, "delimiter": delimiter, "sheet": sheet}

@@ -5,7 +5,7 @@ from equita.pipeline.progress import say
 
 
 def mitigate(config: Config = DEFAULT_CONFIG) -> None:
-    """Work out what each remedy would buy and cost, find proxies, and check that like cases are treated alike."""
+    """Estimate the effect of each remedy, for the next report. It also checks proxies and individual fairness."""
     from equita.pipeline.runner.mitigate import mitigate as run_analyses
     from equita.pipeline.settings_file import load_settings
 

@@ -15,7 +15,7 @@ def quarantine(
     ] = None,
     config: Config = DEFAULT_CONFIG,
 ) -> None:
-    """Export the rows that were set aside, with file, row and reason, as CSV for a spreadsheet."""
+    """Export the bad rows that were set aside. The CSV gives the file, row and reason of each."""
     from equita.pipeline.runner.quarantine import write_quarantine
     from equita.pipeline.settings_file import load_settings
 

@@ -30,7 +30,7 @@ def export(
     period: PeriodName = None,
     config: Config = DEFAULT_CONFIG,
 ) -> None:
-    """Export the report's tables, with small groups hidden, for Excel and BI tools."""
+    """Export the report's tables for Excel and BI tools. Small groups are hidden."""
     from equita.pipeline.runner.table_export import export_tables
     from equita.pipeline.settings_file import load_settings
     from equita.schemas.periods import Period
@@ -44,7 +44,7 @@ def overview(
     period: PeriodName = None,
     stale_after: Annotated[int, typer.Option(metavar="DAYS", min=0, help="Older figures are shown as stale.")] = 7,
 ) -> None:
-    """Write one overview of several systems, the most serious first."""
+    """Write one overview of several systems. The most serious comes first."""
     from equita.pipeline.runner.overview import write_overview
     from equita.schemas.periods import Period
 

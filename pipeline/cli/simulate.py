@@ -16,7 +16,7 @@ def simulate(
     ] = None,
     seed: Annotated[int, typer.Option(min=0, metavar="N", help="The same seed gives the same log.")] = 0,
 ) -> None:
-    """Write a simulated log whose truth is known, with settings ready to run."""
+    """Write a simulated log whose truth is known. Its settings are ready to run."""
     import shlex
 
     from equita.pipeline.simulate.scenario_files import write_scenario

@@ -25,7 +25,7 @@ _SECTIONS = {
 
 
 def status(config: Config = DEFAULT_CONFIG) -> None:
-    """Show the last runs, loads, quarantine reasons and verdicts."""
+    """Show the last runs, loads, findings and verdicts."""
     from equita.pipeline.runner.finding_text import finding_in_words
     from equita.pipeline.runner.publish import open_published
     from equita.pipeline.runner.summary import read_summary

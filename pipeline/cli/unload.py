@@ -17,7 +17,7 @@ def unload(
     ] = False,
     config: Config = DEFAULT_CONFIG,
 ) -> None:
-    """Leave the store as if a file had never come, and publish the figures again."""
+    """Take back a file that was loaded by mistake. The figures are published again, as if it had never come."""
     from equita.pipeline.runner.unload import unload as unload_file
     from equita.pipeline.settings_file import load_settings
 

@@ -39,6 +39,11 @@ def test_every_command_flag_and_exit_code_is_documented():
     assert [words for words in wanted if words not in page("commands")] == []
 
 
+def test_the_help_cuts_no_command_short(audit):
+    listed = audit.equita("--help").out.partition("Commands:")[2]
+    assert "  run  " in listed and "..." not in listed
+
+
 def test_every_setting_is_documented():
     keys = [key for table in Settings.model_json_schema()["$defs"].values() for key in table["properties"]]
     assert [key for key in keys if not re.search(rf"[`.]{key}`", page("settings"))] == []
