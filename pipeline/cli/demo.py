@@ -16,7 +16,9 @@ def demo(
     from equita.pipeline.runner.demo import run_demo
 
     config, paths = run_demo(folder)
-    say(f"Query the figures: equita sql -c {shlex.quote(str(config))} \"FROM criteria WHERE grain = 'all'\"")
-    say("The report, on simulated data:")
+    say(f"\nTo look further: cd {shlex.quote(str(config.parent))}, then")
+    say("  equita incidents")
+    say("  equita sql \"FROM criteria WHERE grain = 'all'\"")
+    say("\nThe report, on simulated data:")
     for path in paths:
         print(path)

@@ -9,5 +9,6 @@ def mitigate(config: Config = DEFAULT_CONFIG) -> None:
     from equita.pipeline.runner.mitigate import mitigate as run_analyses
     from equita.pipeline.settings_file import load_settings
 
-    run_analyses(load_settings(config))
+    for line in run_analyses(load_settings(config)):
+        say(line)
     say("For the report, run: equita report")

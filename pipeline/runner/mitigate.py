@@ -9,7 +9,7 @@ from equita.pipeline.core.remedies.analyses import INPUT_VIEWS, MitigationResult
 from equita.pipeline.export import export
 from equita.pipeline.files import writing_privately
 from equita.pipeline.in_source.needs_rows import refuse_without_rows
-from equita.pipeline.progress import say, task
+from equita.pipeline.progress import task
 from equita.pipeline.runner.figures import last_run
 from equita.pipeline.runner.mitigate_summary import summary_lines
 from equita.pipeline.runner.publish import read_published, update_published
@@ -29,7 +29,8 @@ _HOW_TO_APPLY = (
 )
 
 
-def mitigate(settings: Settings) -> None:
+def mitigate(settings: Settings) -> list[str]:
+    """Return the results, as lines for the terminal."""
     if not settings.has_decision:
         raise UsageError(
             f"mitigate changes who gets a yes or a no, and {settings.file.name} has amounts alone. Add [decision]."
@@ -47,8 +48,7 @@ def mitigate(settings: Settings) -> None:
         save_remedy_results(store, settings, results.tables)
         update_published(settings, results.tables)
     written = [path for name in _EXPORTS if (path := export_path(settings, name)).exists()]
-    for line in summary_lines(results.tables, settings.spec.criterion, written, bool(settings.log.id)):
-        say(line)
+    return list(summary_lines(results.tables, settings.spec.criterion, written, bool(settings.log.id)))
 
 
 def _write_exports(settings: Settings, as_of: date, results: MitigationResults) -> None:
