@@ -79,6 +79,7 @@ def _render(patterns: list[str], stated: dict[str, str], sample: LogSample, gues
         stated=stated,
         aliases={name: others for name, others in sample.aliases.items() if name not in _unnamed(guesses)},
         files_repeat=sample.files_repeat,
+        may_have_outcome=guesses.unsure or sample.other_files or any(len(c.values) == 2 for c in guesses.other_groups),
         criteria=list(CHOOSABLE_CRITERIA),
     )
 

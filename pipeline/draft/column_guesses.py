@@ -30,7 +30,7 @@ _DECISION = (
 )
 _REFUSED = r"deny|denied|rejected|respint[ao]"
 _APPLICANTS = r"candidat[ei]|candidature|domande|richieste|richiedenti|applica(nt|tion)s|applied|totale?|n"
-_SURE_OUTCOME = r"insolven\w+|default\w*|rimborsat[ao]|repaid|recid\w*"
+_SURE_OUTCOME = r"insolven\w+|insolut[aoi]|default\w*|rimborsat[ao]|repaid|recid\w*"
 _OUTCOME = rf"{_SURE_OUTCOME}|esito|outcome|label|target|risultato|result"
 _MODEL = r"modello|model|versione?"
 _STAGE = r"finale?|operatore|comitato|istruttoria|revisione|review|manuale?|automatic[ao]|screening|colloquio"

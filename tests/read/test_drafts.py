@@ -39,6 +39,8 @@ def test_ordinary_monthly_files_need_nothing_more(draft):
     tables = draft(files | {"nota.pdf": "%PDF-"})
     assert (tables["log"], tables["attributes"]) == ({"files": ["in/*.csv"], "id": "id"}, {"sesso": {}})
     assert not tables["doubts"] and "undecided" not in tables["decision"]
+    assert list(tables) == ["system", "log", "decision", "attributes", "policy", "doubts"]
+    assert "\n# [" not in Path("equita.toml").read_text("utf-8")  # no table is offered in comments
 
 
 @pytest.mark.parametrize("part", ["anno", "data", None])
@@ -72,6 +74,7 @@ def test_outcome_files_in_the_folder_are_left_out(draft):
     files = {f"log-{n}.csv": cases(n, id=range(100 * n, 100 * n + 60)) for n in (1, 2)}
     tables = draft(files | {"esiti.csv": "id,insolvenza\n100,1\n"})
     assert tables["log"]["files"] == ["in/log*.csv"] and "esiti.csv" in tables["doubts"]
+    assert "\n# [outcome]\n" in Path("equita.toml").read_text("utf-8") and "outcome" not in tables
 
 
 def test_partitions_and_a_header_on_two_rows(draft):
@@ -129,6 +132,7 @@ def test_a_birth_date_with_the_month_first_and_a_customer_written_null(draft):
         ("esito", ["accolta", "respinta"], False, True),
         ("esito", "01", True, True),
         ("insolvenza", "01", True, False),
+        ("insoluto", "01", True, False),
     ],
 )
 def test_a_second_decision_is_never_taken_for_the_outcome_in_silence(draft, name, values, is_taken, is_unsure):
