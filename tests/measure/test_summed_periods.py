@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 from measure.people_logs import SETTINGS, by_person, returning_log
 from measure.test_returning_people import DEFINITIONS, counted, prepared, variance
-from report.reading import Page
+from report.reading import Page, text_of
 from support import OUTCOME
 
 from equita.pipeline.core.measure.summed_people import summed_person_sums
@@ -70,6 +70,23 @@ def test_a_run_of_months_is_summed_judged_and_worded(audit):
     assert "novembre 2024 – aprile 2025" in page.text
     assert "2° semestre 2024" in Page(report_data_of(audit.settings, Period.parse("2024-H2"))).text
     assert "from 2024-H1 to 2025-H2" in audit.equita("report", "--period", "2023-H2", code=2)
+
+
+@pytest.mark.slow
+def test_a_run_of_months_after_a_drift_alert_tells_its_own_gap(audit):
+    """B falls from 500 yeses of 1,000 to 200 in July 2024, and to 100 in 2025."""
+    rows = [
+        (date(year, month, 9), group, answer, yes if answer else 1000 - yes)
+        for year in (2023, 2024, 2025)
+        for month in range(1, 13)
+        for group, yes in (("A", 500), ("B", 100 if year == 2025 else 200 if (year, month) >= (2024, 7) else 500))
+        for answer in (0, 1)
+    ]
+    audit.write(pl.DataFrame(rows, ["giorno", "gruppo", "delibera", "casi"], orient="row"))
+    audit.configure(log={"time": "giorno", "count": "casi"}, attributes={"gruppo": {"reference": "A"}})
+    audit.equita("run", "--as-of", "2025-12-31", "--period", "2025-02..2025-08")
+    text = text_of((audit.workspace / "reports/2025-02..2025-08/relazione.html").read_text("utf-8"))
+    assert "nelle decisioni del periodo febbraio–agosto 2025 è di 40,0 in meno" in text
 
 
 def test_the_same_few_people_in_every_month_stay_hidden(audit):
