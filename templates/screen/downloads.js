@@ -5,9 +5,9 @@
   const NUMBER = /^[+−-]?\d[\d.,]*%?$/;
   const clean = (text) => text.replace(/[\u2066-\u2069]/g, "").replace(/\s+/g, " ").trim();
 
-  // Text that a spreadsheet would run as a formula gets a leading apostrophe.
-  function field(text) {
-    const safe = NUMBER.test(text) ? text.replace("−", "-").replace("+", "") : text.replace(/^[=+\-@]/, "'$&");
+  // Text that a spreadsheet would run as a formula gets a leading apostrophe. A row's name is text, even "+55".
+  function field(text, column) {
+    const safe = column && NUMBER.test(text) ? text.replace("−", "-").replace("+", "") : text.replace(/^[=+\-@]/, "'$&");
     return `"${safe.replaceAll('"', '""')}"`;
   }
 
@@ -27,11 +27,12 @@
     return `\ufeff${[titles, ...body].map(line).join("\r\n")}\r\n`;
   }
 
-  // The nearest heading before the table, and its caption.
+  // The nearest heading before the table, and its caption or else the bold opening of the paragraph above it.
   function title(table) {
     const before = (heading) => heading.compareDocumentPosition(table) & Node.DOCUMENT_POSITION_FOLLOWING;
     const heading = [...document.querySelectorAll("main :is(h2, h3, h4)")].findLast(before);
-    return clean(`${heading?.textContent ?? ""} ${table.caption?.textContent ?? ""}`);
+    const caption = table.caption ?? table.closest(".scroll")?.previousElementSibling?.querySelector(":scope > b:first-child");
+    return clean(`${heading?.textContent ?? ""} ${caption?.textContent ?? ""}`);
   }
 
   function save(table) {

@@ -32,13 +32,20 @@
   const isMean = () => "mean" in units;
   const valueText = (value) => number(value, +units.digits, false, isMean() ? [] : [0, 100]) + units.unit;
   const gapText = (gap, row) =>
-    isMean() && row.cases === null ? plain(gap, true) : number(gap, +units.digits, true, [entry.tolerance, -entry.tolerance]);
+    isMean() && row.cases === null ? plain(gap) : number(gap, +units.digits, false, [entry.tolerance, -entry.tolerance]);
   const range = (low, high, text) => data.words.range.replace("{low}", text(low)).replace("{high}", text(high));
   const isRough = (row) => row.cases === null && (row.low === null || isMean());
 
+  // As in the printed report, a gap has no sign: words give its direction, and its interval is measured the same way.
+  function difference(row) {
+    const size = gapText(Math.abs(row.gap), row);
+    return size + units.gapUnit + (/[1-9]/.test(size) ? ` ${data.words[row.gap > 0 ? "more" : "less"]}` : "");
+  }
+  const gapEnds = (row) => (row.gap < 0 ? [-row.gap_high, -row.gap_low] : [row.gap_low, row.gap_high]);
+
   function reading(row, figure) {
     if (!row || row[figure] === null) return "–";
-    if (figure === "gap") return gapText(row.gap, row) + units.gapUnit;
+    if (figure === "gap") return difference(row);
     return isRough(row) ? `${data.words.about} ${plain(row.value)}${units.unit}` : valueText(row.value);
   }
 
@@ -85,6 +92,8 @@
     const listed = entry.groups.map((_, at) => at).filter((at) => rowOf(window, at) || hasLine(at));
     const longest = isMean() ? Math.max(...listed.map((at) => rowOf(window, at)?.value ?? 0)) : 100;
     table.tBodies[0].replaceChildren(...listed.map((at) => tableRow(window, at, longest)));
+    const shown = [entry.attribute, entry.metric, window].join(" ");
+    for (const note of root.querySelectorAll("[data-on]")) note.hidden = note.dataset.on !== shown;
     canvas.setAttribute("aria-valuenow", position());
     canvas.setAttribute("aria-valuetext", chosen(menus.window));
     chart?.redraw(false);
@@ -102,8 +111,8 @@
       });
       name.replaceChildren(element("label", "", box, ...key(group)));
     }
-    const figure = (name, low, high, text) => {
-      const interval = (row?.[low] ?? null) === null ? [] : [" ", element("small", "", range(row[low], row[high], text))];
+    const figure = (name, ends, text) => {
+      const interval = ends ? [" ", element("small", "", range(...ends, text))] : [];
       return element("td", "num", reading(row, name), ...interval);
     };
     const bar = element("div");
@@ -114,10 +123,10 @@
       : element("i", "", data.words[isReference ? "reference" : row ? "uncompared" : "not_shown"]);
     const cells = [
       name,
-      figure("value", "low", "high", row && isRough(row) ? (value) => plain(value) : valueText),
+      figure("value", row && row.low !== null && [row.low, row.high], row && isRough(row) ? (value) => plain(value) : valueText),
       element("td", "drawn", element("div", "track", bar)),
       element("td", "num", ...(row?.cases ? [number(row.cases, 0)] : [])),
-      isReference ? element("td") : figure("gap", "gap_low", "gap_high", (gap) => gapText(gap, row)),
+      isReference ? element("td") : figure("gap", row && row.gap_low !== null && gapEnds(row), (gap) => gapText(gap, row)),
       element("td", "", verdict),
     ];
     cells.forEach((cell, column) => (cell.dataset.label = table.tHead.rows[0].cells[column].textContent));
@@ -244,6 +253,7 @@
     menus.attribute.value = finding.attribute;
     menus.metric.value = finding.metric;
     menus.window.selectedIndex = 0;
+    if ("window" in finding) menus.window.value = finding.window;
     showEntry();
   }
 

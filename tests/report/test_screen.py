@@ -138,17 +138,19 @@ def test_the_reader_picks_reads_and_downloads_with_a_mouse(visit, odd):
     page = visit(odd, **DESKTOP)
     page.click("#menu >> text=Esplora")
     page.select_option("[name=attribute]", label="Gruppo")
-    assert all(text in row_text(page, MARKUP) for text in ("22,5%", "6.000", "−37,5 punti", "oltre la tolleranza"))
+    assert all(text in row_text(page, MARKUP) for text in ("22,5%", "6.000", "37,5 punti in meno da 35,", "oltre la"))
+    bars = [page.locator(".readings .track > div").nth(at).bounding_box() for at in (0, 1)]
+    assert bars[0]["height"] > 5 and bars[1]["width"] / bars[0]["width"] == pytest.approx(22.5 / 60, abs=0.02)
     chart = page.locator(".u-over")
     june = {"x": chart.bounding_box()["width"] * 5.5 / 12, "y": 50}
     chart.hover(position=june)
     assert f"{MARKUP}35,0%" in page.text_content(".readout") and "Giugno 2025" in page.text_content(".readout")
     chart.click(position=june)
-    assert "−25,0 punti" in row_text(page, MARKUP) and "circa 33%" in row_text(page, "Pochi")
+    assert "25,0 punti in meno" in row_text(page, MARKUP) and "circa 33%" in row_text(page, "Pochi")
     page.select_option("[name=figure]", "gap")
     page.get_by_role("checkbox", name="Pochi").uncheck()
     chart.hover(position=june)
-    assert "−25,0" in page.text_content(".readout") and "Pochi" not in page.text_content(".readout")
+    assert "25,0\xa0punti in meno" in page.text_content(".readout") and "Pochi" not in page.text_content(".readout")
     page.select_option("[name=window]", label="Marzo 2025")
     assert "pochi casi o nessuno" in row_text(page, "Pochi")
     with page.expect_download() as download:
@@ -190,6 +192,29 @@ def test_a_finding_leads_to_its_evidence_and_to_its_figures(visit, odd):
     page.locator("#esplora .term").first.tap()
     box = page.get_by_role("tooltip").bounding_box()
     assert box["x"] >= 0 and box["x"] + box["width"] <= 360
+
+
+@pytest.mark.slow
+def test_a_finding_that_no_row_shows_is_stated_over_the_table(visit, audit):
+    """Each group is 4 points from the reference, and so 8 from the other."""
+    groups = {"A": 50_000, "+55": 46_000, "-2": 54_000}
+    rows = [(group, answer, yes if answer else 100_000 - yes) for group, yes in groups.items() for answer in (0, 1)]
+    audit.write(pl.DataFrame(rows, ["gruppo", "delibera", "casi"], orient="row").with_columns(cv=1, sesso=pl.lit("F")))
+    attributes = {"gruppo": {"reference": "A"}, "sesso": {}}
+    audit.configure(log={"count": "casi"}, attributes=attributes, stages={"cv": {"label": "curriculum"}})
+    audit.equita("run")
+    page = visit((audit.workspace / "reports/all/relazione.html").read_text("utf-8"), **DESKTOP)
+    page.click("#rilievo-1 >> text=Esplora questo divario")
+    assert page.locator(".readings .verdict").all_inner_texts() == ["entro la tolleranza"] * 2
+    said = " ".join(page.locator("[data-part=finding]:visible").inner_text().split())
+    assert said.startswith("Rilievo 1, oltre la tolleranza.") and said.endswith("46% contro 54%.")
+    page.select_option("[name=metric]", label="Fase «curriculum»")
+    assert not page.locator("[data-part=finding]:visible").count()
+    with page.expect_download() as download:
+        page.locator("#fasi >> text=Scarica CSV").first.click()
+    rows = csv.reader(download.value.path().read_text("utf-8-sig").splitlines(), delimiter=";")
+    assert {row[0] for row in rows} == {"Gruppo", "A", "'+55", "'-2"}
+    assert "curriculum" in download.value.suggested_filename
 
 
 @pytest.mark.slow
