@@ -8,9 +8,13 @@ from support import Audit
 from typer.main import get_command
 
 from equita.pipeline.cli import app
+from equita.schemas.alerts import Obstacle
+from equita.schemas.data_warnings import WarningKind
 from equita.schemas.errors import ExitCode
+from equita.schemas.quarantine import QuarantineReason
 from equita.schemas.settings import Settings
 from equita.schemas.views import PUBLISHED
+from equita.schemas.views.remedies import RemedyObstacle
 from equita.schemas.vocabulary import CRITERIA, METRICS, Reason, Verdict
 
 ROOT = Path(__file__).parents[2]
@@ -53,6 +57,19 @@ def test_every_view_metric_criterion_and_reason_is_documented():
     in_sql = [*PUBLISHED, *(reason for reason in Reason if reason != Reason.HIDDEN_GROUPS)]
     assert [name for name in in_sql if f"`{name}`" not in page("sql")] == []
     assert [name for name in (*METRICS, *CRITERIA, *Verdict) if f"`{name}`" not in page("methods")] == []
+
+
+@pytest.mark.parametrize(
+    "codes, pages",
+    [
+        (WarningKind, ["cases"]),
+        (QuarantineReason, ["input", "store", "cases"]),
+        (Obstacle, ["drift"]),
+        (RemedyObstacle, ["remedies", "sql"]),
+    ],
+)
+def test_every_code_is_documented(codes, pages):
+    assert [code for code in codes if not any(f"`{code}`" in page(name) for name in pages)] == []
 
 
 @pytest.mark.parametrize("path", PAGES, ids=lambda path: path.name)
