@@ -34,3 +34,7 @@ class StoreBusy(EquitaError):
     """Another command holds the store."""
 
     exit_code = ExitCode.STORE_BUSY
+
+
+def install_advice(extra: str) -> str:
+    return f'In equita\'s checkout, run: pip install ".[{extra}]"'

@@ -15,7 +15,7 @@ from urllib.parse import unquote
 import polars as pl
 
 from equita.pipeline.in_source.engine import ColumnType, Engine, text_sql
-from equita.schemas.errors import InputRefused, UsageError
+from equita.schemas.errors import InputRefused, UsageError, install_advice
 from equita.schemas.passwords import without_passwords
 from equita.schemas.settings import Settings
 from equita.schemas.source_settings import Spark
@@ -47,7 +47,7 @@ def open_spark(settings: Settings) -> Iterator[Engine]:
         from pyspark.sql import SparkSession
     except ImportError:
         needs = "pyspark with its extra connect" if spark.remote else "pyspark, and Java 17 or later"
-        raise UsageError(f"[spark] needs {needs}. Install it: pip install 'equita[spark]'.") from None
+        raise UsageError(f"[spark] needs {needs}. {install_advice('spark')}") from None
     with ExitStack() as opened, warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="pyspark")
         for logger in map(PySparkLogger.getLogger, _ERROR_LOGGERS):

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import quote
 
-from equita.schemas.errors import InputRefused, UsageError
+from equita.schemas.errors import InputRefused, UsageError, install_advice
 from equita.schemas.passwords import SECRET_KEY, without_passwords
 from equita.schemas.settings import Settings
 
@@ -22,7 +22,7 @@ _READ_ONLY = {
     **dict.fromkeys(("mysql", "mariadb"), "START TRANSACTION READ ONLY"),
     "oracle": "SET TRANSACTION READ ONLY",
 }
-_INSTALL = "pip install 'equita[postgres]' or, for another engine, 'equita[database]' and its driver"
+_INSTALL = f'{install_advice("postgres")} or, for another engine, ".[database]" and its driver'
 _CAUSE_CHARACTERS = 400
 
 
@@ -60,7 +60,7 @@ def database_url(settings: Settings) -> "URL":
     try:
         from sqlalchemy import make_url
     except ImportError:
-        raise UsageError(f"[database] needs SQLAlchemy. Install it: {_INSTALL}.") from None
+        raise UsageError(f"[database] needs SQLAlchemy. {_INSTALL}.") from None
     database, setting = settings.database, _setting(settings)
     assert database
     text = (database.url.get_secret_value() if database.url else os.environ.get(database.url_env or "", "")).strip()
@@ -109,7 +109,7 @@ def _engine(url: "URL") -> "Engine":
     try:
         return create_engine(url, poolclass=NullPool)
     except ImportError as error:
-        raise UsageError(f"{url.drivername} needs the driver {error.name or error}. Install it: {_INSTALL}.") from None
+        raise UsageError(f"{url.drivername} needs the driver {error.name or error}. {_INSTALL}.") from None
     except NoSuchModuleError:
         raise UsageError(
             f"SQLAlchemy knows no engine {url.drivername!r}. Mend the start of the URL, or install the package that "

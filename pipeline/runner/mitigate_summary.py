@@ -6,6 +6,7 @@ from typing import Any
 
 import polars as pl
 
+from equita.schemas.errors import install_advice
 from equita.schemas.views.remedies import Remedy, RemedyObstacle
 from equita.schemas.views.view import Tables
 
@@ -21,7 +22,7 @@ _REASONS = {
     RemedyObstacle.NO_FEATURES: "log.features does not name the model's inputs",
     RemedyObstacle.NO_DISTANCE: "no distance is declared under [individual.features]",
     RemedyObstacle.NO_NEAR_PAIRS: "hardly any cases lie at a distance under 1. Check [individual.features]",
-    RemedyObstacle.EXTRA_MISSING: 'scikit-learn is missing. In equita\'s checkout, run: pip install ".[mitigate]"',
+    RemedyObstacle.EXTRA_MISSING: f"scikit-learn is missing. {install_advice('mitigate')}",
     RemedyObstacle.NO_PROXY: "no feature is a proxy",
     RemedyObstacle.ONE_FEATURE: "the only feature is the proxy",
     RemedyObstacle.UNREACHABLE: "no thresholds give these groups the same PPV",

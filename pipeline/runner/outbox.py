@@ -16,6 +16,7 @@ from pydantic import BaseModel, Field, ValidationError
 
 from equita.pipeline.files import replacing
 from equita.pipeline.progress import say, warn
+from equita.schemas.errors import install_advice
 
 _TIMEOUT_SECONDS = 20
 _SLOW_ROUNDS = 100_000  # a URL may hold a weak password
@@ -107,7 +108,7 @@ def _services(variable: str) -> dict[str, Any]:
         from apprise import Apprise
         from apprise.utils.parse import parse_urls
     except ImportError:
-        warn("no notice is sent, since [notify] needs Apprise. Install it: pip install 'equita[notify]'")
+        warn(f"no notice is sent, since [notify] needs Apprise. {install_advice('notify')}")
         return {}
     urls = parse_urls(os.environ.get(variable, "").strip())  # type: ignore[no-untyped-call]
     services: dict[str, Any] = dict.fromkeys(urls)

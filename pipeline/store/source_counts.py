@@ -21,7 +21,7 @@ from equita.pipeline.store.row_tables import attribute_list, create_row_tables
 from equita.pipeline.store.scrubbing import request_scrub, scrub_if_requested
 from equita.pipeline.store.store import Store
 from equita.schemas.data_warnings import WarningKind
-from equita.schemas.errors import InputRefused, UsageError
+from equita.schemas.errors import InputRefused, UsageError, install_advice
 from equita.schemas.quarantine import QuarantineReason
 from equita.schemas.rows import QUERY_NAMES, FileKind
 from equita.schemas.settings import Settings
@@ -45,7 +45,7 @@ def load_counts(store: Store, settings: Settings, as_of: date, accept: Sequence[
         from equita.pipeline.in_source.counting import count_in_source
     except ImportError:
         extra = "spark" if settings.spark else "database"
-        raise UsageError(f"Counting in the source needs sqlglot. Install it: pip install 'equita[{extra}]'.") from None
+        raise UsageError(f"Counting in the source needs sqlglot. {install_advice(extra)}") from None
     try:
         with task("Counting in the source"):
             counts = count_in_source(settings, as_of)

@@ -126,7 +126,7 @@ def test_what_stops_a_notice_is_named_and_it_waits(audit, server, monkeypatch, c
     for obstacle, words in [
         (lambda patch: patch.delenv("AVVISI"), "AVVISI is not set"),
         (lambda patch: patch.setenv("AVVISI", "nessuno://segreto"), "URL 1 of AVVISI is not one"),
-        (lambda patch: patch.setitem(sys.modules, "apprise", None), "equita[notify]"),
+        (lambda patch: patch.setitem(sys.modules, "apprise", None), ".[notify]"),
     ]:
         with monkeypatch.context() as patch:
             obstacle(patch)

@@ -155,7 +155,7 @@ def test_a_log_of_amounts_alone(audit):
 def test_spark_connect_without_its_libraries_names_the_extra(audit, monkeypatch):
     monkeypatch.setitem(sys.modules, "grpc", None)
     audit.configure(log=QUERY, spark={"remote": "sc://"})
-    assert "extra connect. Install it: pip install 'equita[spark]'" in audit.run(code=2)
+    assert 'extra connect. In equita\'s checkout, run: pip install ".[spark]"' in audit.run(code=2)
 
 
 @pytest.mark.slow
