@@ -11,7 +11,7 @@ from equita.reports.pdf import why_no_pdf, write_pdf
 from equita.schemas.findings.ranked import MAX_MAIN_FINDINGS
 from equita.schemas.overview import SystemOverview
 
-_FINDINGS_ON_TWO_PAGES = 24
+_FINDINGS_ON_TWO_PAGES = 18
 
 
 def render_overview(systems: Sequence[SystemOverview], today: date) -> tuple[bytes, bytes | None, str | None]:

@@ -49,11 +49,11 @@ def _about(data: ReportData) -> pl.DataFrame:
 def _pools(data: ReportData) -> pl.DataFrame:
     """A row for each hidden group, with no `member` for one whose name is withheld too."""
     rows = [
-        (pool.attribute, pool.name, member, pool.shown)
-        for pool in data.pools
+        (pool.attribute, pool.name, member, pool.metric, pool.shown)
+        for pool in dict.fromkeys((*data.pools, *data.decisions.pools, *data.outcomes.pools))
         for member in (*pool.members, *[None] * pool.unnamed) or (None,)
     ]
-    schema = dict.fromkeys(("attribute", "group_name", "member"), pl.String()) | {"shown": pl.Boolean()}
+    schema = dict.fromkeys(("attribute", "group_name", "member", "metric"), pl.String()) | {"shown": pl.Boolean()}
     return pl.DataFrame(rows, schema, orient="row")
 
 
@@ -69,6 +69,7 @@ def _labelled(table: pl.DataFrame, names: Names) -> pl.DataFrame:
     add("attribute_label", lambda attribute: attribute and names.attribute(attribute), "attribute")
     for column, label in _LABELS.items():
         add(label, lambda attribute, group: attribute and group and names.group(attribute, group), "attribute", column)
+    add("member_label", lambda attribute, member: member and names.member(attribute, member), "attribute", "member")
     return table
 
 

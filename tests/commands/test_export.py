@@ -50,6 +50,20 @@ def test_a_folder_has_the_same_figures_in_either_format(exported):
     assert not (exported.folder / "colonne/weights.parquet").exists()
 
 
+def test_a_group_hidden_for_one_amount_is_listed_with_its_printed_name(audit):
+    """Only 2 of C's 100 cases have the amount."""
+    sizes = {"A": 100, "B": 40, "C": 2}
+    rows = [(group, 1, 900 + case if case < n else None) for group, n in sizes.items() for case in range(100)]
+    audit.write(pl.DataFrame(rows, ["gruppo", "delibera", "premio"], orient="row"))
+    premium = {"unit": "€", "higher_is": "adverse", "tolerance": 25}
+    audit.configure(amounts={"premio": premium}, attributes={"gruppo": {"reference": "A", "names": {"C": "terzi"}}})
+    audit.run()
+    audit.equita("export", "--out", "cifre", "--format", "parquet")
+    pools, amounts = (pl.read_parquet(audit.folder / f"cifre/{name}.parquet") for name in ("pools", "amount_gaps"))
+    assert pools.select("member_label", "metric").rows() == [("B", "amount:premio"), ("terzi", "amount:premio")]
+    assert dict(amounts.select("group_label", "n").rows()) == {"A": 100, pools["group_label"][0]: 42}
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [

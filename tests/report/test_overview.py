@@ -2,10 +2,12 @@
 
 import json
 import re
+from datetime import date
 
 import pytest
 from pypdf import PdfReader
-from support import Audit
+from report.reading import text_of
+from support import OUTCOME, Audit
 
 pytestmark = pytest.mark.slow
 
@@ -40,6 +42,8 @@ def test_systems_come_most_serious_first_and_none_passes_for_sound_without_figur
     assert f"<b>{finding['cases']:.0f} " in blocks["Grave"][1] and finding["cases"] == pytest.approx(500 - 200)
     for words in ("&lt;b&gt;&amp;", "Ufficio &lt;i&gt;rischi", "31 gennaio 2099", "Criterio sacrificato"):
         assert words in blocks["Grave"][1].replace("\xa0", " ")
+    age = (grave.settings.today() - date(2020, 1, 1)).days
+    assert f"risalgono a {age:,}\xa0giorni fa".replace(",", ".") in blocks["Vecchio"][1]
     assert "Cifre non aggiornate" in blocks["Vecchio"][1] and "Vecchio is listed as stale" in said
     for name in ("Mutato", "Nuovo"):
         assert "Cifre mancanti" in blocks[name][1] and f"{name} is listed with no figures" in said
@@ -59,6 +63,19 @@ def test_no_open_incident_is_lost_and_a_due_date_is_held_against_today(audit):
         page = (audit.folder / "insieme/panoramica.html").read_text().replace("\xa0", " ")
         assert words in page and "Rischi, termine scaduto il 30 settembre 2020" in page
         assert all(f"n.&nbsp;{number}," in page for (number,) in numbers)
+
+
+def test_a_verdict_on_an_earlier_period_and_an_unfinished_period_say_so(audit):
+    cells = [f"{group},{yes},{outcome},5000" for group in "FM" for yes in (0, 1) for outcome in (0, 1)]
+    rows = [f"2020-{month}-10,{cell}\n" for month in ("02", "05") for cell in cells]
+    audit.write("giorno,gruppo,delibera,esito,n\n" + "".join(rows))
+    policy, outcome = {"criterion": "equalized_odds"}, OUTCOME | {"horizon_days": 60}
+    audit.configure(log={"count": "n", "time": "giorno"}, outcome=outcome, policy=policy)
+    audit.run("--as-of", "2020-05-31")
+    audit.equita("overview", "equita.toml", "--out", "insieme", "--period", "2020-Q2")
+    text = text_of((audit.folder / "insieme/panoramica.html").read_text())
+    assert "2° trimestre 2020 (non ancora concluso)" in text
+    assert "sulle decisioni del 1° trimestre 2020 è entro la tolleranza" in text
 
 
 def test_a_wrong_path_is_refused(audit):
