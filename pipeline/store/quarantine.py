@@ -23,6 +23,7 @@ _EXPLANATIONS = {
     QuarantineReason.UNKNOWN_ANSWER: "the value is listed under neither yes nor no",
     QuarantineReason.OUT_OF_RANGE: "the value is out of range",
     QuarantineReason.OUTCOME_BEFORE_DECISION: "the outcome is dated before the decision",
+    QuarantineReason.YES_AFTER_NO: "the value is a yes, after an earlier stage's no",
     QuarantineReason.REPEATED_COLUMNS_DIFFER: "two columns of this name hold different values",
     QuarantineReason.CONFLICTING_ID: "another row of the file has this id and different values",
     QuarantineReason.FILTERED: "log.keep or log.skip leaves the row out",

@@ -37,7 +37,8 @@ def test_many_cases_of_a_few_people_are_hidden(page):
 
 
 def test_cases_are_not_called_people_and_the_methods_say_what_is_counted(page):
-    assert "su 100 casi" in page.first and not re.search(r"(su \d+|quota di|tra le|Positivi: le) persone", page.text)
+    assert "su 100 casi" in page.overview
+    assert not re.search(r"(su \d+|quota di|tra le|Positivi: le) persone", page.text)
     assert "meno di 5 persone" in page.section("gruppi") and "Gli intervalli ne tengono conto" in page.section("metodi")
     assert "troppo stretti" not in page.text
 

@@ -14,7 +14,7 @@ from equita.pipeline.core.remedies.features import Feature
 from equita.pipeline.core.remedies.neighbours import Distance, near_pairs
 from equita.pipeline.core.remedies.proxies import find_proxies
 from equita.pipeline.core.remedies.weighted_cases import GroupIndex, weight_cases
-from equita.pipeline.store import cases, load_files, open_store
+from equita.pipeline.store import cases, open_store
 from equita.schemas.views.remedies import NEIGHBOURS
 
 AS_OF = date(2025, 12, 31)
@@ -26,11 +26,11 @@ def drawn(tmp_path_factory):
     audit, log = Audit(tmp_path_factory.mktemp("people")), returning_log(2400)
     audit.configure(**SETTINGS)
     audit.write(log)
-    spec = audit.settings.spec
+    audit.run("--as-of", AS_OF)
+    spec, counts = audit.settings.spec, audit.frame("FROM group_counts")
     with open_store(audit.settings) as store, pytest.MonkeyPatch.context() as patch:
         patch.setattr(sampling, "MAX_FOR_REMEDIES", log.height // 2)
-        load_files(store, audit.settings)
-        sample = sampling.sample_for_remedies(cases(store, audit.settings, AS_OF), spec, AS_OF)
+        sample = sampling.sample_for_remedies(cases(store, audit.settings, AS_OF), counts, spec, AS_OF)
     return log, spec, sample, weight_cases(sample.rows, spec)
 
 

@@ -115,7 +115,8 @@ def test_exported_rules_give_the_published_rates(audit, native, is_probability, 
     mitigated(audit, log, log={"id": "pratica"}, score=score, decision={"column": None, "threshold": threshold})
     settings = audit.settings
     with open_store(settings) as store:
-        sample = sample_for_remedies(cases(store, settings, settings.today()), settings.spec, settings.today()).rows
+        counts, today = audit.frame("FROM group_counts"), settings.today()
+        sample = sample_for_remedies(cases(store, settings, today), counts, settings.spec, today).rows
     held_out = log.filter(
         pl.col("pratica").is_in(sample["id"][weight_cases(sample, settings.spec).halves()[1].row].implode())
     )

@@ -49,7 +49,7 @@ def test_no_template_holds_a_word_that_is_forbidden():
     "table, codes",
     {
         "verdicts": Verdict,
-        "headlines": [*Verdict, "override"],
+        "headlines": [*Verdict, "override", "ratio"],
         "reasons": Reason,
         "short_reasons": Reason,
         "criteria": CRITERIA,

@@ -41,7 +41,7 @@ def test_where_yes_bets_on_no_outcome_the_positives_are_those_without_it(audit):
     defaults = OUTCOME | {"meaning": "insolvenza", "yes_predicts": "no"}
     page = read_cells(audit, UNEQUAL, "equal_opportunity", outcome=defaults)
     assert "«A», su 100 casi senza l’esito «insolvenza», 30 hanno ricevuto un sì" in page.overview
-    assert "Un sì a una persona con l’esito «insolvenza»" in page.section("criteri")
+    assert "Un sì in un caso con l’esito «insolvenza»" in page.section("criteri")
     assert "Tra chi poi non ha l’esito «insolvenza», il gruppo «B»" in page.first
 
 
