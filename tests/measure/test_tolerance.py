@@ -97,3 +97,10 @@ def test_init_asks_for_a_ratio_when_yeses_are_rare(audit, yeses, asked):
     audit.write("sesso,ammesso\n" + "".join(f"{'FM'[row % 2]},{int(row < yeses)}\n" for row in range(100)))
     said = audit.equita("init", "log.csv")
     assert ("min_ratio" in said) == ("min_ratio" in (audit.folder / "equita.toml").read_text()) == asked
+
+
+def test_init_offers_a_ratio_and_amounts_when_it_finds_no_decision(audit):
+    audit.write("sesso,premio\n" + "".join(f"{'FM'[row % 2]},{500 + row}\n" for row in range(100)))
+    audit.equita("init", "log.csv")
+    draft = (audit.folder / "equita.toml").read_text()
+    assert "# min_ratio" in draft and "A log of amounts alone needs no [decision]" in draft
