@@ -7,12 +7,14 @@ import polars as pl
 from polars.testing import assert_frame_equal
 
 from equita.pipeline.core.measure import measure
+from equita.pipeline.core.suppress.amount_segments import with_published_within_verdicts, with_true_weights
 from equita.pipeline.core.suppress.further import with_cases
 from equita.pipeline.runner.final_record import FinalRecord, content_sha256, read_records, tables_from_json
 from equita.schemas.counts import Counts
 from equita.schemas.errors import EquitaError
 from equita.schemas.settings import Settings
-from equita.schemas.views.view import GROUP_KEY, KEY
+from equita.schemas.spec import Spec
+from equita.schemas.views.view import GROUP_KEY, KEY, Tables
 from equita.schemas.views.whole_decision import AMOUNT_GAPS, OVERRIDE_OUTCOMES, OVERRIDES, STAGE_GAPS
 
 # What a reader of the report relies on. Verdicts on a criterion come from the counts before pooling.
@@ -54,14 +56,22 @@ def _fault(record: FinalRecord, content: bytes) -> str | None:
         return "the recorded settings do not have the hash that the report carries"
     for shown, full, printed in zip(record.shown_counts, record.full_counts, record.shown_figures, strict=True):
         figures = tables_from_json(printed)
-        for counts, checked in ((shown, _SHOWN), (full, _FULL)):
-            rebuilt = measure(Counts.from_tables(tables_from_json(counts)), settings.spec)
+        shown_counts, full_counts = (Counts.from_tables(tables_from_json(each)) for each in (shown, full))
+        for rebuilt, checked in zip(_rebuilt(shown_counts, full_counts, settings.spec), (_SHOWN, _FULL), strict=True):
             for name, columns in checked.items():
                 if name in printed and not _same(
                     with_cases(rebuilt[name]).select(columns), figures[name].select(columns)
                 ):
                     return f"its {name} cannot be rebuilt from the recorded counts"
     return None
+
+
+def _rebuilt(shown: Counts, full: Counts, spec: Spec) -> tuple[Tables, Tables]:
+    """The views as the report shows them, and as they are before hiding."""
+    published, figures = measure(full, spec), with_true_weights(measure(shown, spec), shown, full, spec)
+    if (name := AMOUNT_GAPS.name) in figures:
+        figures[name] = with_published_within_verdicts(figures[name], published[name], spec)
+    return figures, published
 
 
 def _same(rebuilt: pl.DataFrame, printed: pl.DataFrame) -> bool:

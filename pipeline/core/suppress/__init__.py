@@ -3,25 +3,27 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import date
+from functools import partial
 from typing import Any
 
 import polars as pl
 
 from equita.pipeline.core.measure.summed_periods import with_periods
+from equita.pipeline.core.suppress.alerts import ALERT_FIGURES
 from equita.pipeline.core.suppress.common_names import CommonNames
-from equita.pipeline.core.suppress.further import IS_FURTHER
+from equita.pipeline.core.suppress.further import IS_FURTHER, on_hidden_metric
 from equita.pipeline.core.suppress.period_figures import period_figures, previous_figures, without_views
 from equita.pipeline.core.suppress.periods import choose_period, outcome_period, rest_of, vanished_groups
 from equita.pipeline.core.suppress.restatements import restatement_table, restatements
 from equita.pipeline.core.suppress.sizes import group_sizes
-from equita.pipeline.core.suppress.suppression import Suppression
+from equita.pipeline.core.suppress.suppression import Suppression, blanked
 from equita.pipeline.core.suppress.trend import no_trend, trend, trend_gaps, trend_windows
 from equita.pipeline.core.suppress.whole_log import whole_log
 from equita.schemas.amounts_alone import with_placeholders, without_decision
 from equita.schemas.counts import Counts, rows_in_period
 from equita.schemas.errors import EquitaError
 from equita.schemas.periods import Period
-from equita.schemas.safe_figures import PeriodFigures, Pool, SafeFigures
+from equita.schemas.safe_figures import TREND_FURTHER_GAPS, TREND_RATES, PeriodFigures, Pool, SafeFigures
 from equita.schemas.spec import Spec
 from equita.schemas.views import whole_decision as further
 from equita.schemas.views.view import Tables, View
@@ -76,6 +78,12 @@ def suppress(
     windows = trend_windows(counts, period, as_of, spec)
     over_time = trend(counts, windows, suppression, spec) if history else no_trend(counts)
     overall, group_cases = whole_log(published, suppression, names, spec)
+    if counts.metric_counts.height:
+        sums = suppression.rename(rows_in_period(counts.metric_counts, period))
+        on_hidden = partial(on_hidden_metric, sums, figures[period].tables)
+        overall["alerts"] = blanked(overall["alerts"], on_hidden("group_name", "reference"), ALERT_FIGURES)
+        for view, columns in ((TREND_RATES, ["group_name"]), (TREND_FURTHER_GAPS, ["group_name", "reference"])):
+            over_time[view.name] = over_time[view.name].filter(~on_hidden(*columns))
     restated = tuple(restatements(signed, published, suppression, names, spec)) if signed else ()
     tables = _stacked([previous[mature], figures[mature], previous[period], figures[period]]) | overall
     tables |= {"restatements": restatement_table(restated), "trend_gaps": trend_gaps(over_time)}

@@ -8,7 +8,7 @@ from equita.schemas.spec import Spec
 from equita.schemas.views.view import Tables
 from equita.schemas.vocabulary import POOLED
 
-_ALERT_FIGURES = ("value_before", "value_after", "gap_before", "gap_after", "direction", "detail")
+ALERT_FIGURES = ("value_before", "value_after", "gap_before", "gap_after", "direction", "detail")
 _CAUSE_FIGURES = (
     "gap_before",
     "gap_after",
@@ -27,7 +27,7 @@ def shown_alerts(published: Tables, suppression: Suppression, rare: Suppression,
     on_remnant = pl.col("metric").eq_missing(VOLUME) & pl.col("group_name").is_not_null() & few_left.fill_null(False)
     on_hidden = alerts.filter(suppression.hides_pair())["id"].to_list()
     return {
-        "alerts": unnamed(blanked(alerts, suppression.hides_pair() | on_remnant, _ALERT_FIGURES), rare),
+        "alerts": unnamed(blanked(alerts, suppression.hides_pair() | on_remnant, ALERT_FIGURES), rare),
         "loop_evidence": published["loop_evidence"].filter(~suppression.hides_pair()),
         "incidents": unnamed(published["incidents"].with_columns(cause=pl.lit(None, pl.String)), rare),
         "alert_causes": _causes(published["alert_causes"], on_hidden, spec.hide_below),

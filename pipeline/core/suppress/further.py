@@ -9,18 +9,28 @@ from dataclasses import replace
 import polars as pl
 
 from equita.pipeline.core.measure.people import pooled_person_sums
+from equita.pipeline.core.suppress.amount_segments import safe_segments, with_published_within_verdicts
 from equita.pipeline.core.suppress.sizes import addable
 from equita.pipeline.core.suppress.strata import safe_cells
 from equita.pipeline.core.suppress.suppression import Suppression
 from equita.schemas.counts import Counts, rows_in_period
-from equita.schemas.further_metrics import AMOUNT, CHANGE, HANDLINGS, STAGE, handling_metric
+from equita.schemas.further_metrics import (
+    AMOUNT,
+    CHANGE,
+    HANDLINGS,
+    STAGE,
+    handling_metric,
+    judged_metrics,
+    kind_and_subject,
+)
 from equita.schemas.periods import Period
 from equita.schemas.safe_figures import UNNAMED, Pool
 from equita.schemas.spec import Spec
 from equita.schemas.views import whole_decision
+from equita.schemas.views.counts import METRIC_COUNTS
 from equita.schemas.views.view import GROUP_KEY, Tables
-from equita.schemas.views.whole_decision import METRIC_VERDICTS, OVERRIDE_CRITERIA
-from equita.schemas.vocabulary import POOLED, Reason, Verdict
+from equita.schemas.views.whole_decision import AMOUNT_GAPS, METRIC_VERDICTS, OVERRIDE_CRITERIA
+from equita.schemas.vocabulary import INTERSECTION_JOINER, POOLED, Reason, Verdict
 
 IS_FURTHER = pl.col("metric").str.contains(":", literal=True)
 _NAME = ["attribute", "group_name"]
@@ -39,29 +49,40 @@ def metric_sizes(counts: Counts, hide_below: int) -> pl.DataFrame:
     return rows.select(*_CELL, n=size.cast(pl.Float64))
 
 
-def small_groups(sizes: Sequence[pl.DataFrame], counts: Counts, spec: Spec) -> Suppression:
-    """The plan for one metric, from its `metric_sizes` in one or more versions. Intersections pool no cell."""
-    plan = Suppression.plan(counts, [rows.filter(_WHOLE) for rows in sizes], spec)
-    plan.shown_as |= {group: None for group in plan.shown_as if group[0] not in spec.attributes}
-    return plan
+def metric_plans(sizes: Sequence[pl.DataFrame], counts: Counts, spec: Spec) -> dict[str, Suppression]:
+    """The plan of each judged metric, from `metric_sizes` in one or more versions. Intersections pool no cell.
+
+    A stage's pool lasts through the later stages: those who pass one reach the next, so a member shown again would
+    give the others away.
+    """
+    plans, carried = dict[str, Suppression](), list[pl.DataFrame]()
+    for metric in (metric.name for metric in judged_metrics(spec)):
+        is_stage = kind_and_subject(metric)[0] == STAGE
+        own = [rows.filter(_WHOLE, metric=metric).select(*_NAME, "n") for rows in sizes]
+        plans[metric] = plan = Suppression.plan(counts, [*carried, *own] if is_stage else own, spec)
+        plan.shown_as |= {group: None for group in plan.shown_as if group[0] not in spec.attributes}
+        if is_stage and plan.shown_as:
+            # Just too small to be shown alone, while any two of them are enough for a pool.
+            hidden = [(*group, spec.hide_below - 0.5) for group in plan.shown_as]
+            carried = [pl.concat([own[-1].filter(~plan.hides()), pl.DataFrame(hidden, own[-1].schema, orient="row")])]
+    return plans
 
 
 def shown_further(
     in_period: Counts, shown: Counts, suppression: Suppression, spec: Spec
 ) -> tuple[pl.DataFrame, pl.DataFrame, tuple[Pool, ...]]:
     """Return the `metric_counts` that may be shown, their `person_sums`, and the pools that they add."""
-    everyone = suppression.pooling_only()
+    everyone = _without_withholding(suppression, in_period, spec)
     pooled, sizes = everyone.counts(in_period), everyone.regroup(metric_sizes(in_period, spec.hide_below))
     named = set(shown.group_counts.select(_NAME).rows())
     rows, people, pools = [shown.metric_counts.clear()], [shown.person_sums.clear()], list[Pool]()
-    for (family,), own in sizes.group_by(_FAMILY.alias("family"), maintain_order=True):
-        plan = small_groups([own.filter(metric=family)], pooled, spec)
+    for family, plan in metric_plans([sizes], pooled, spec).items():
         for pool in plan.pools:
             members = tuple(member for member in pool.members if (pool.attribute, member) in named)
             name = f"{POOLED}: {', '.join(members)}"
             pools.append(Pool(pool.attribute, name, members, pool.shown, len(pool.members) - len(members), family))
             plan.shown_as |= {(pool.attribute, member): name for member in pool.members if pool.shown}
-        kept = _safe_cells(plan.pooling_only().regroup(own), shown, spec)
+        kept = _safe_cells(plan.pooling_only().regroup(sizes.filter(family == _FAMILY)), spec)
         sums = plan.regroup(shown.metric_counts.filter(family == _FAMILY))
         rows.append(_with_withheld_segments(sums, kept))
         by_person = pooled_person_sums(plan.rename(shown.person_sums.filter(IS_FURTHER, family == _FAMILY)))
@@ -69,21 +90,28 @@ def shown_further(
     return pl.concat(rows).sort(*GROUP_KEY, "metric", "segment"), pl.concat(people), tuple(pools)
 
 
-def _safe_cells(sizes: pl.DataFrame, shown: Counts, spec: Spec) -> pl.DataFrame:
+def _without_withholding(suppression: Suppression, counts: Counts, spec: Spec) -> Suppression:
+    """The same pools, with no group withheld. An intersection's withheld cells cross the pools, as its others do."""
+    everyone, parts = suppression.pooling_only(), dict[tuple[str, str], dict[str, str]]()
+    for attribute, name, part, group in counts.intersection_parts.rows():
+        parts.setdefault((attribute, name), {})[part] = group
+    for (attribute, name), groups in parts.items():
+        if any(group in everyone.shown_as for group in groups.items()):
+            crossed = (everyone.name_of(part, groups[part]) or "" for part in spec.groupings[attribute])
+            everyone.shown_as[attribute, name] = INTERSECTION_JOINER.join(crossed)
+    return everyone
+
+
+def _safe_cells(sizes: pl.DataFrame, spec: Spec) -> pl.DataFrame:
     """The keys of a family's rows, less its small segments and outcomes and those that would give them away."""
     sides = [[handling_metric(name).name for name, side in HANDLINGS.items() if side == s] for s in ("yes", "no")]
     kept = [sizes.filter(_WHOLE, ~pl.col("metric").is_in([*sides[0], *sides[1]]))]
     # The outcomes of each side add up to the group's confusion table, which the report prints.
-    tables = [(sizes.filter(pl.col("metric").is_in(side)), "metric") for side in sides]
-    for cells, stratum in (*tables, (sizes.filter(~_WHOLE), "segment")):
+    for cells in (sizes.filter(pl.col("metric").is_in(side)) for side in sides):
         if cells.height:
-            safe = safe_cells(cells.select(*_NAME, stratum, "n"), stratum, spec)
-            kept.append(cells.join(safe, [*_NAME, stratum], "semi"))
-    # A segment whose cases are withheld for a group stays so.
-    own_name = pl.concat_str(_NAME, separator="\0")
-    listed = shown.segment_counts.select(pl.concat_str(own_name, "segment", separator="\0")).to_series().implode()
-    is_pool = ~own_name.is_in(shown.group_counts.select(own_name).to_series().implode())
-    return pl.concat(kept).filter(_WHOLE | is_pool | pl.concat_str(own_name, "segment", separator="\0").is_in(listed))
+            safe = safe_cells(cells.select(*_NAME, "metric", "n"), "metric", spec)
+            kept.append(cells.join(safe, [*_NAME, "metric"], "semi"))
+    return pl.concat([*kept, safe_segments(sizes.filter(~_WHOLE), spec.hide_below)])
 
 
 def _with_withheld_segments(sums: pl.DataFrame, kept: pl.DataFrame) -> pl.DataFrame:
@@ -94,7 +122,7 @@ def _with_withheld_segments(sums: pl.DataFrame, kept: pl.DataFrame) -> pl.DataFr
     return pl.concat([safe, totals.select(safe.columns)])
 
 
-def with_published_metric_verdicts(shown: Tables, published: Tables, period: Period) -> Tables:
+def with_published_metric_verdicts(shown: Tables, published: Tables, period: Period, spec: Spec) -> Tables:
     """The views, with the verdicts reached before hiding. Where what is shown gives another, the figures are NULL."""
     tables = {view.name: with_cases(shown.get(view.name, view.frame())) for view in whole_decision.VIEWS}
     for view, key in ((METRIC_VERDICTS, ["metric", "compare"]), (OVERRIDE_CRITERIA, ["criterion", "decider"])):
@@ -110,7 +138,20 @@ def with_published_metric_verdicts(shown: Tables, published: Tables, period: Per
         tables[view.name] = view.conform(
             merged.with_columns(reason=reason.otherwise(pl.lit(Reason.HIDDEN_GROUPS.value)))
         )
-    return tables
+    of_amounts = rows_in_period(published[AMOUNT_GAPS.name], period)
+    return tables | {AMOUNT_GAPS.name: with_published_within_verdicts(tables[AMOUNT_GAPS.name], of_amounts, spec)}
+
+
+def on_hidden_metric(metric_counts: pl.DataFrame, shown: Tables, *columns: str) -> pl.Expr:
+    """True for the rows whose metric the group in one of these columns has in `metric_counts`, but not in `shown`.
+
+    Its own figure, in an alert or over time, could be subtracted from its pool's.
+    """
+    key = [*_NAME, "metric"]
+    hidden = metric_counts.join(shown[METRIC_COUNTS.name], key, "anti")
+    keys = hidden.select(pl.concat_str(key, separator="\0")).to_series().implode()
+    named = (pl.concat_str("attribute", column, "metric", separator="\0").is_in(keys) for column in columns)
+    return pl.any_horizontal(named).fill_null(False)
 
 
 def with_cases(rows: pl.DataFrame) -> pl.DataFrame:

@@ -9,6 +9,7 @@ import polars as pl
 from equita.pipeline.core.measure import measure
 from equita.pipeline.core.measure.segments import adjusted_gaps
 from equita.pipeline.core.measure.tipping import detection_curves
+from equita.pipeline.core.suppress.amount_segments import with_true_weights
 from equita.pipeline.core.suppress.breakdown import shown_breakdown
 from equita.pipeline.core.suppress.further import (
     IS_FURTHER,
@@ -56,7 +57,8 @@ def period_figures(
     if spec.names_people:  # only whole groups' rows: the others would give withheld cells away
         tables["person_sums"] = counts.person_sums.filter(OF_WHOLE_GROUP | IS_FURTHER)
     if judged_metrics(spec):
-        tables |= with_published_metric_verdicts(tables, published, period)
+        tables = with_true_weights(tables, counts, in_period, spec)
+        tables |= with_published_metric_verdicts(tables, published, period, spec)
     judged = tables["criteria"]
     on_bands_shown = _in_bands(_in_bands(judged, "group_high", shown), "group_low", shown)
     judged = pl.concat([judged.filter(pl.col("score_low").is_null()), on_bands_shown])

@@ -9,7 +9,7 @@ import polars as pl
 
 from equita.pipeline.core.measure.summed_periods import with_periods
 from equita.pipeline.core.suppress.common_names import CommonNames
-from equita.pipeline.core.suppress.further import metric_sizes, small_groups
+from equita.pipeline.core.suppress.further import metric_plans, metric_sizes
 from equita.pipeline.core.suppress.sizes import group_sizes
 from equita.pipeline.core.suppress.suppression import Suppression
 from equita.schemas.counts import Counts, rows_in_period
@@ -118,10 +118,12 @@ def _further_restated(
         metric_counts=respelled.rename(rows_in_period(signed[METRIC_COUNTS.name], period)),
         person_sums=respelled.rename(signed.get(PERSON_SUMS.name, PERSON_SUMS.frame())),
     )
+    of_attributes = pl.col("attribute").is_in(list(attributes))
+    sizes = [metric_sizes(version, spec.hide_below).filter(of_attributes) for version in (then, counts)]
+    plans = metric_plans(sizes, counts, spec)
     for metric in (metric.name for metric in judged_metrics(spec) if metric.name in was["metric"]):
-        own = (pl.col("metric") == metric) & pl.col("segment").is_null() & pl.col("attribute").is_in(list(attributes))
-        sizes = [metric_sizes(version, spec.hide_below).filter(own) for version in (then, counts)]
-        hidden = small_groups(sizes, counts, spec).shown_as | in_report.shown_as
+        own = (pl.col("metric") == metric) & pl.col("segment").is_null() & of_attributes
+        hidden = plans[metric].shown_as | in_report.shown_as
         is_amount = kind_and_subject(metric)[0] == AMOUNT
         columns = {"cases": pl.col("cases")}
         columns |= {"mean": pl.col("total") / pl.col("cases")} if is_amount else {"total": pl.col("total")}
