@@ -7,6 +7,7 @@ from equita.pipeline.runner.finding_text import finding_in_words
 from equita.pipeline.runner.period_findings import period_findings
 from equita.pipeline.runner.summary import RunSummary
 from equita.schemas.errors import UsageError
+from equita.schemas.further_metrics import amount_of
 from equita.schemas.periods import Period
 from equita.schemas.settings import Settings
 from equita.schemas.views.view import Tables
@@ -66,7 +67,9 @@ def _summarise_period(settings: Settings, tables: Tables, period: Period | None,
         summary.period_verdicts[result.attribute] = {"verdict": result.verdict, "period": result.period.name}
         if result.period.start:
             worded = _in_words(result.verdict, **{name: getattr(result.judged, name) for name in _DOUBT_FIELDS})
-            say(f"  {result.criterion} by {result.attribute}, in {result.period.name}: {worded}")
+            amount = amount_of(result.criterion, settings.spec)
+            within = ", within segments" if amount and amount.compare == "within_segments" else ""
+            say(f"  {result.criterion} by {result.attribute}{within}, in {result.period.name}: {worded}")
     if any(result.period != found.period for result in found.verdicts):
         say(f"  The outcomes of {summary.period} are not all due yet, so those verdicts are on earlier decisions.")
     say(f"Findings for {summary.period if found.period.start else 'the whole log'}: {len(found.ranked) or 'none'}")

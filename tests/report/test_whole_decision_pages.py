@@ -13,6 +13,7 @@ from support import OUTCOME
 from equita.pipeline import audit as audit_frame
 from equita.pipeline.runner.reporting import report_data_of
 from equita.reports.json_file import write_json
+from equita.schemas.safe_figures import TREND_RATES
 
 PRICE = {"label": "premio annuo", "unit": "€", "higher_is": "adverse", "tolerance": 50}
 ALONE = {"decision": None, "policy": {"criterion": None, "tolerance": None}}
@@ -33,7 +34,8 @@ def test_overrides_that_widen_the_gap_are_a_finding(audit):
     assert (finding.group, finding.cases) == ("B", pytest.approx(360 + 3))
     assert "allarga il divario" in page.first and "da 2,0 punti in meno a 20,2 punti in meno" in page.first
     chapter = page.section("modifiche")
-    assert "B | 2.000 | 960 48,0% | 0 0,0% dei no | 360 37,5% dei sì | 600 30,0% | 0 |" in chapter
+    assert "B | 2.000 | 960 48,0% | 0 0,0% dei no | 360 37,5% dei sì | 600 30,0% | 0 | 0 |" in chapter
+    assert "| 100 4,8% | 40 40,0% |" in chapter and "il verdetto di questo capitolo non li riguarda" in chapter
     assert "83,3% 300 su 360" in chapter
     # The outcomes of A's three raised cases are withheld, and so is another part of its yeses.
     tables = json.loads(write_json(page.data, page.findings))["tables"]
@@ -157,3 +159,137 @@ def test_a_final_report_verifies_and_a_corrected_amount_is_restated(audit):
     assert restated.keys() == {(None, "amount:premio"), ("A", "amount:premio.mean")}
     assert restated["A", "amount:premio.mean"] == pytest.approx((was, was + 120))
     assert f"{was:.0f} € | {was + 120:.0f} €" in page.text and "50 € | 60 €" in page.text
+
+
+def test_the_chosen_comparison_of_an_amount_leads_the_other(audit):
+    audit.write(prices().with_columns(pl.col("premio") + 80 * (pl.col("gruppo") == "B"), delibera=1))
+    audit.configure(log={"segment": "prodotto"}, amounts={"premio": PRICE | {"compare": "within_segments"}})
+    page = read(audit)
+    (finding,) = page.findings.ranked
+    assert (finding.compare, finding.gap) == ("within_segments", pytest.approx(80, abs=5)) and finding.incident
+    assert [(each.compare, each.gap) for each in finding.related] == [("all", pytest.approx(200, abs=15))]
+    assert "Il confronto sacrificato, su tutti i casi insieme, risulta oltre la tolleranza" in page.text
+
+
+def within_products(audit, *rows):
+    write(audit, "gruppo,prodotto,premio,casi", *rows)
+    amounts = {"premio": PRICE | {"compare": "within_segments"}}
+    audit.configure(**ALONE, log=COUNTED | {"segment": "prodotto"}, amounts=amounts)
+    return read(audit)
+
+
+def test_a_small_groups_segments_hide_no_gap_between_large_ones(audit):
+    large = ("A,base,500,400", "A,kasko,800,200", "B,base,600,100", "B,kasko,900,300")
+    page = within_products(audit, *large, "C,base,510,4", "C,kasko,777,2")
+    assert "il gruppo «B» ha in media 100 € in più del gruppo «A»" in page.first
+    assert "in più in media, a parità di «prodotto», per «B»" in page.first
+    gaps = dict(page.data.tables["amount_gaps"].select("group_name", "within_gap").rows())
+    assert gaps == {"A": None, "B": pytest.approx(100), "C": None}
+
+
+def test_a_run_says_that_the_periods_verdict_is_within_segments(audit):
+    audit.write(prices(300).with_columns(data=date(2025, 8, 1)))
+    amounts = {"premio": PRICE | {"compare": "within_segments"}}
+    audit.configure(**ALONE, log={"segment": "prodotto", "time": "data"}, amounts=amounts)
+    assert "amount:premio by gruppo, within segments, in 2025-Q3: within" in audit.run()
+
+
+def test_a_withheld_segment_softens_no_verdict_and_is_not_given_away(audit):
+    """B's gap in «base» and its overall mean would give the price of its three others."""
+    page = within_products(audit, "A,base,500,600", "B,base,600,400", "B,kasko,7777,3")
+    row = page.data.tables["amount_gaps"].row(by_predicate=pl.col("group_name") == "B", named=True)
+    assert (row["verdict"], row["reason"], row["within_gap"]) == ("beyond", "hidden_groups", None)
+    assert "le cifre sono riservate, perché farebbero risalire a pochi casi" in page.first
+
+
+@pytest.mark.slow
+def test_a_final_report_with_withheld_segments_has_the_published_gaps_and_verifies(audit):
+    cells = {"A": (400, 200, 90), "B": (100, 300, 50), "C": (60, 40, 2), "D": (300, 3, 0)}
+    prices = (
+        (g, s, 500 + 70 * i * (j + 1), n)
+        for i, g in enumerate(cells)
+        for j, (s, n) in enumerate(zip("xyz", cells[g], strict=True))
+    )
+    page = within_products(audit, *(",".join(map(str, row)) for row in prices if row[-1]))
+    shown = dict(page.data.tables["amount_gaps"].select("group_name", "within_gap").rows())
+    assert (shown["B"], shown["D"]) == (pytest.approx((860 * 70 + 543 * 140 + 142 * 210) / 1545), None)
+    audit.equita("report", "--final")
+    audit.equita("verify", audit.workspace / "reports" / "all" / "relazione.pdf")
+
+
+def test_a_pooled_stage_cannot_be_subtracted_from_the_next(audit):
+    """Were D shown at the last stage, the 25 who reach it would leave one pass for C in the pool before."""
+    cells = {"A": (500, 200, 100, 100), "B": (300, 100, 40, 40), "C": (100, 3, 0, 0), "D": (60, 60, 20, 5)}
+    ends = ("0,,", "1,0,", "1,1,1", "1,1,0")
+    rows = (f"{g},{end},{n}" for g in cells for end, n in zip(ends, cells[g], strict=True) if n)
+    write(audit, "gruppo,cv,prova,delibera,casi", *rows)
+    audit.configure(log=COUNTED, stages={"cv": {}, "prova": {}})
+    shown = read(audit).data.tables["stage_gaps"].filter(~pl.col("group_name").is_in(["A", "B"]))
+    assert set(shown.select("stage", "group_name", "reached").rows()) == {
+        ("cv", "C", 103),
+        ("cv", "D", 145),
+        ("prova", "gruppi riuniti: C, D", 88),
+        ("delibera", "gruppi riuniti: C, D", 25),
+    }
+
+
+def test_amounts_are_shown_beside_an_intersection_that_withholds_a_pools_cells(audit):
+    cells = {"A": (200, 200), "B": (100, 100), "C": (50, 50), "D": (2, 8), "E": (1, 1)}
+    rows = (f"{g},{s},1,500,{n}" for g in cells for s, n in zip("FM", cells[g], strict=True))
+    write(audit, "gruppo,sesso,delibera,premio,casi", *rows)
+    crossed = {"attributes": {"gruppo": {}, "sesso": {}}, "policy": {"intersections": [["gruppo", "sesso"]]}}
+    audit.configure(log=COUNTED, amounts={"premio": PRICE}, **crossed)
+    shown = read(audit).data.tables["amount_gaps"].filter(attribute="gruppo+sesso")
+    assert set(shown["group_name"]) == {"A+F", "A+M", "B+F", "B+M"}
+
+
+def test_no_alert_or_trend_gives_the_mean_of_a_pools_large_member(audit):
+    cells = ("A,1,500,300", "B,1,505,200", "C,1,876.5,50", "D,0,,60", "D,1,7777,1")
+    write(audit, "data,gruppo,delibera,premio,casi", *(f"2025-{m}-15,{cell}" for m in (10, 11) for cell in cells))
+    audit.configure(log=COUNTED | {"time": "data"}, amounts={"premio": PRICE})
+    page = read(audit)
+    assert audit.sql("SELECT group_name, gap_after FROM alerts WHERE metric = 'amount:premio'") == [("C", 376.5)]
+    alerts = page.data.tables["alerts"].filter(metric="amount:premio")
+    assert alerts.select("group_name", "value_after", "gap_after").rows() == [("C", None, None)]
+    assert set(page.data.trend[TREND_RATES.name].filter(metric="amount:premio")["group_name"]) == {"A", "B"}
+    assert not re.search(r"[38]7[67]\b", page.text)
+
+
+@pytest.mark.parametrize(("waiting", "standing"), [(900, "reserved"), (5, "within")])
+def test_many_cases_under_way_qualify_a_verdict_of_within(audit, waiting, standing):
+    cells = ("0,,,2000", f"1,,,{waiting}", "1,0,,100", "1,1,1,100")
+    write(audit, "gruppo,cv,prova,delibera,casi", *(f"{group},{cell}" for group in "FM" for cell in cells))
+    audit.configure(log=COUNTED, stages={"cv": {}, "prova": {}})
+    page = read(audit)
+    assert page.findings.board.standing == standing
+    assert ("Molti casi sono ancora in corso" in page.first) == (standing == "reserved")
+    assert "Su almeno una fase la verifica resta aperta" in page.first
+
+
+def test_page_one_says_that_an_amount_is_inconclusive_beside_a_criterion_within(audit):
+    rows = (f"{g},{d},{price + 60 * (g == 'B')},1000" for g in "AB" for d in "01" for price in (1000, 3000))
+    write(audit, "gruppo,delibera,premio,casi", *rows)
+    audit.configure(log=COUNTED, amounts={"premio": PRICE})
+    page = read(audit)
+    assert page.findings.board.standing == "within" and "Su almeno un importo la verifica resta aperta" in page.first
+
+
+def test_an_inconclusive_ratio_is_stated_on_page_one(audit):
+    write(audit, "gruppo,delibera,casi", "A,1,235", "A,0,2200", "B,1,157", "B,0,2278")
+    audit.configure(log=COUNTED, policy={"min_ratio": 0.8})
+    page = read(audit)
+    assert "non conclusivo" in page.first and "la quota più bassa è il 67% dell’altra" in page.first
+
+
+@pytest.mark.slow
+def test_overrides_that_narrow_a_gap_ever_more_are_no_growing_gap(audit):
+    rows = []
+    for month in range(24):
+        day, raised = date(2024 + month // 12, month % 12 + 1, 15), 5 + month % 3 + 170 * (month > 16)
+        rows += [f"{day},A,1,1,500", f"{day},A,0,0,500", f"{day},B,1,1,300", f"{day},B,0,1,{raised}"]
+        rows += [f"{day},B,0,0,{700 - raised}"]
+    write(audit, "data,gruppo,modello,delibera,casi", *rows)
+    audit.configure(log=COUNTED | {"time": "data"}, recommendation={"column": "modello"})
+    page = read(audit)
+    assert "riduce il divario" in page.first and "Lo spostamento è cresciuto da giugno 2025" in page.first
+    assert "divario è cresciuto" not in page.text and "Prima del cambiamento lo spostamento era di 0,6" in page.text

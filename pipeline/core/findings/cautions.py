@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from equita.pipeline.core.findings.finders import criterion_finding
+from equita.pipeline.core.findings.whole_decision import further_cautions
 from equita.schemas.alerts import Kind
 from equita.schemas.findings.board import Caution
 from equita.schemas.findings.monitoring import AlertsSection
@@ -16,6 +17,7 @@ from equita.schemas.vocabulary import Reason, Verdict
 
 # These limit what a verdict covers. Any other caution could overturn it.
 _LIMITS = ("unloaded", "groups_left_out", "intersections_open", "loop_possible", "later_data", "drift_unchecked")
+_FURTHER_OPEN = ("override_open", "stage_open", "amount_open")
 _ON_DATA = (Kind.DATA_QUALITY, Kind.NO_DATA)
 
 
@@ -27,7 +29,7 @@ def find_cautions(
 
 
 def could_overturn(cautions: Iterable[Caution]) -> bool:
-    return any(caution.kind not in _LIMITS for caution in cautions)
+    return any(caution.kind not in (*_LIMITS, *_FURTHER_OPEN) for caution in cautions)
 
 
 def _on_data(summary: SummarySection, alerts: AlertsSection, loads: LoadsSection) -> Iterator[Caution]:
@@ -66,6 +68,7 @@ def _on_verdicts(data: SafeFigures, summary: SummarySection) -> Iterator[Caution
     yield from (Caution(kind, False, attributes=tuple(names)) for kind, names in concerned.items() if names)
     if summary.lead.verdict == Verdict.WITHIN and summary.intersections_open:
         yield Caution("intersections_open", False)
+    yield from further_cautions(data, summary.lead.verdict)
 
 
 def _on_monitoring(ranked: tuple[Finding, ...], alerts: AlertsSection) -> Iterator[Caution]:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from equita.pipeline.core.findings.finders import FINDERS
 from equita.schemas.findings.monitoring import AlertsSection
 from equita.schemas.findings.ranked import Finding, Rank
+from equita.schemas.further_metrics import amount_of
 from equita.schemas.safe_figures import SafeFigures
 from equita.schemas.views.counts import INTERSECTION_PARTS
 
@@ -12,8 +13,10 @@ from equita.schemas.views.counts import INTERSECTION_PARTS
 def rank_findings(data: SafeFigures, alerts: AlertsSection) -> tuple[Finding, ...]:
     """By `Rank`, then by the cases concerned. Of the gaps that are one problem, the first holds the others."""
 
-    def leads(finding: Finding) -> tuple[int, bool, bool, float]:
-        return finding.rank, finding.attribute not in data.spec.attributes, finding.kind != "loop", -_size(finding)
+    def leads(finding: Finding) -> tuple[int, bool, bool, bool, float]:
+        amount, crossed = amount_of(finding.metric, data.spec), finding.attribute not in data.spec.attributes
+        given_up = amount is not None and amount.compare != finding.compare
+        return finding.rank, crossed, finding.kind != "loop", given_up, -_size(finding)
 
     problems: list[list[Finding]] = []
     for finding in sorted((found for finder in FINDERS for found in finder(data, alerts)), key=leads):
@@ -31,7 +34,7 @@ def _size(finding: Finding) -> float:
 
 
 def _same_gap(first: Finding, later: Finding) -> bool:
-    key = ("attribute", "metric", "group", "reference", "level", "criterion")
+    key = ("attribute", "metric", "group", "reference", "level", "criterion", "compare")
     return all(getattr(first, name) == getattr(later, name) for name in key)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import product
 from typing import Any
 
 import polars as pl
@@ -12,6 +13,7 @@ from equita.pipeline.core.findings.verdicts import find_verdict
 from equita.pipeline.core.measure import measure
 from equita.schemas.alerts import Kind
 from equita.schemas.counts import Counts
+from equita.schemas.findings.board import Caution
 from equita.schemas.findings.common import MAX_ROWS, CriterionResult, GroupRate
 from equita.schemas.findings.monitoring import AlertsSection
 from equita.schemas.findings.ranked import Finding, Rank
@@ -21,11 +23,13 @@ from equita.schemas.periods import Period
 from equita.schemas.safe_figures import SafeFigures
 from equita.schemas.spec import Spec
 from equita.schemas.views import whole_decision as views
-from equita.schemas.views.counts import INTERSECTION_PARTS
+from equita.schemas.views.counts import GROUP_COUNTS, INTERSECTION_PARTS
 from equita.schemas.views.measures import GAPS, CriterionVerdict
 from equita.schemas.views.view import Tables
 from equita.schemas.views.whole_decision import AmountGap, MetricVerdict, Override, StageGap
 from equita.schemas.vocabulary import UNDECLARED, WORST_FIRST, Reason, Role, Verdict
+
+_NOTABLE_UNDER_WAY = 0.1  # of the cases that passed the first stage
 
 
 def find_whole_decision(data: SafeFigures) -> WholeDecisionSection:
@@ -84,6 +88,31 @@ def further_gaps(data: SafeFigures, alerts: AlertsSection) -> Iterator[Finding]:
             judged, declared = declared, None
         finding = _with_alert(metric_finding(data, judged), alerts)
         yield replace(finding, declared=as_result(declared, data.spec)) if declared else finding
+
+
+def further_cautions(data: SafeFigures, chosen: Verdict) -> Iterator[Caution]:
+    """Many cases under way, and each kind of metric whose verdict is open while the `chosen` criterion's is within."""
+    spec = data.spec
+    if spec.stages and _many_under_way(data):
+        yield Caution("under_way", False)
+    if not spec.has_decision or chosen != Verdict.WITHIN:
+        return
+    still_open: dict[str, dict[str, None]] = {}
+    for metric, attribute in product(judged_metrics(spec), spec.attributes):
+        if _verdict(data, attribute, metric.name).verdict in (Verdict.INCONCLUSIVE, Verdict.NOT_ASSESSABLE):
+            still_open.setdefault(kind_and_subject(metric.name)[0], {})[attribute] = None
+    yield from (Caution(f"{kind}_open", False, attributes=tuple(names)) for kind, names in still_open.items())
+
+
+def _many_under_way(data: SafeFigures) -> bool:
+    """Early refusals are counted while those who passed still wait, so the shares of yes and their gaps run low."""
+    tables = data.decisions.tables
+    for attribute in data.spec.attributes:
+        first = views.STAGE_GAPS.rows(tables, attribute=attribute, position=1)
+        decided = sum(row.n for row in GROUP_COUNTS.rows(tables, attribute=attribute))
+        if sum(row.reached for row in first) - decided > _NOTABLE_UNDER_WAY * sum(row.passed for row in first):
+            return True
+    return False
 
 
 def metric_finding(data: SafeFigures, judged: MetricVerdict) -> Finding:
@@ -164,9 +193,7 @@ def _verdict(data: SafeFigures, attribute: str, metric: str) -> MetricVerdict:
     stated: dict[str, Any] = dict.fromkeys(MetricVerdict.__match_args__)
     stated |= {"grain": period.grain, "window_start": period.start, "attribute": attribute, "metric": metric}
     stated |= {"verdict": Verdict.NOT_ASSESSABLE, "reason": Reason.NO_CASES, "role": Role.CHOSEN}
-    stated |= {
-        "compare": amount.compare if amount else "all",
-    }
+    stated["compare"] = amount.compare if amount else "all"
     stated["tolerance"] = amount.tolerance if amount else data.spec.tolerance_of(attribute)
     return MetricVerdict(**stated)
 
