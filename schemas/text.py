@@ -3,7 +3,7 @@
 import json
 import re
 import unicodedata
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 
 def tidy(text: str) -> str:
@@ -17,11 +17,9 @@ def fold(text: str) -> str:
     return tidy(tidy(text).casefold()).replace("’", "'")
 
 
-def as_toml(value: Sequence[str] | Mapping[str, Sequence[str]]) -> str:
-    """A list, or a table of lists, as a user can paste it into the settings."""
+def as_toml(value: object) -> str:
+    """A TOML literal, as a user can paste it into the settings."""
     if not isinstance(value, Mapping):
-        return json.dumps(list(value), ensure_ascii=False)
-    keys = {
-        key: key if re.fullmatch(r"[\w-]+", key, re.ASCII) else json.dumps(key, ensure_ascii=False) for key in value
-    }
-    return "{ " + ", ".join(f"{keys[key]} = {as_toml(words)}" for key, words in value.items()) + " }"
+        return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f").encode(errors="replace").decode()
+    keys = {key: key if re.fullmatch(r"[\w-]+", key, re.ASCII) else as_toml(key) for key in value}
+    return "{ " + ", ".join(f"{keys[key]} = {as_toml(item)}" for key, item in value.items()) + " }"

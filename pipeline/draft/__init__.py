@@ -1,6 +1,5 @@
 """Write a draft equita.toml for `equita init`. Facts about the log are filled in; value judgements are left blank."""
 
-import json
 import os
 import tomllib
 from collections.abc import Iterator, Sequence
@@ -16,6 +15,7 @@ from equita.pipeline.draft.log_files import matching, patterns_for, without
 from equita.pipeline.draft.samples import LogSample, sample_log
 from equita.schemas.errors import UsageError
 from equita.schemas.log_settings import Log
+from equita.schemas.text import as_toml
 from equita.schemas.vocabulary import CHOOSABLE_CRITERIA
 
 
@@ -69,9 +69,8 @@ def _unnamed(guesses: ColumnGuesses) -> set[str]:
 
 
 def _render(patterns: list[str], stated: dict[str, str], sample: LogSample, guesses: ColumnGuesses) -> str:
-    environment = Environment(
-        undefined=StrictUndefined, trim_blocks=True, keep_trailing_newline=True, finalize=_as_toml
-    )
+    # All that the template prints goes through `as_toml`, so no text can escape its quotes.
+    environment = Environment(undefined=StrictUndefined, trim_blocks=True, keep_trailing_newline=True, finalize=as_toml)
     template = environment.from_string(files(__name__).joinpath("equita.toml.j2").read_text("utf-8"))
     return template.render(
         vars(guesses),
@@ -82,13 +81,6 @@ def _render(patterns: list[str], stated: dict[str, str], sample: LogSample, gues
         may_have_outcome=guesses.unsure or sample.other_files or any(len(c.values) == 2 for c in guesses.other_groups),
         criteria=list(CHOOSABLE_CRITERIA),
     )
-
-
-def _as_toml(value: object) -> str:
-    """Return a TOML literal. All that the template prints goes through it, so no text can escape its quotes."""
-    if isinstance(value, dict):
-        return "{ " + ", ".join(f"{_as_toml(key)} = {_as_toml(item)}" for key, item in value.items()) + " }"
-    return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f").encode(errors="replace").decode()
 
 
 def _blanks(draft: str) -> list[str]:
