@@ -1,4 +1,4 @@
-"""`equita.toml` whole, and the rules across its tables. No default picks a criterion, tolerance or direction."""
+"""The whole of `equita.toml`, and the rules across its tables. No default picks a criterion or a tolerance."""
 
 import hashlib
 import json
