@@ -90,7 +90,8 @@
     const where = element("span", "", `${chosen(menus.attribute)}; ${chosen(menus.window)}`);
     table.caption.replaceChildren(`${chosen(menus.metric)} `, where);
     const listed = entry.groups.map((_, at) => at).filter((at) => rowOf(window, at) || hasLine(at));
-    const longest = isMean() ? Math.max(...listed.map((at) => rowOf(window, at)?.value ?? 0)) : 100;
+    const values = listed.map((at) => rowOf(window, at)?.value ?? 0);
+    const longest = Math.min(...values) < 0 ? Infinity : isMean() ? Math.max(...values) : 100; // no bar can show a negative
     table.tBodies[0].replaceChildren(...listed.map((at) => tableRow(window, at, longest)));
     const shown = [entry.attribute, entry.metric, window].join(" ");
     for (const note of root.querySelectorAll("[data-on]")) note.hidden = note.dataset.on !== shown;
@@ -116,7 +117,7 @@
       return element("td", "num", reading(row, name), ...interval);
     };
     const bar = element("div");
-    bar.style.cssText = `width: ${Math.max(0, (100 * row?.value) / longest) || 0}%; border-color: ${colour(group)}`;
+    bar.style.cssText = `width: ${(100 * row?.value) / longest || 0}%; border-color: ${colour(group)}`;
     const isReference = groupsIn(window).some((other) => other !== at && rowOf(window, other).reference === at);
     const verdict = row?.verdict
       ? element("span", `verdict ${row.verdict}`, data.verdicts[row.verdict])

@@ -218,6 +218,17 @@ def test_a_finding_that_no_row_shows_is_stated_over_the_table(visit, audit):
 
 
 @pytest.mark.slow
+def test_negative_values_get_no_bar(visit, audit):
+    audit.write("gruppo,modello,delibera,casi\nA,1,1,900\nA,1,0,100\nB,1,1,600\nB,1,0,400\n")
+    audit.configure(log={"count": "casi"}, recommendation={"column": "modello"})
+    audit.equita("run")
+    page = visit((audit.workspace / "reports/all/relazione.html").read_text("utf-8"), **DESKTOP)
+    page.select_option("[name=metric]", index=1)
+    assert "−40,0 punti" in row_text(page, "B")
+    assert page.eval_on_selector_all(".readings .track > div", "bars => bars.map(bar => bar.offsetWidth)") == [0, 0]
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("scripts", [True, False])
 def test_on_a_phone_no_cell_or_chart_is_off_the_screen(visit, every_section, odd, scripts):
     for html in (odd, every_section.replace("donne", LONG)):
