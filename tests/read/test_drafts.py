@@ -39,7 +39,7 @@ def test_ordinary_monthly_files_need_nothing_more(draft):
     tables = draft(files | {"nota.pdf": "%PDF-"})
     assert (tables["log"], tables["attributes"]) == ({"files": ["in/*.csv"], "id": "id"}, {"sesso": {}})
     assert not tables["doubts"] and "undecided" not in tables["decision"]
-    assert list(tables) == ["system", "log", "decision", "attributes", "policy", "doubts"]
+    assert list(tables) == ["system", "log", "decision", "attributes", "policy", "report", "doubts"]
     assert "\n# [" not in Path("equita.toml").read_text("utf-8")  # no table is offered in comments
 
 

@@ -108,7 +108,7 @@ def test_a_wrong_option_is_a_usage_error(audit):
 def test_names_and_values_stay_text(audit):
     name, value = 'sesso "x"\\]\x7f {{ 1 }}', "F\n[report]\nlogo = 'x'"
     tables = draft(audit, pl.DataFrame({name: [value, "M"] * 2, "delibera": 1}))
-    assert list(tables["attributes"]) == [name] and "report" not in tables
+    assert list(tables["attributes"]) == [name] and not tables["report"]
 
 
 def test_a_column_of_ids_is_no_attribute_whatever_its_name(audit):
