@@ -10,7 +10,7 @@ from equita.reports.legal import read_legal_references
 from equita.schemas.errors import UsageError
 from equita.schemas.general_settings import Report, Sector
 
-LAWS = {"2023/2225", "55-quater", "215/2003", "216/2003", "96/2026", "132/2025"}
+LAWS = {"2023/2225", "55-quater", "215/2003", "216/2003", "96/2026", "132/2025", "51/2018"}
 
 
 def with_report(settings, **report):
@@ -23,7 +23,7 @@ def with_report(settings, **report):
         ("credit", {"2023/2225", "55-quater", "215/2003"}),
         ("insurance", {"55-quater", "215/2003"}),
         ("employment", {"215/2003", "216/2003", "96/2026", "132/2025"}),
-        ("law_enforcement", set()),
+        ("law_enforcement", {"51/2018"}),
         (None, {"132/2025"}),
     ],
 )
@@ -45,6 +45,15 @@ def test_a_file_in_another_encoding_gets_the_same_advice(full, tmp_path, setting
     settings = with_report(full.data.settings, **{setting: str(tmp_path / name)})
     with pytest.raises(UsageError, match=rf"report.{setting}: .*words.toml is not UTF-8 text. Save it again"):
         Page(replace(full.data, settings=settings))
+
+
+@pytest.mark.slow
+def test_the_police_get_their_own_law_on_automated_decisions(audit):
+    audit.write("gruppo,delibera\n" + "A,1\nB,0\n" * 40)
+    audit.configure(report={"sector": "law_enforcement"})
+    audit.equita("run")
+    page = (audit.workspace / "reports/all/relazione.html").read_text("utf-8")
+    assert "decreto legislativo 51/2018, art. 8" in page and "2023/2225" not in page
 
 
 @pytest.mark.slow
