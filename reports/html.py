@@ -80,6 +80,18 @@ def report_names(data: ReportData) -> Names:
         return Names(data, _words(custom)["names"])
 
 
+def unread_templates(settings: Settings) -> tuple[Path, ...]:
+    """The user's templates that replace none of ours, and that none of their others names."""
+    custom = _custom_folder(settings)
+    if custom is None:
+        return ()
+    theirs = {path.relative_to(custom).as_posix(): path for path in sorted(custom.rglob("*.j2")) if path.is_file()}
+    sources = b"".join(path.read_bytes() for path in theirs.values())
+    return tuple(
+        path for name, path in theirs.items() if not (_BUILT_IN / name).exists() and name.encode() not in sources
+    )
+
+
 def _custom_folder(settings: Settings) -> Path | None:
     custom = settings.resolve(settings.report.templates) if settings.report.templates else None
     if custom and not custom.is_dir():

@@ -18,6 +18,7 @@ from equita.pipeline.runner import final_record
 from equita.pipeline.runner.drafts import FORMATS, is_final
 from equita.pipeline.runner.publish import current_run, read_published
 from equita.reports import render
+from equita.reports.html import unread_templates
 from equita.schemas.errors import EquitaError, UsageError
 from equita.schemas.periods import Period
 from equita.schemas.report_data import ReportData, ReportHistory
@@ -123,6 +124,8 @@ def _write_files(folder: Path, data: ReportData, recorded: Collection[Path] = ()
             f"the PDF shows boxes in {', '.join(map(repr, rendered.unprintable[:5]))}: no font has those characters. "
             "Install one that does, such as Noto, or give the group a name in attributes.*.names. The HTML is right."
         )
+    for path in unread_templates(data.settings):
+        warn(f"report.templates: {path} is not used: equita has no template of that name. Rename it, or remove it.")
     stem, written = _free_stem(folder, recorded, final), {}
     for suffix, content in zip(FORMATS, (rendered.pdf, rendered.html, rendered.json), strict=True):
         path = folder / f"{stem}.{suffix}"

@@ -137,6 +137,22 @@ def test_without_pango_there_is_html_and_the_remedy(full, tmp_path, monkeypatch,
     assert b'id="sintesi"' in report.html and capsys.readouterr().out == ""
 
 
+def test_a_template_of_an_earlier_version_keeps_its_dates_or_is_warned_of(audit):
+    audit.write_tables(UNEQUAL)
+    audit.write(
+        '<p>Letti a {{ legal.read_on | calendar("MMMM y") }}.</p>{% include "nota.j2" %}', "t/annex/legal.html.j2"
+    )
+    audit.write("<p>Nota nostra.</p>", "t/nota.j2")
+    audit.write("{% macro period(period) %}{% endmacro %}", "t/macros/say.html.j2")
+    audit.write("read_on = 2027-02-03\nreferences = []", "norme.toml")
+    audit.configure(report={"templates": "t", "legal_references": "norme.toml"})
+    said = audit.equita("run")
+    assert "say.html.j2 is not used" in said and said.err.count("is not used") == 1
+    assert "Letti a febbraio 2027.</p><p>Nota nostra." in (audit.workspace / "reports/all/relazione.html").read_text(
+        "utf-8"
+    )
+
+
 def test_a_users_files_override_ours(full, tmp_path):
     (tmp_path / "nostri/annex").mkdir(parents=True)
     (tmp_path / "nostri/annex/methods.html.j2").write_text("<p>Tolleranza: {{ phrases.tolerance() }}.</p>")
