@@ -55,8 +55,8 @@ class AlertsSection:
     later: tuple[Alert, ...]  # the open ones on decisions after the period, which no other field holds
     incidents: tuple[OpenIncident, ...]  # the gravest first, and last those that rested on an unloaded file
     causes: Mapping[int, IncidentCause]  # by open incident
-    unassigned: int  # open incidents that the data still support
-    overdue: int  # likewise
+    unassigned: tuple[str, ...]  # the kind of each such incident that the data still support
+    overdue: int  # likewise, how many
     later_gaps: Mapping[int, Gap]  # by alert: the same gap in the report's period, if that began after the alert
     evidence: Mapping[int, Mapping[str, LoopEvidence]]  # by open loop alert, less those on hidden groups
     main_loops: tuple[int, ...]  # of those, each incident's gravest

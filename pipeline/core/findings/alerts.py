@@ -43,7 +43,7 @@ def find_alerts(data: SafeFigures) -> AlertsSection:
         later=tuple(alert for alert in later if alert.status == Status.OPEN and not alert.unloaded_file),
         incidents=incidents,
         causes={entry.incident.id: entry.cause for entry in incidents if entry.cause},
-        unassigned=sum(not entry.incident.owner for entry in supported),
+        unassigned=tuple(entry.main.kind for entry in supported if not entry.incident.owner),
         overdue=sum(entry.overdue for entry in supported),
         later_gaps={alert.id: gap for alert in still_open if (gap := _later_gap(data, alert))},
         evidence={number: items for number, items in evidence.items() if items},
