@@ -148,7 +148,7 @@ def on_hidden_metric(metric_counts: pl.DataFrame, shown: Tables, *columns: str) 
     Its own figure, in an alert or over time, could be subtracted from its pool's.
     """
     key = [*_NAME, "metric"]
-    hidden = metric_counts.join(shown[METRIC_COUNTS.name], key, "anti")
+    hidden = metric_counts.join(shown.get(METRIC_COUNTS.name, METRIC_COUNTS.frame()), key, "anti")
     keys = hidden.select(pl.concat_str(key, separator="\0")).to_series().implode()
     named = (pl.concat_str("attribute", column, "metric", separator="\0").is_in(keys) for column in columns)
     return pl.any_horizontal(named).fill_null(False)
