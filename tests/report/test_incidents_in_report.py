@@ -27,6 +27,7 @@ def test_one_problem_is_told_once_with_its_owner_and_cause_and_who_closed_anothe
     page = with_alerts(full.data, alerts, incidents=incidents, alert_causes=[WEB, V2])
     over_time, actions = page.section("tempo"), page.section("azioni")
     assert over_time.count("Problema ") == 1 and "segnalazioni n. 1, 2 e 3" in over_time
+    assert "N. 1, tolleranza superata, agosto 2025. Per il criterio" in over_time and "di 10,0 punti" in over_time
     assert "si concentra dove «canale» è «web» (da 0,4 in meno a 31,0 punti in meno)" in over_time
     assert "dove «canale» è «web». L’inizio coincide con l’arrivo della versione «v2»" in over_time
     assert "Ufficio crediti | 30 novembre 2025 superata" in actions
