@@ -117,6 +117,13 @@ def test_a_low_ratio_with_no_minimum_is_a_caution_that_names_the_groups(audit):
     assert re.search("più alta dell’altra. Il gruppo «B» .* del gruppo «A»: 1,0% contro 3,0%", page.first)
 
 
+@pytest.mark.parametrize("fewer, policy, told", [(720, {}, True), (850, {}, False), (720, {"min_ratio": 0.6}, False)])
+def test_shares_of_yes_under_four_fifths_are_a_caution_unless_a_minimum_is_set(audit, fewer, policy, told):
+    cells = {"A": (500, 500, 0, 9000), "B": (fewer // 2, fewer // 2, 0, 10_000 - fewer)}
+    page = read_cells(audit, cells, "demographic_parity", policy=policy)
+    assert page.findings.summary.lead.verdict == "within" and ("più alta dell’altra" in page.first) == told
+
+
 @pytest.mark.parametrize("group, worded", [("sì", "«gruppo: sì»"), ("2", "«gruppo: 2»"), ("Sud", "«Sud»")])
 def test_a_group_named_by_a_code_is_given_with_its_attribute(audit, group, worded):
     page = read_cells(audit, {"no": (600, 600, 400, 400), group: (200, 200, 300, 300)}, "demographic_parity")

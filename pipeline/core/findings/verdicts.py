@@ -18,6 +18,7 @@ _SCALES = (100, 1000, 10_000)
 _MIN_HEAD_COUNT = 5
 _MIN_HARMED = 1.5  # people: fewer would be printed as one
 _NOTABLE_RATIO = 1.5
+_FOUR_FIFTHS = 0.8
 _NOTABLY_WIDER = 0.02
 _NEAR_THE_LIMIT = 0.4  # of the tolerance
 _MANY_TIMES = 4
@@ -142,4 +143,6 @@ def _rate_ratio(judged: CriterionVerdict, pair: DecidingPair, spec: Spec) -> flo
     tolerance = spec.tolerance_of(judged.attribute)
     narrow = judged.metric and (judged.ci_low or 0) > 0 and (judged.gap or 0) <= 2 * tolerance
     high, low = pair.high.value, pair.low.value
-    return high / low if narrow and low and high >= _NOTABLE_RATIO * low else None
+    no_minimum = judged.metric == "selection_rate" and spec.min_ratio is None
+    notable = 1 / _FOUR_FIFTHS if no_minimum else _NOTABLE_RATIO
+    return high / low if narrow and low and high >= notable * low else None
