@@ -41,10 +41,15 @@ class Plots:
         self._spec = spec
         self._positions = {start: position for position, start in enumerate(findings.trend.windows)}
         self._styled: dict[str, dict[str, int]] = defaultdict(dict)
-        for entry in self._compared:
-            listed = [line.rate.group_name for table in entry.comparisons[:1] for line in table.lines]
+        listings = [
+            (entry.name, [line.rate.group_name for table in entry.comparisons[:1] for line in table.lines])
+            for entry in self._compared
+        ]
+        for tables in findings.whole_decision.amounts.values():  # a log of amounts alone has no other table
+            listings += [(table.attribute, [row.group_name for row in table.rows]) for table in tables]
+        for attribute, listed in listings:
             for group in listed if len(listed) <= _MAX_SERIES else listed[:1]:
-                self.style(entry.name, group)
+                self.style(attribute, group)
 
     def style(self, attribute: str, group: str) -> int:
         """A group's colour, dash and marker, the same in every chart. Of many groups, the first drawn come first."""
