@@ -30,7 +30,8 @@ class RawColumn:
         # Arrow numbers the values in the order of their first cells, in one pass where polars takes two.
         encoded = self.text.to_arrow(compat_level=pl.CompatLevel.newest()).dictionary_encode()
         places = pl.Series(encoded.indices).cast(pl.UInt32)
-        firsts = places.arg_unique()
+        all_in_sample = places.head(_SAMPLE_ROWS).max() == len(encoded.dictionary) - 1
+        firsts = (places.head(_SAMPLE_ROWS) if all_in_sample else places).arg_unique()
         firsts = firsts.filter(places.gather(firsts).is_not_null())
         return RawColumn(self.text.gather(firsts), self.is_number.gather(firsts), self.rows.gather(firsts)), places
 

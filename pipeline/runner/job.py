@@ -8,6 +8,7 @@ from datetime import date
 from equita.pipeline.progress import say, warn
 from equita.pipeline.runner.figures import Stopwatch, compute, refresh
 from equita.pipeline.runner.notices import send_notices
+from equita.pipeline.runner.publish import preparing_to_publish
 from equita.pipeline.runner.summarising import summarise
 from equita.pipeline.runner.summary import RunSummary, read_summary
 from equita.pipeline.store import Store, apply_retention, load_files, open_store
@@ -35,7 +36,8 @@ def run_job(
     summary = _new_summary(settings, as_of, stopwatch)
     try:
         with open_store(settings) as store:
-            _load(store, settings, as_of, accept, stopwatch, summary)
+            with preparing_to_publish():
+                _load(store, settings, as_of, accept, stopwatch, summary)
             tables = refresh(store, settings, as_of, stopwatch)
         summary.published = True
         summarise(settings, tables, period, summary)

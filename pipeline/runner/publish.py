@@ -1,6 +1,7 @@
 """`metrics.duckdb`: the file that analysts query and the report is made from."""
 
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
@@ -44,6 +45,14 @@ def publish(settings: Settings, tables: Tables) -> None:
             metrics.execute("CHECKPOINT")
         # A log left by someone who opened the old file for writing would be replayed on the new one.
         settings.metrics_path.with_name(f"{settings.metrics_path.name}.wal").unlink(missing_ok=True)
+
+
+@contextmanager
+def preparing_to_publish() -> Iterator[None]:
+    """Build the empty file on another thread meanwhile, since hashing a log keeps only one core busy."""
+    with ThreadPoolExecutor(1) as worker:
+        worker.submit(_empty_database)  # if it fails, `publish` tries again and tells why
+        yield
 
 
 def _fill(metrics: Connection, name: str, rows: pl.DataFrame) -> None:

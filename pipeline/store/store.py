@@ -93,7 +93,7 @@ class Store:
 
     def relation(self, frame: pl.DataFrame) -> duckdb.DuckDBPyRelation:
         """The frame as a relation. A registered one would stay in memory until the transaction ends."""
-        return self.connection.from_arrow(frame.to_arrow())
+        return self.connection.from_arrow(frame.to_arrow(compat_level=pl.CompatLevel.newest()))  # copies no text
 
     def fact(self, name: str) -> Any:
         """What `set_fact` last kept under `name`, or None."""
