@@ -20,6 +20,7 @@ from equita.schemas.vocabulary import METRICS
 
 _MIN_JUMP = 0.5  # in log-odds, or in log volume
 _DEVIATIONS = 4
+_DEVIATIONS_OF_A_DAY = 4.75  # thirty days then give as few false jumps as one month
 _EARLIER_WINDOWS = (6, 12)  # the fewest and the most
 _EARLIER_DAYS = (14, 28)  # whole weeks, so that a quiet weekend is no surprise
 _MAX_UNMOVED = 0.1  # share of the cases in groups that stayed put, for a jump to be common to all
@@ -36,17 +37,16 @@ def find_jumps(histories: list[History], spec: Spec, restarts: Restarts) -> Iter
     rates = [SELECTION, *outcome_metrics(spec)[:1]] if spec.has_decision else []
     for name in (VOLUME, *(metric.name for metric in rates)):
         restart = restarts.get(alert_key(Kind.DATA_QUALITY, watched=name))
-        found = [_first_jump(histories, name, _EARLIER_DAYS if spec.every == "day" else _EARLIER_WINDOWS, restart)]
-        found += [_first_jump(blocks, name, _EARLIER_WINDOWS, restart) for blocks in in_blocks if name != VOLUME]
+        found = [_first_jump(histories, name, spec.every == "day", restart)]
+        found += [_first_jump(blocks, name, False, restart) for blocks in in_blocks if name != VOLUME]
         if jumps := list(filter(None, found)):
             last_seen_in = max(jump.last_seen_in or date.min for jump in jumps)
             yield replace(min(jumps, key=lambda jump: jump.raised_in or date.min), last_seen_in=last_seen_in)
 
 
-def _first_jump(
-    histories: list[History], name: str, earlier_windows: tuple[int, int], restart: date | None
-) -> AlertCandidate | None:
-    calendar, (min_earlier, max_earlier) = histories[0].calendar, earlier_windows
+def _first_jump(histories: list[History], name: str, by_day: bool, restart: date | None) -> AlertCandidate | None:
+    calendar, (min_earlier, max_earlier) = histories[0].calendar, _EARLIER_DAYS if by_day else _EARLIER_WINDOWS
+    deviations = _DEVIATIONS_OF_A_DAY if by_day else _DEVIATIONS
     usable = calendar.usable(name not in (VOLUME, SELECTION.name), restart)
     by_group = [_fraction(history, name) for history in histories]
     k, n = (part.sum(0) for part in by_group[0])
@@ -62,7 +62,7 @@ def _first_jump(
         if name != VOLUME:  # near 0% and 100% the variance of log-odds is far too wide
             sampling = min(sampling, jump**2 / max(_deviance(k, n, earlier, window), 1e-9))
         noise = max(value[earlier].var(ddof=1), sampling)
-        if abs(jump) > _DEVIATIONS * np.sqrt(noise) and all(
+        if abs(jump) > deviations * np.sqrt(noise) and all(
             _common_to_all(name, *p, earlier, window, jump) for p in by_group
         ):
             jumps.append((window, earlier, jump))
