@@ -5,14 +5,12 @@ from dataclasses import replace
 from itertools import product
 from typing import Any
 
-import polars as pl
-
 from equita.pipeline.core.findings.ranking import table_groups
 from equita.pipeline.core.findings.rate_findings import drawn_groups, rate_trend
+from equita.pipeline.core.findings.undeclared import declared_counts
 from equita.pipeline.core.findings.verdicts import find_verdict
 from equita.pipeline.core.measure import measure
 from equita.schemas.alerts import Kind
-from equita.schemas.counts import Counts
 from equita.schemas.findings.board import Caution
 from equita.schemas.findings.common import MAX_ROWS, CriterionResult, GroupRate
 from equita.schemas.findings.monitoring import AlertsSection
@@ -23,11 +21,11 @@ from equita.schemas.periods import Period
 from equita.schemas.safe_figures import SafeFigures
 from equita.schemas.spec import Spec
 from equita.schemas.views import whole_decision as views
-from equita.schemas.views.counts import GROUP_COUNTS, INTERSECTION_PARTS
+from equita.schemas.views.counts import GROUP_COUNTS
 from equita.schemas.views.measures import GAPS, CriterionVerdict
 from equita.schemas.views.view import Tables
 from equita.schemas.views.whole_decision import AmountGap, MetricVerdict, Override, StageGap
-from equita.schemas.vocabulary import UNDECLARED, WORST_FIRST, Reason, Role, Verdict
+from equita.schemas.vocabulary import WORST_FIRST, Reason, Role, Verdict
 
 _NOTABLE_UNDER_WAY = 0.1  # of the cases that passed the first stage
 
@@ -236,15 +234,9 @@ def _rate(row: Override | StageGap | AmountGap) -> GroupRate | None:
 
 def _among_declared(data: SafeFigures, judged: MetricVerdict) -> MetricVerdict | None:
     """The verdict on the declared groups alone; None if both of its pair are declared, when it is not needed."""
-    tables, attribute = data.decisions.tables, judged.attribute
-    cells = INTERSECTION_PARTS.rows(tables, attribute=attribute, part_group=UNDECLARED)
-    undeclared = [UNDECLARED, *(cell.group_name for cell in cells)]
-    if judged.group_high not in undeclared and judged.group_low not in undeclared:
-        return None
-    kept = (pl.col("attribute") == attribute) & ~pl.col("group_name").is_in(undeclared)
-    counts = Counts.from_tables(tables).map_windows(lambda rows: rows.filter(kept) if "group_name" in rows else rows)
-    key = {"attribute": attribute, "metric": judged.metric, "compare": judged.compare}
-    return views.METRIC_VERDICTS.row(measure(counts, data.spec), **key)
+    counts = declared_counts(data.decisions.tables, judged.attribute, judged.group_high, judged.group_low)
+    key = {"attribute": judged.attribute, "metric": judged.metric, "compare": judged.compare}
+    return None if counts is None else views.METRIC_VERDICTS.row(measure(counts, data.spec), **key)
 
 
 def _with_alert(finding: Finding, alerts: AlertsSection) -> Finding:

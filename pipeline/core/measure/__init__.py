@@ -3,7 +3,6 @@
 import polars as pl
 
 from equita.pipeline.core.measure.conflicts import conflicts
-from equita.pipeline.core.measure.count_arrays import GROUP_COLUMNS
 from equita.pipeline.core.measure.gaps import against_reference, gaps
 from equita.pipeline.core.measure.group_metrics import calibration, group_metrics, weights
 from equita.pipeline.core.measure.lottery import lottery_estimates
@@ -17,7 +16,7 @@ from equita.pipeline.core.measure.whole_decision import whole_decision
 from equita.schemas.counts import Counts
 from equita.schemas.spec import Spec
 from equita.schemas.views import measures
-from equita.schemas.views.view import Tables
+from equita.schemas.views.view import GROUP_KEY, Tables
 
 
 def measure(counts: Counts, spec: Spec) -> Tables:
@@ -45,6 +44,6 @@ def measure(counts: Counts, spec: Spec) -> Tables:
 
 def _sorted(tables: Tables) -> Tables:
     return {
-        name: table.sort([column for column in GROUP_COLUMNS if column in table.columns], maintain_order=True)
+        name: table.sort([column for column in GROUP_KEY if column in table.columns], maintain_order=True)
         for name, table in tables.items()
     }

@@ -10,7 +10,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from equita.pipeline.core.measure.comparisons import MeanComparison
-from equita.pipeline.core.measure.count_arrays import GROUP_COLUMNS, KEY_COLUMNS, CountArrays, take, total
+from equita.pipeline.core.measure.count_arrays import CountArrays, take, total
 from equita.pipeline.core.measure.estimators import MeanEstimator, repetition
 from equita.pipeline.core.measure.gaps import against_reference
 from equita.pipeline.core.measure.intervals import Estimate, Flags, Floats, ratio, t_interval
@@ -18,6 +18,7 @@ from equita.pipeline.core.measure.pairs import FIRST, SECOND, pairs_of
 from equita.pipeline.core.measure.segments import MIN_COVERAGE
 from equita.schemas.counts import Counts
 from equita.schemas.spec import Spec
+from equita.schemas.views.view import GROUP_KEY, KEY
 from equita.schemas.vocabulary import Metric, Reason
 
 _MAX_TERMS = 500_000  # segments times pairs of groups, held at once
@@ -75,17 +76,17 @@ class WithinGaps(NamedTuple):
 
 def within_gaps(metric: Metric, counts: Counts, spec: Spec) -> WithinGaps:
     """Compare the groups in counts that have been through `with_further_metrics`."""
-    segment = [*KEY_COLUMNS, "segment"]
+    segment = [*KEY, "segment"]
     cases = pl.col("n") * (pl.sum_horizontal(metric.denominator).sum().over(segment) > 0)
-    rows = counts.segment_counts.with_columns(weight=cases.sum().over(segment), of_all=cases.sum().over(KEY_COLUMNS))
+    rows = counts.segment_counts.with_columns(weight=cases.sum().over(segment), of_all=cases.sum().over(KEY))
     pairs = against_reference(rows, counts.references, spec, "segment")
     # Rows are sorted by group, so each group's segments lie together and sum in a fixed order.
-    group = pairs.keys.select(pl.struct(GROUP_COLUMNS).rle_id()).to_series().to_numpy().astype(np.int64)
+    group = pairs.keys.select(pl.struct(GROUP_KEY).rle_id()).to_series().to_numpy().astype(np.int64)
     terms = WithinSums.terms(metric, pairs.group, pairs.reference, pairs.group["weight"])
     sums = WithinSums(*(np.bincount(group, term).astype(float) for term in terms))
     first = np.unique(group, return_index=True)[1]
     coverage = ratio(sums.weight, pairs.group["of_all"][first])
-    return WithinGaps(pairs.keys.select(GROUP_COLUMNS)[first], sums, coverage, pairs.alpha[first])
+    return WithinGaps(pairs.keys.select(GROUP_KEY)[first], sums, coverage, pairs.alpha[first])
 
 
 @dataclass(frozen=True)

@@ -7,14 +7,7 @@ import polars as pl
 
 from equita.pipeline.core.count.names import group_key
 from equita.pipeline.core.measure.assessability import obstacle
-from equita.pipeline.core.measure.count_arrays import (
-    GROUP_COLUMNS,
-    KEY_COLUMNS,
-    CountArrays,
-    fraction,
-    people,
-    with_columns,
-)
+from equita.pipeline.core.measure.count_arrays import CountArrays, fraction, people, with_columns
 from equita.pipeline.core.measure.estimators import RateEstimator, repetition
 from equita.pipeline.core.measure.gaps import ReferencePairs, against_reference
 from equita.pipeline.core.measure.intervals import Floats, ratio
@@ -25,9 +18,10 @@ from equita.schemas.counts import Counts
 from equita.schemas.person_sums import OF_WHOLE_GROUP, excess
 from equita.schemas.spec import Spec
 from equita.schemas.views.causes import GAP_BREAKDOWN
+from equita.schemas.views.view import GROUP_KEY, KEY
 from equita.schemas.vocabulary import ALPHA, METRICS, Metric
 
-_LEVEL_COLUMNS = [*GROUP_COLUMNS, "dimension", "level"]
+_LEVEL_COLUMNS = [*GROUP_KEY, "dimension", "level"]
 
 
 def gap_breakdown(
@@ -64,8 +58,8 @@ def level_people(by_level: pl.DataFrame, counts: Counts, person_sums: Mapping[st
         keys = {name: {text: group_key(text) for text in frame[name].unique()} for name in ("group_name", "level")}
         return frame.with_columns(pl.col(name).replace(own).alias(f"{name}_key") for name, own in keys.items())
 
-    of_group = [*GROUP_COLUMNS, "metric"]
-    of_level = [*KEY_COLUMNS, "dimension", "group_name_key", "level_key", "metric"]
+    of_group = [*GROUP_KEY, "metric"]
+    of_level = [*KEY, "dimension", "group_name_key", "level_key", "metric"]
     rows = folded(rows)
     for sums, key, suffix in ((groups, of_group, "_of_group"), (folded(known), of_level, "_known")):
         named = (pl.col(name).alias(name + suffix) for name in ("cases", *figures))
@@ -89,7 +83,7 @@ def _one_metric(metric: Metric, pairs: ReferencePairs, spec: Spec) -> pl.DataFra
     ours, theirs = fraction(metric, pairs.group), fraction(metric, pairs.reference)
     fewest = np.ceil(np.minimum(people(metric, pairs.group), people(metric, pairs.reference)))
     enough = fewest >= spec.min_cases
-    tried = pairs.keys.with_columns(enough=pl.Series(enough)).select(pl.sum("enough").over(KEY_COLUMNS)).to_series()
+    tried = pairs.keys.with_columns(enough=pl.Series(enough)).select(pl.sum("enough").over(KEY)).to_series()
     comparisons = np.maximum(tried.to_numpy(), 1)
     gap = RateEstimator(metric).difference(pairs.group, pairs.reference, ALPHA / comparisons)
     limit = ratio_limit(metric, pairs.group, pairs.reference, ALPHA / comparisons, spec.min_ratio)

@@ -8,13 +8,10 @@ import polars as pl
 
 from equita.pipeline.core.measure.intervals import Floats
 from equita.schemas.spec import Spec
-from equita.schemas.views.view import KEY
 from equita.schemas.vocabulary import Metric
 
 CountArrays = dict[str, Floats]  # each column of the counts, by name
 Fraction = tuple[Floats, Floats]  # numerators and denominators
-KEY_COLUMNS = list(KEY)
-GROUP_COLUMNS = [*KEY, "group_name"]
 
 
 def to_arrays(counts: pl.DataFrame, spec: Spec) -> CountArrays:

@@ -8,9 +8,10 @@ import polars as pl
 
 from equita.pipeline.core.measure.assessability import VerdictRules, verdict_obstacle
 from equita.pipeline.core.measure.comparisons import BandComparison, GroupComparison, MeanComparison, RateComparison
-from equita.pipeline.core.measure.count_arrays import GROUP_COLUMNS, CountArrays, to_arrays
+from equita.pipeline.core.measure.count_arrays import CountArrays, to_arrays
 from equita.pipeline.core.measure.judging import judge_windows
 from equita.schemas.spec import Spec
+from equita.schemas.views.view import GROUP_KEY
 from equita.schemas.vocabulary import ALPHA, CRITERIA, METRICS, Reason, Verdict
 
 
@@ -72,7 +73,7 @@ class WindowCounts:
         place = rows["place"].to_numpy() if "place" in rows else [position[name] for name in rows["group_name"]]
         *windows, groups = shape = self.cells["n"].shape
         *window, group = np.unravel_index(np.asarray(place, int), shape)
-        sums = rows.drop(*GROUP_COLUMNS, "score_low", "score_high", "place", strict=False).columns
+        sums = rows.drop(*GROUP_KEY, "score_low", "score_high", "place", strict=False).columns
         bands = {name: np.zeros((*windows, len(lows), groups)) for name in sums}
         for name, table in bands.items():
             table[*window, band, group] = rows[name].to_numpy()

@@ -10,14 +10,14 @@ from numpy.typing import NDArray
 from equita.pipeline.core.measure.amounts_within import WithinComparison
 from equita.pipeline.core.measure.assessability import obstacle
 from equita.pipeline.core.measure.comparisons import GroupComparison, MeanComparison, RateComparison
-from equita.pipeline.core.measure.count_arrays import GROUP_COLUMNS, KEY_COLUMNS, fraction, person_column
+from equita.pipeline.core.measure.count_arrays import fraction, person_column
 from equita.pipeline.core.measure.criteria import WindowCounts
 from equita.pipeline.core.measure.judging import WindowColumns, judge_windows
 from equita.pipeline.core.measure.verdict_tables import alike_windows, joined_windows
 from equita.schemas.counts import Counts
 from equita.schemas.further_metrics import DECIDER_METRICS, DECIDERS, amount_of, decider_metric, judged_metrics
 from equita.schemas.spec import Compare, Spec
-from equita.schemas.views.view import Tables, View
+from equita.schemas.views.view import GROUP_KEY, KEY, Tables, View
 from equita.schemas.views.whole_decision import METRIC_VERDICTS, OVERRIDE_CRITERIA
 from equita.schemas.vocabulary import ALPHA, CRITERIA, METRICS, Metric, Reason, Role
 
@@ -30,7 +30,7 @@ def further_verdicts(counts: Counts, spec: Spec) -> Tables:
     verdicts: list[WindowColumns] = []
     criteria: list[WindowColumns] = []
     numbered = counts.group_counts.with_row_index("number")
-    segments = counts.segment_counts.join(numbered.select(*GROUP_COLUMNS, "number"), GROUP_COLUMNS, nulls_equal=True)
+    segments = counts.segment_counts.join(numbered.select(*GROUP_KEY, "number"), GROUP_KEY, nulls_equal=True)
     only_groups = replace(counts, group_counts=numbered, score_counts=counts.score_counts.clear())
     for _, rows, windows in alike_windows(only_groups, spec):
         groups, places = np.array(windows.groups, object).reshape(len(rows), -1), np.full(numbered.height, -1)
@@ -47,7 +47,7 @@ def further_verdicts(counts: Counts, spec: Spec) -> Tables:
         for decider in DECIDERS if spec.has_recommendation else ():
             for name, compared in _decider_comparisons(decider, windows).items():
                 criteria.append(_judged(compared, groups, rows, criterion=name, decider=decider))
-    keys = numbered.select(KEY_COLUMNS)
+    keys = numbered.select(KEY)
     parts: dict[View[Any], list[WindowColumns]] = {METRIC_VERDICTS: verdicts, OVERRIDE_CRITERIA: criteria}
     return {view.name: view.conform(joined_windows(view, judged, keys)) for view, judged in parts.items()}
 

@@ -6,22 +6,14 @@ import numpy as np
 import polars as pl
 
 from equita.pipeline.core.measure.assessability import awaiting_outcomes, obstacle, published_metrics, verdict_obstacle
-from equita.pipeline.core.measure.count_arrays import (
-    GROUP_COLUMNS,
-    KEY_COLUMNS,
-    CountArrays,
-    fraction,
-    people,
-    take,
-    to_arrays,
-    with_columns,
-)
+from equita.pipeline.core.measure.count_arrays import CountArrays, fraction, people, take, to_arrays, with_columns
 from equita.pipeline.core.measure.estimators import estimator_of
 from equita.pipeline.core.measure.intervals import Estimate, Floats, ratio
 from equita.pipeline.core.measure.tolerance import excesses, ratio_limit, tolerances, verdicts
 from equita.schemas.further_metrics import amount_of
 from equita.schemas.spec import Spec
 from equita.schemas.views.measures import GAPS
+from equita.schemas.views.view import GROUP_KEY, KEY
 from equita.schemas.vocabulary import ALPHA, METRICS, Metric, Reason, Verdict
 
 # Nearer to the tolerance than this, no realistic number of cases settles a gap.
@@ -39,7 +31,7 @@ class ReferencePairs:
 
 
 def against_reference(counts: pl.DataFrame, references: dict[str, str], spec: Spec, *within: str) -> ReferencePairs:
-    shared = [*KEY_COLUMNS, *within]
+    shared = [*KEY, *within]
     rows = counts.select(*shared, "group_name").with_row_index("row")
     rows = rows.with_columns(reference=pl.col("attribute").replace_strict(references, default=None).cast(pl.String))
     is_reference = pl.col("group_name") == pl.col("reference")
@@ -47,13 +39,11 @@ def against_reference(counts: pl.DataFrame, references: dict[str, str], spec: Sp
         rows.filter(~is_reference)
         .join(rows.filter(is_reference).select(*shared, other="row"), on=shared, how="left", nulls_equal=True)
         .sort("row")
-        .with_columns(
-            pl.col("other").fill_null(counts.height), compared=pl.col("group_name").n_unique().over(KEY_COLUMNS)
-        )
+        .with_columns(pl.col("other").fill_null(counts.height), compared=pl.col("group_name").n_unique().over(KEY))
     )
     cells = {name: np.append(values, 0) for name, values in to_arrays(counts, spec).items()}
     return ReferencePairs(
-        paired.select(*GROUP_COLUMNS, *within, "reference"),
+        paired.select(*GROUP_KEY, *within, "reference"),
         take(cells, paired["row"].to_numpy()),
         take(cells, paired["other"].to_numpy()),
         ALPHA / paired["compared"].to_numpy(),

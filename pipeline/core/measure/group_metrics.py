@@ -5,16 +5,17 @@ import polars as pl
 
 from equita.pipeline.core.measure.assessability import awaiting_outcomes, obstacle, published_metrics
 from equita.pipeline.core.measure.bounds import extremes
-from equita.pipeline.core.measure.count_arrays import GROUP_COLUMNS, CountArrays, fraction, to_arrays, with_columns
+from equita.pipeline.core.measure.count_arrays import CountArrays, fraction, to_arrays, with_columns
 from equita.pipeline.core.measure.estimators import RateEstimator, estimator_of
 from equita.pipeline.core.measure.intervals import Estimate, ratio
 from equita.schemas.spec import Spec
 from equita.schemas.views.measures import CALIBRATION, GROUP_METRICS, WEIGHTS
+from equita.schemas.views.view import GROUP_KEY
 from equita.schemas.vocabulary import ALPHA, BAND_RATE, METRICS, Metric, Reason
 
 
 def group_metrics(group_counts: pl.DataFrame, spec: Spec) -> pl.DataFrame:
-    cells, keys = to_arrays(group_counts, spec), group_counts.select(GROUP_COLUMNS)
+    cells, keys = to_arrays(group_counts, spec), group_counts.select(GROUP_KEY)
     return pl.concat(_one_metric(metric, keys, cells, spec) for metric in published_metrics(spec))
 
 

@@ -4,32 +4,24 @@ import numpy as np
 import polars as pl
 
 from equita.pipeline.core.measure.bounds import unobserved_by_decision
-from equita.pipeline.core.measure.count_arrays import (
-    GROUP_COLUMNS,
-    KEY_COLUMNS,
-    CountArrays,
-    fraction,
-    people,
-    to_arrays,
-    total,
-    with_columns,
-)
+from equita.pipeline.core.measure.count_arrays import CountArrays, fraction, people, to_arrays, total, with_columns
 from equita.pipeline.core.measure.estimators import RateEstimator
 from equita.pipeline.core.measure.intervals import Flags, Floats, ratio
 from equita.schemas.spec import Spec
 from equita.schemas.views.measures import LOTTERY_ESTIMATES
+from equita.schemas.views.view import GROUP_KEY, KEY
 from equita.schemas.vocabulary import ALPHA, LOTTERY_RATE, METRICS, Metric, Reason
 
 
 def lottery_estimates(group_counts: pl.DataFrame, spec: Spec) -> pl.DataFrame:
     if not (spec.lottery_among and spec.outcome and spec.outcome.observed_for == "yes"):
         return LOTTERY_ESTIMATES.frame()
-    cells, keys = to_arrays(group_counts, spec), group_counts.select(GROUP_COLUMNS)
+    cells, keys = to_arrays(group_counts, spec), group_counts.select(GROUP_KEY)
     explored = cells["explored_positive"] + cells["explored_negative"]
     suspect = with_columns(keys, suspect=_scores_not_random(cells) & (spec.lottery_among == "all"))
     too_few = people(LOTTERY_RATE, cells) < spec.min_cases
     reason = np.select(
-        [suspect.select(pl.col("suspect").any().over(KEY_COLUMNS)).to_series(), too_few],
+        [suspect.select(pl.col("suspect").any().over(KEY)).to_series(), too_few],
         [Reason.LOTTERY_NOT_RANDOM, Reason.TOO_FEW_CASES],
         "",
     )

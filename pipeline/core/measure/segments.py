@@ -4,15 +4,7 @@ import numpy as np
 import polars as pl
 
 from equita.pipeline.core.measure.assessability import obstacle
-from equita.pipeline.core.measure.count_arrays import (
-    GROUP_COLUMNS,
-    KEY_COLUMNS,
-    CountArrays,
-    fraction,
-    people,
-    person_column,
-    with_columns,
-)
+from equita.pipeline.core.measure.count_arrays import CountArrays, fraction, people, person_column, with_columns
 from equita.pipeline.core.measure.estimators import RateEstimator
 from equita.pipeline.core.measure.gaps import ReferencePairs, against_reference
 from equita.pipeline.core.measure.intervals import Estimate, ratio
@@ -22,6 +14,7 @@ from equita.pipeline.core.measure.tolerance import ratio_limit, tolerances, verd
 from equita.schemas.counts import Counts
 from equita.schemas.spec import Spec
 from equita.schemas.views.measures import ADJUSTED_GAPS
+from equita.schemas.views.view import GROUP_KEY, KEY
 from equita.schemas.vocabulary import METRICS, Metric, Reason, Verdict
 
 # With less than this share of the cases in segments that hold both groups, the gap says little about the whole.
@@ -32,11 +25,11 @@ def adjusted_gaps(counts: Counts, raw_gaps: pl.DataFrame, spec: Spec) -> pl.Data
     if counts.segment_counts.is_empty():
         return ADJUSTED_GAPS.frame()
     counts = with_people(counts)
-    share = pl.col("n").sum().over(*KEY_COLUMNS, "segment") / pl.col("n").sum().over(KEY_COLUMNS)
+    share = pl.col("n").sum().over(*KEY, "segment") / pl.col("n").sum().over(KEY)
     pairs = against_reference(counts.segment_counts.with_columns(share=share), counts.references, spec, "segment")
-    raw = raw_gaps.select(*GROUP_COLUMNS, "metric", raw_gap="gap")
+    raw = raw_gaps.select(*GROUP_KEY, "metric", raw_gap="gap")
     adjusted = pl.concat(_one_metric(metric, pairs, spec) for metric in METRICS.values() if metric.is_rate)
-    compared = adjusted.join(raw, on=[*GROUP_COLUMNS, "metric"], how="left", nulls_equal=True)
+    compared = adjusted.join(raw, on=[*GROUP_KEY, "metric"], how="left", nulls_equal=True)
     # Rounded, so that float noise around a gap of zero has no sign.
     reversed_sign = pl.col("gap").round(9) * pl.col("raw_gap").round(9) < 0
     return allow_for_matches(ADJUSTED_GAPS.conform(compared.with_columns(sign_reversed=reversed_sign)), counts, spec)
@@ -47,7 +40,7 @@ def _one_metric(metric: Metric, pairs: ReferencePairs, spec: Spec) -> pl.DataFra
     within = RateEstimator(metric).difference(pairs.group, pairs.reference, pairs.alpha)
     shared = ~np.isnan(within.value) & (not blocked)
     # Rows are sorted by group, so each group's segments lie together and sum in a fixed order.
-    group = pairs.keys.select(pl.struct(GROUP_COLUMNS).rle_id()).to_series().to_numpy().astype(np.int64)
+    group = pairs.keys.select(pl.struct(GROUP_KEY).rle_id()).to_series().to_numpy().astype(np.int64)
 
     def summed(values: np.ndarray | int) -> np.ndarray:
         return np.bincount(group, np.where(shared, values, 0))

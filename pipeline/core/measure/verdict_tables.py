@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from equita.pipeline.core.measure.assessability import VerdictRules
 from equita.pipeline.core.measure.comparisons import ComparisonByMetric, ShareComparison
-from equita.pipeline.core.measure.count_arrays import GROUP_COLUMNS, KEY_COLUMNS, take, to_arrays, with_columns
+from equita.pipeline.core.measure.count_arrays import take, to_arrays, with_columns
 from equita.pipeline.core.measure.criteria import WindowCounts
 from equita.pipeline.core.measure.gaps import cases_needed
 from equita.pipeline.core.measure.judging import WindowColumns, judge_windows
@@ -22,7 +22,7 @@ from equita.schemas.counts import Counts
 from equita.schemas.periods import SHORT_GRAINS
 from equita.schemas.spec import Spec
 from equita.schemas.views import measures
-from equita.schemas.views.view import Tables, View
+from equita.schemas.views.view import GROUP_KEY, KEY, Tables, View
 from equita.schemas.vocabulary import CRITERIA, METRICS, Reason, Role, Verdict
 
 _PAIRS_AT_ONCE = 500_000  # of groups, in all the windows and score bands that are judged together
@@ -54,7 +54,7 @@ def verdict_tables(counts: Counts, spec: Spec) -> Tables:
                 verdicts = own["verdict"].astype(str)
                 found = detection_checks(comparison.at(assessed), verdicts, groups[assessed], stated.detection)
                 checks.append(own | found)
-    keys = counts.group_counts.select(KEY_COLUMNS)
+    keys = counts.group_counts.select(KEY)
     judged_criteria = joined_windows(measures.CRITERIA, criteria, keys, alpha=pl.Float64())
     return {
         "criteria": _with_cases_needed(judged_criteria, counts.group_counts, spec),
@@ -68,12 +68,12 @@ def verdict_tables(counts: Counts, spec: Spec) -> Tables:
 def alike_windows(counts: Counts, spec: Spec) -> Iterator[tuple[str, NDArray[np.intp], WindowCounts]]:
     """Yield batches of windows that share an attribute, rules and a number of groups, with the first row of each."""
     few_matched, bands = few_matched_keys(counts.registry_matches, spec), counts.score_counts["score_low"].n_unique()
-    keys = counts.group_counts.select(GROUP_COLUMNS).with_row_index("row")
+    keys = counts.group_counts.select(GROUP_KEY).with_row_index("row")
     alike: dict[tuple[str, bool, int], list[list[int]]] = defaultdict(list)
-    for *key, rows in keys.group_by(KEY_COLUMNS, maintain_order=True).agg("row").rows():
+    for *key, rows in keys.group_by(KEY, maintain_order=True).agg("row").rows():
         alike[key[-1], tuple(key) in few_matched, len(rows)].append(rows)
     cells, names = to_arrays(counts.group_counts, spec), keys["group_name"].to_numpy()
-    scores = counts.score_counts.join(keys, GROUP_COLUMNS, nulls_equal=True)
+    scores = counts.score_counts.join(keys, GROUP_KEY, nulls_equal=True)
     score_rows = scores.drop_in_place("row").to_numpy()
     for (attribute, is_few_matched, groups), windows in alike.items():
         rules = VerdictRules.of(spec, attribute)._replace(few_matched=is_few_matched)
@@ -112,11 +112,11 @@ def joined_windows(
 def _with_cases_needed(criteria: pl.DataFrame, group_counts: pl.DataFrame, spec: Spec) -> pl.DataFrame:
     """Add `cases_needed`, for all of a metric's deciding pairs at once: the search is slow one pair at a time."""
     cells, needed = to_arrays(group_counts, spec), np.full(criteria.height, np.nan)
-    row_of = {key: row for row, key in enumerate(group_counts.select(GROUP_COLUMNS).rows())}
+    row_of = {key: row for row, key in enumerate(group_counts.select(GROUP_KEY).rows())}
     undecided = criteria.with_row_index().filter(reason=Reason.INTERVAL_TOO_WIDE).drop_nulls("metric")
     for (metric,), pairs in undecided.group_by("metric"):
         high, low = (
-            take(cells, [row_of[key] for key in pairs.select(*KEY_COLUMNS, side).rows()])
+            take(cells, [row_of[key] for key in pairs.select(*KEY, side).rows()])
             for side in ("group_high", "group_low")
         )
         at = pairs["index"].to_numpy()

@@ -7,7 +7,7 @@ import polars as pl
 
 from equita.pipeline.core.measure.amounts_within import within_gaps
 from equita.pipeline.core.measure.assessability import obstacle
-from equita.pipeline.core.measure.count_arrays import GROUP_COLUMNS, fraction, to_arrays, with_columns
+from equita.pipeline.core.measure.count_arrays import fraction, to_arrays, with_columns
 from equita.pipeline.core.measure.estimators import estimator_of
 from equita.pipeline.core.measure.further_counts import with_further_metrics
 from equita.pipeline.core.measure.further_verdicts import further_verdicts
@@ -20,7 +20,7 @@ from equita.schemas import further_metrics as further
 from equita.schemas.counts import Counts
 from equita.schemas.spec import Spec
 from equita.schemas.views import whole_decision as views
-from equita.schemas.views.view import Tables, View
+from equita.schemas.views.view import GROUP_KEY, Tables, View
 from equita.schemas.vocabulary import ALPHA, Metric, Reason, Verdict
 
 _c = pl.col
@@ -51,7 +51,7 @@ class _GroupFigures:
     def __init__(self, counts: Counts, spec: Spec) -> None:
         self._counts, self._spec = counts, spec
         reference = _c("attribute").replace_strict(counts.references, default=None).cast(pl.String)
-        self._keys = counts.group_counts.select(*GROUP_COLUMNS, reference=reference, decided=_c("n") > 0)
+        self._keys = counts.group_counts.select(*GROUP_KEY, reference=reference, decided=_c("n") > 0)
         self._cells = to_arrays(counts.group_counts, spec)
         self._pairs = against_reference(counts.group_counts, counts.references, spec)
 
@@ -152,7 +152,7 @@ class _GroupFigures:
 
     def _aligned(self, gaps: pl.DataFrame) -> pl.DataFrame:
         gaps = allow_for_matches(gaps, self._counts, self._spec)
-        return self._keys.join(gaps, GROUP_COLUMNS, "left", nulls_equal=True, maintain_order="left")
+        return self._keys.join(gaps, GROUP_KEY, "left", nulls_equal=True, maintain_order="left")
 
 
 def _side(gaps: pl.DataFrame) -> pl.Series:

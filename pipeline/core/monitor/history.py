@@ -10,7 +10,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from equita.pipeline.core.measure.amounts_within import within_gaps
-from equita.pipeline.core.measure.count_arrays import GROUP_COLUMNS, CountArrays, to_arrays
+from equita.pipeline.core.measure.count_arrays import CountArrays, to_arrays
 from equita.pipeline.core.measure.further_counts import with_further_metrics
 from equita.pipeline.core.measure.intervals import Flags, Floats
 from equita.pipeline.core.monitor.design_effects import DesignEffects
@@ -18,6 +18,7 @@ from equita.schemas.counts import Counts
 from equita.schemas.further_metrics import amount_metric, judged_metrics, tolerance_of_metric
 from equita.schemas.periods import shift, window_end, window_start, window_starts
 from equita.schemas.spec import Spec
+from equita.schemas.views.view import GROUP_KEY
 from equita.schemas.vocabulary import Metric
 
 Integers = NDArray[np.int64]
@@ -191,7 +192,7 @@ def _further_counts(monitor_counts: Counts, spec: Spec) -> pl.DataFrame:
     for metric in (amount_metric(name) for name, own in spec.amounts.items() if own.compare == "within_segments"):
         keys, sums, *_ = within_gaps(metric, counts, spec)
         columns = (pl.Series(within_column(metric, name), values) for name, values in sums._asdict().items())
-        rows = rows.join(keys.with_columns(columns), GROUP_COLUMNS, "left", nulls_equal=True)
+        rows = rows.join(keys.with_columns(columns), GROUP_KEY, "left", nulls_equal=True)
     return rows
 
 
