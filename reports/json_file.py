@@ -35,7 +35,7 @@ def write_json(data: ReportData, findings: Findings) -> str:
         "stages": list(settings.stages),
         "findings": [finding.as_json() for finding in findings.ranked],
         "reservations": findings.summary.reservations,
-        "pools": [asdict(pool) for pool in dict.fromkeys((*data.pools, *data.decisions.pools, *data.outcomes.pools))],
+        "pools": [asdict(pool) for pool in data.all_pools],
         "last_final": record.last_final,
         "policy_changes": [vars(change) for change in record.policy_changes],
         "notes": data.notes,

@@ -20,8 +20,7 @@ class Names:
     def __init__(self, data: ReportData, patterns: Mapping[str, str]) -> None:
         self._settings = data.settings
         self._patterns = patterns
-        pools = (*data.pools, *data.decisions.pools, *data.outcomes.pools)
-        self._pools = {(pool.attribute, pool.name): pool for pool in pools if pool.shown}
+        self._pools = {(pool.attribute, pool.name): pool for pool in data.all_pools if pool.shown}
         self._worded = {
             (column, fold(group)): words
             for column, attribute in self._settings.attributes.items()

@@ -50,7 +50,7 @@ def _pools(data: ReportData) -> pl.DataFrame:
     """A row for each hidden group, with no `member` for one whose name is withheld too."""
     rows = [
         (pool.attribute, pool.name, member, pool.metric, pool.shown)
-        for pool in dict.fromkeys((*data.pools, *data.decisions.pools, *data.outcomes.pools))
+        for pool in data.all_pools
         for member in (*pool.members, *[None] * pool.unnamed) or (None,)
     ]
     schema = dict.fromkeys(("attribute", "group_name", "member", "metric"), pl.String()) | {"shown": pl.Boolean()}

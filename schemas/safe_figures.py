@@ -110,3 +110,8 @@ class SafeFigures:
     group_cases: dict[tuple[str, str], int]
     restatements: tuple[Restatement, ...]
     tables: Tables  # the tables of the JSON and of the PDF's attachments, by name
+
+    @property
+    def all_pools(self) -> tuple[Pool, ...]:
+        """`pools`, and those of a single stage, amount or override."""
+        return tuple(dict.fromkeys((*self.pools, *self.decisions.pools, *self.outcomes.pools)))

@@ -6,6 +6,7 @@ from datetime import date, timedelta
 from pathlib import Path
 
 from equita.pipeline.core.findings import find_all
+from equita.pipeline.core.findings.alerts import GRAVEST_FIRST
 from equita.pipeline.files import replacing
 from equita.pipeline.progress import warn
 from equita.pipeline.runner.publish import current_run, read_published
@@ -14,7 +15,7 @@ from equita.pipeline.runner.summary import read_summary
 from equita.pipeline.runner.upgrade import republished_after
 from equita.pipeline.settings_file import load_settings
 from equita.reports.overview import render_overview
-from equita.schemas.alerts import Kind, Status
+from equita.schemas.alerts import Status
 from equita.schemas.counts import rows_in_windows
 from equita.schemas.errors import EquitaError, UsageError
 from equita.schemas.overview import Missing, Stale, SystemOverview
@@ -81,9 +82,8 @@ def _published(settings: Settings) -> Tables:
 
 def _open_incidents(published: Tables, today: date) -> tuple[Incident, ...]:
     """The overdue first, then the gravest. They lose their group, which may be a small one."""
-    kinds = (Kind.FEEDBACK_LOOP, Kind.DRIFT, Kind.LEVEL, Kind.NO_DATA, Kind.DATA_QUALITY)
     found = (replace(row, group_name=None, cause=None) for row in INCIDENTS.rows(published, status=Status.OPEN))
-    return tuple(sorted(found, key=lambda row: ((row.due_on or today) >= today, kinds.index(row.kind), row.id)))
+    return tuple(sorted(found, key=lambda row: ((row.due_on or today) >= today, GRAVEST_FIRST.index(row.kind), row.id)))
 
 
 def _has_decisions(published: Tables, period: Period | None) -> bool:

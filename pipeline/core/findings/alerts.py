@@ -11,7 +11,7 @@ from equita.schemas.views.loops import LOOP_RISK, LoopRisk
 from equita.schemas.views.measures import GAPS, Gap
 from equita.schemas.vocabulary import METRICS, Verdict
 
-_GRAVEST_FIRST = (Kind.FEEDBACK_LOOP, Kind.DRIFT, Kind.LEVEL, Kind.DATA_QUALITY, Kind.NO_DATA)
+GRAVEST_FIRST = (Kind.FEEDBACK_LOOP, Kind.DRIFT, Kind.LEVEL, Kind.DATA_QUALITY, Kind.NO_DATA)
 
 
 def find_alerts(data: SafeFigures) -> AlertsSection:
@@ -20,7 +20,7 @@ def find_alerts(data: SafeFigures) -> AlertsSection:
     def rank(alert: views.Alert) -> tuple[int, bool, bool, float, int]:
         crossed = alert.attribute not in data.spec.attributes
         moved = abs((alert.gap_after or 0) - (alert.gap_before or 0))
-        return _GRAVEST_FIRST.index(alert.kind), crossed, alert.metric != "selection_rate", -moved, alert.id
+        return GRAVEST_FIRST.index(alert.kind), crossed, alert.metric != "selection_rate", -moved, alert.id
 
     ranked = sorted(views.ALERTS.rows(tables), key=lambda alert: (bool(alert.unloaded_file), rank(alert)))
     later = [alert for alert in ranked if _is_later(data, alert)]

@@ -8,11 +8,9 @@ from equita.pipeline.core.measure.whole_decision import whole_decision
 from equita.pipeline.core.suppress.suppression import blanked
 from equita.schemas.counts import Counts
 from equita.schemas.spec import Spec
-from equita.schemas.views.view import KEY, Tables
+from equita.schemas.views.view import GROUP, KEY, Tables
 from equita.schemas.views.whole_decision import AMOUNT_GAPS
 from equita.schemas.vocabulary import Reason
-
-_NAME = ["attribute", "group_name"]
 
 
 def safe_segments(sizes: pl.DataFrame, hide_below: int) -> pl.DataFrame:
@@ -23,7 +21,7 @@ def safe_segments(sizes: pl.DataFrame, hide_below: int) -> pl.DataFrame:
     """
     is_small = pl.col("n") < hide_below
     few_withheld = is_small.any() & (pl.col("n").filter(is_small).sum() < hide_below)
-    return sizes.filter(~is_small, ~(few_withheld & ((~is_small).sum() == 1)).over(_NAME))
+    return sizes.filter(~is_small, ~(few_withheld & ((~is_small).sum() == 1)).over(GROUP))
 
 
 def with_true_weights(measured: Tables, shown: Counts, full: Counts, spec: Spec) -> Tables:
@@ -39,7 +37,7 @@ def with_true_weights(measured: Tables, shown: Counts, full: Counts, spec: Spec)
 
 def with_published_within_verdicts(shown: pl.DataFrame, published: pl.DataFrame, spec: Spec) -> pl.DataFrame:
     """Rows of `amount_gaps`, with the verdicts reached before hiding. Where those differ, the figures are NULL."""
-    key = [*_NAME, "reference", "amount"]
+    key = [*GROUP, "reference", "amount"]
     within = [name for name, amount in spec.amounts.items() if amount.compare == "within_segments"]
     verdicts = published.filter(pl.col("amount").is_in(within)).select(*key, unpooled="verdict")
     merged = shown.join(verdicts, key, "left", maintain_order="left")

@@ -28,13 +28,12 @@ from equita.schemas.safe_figures import UNNAMED, Pool
 from equita.schemas.spec import Spec
 from equita.schemas.views import whole_decision
 from equita.schemas.views.counts import METRIC_COUNTS
-from equita.schemas.views.view import GROUP_KEY, Tables
+from equita.schemas.views.view import GROUP, GROUP_KEY, Tables
 from equita.schemas.views.whole_decision import AMOUNT_GAPS, METRIC_VERDICTS, OVERRIDE_CRITERIA
 from equita.schemas.vocabulary import INTERSECTION_JOINER, POOLED, Reason, Verdict
 
 IS_FURTHER = pl.col("metric").str.contains(":", literal=True)
-_NAME = ["attribute", "group_name"]
-_CELL = [*_NAME, "segment", "metric"]
+_CELL = [*GROUP, "segment", "metric"]
 _WHOLE = pl.col("segment").is_null()
 # The metrics that are hidden together, by the one whose cases decide it: those of the overrides go as one.
 _FAMILY = pl.when(pl.col("metric").str.contains(f"^({STAGE}|{AMOUNT}):")).then("metric").otherwise(pl.lit(CHANGE.name))
@@ -58,7 +57,7 @@ def metric_plans(sizes: Sequence[pl.DataFrame], counts: Counts, spec: Spec) -> d
     plans, carried = dict[str, Suppression](), list[pl.DataFrame]()
     for metric in (metric.name for metric in judged_metrics(spec)):
         is_stage = kind_and_subject(metric)[0] == STAGE
-        own = [rows.filter(_WHOLE, metric=metric).select(*_NAME, "n") for rows in sizes]
+        own = [rows.filter(_WHOLE, metric=metric).select(*GROUP, "n") for rows in sizes]
         plans[metric] = plan = Suppression.plan(counts, [*carried, *own] if is_stage else own, spec)
         plan.shown_as |= {group: None for group in plan.shown_as if group[0] not in spec.attributes}
         if is_stage and plan.shown_as:
@@ -74,7 +73,7 @@ def shown_further(
     """Return the `metric_counts` that may be shown, their `person_sums`, and the pools that they add."""
     everyone = _without_withholding(suppression, in_period, spec)
     pooled, sizes = everyone.counts(in_period), everyone.regroup(metric_sizes(in_period, spec.hide_below))
-    named = set(shown.group_counts.select(_NAME).rows())
+    named = set(shown.group_counts.select(GROUP).rows())
     rows, people, pools = [shown.metric_counts.clear()], [shown.person_sums.clear()], list[Pool]()
     for family, plan in metric_plans([sizes], pooled, spec).items():
         for pool in plan.pools:
@@ -109,8 +108,8 @@ def _safe_cells(sizes: pl.DataFrame, spec: Spec) -> pl.DataFrame:
     # The outcomes of each side add up to the group's confusion table, which the report prints.
     for cells in (sizes.filter(pl.col("metric").is_in(side)) for side in sides):
         if cells.height:
-            safe = safe_cells(cells.select(*_NAME, "metric", "n"), "metric", spec)
-            kept.append(cells.join(safe, [*_NAME, "metric"], "semi"))
+            safe = safe_cells(cells.select(*GROUP, "metric", "n"), "metric", spec)
+            kept.append(cells.join(safe, [*GROUP, "metric"], "semi"))
     return pl.concat([*kept, safe_segments(sizes.filter(~_WHOLE), spec.hide_below)])
 
 
@@ -147,7 +146,7 @@ def on_hidden_metric(metric_counts: pl.DataFrame, shown: Tables, *columns: str) 
 
     Its own figure, in an alert or over time, could be subtracted from its pool's.
     """
-    key = [*_NAME, "metric"]
+    key = [*GROUP, "metric"]
     hidden = metric_counts.join(shown.get(METRIC_COUNTS.name, METRIC_COUNTS.frame()), key, "anti")
     keys = hidden.select(pl.concat_str(key, separator="\0")).to_series().implode()
     named = (pl.concat_str("attribute", column, "metric", separator="\0").is_in(keys) for column in columns)
