@@ -7,8 +7,8 @@ from equita.pipeline.progress import say, warn
 from equita.pipeline.runner.drafts import remove_drafts_naming
 from equita.pipeline.runner.figures import refresh
 from equita.pipeline.runner.summary import remove_quoted_cells
-from equita.pipeline.store.erasure import erase_people, lift_erasures, other_spellings
-from equita.pipeline.store.opening import open_existing_store
+from equita.pipeline.store.db.opening import open_existing_store
+from equita.pipeline.store.privacy.erasure import erase_people, lift_erasures, other_spellings
 from equita.schemas.errors import EquitaError, UsageError
 from equita.schemas.settings import Settings
 from equita.schemas.text import tidy

@@ -17,11 +17,11 @@ from equita.pipeline.progress import task, warn
 from equita.pipeline.runner.publish import current_run, publish, read_published
 from equita.pipeline.runner.unmatched import unmatched_groups
 from equita.pipeline.store import Store, count_store, loading_views
-from equita.pipeline.store.alert_register import update_register
-from equita.pipeline.store.alert_views import monitoring_views
-from equita.pipeline.store.breakdown import count_store_breakdown
-from equita.pipeline.store.data_quality_views import data_quality_views
-from equita.pipeline.store.remedy_results import remedy_tables
+from equita.pipeline.store.count.breakdown import count_store_breakdown
+from equita.pipeline.store.register.alert_register import update_register
+from equita.pipeline.store.register.remedy_results import remedy_tables
+from equita.pipeline.store.views.alert_views import monitoring_views
+from equita.pipeline.store.views.data_quality_views import data_quality_views
 from equita.schemas.amounts_alone import without_decision
 from equita.schemas.counts import OPTIONAL
 from equita.schemas.settings import Settings

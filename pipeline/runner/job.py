@@ -12,8 +12,8 @@ from equita.pipeline.runner.publish import preparing_to_publish
 from equita.pipeline.runner.summarising import summarise
 from equita.pipeline.runner.summary import RunSummary, read_summary
 from equita.pipeline.store import Store, apply_retention, load_files, open_store
-from equita.pipeline.store.opening import open_store_copy
-from equita.pipeline.store.source_counts import forget_counts, load_counts
+from equita.pipeline.store.db.opening import open_store_copy
+from equita.pipeline.store.load.source_counts import forget_counts, load_counts
 from equita.schemas.errors import EquitaError, ExitCode, StoreBusy
 from equita.schemas.periods import Period
 from equita.schemas.settings import Settings

@@ -14,8 +14,8 @@ from equita.pipeline.runner.figures import last_run
 from equita.pipeline.runner.mitigate_summary import summary_lines
 from equita.pipeline.runner.publish import read_published, update_published
 from equita.pipeline.store import cases, open_store
-from equita.pipeline.store.exports import PAIRS_FILE, WEIGHTS_FILE, export_path, remove_exports
-from equita.pipeline.store.remedy_results import save_remedy_results
+from equita.pipeline.store.db.exports import PAIRS_FILE, WEIGHTS_FILE, export_path, remove_exports
+from equita.pipeline.store.register.remedy_results import save_remedy_results
 from equita.schemas.errors import UsageError
 from equita.schemas.settings import Settings
 

@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from equita.pipeline.progress import say, warn
-from equita.pipeline.store.opening import open_existing_store
-from equita.pipeline.store.quarantine import default_export, export_quarantine
-from equita.pipeline.store.sources import would_be_loaded
+from equita.pipeline.store.db.opening import open_existing_store
+from equita.pipeline.store.ledger.quarantine import default_export, export_quarantine
+from equita.pipeline.store.ledger.sources import would_be_loaded
 from equita.schemas.errors import UsageError
 from equita.schemas.settings import Settings
 

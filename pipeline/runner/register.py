@@ -7,9 +7,9 @@ from datetime import date
 
 from equita.pipeline.runner.publish import read_published, update_published
 from equita.pipeline.store import Store, open_store
-from equita.pipeline.store.alert_register import close_alerts
-from equita.pipeline.store.alert_views import monitoring_views
-from equita.pipeline.store.incidents import assign_incident, open_alerts_of
+from equita.pipeline.store.register.alert_register import close_alerts
+from equita.pipeline.store.register.incidents import assign_incident, open_alerts_of
+from equita.pipeline.store.views.alert_views import monitoring_views
 from equita.schemas.errors import UsageError
 from equita.schemas.settings import Settings
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from equita.pipeline.export import TABLE_WRITERS, write_workbook
 from equita.pipeline.progress import say
 from equita.pipeline.runner.reporting import report_data_of
-from equita.pipeline.store.sources import would_be_loaded
+from equita.pipeline.store.ledger.sources import would_be_loaded
 from equita.reports.tables import labelled_tables
 from equita.schemas.errors import UsageError
 from equita.schemas.periods import Period

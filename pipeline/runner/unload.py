@@ -3,8 +3,8 @@
 from equita.pipeline.in_source.needs_rows import refuse_without_rows
 from equita.pipeline.progress import say
 from equita.pipeline.runner.figures import refresh
-from equita.pipeline.store.opening import open_existing_store
-from equita.pipeline.store.unloading import choose_loads, has_loaded_versions, unload_loads
+from equita.pipeline.store.db.opening import open_existing_store
+from equita.pipeline.store.load.unloading import choose_loads, has_loaded_versions, unload_loads
 from equita.schemas.errors import EquitaError
 from equita.schemas.settings import Settings
 

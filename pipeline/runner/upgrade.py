@@ -3,7 +3,7 @@
 from equita.pipeline.progress import say
 from equita.pipeline.runner.figures import refresh
 from equita.pipeline.runner.publish import OutdatedMetrics
-from equita.pipeline.store.opening import open_existing_store, store_path
+from equita.pipeline.store.db.opening import open_existing_store, store_path
 from equita.schemas.errors import EquitaError
 
 

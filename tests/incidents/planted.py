@@ -9,9 +9,9 @@ import polars as pl
 from equita.pipeline.core.count.breakdown import Breakdown
 from equita.pipeline.core.measure.breakdown import gap_breakdown
 from equita.pipeline.store import apply_retention, count_store, load_files, open_store
-from equita.pipeline.store.alert_register import update_register
-from equita.pipeline.store.alert_views import monitoring_views
-from equita.pipeline.store.breakdown import count_store_breakdown
+from equita.pipeline.store.count.breakdown import count_store_breakdown
+from equita.pipeline.store.register.alert_register import update_register
+from equita.pipeline.store.views.alert_views import monitoring_views
 from equita.schemas.counts import Counts
 from equita.schemas.periods import shift, window_end
 from equita.schemas.views import counts as views

@@ -17,9 +17,10 @@ from incidents.planted import (
     women_online,
 )
 
-from equita.pipeline.store import Store, formats
-from equita.pipeline.store.alert_register import close_alerts, mark_unloaded
-from equita.pipeline.store.alert_views import monitoring_views
+from equita.pipeline.store import Store
+from equita.pipeline.store.db import formats
+from equita.pipeline.store.register.alert_register import close_alerts, mark_unloaded
+from equita.pipeline.store.views.alert_views import monitoring_views
 
 
 def falls(**by_group):

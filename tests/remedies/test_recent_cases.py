@@ -13,7 +13,7 @@ from support import OUTCOME
 from equita.pipeline.core.remedies.recent_months import first_recent_month
 from equita.pipeline.runner.reporting import report_data_of
 from equita.pipeline.store import open_store
-from equita.pipeline.store.remedy_results import remedy_tables, save_remedy_results
+from equita.pipeline.store.register.remedy_results import remedy_tables, save_remedy_results
 from equita.schemas.periods import shift
 
 

@@ -4,7 +4,7 @@ import polars as pl
 from store.nightly import AS_OF, Night
 
 from equita.pipeline.store import count_store, load_frame, loading_views, open_memory_store
-from equita.pipeline.store.data_quality_views import data_quality_views
+from equita.pipeline.store.views.data_quality_views import data_quality_views
 
 
 def counted(audit, text, as_of=AS_OF):

@@ -6,7 +6,7 @@ from datetime import date
 import duckdb
 
 from equita.pipeline.store import apply_retention, count_store, load_files, loading_views, open_store
-from equita.pipeline.store.data_quality_views import data_quality_views
+from equita.pipeline.store.views.data_quality_views import data_quality_views
 from equita.schemas.counts import Counts
 
 AS_OF = date(2025, 12, 31)

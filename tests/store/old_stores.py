@@ -11,7 +11,7 @@ from pathlib import Path
 from store import sample
 from support import Audit
 
-from equita.pipeline.store.formats import MIGRATIONS
+from equita.pipeline.store.db.formats import MIGRATIONS
 
 FOLDER = Path(__file__).with_name("formats")
 AS_OF = date(2025, 6, 1)
@@ -25,7 +25,14 @@ def kept_store(version):
     return FOLDER / f"{version}.duckdb.gz"
 
 
-def write_current():
+def store_of(version):
+    """The kept store. A format that is not released yet has none, and gets a new one."""
+    if version == len(MIGRATIONS) and not kept_store(version).exists():
+        return current_store()
+    return gzip.decompress(kept_store(version).read_bytes())
+
+
+def current_store():
     with tempfile.TemporaryDirectory() as folder:
         audit = Audit(Path(folder))
         audit.configure(**SETTINGS)
@@ -33,9 +40,8 @@ def write_current():
         audit.write(sample.frame([CORRECTED | {"area": "Isole"}]), "log2.csv")
         audit.run("--as-of", AS_OF)
         audit.equita("erase", ERASED["id"])
-        FOLDER.mkdir(exist_ok=True)
-        kept_store(len(MIGRATIONS)).write_bytes(gzip.compress((audit.workspace / "store.duckdb").read_bytes(), mtime=0))
+        return (audit.workspace / "store.duckdb").read_bytes()
 
 
 if __name__ == "__main__":
-    write_current()
+    kept_store(len(MIGRATIONS)).write_bytes(gzip.compress(current_store(), mtime=0))

@@ -6,8 +6,9 @@ import pytest
 from store.nightly import night, workspace_bytes
 from support import OUTCOME
 
-from equita.pipeline.store import open_store, scrubbing
-from equita.pipeline.store.erasure import erase_people
+from equita.pipeline.store import open_store
+from equita.pipeline.store.db import scrubbing
+from equita.pipeline.store.privacy.erasure import erase_people
 from equita.schemas.errors import UsageError
 
 PERSON = "RSSMRA80A01H501U"

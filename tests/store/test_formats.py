@@ -1,13 +1,12 @@
 """The store's file: old formats, migrations, damage and permissions."""
 
-import gzip
-
 import duckdb
 import pytest
 from store import old_stores, sample
 from store.nightly import stored
 
-from equita.pipeline.store import formats, open_store
+from equita.pipeline.store import open_store
+from equita.pipeline.store.db import formats
 
 COLUMNS = """SELECT table_name, column_name, data_type FROM duckdb_columns()
              WHERE NOT internal AND table_name NOT IN ('decisions', 'outcomes') ORDER BY ALL"""
@@ -24,7 +23,7 @@ def path(audit):
 @pytest.mark.parametrize("version", range(1, len(formats.MIGRATIONS) + 1))
 def test_a_store_of_every_format_opens_whole(audit, path, version):
     new_columns = stored(audit, COLUMNS)
-    path.write_bytes(gzip.decompress(old_stores.kept_store(version).read_bytes()))
+    path.write_bytes(old_stores.store_of(version))
     audit.configure(**old_stores.SETTINGS)
     audit.write(sample.frame([old_stores.ERASED]), "log3.csv")
     with open_store(audit.settings) as store:

@@ -5,8 +5,8 @@ from store.twins import Twins
 from support import SCORE
 
 from equita.pipeline.read import limits
-from equita.pipeline.store.erasure import erase_people
-from equita.pipeline.store.unloading import choose_loads, unload_loads
+from equita.pipeline.store.load.unloading import choose_loads, unload_loads
+from equita.pipeline.store.privacy.erasure import erase_people
 
 LOG = {"id": "id", "time": "data", "max_rejected": 0.1, "skip": {"gruppo": ["prova"]}}
 BAD = "b1,2025-01-02,A,forse,1\nb2,,B,1,1\nrotta\n\nf1,2025-01-02,prova,1,1\nc1,2025-01-02,A,1,1\nc1,2025-01-02,B,1,1\n"

@@ -13,7 +13,7 @@ from equita.pipeline.core.count import count
 from equita.pipeline.runner.figures import Stopwatch, compute
 from equita.pipeline.runner.publish import read_published
 from equita.pipeline.store import count_store, load_frame, open_memory_store
-from equita.pipeline.store.case_queries import case_relations
+from equita.pipeline.store.count.case_queries import case_relations
 from equita.schemas.errors import InputRefused, UsageError
 
 

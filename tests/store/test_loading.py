@@ -6,7 +6,7 @@ import pytest
 from store.nightly import night, stored
 from support import OUTCOME
 
-from equita.pipeline.store import sources
+from equita.pipeline.store.ledger import sources
 from equita.schemas.errors import UsageError
 
 IDS = "id,gruppo,delibera\n"

@@ -8,7 +8,7 @@ from store import sample
 from store.nightly import night, workspace_bytes
 
 from equita.pipeline.store import open_store
-from equita.pipeline.store.erasure import erase_people
+from equita.pipeline.store.privacy.erasure import erase_people
 
 pytestmark = pytest.mark.slow
 

@@ -6,7 +6,7 @@ import pytest
 from store.nightly import night
 from support import OUTCOME
 
-from equita.pipeline.store.quarantine import _EXPLANATIONS
+from equita.pipeline.store.ledger.quarantine import _EXPLANATIONS
 from equita.schemas.quarantine import QuarantineReason
 
 HEADER = "id,data,gruppo,delibera\n"

@@ -12,9 +12,9 @@ from support import OUTCOME
 
 from equita.pipeline.read.query.statements import bare_query
 from equita.pipeline.store import apply_retention, load_files, open_memory_store
-from equita.pipeline.store.data_warnings import standing_warnings
-from equita.pipeline.store.erasure import erase_people, lift_erasures
-from equita.pipeline.store.unloading import choose_loads, unload_loads
+from equita.pipeline.store.checks.data_warnings import standing_warnings
+from equita.pipeline.store.load.unloading import choose_loads, unload_loads
+from equita.pipeline.store.privacy.erasure import erase_people, lift_erasures
 from equita.schemas.errors import UsageError
 
 SECRET = "Segretissima7"

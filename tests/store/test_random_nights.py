@@ -7,9 +7,9 @@ import pytest
 from store.model import BAD, Delivery, merged
 
 from equita.pipeline.store import load_files, open_memory_store
-from equita.pipeline.store.erasure import erase_people
-from equita.pipeline.store.loads import read_loads
-from equita.pipeline.store.unloading import choose_loads, unload_loads
+from equita.pipeline.store.ledger.loads import read_loads
+from equita.pipeline.store.load.unloading import choose_loads, unload_loads
+from equita.pipeline.store.privacy.erasure import erase_people
 from equita.schemas.errors import UsageError
 
 IDS = [f"P{number}" for number in range(7)]

@@ -17,8 +17,8 @@ from equita.pipeline.core.suppress import suppress
 from equita.pipeline.progress import collecting_warnings
 from equita.pipeline.runner.figures import Stopwatch, compute
 from equita.pipeline.store import load_files, open_memory_store, open_store
-from equita.pipeline.store.erasure import erase_people, lift_erasures, other_spellings
-from equita.pipeline.store.unloading import choose_loads, unload_loads
+from equita.pipeline.store.load.unloading import choose_loads, unload_loads
+from equita.pipeline.store.privacy.erasure import erase_people, lift_erasures, other_spellings
 from equita.schemas.errors import UsageError
 from equita.schemas.settings import Settings
 from equita.schemas.settings_table import POLICY

@@ -6,8 +6,8 @@ import pytest
 from store.twins import Twins
 from support import SCORE
 
-from equita.pipeline.store import small_files
-from equita.pipeline.store.unloading import choose_loads, unload_loads
+from equita.pipeline.store.load import small_files
+from equita.pipeline.store.load.unloading import choose_loads, unload_loads
 
 HEADER = "id,data,gruppo,delibera,punteggio\n"
 LOG = {"id": "id", "time": "data", "max_rejected": 0.1, "skip": {"gruppo": ["prova"]}}

@@ -9,8 +9,8 @@ from store.nightly import night, stored, workspace_bytes
 from support import OUTCOME
 
 from equita.pipeline.store import open_store
-from equita.pipeline.store.erasure import erase_people
-from equita.pipeline.store.unloading import choose_loads, unload_loads
+from equita.pipeline.store.load.unloading import choose_loads, unload_loads
+from equita.pipeline.store.privacy.erasure import erase_people
 from equita.schemas.errors import UsageError
 
 IDS = "id,gruppo,delibera\n"

@@ -6,8 +6,9 @@ from contextlib import ExitStack
 from support import Audit
 
 from equita.pipeline.progress import collecting_warnings
-from equita.pipeline.store import growing_files, load_files, open_memory_store, small_files
-from equita.pipeline.store.loads import NoShortcut
+from equita.pipeline.store import load_files, open_memory_store
+from equita.pipeline.store.ledger.loads import NoShortcut
+from equita.pipeline.store.load import growing_files, small_files
 
 TABLES = [
     "loads",

@@ -1,0 +1,1 @@
+"""Checks on what a load brings, and the warnings that they leave."""

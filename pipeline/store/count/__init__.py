@@ -1,0 +1,1 @@
+"""Turn stored rows into cases and count them, with the archived counts of the rows that have expired."""

@@ -1,0 +1,144 @@
+"""Archive the counts of the rows that retention removes, and refuse settings or dates that they cannot be counted for.
+
+In the store's tables and facts, archived counts are called `frozen`.
+"""
+
+from datetime import date
+from typing import Any
+
+from equita.pipeline.core.count import count_people
+from equita.pipeline.core.count.bands import choose_bands
+from equita.pipeline.core.count.cells import FLAGS, SUMS, attribute_columns, live_cells
+from equita.pipeline.core.count.further_cells import amount_sums, further_keys
+from equita.pipeline.store.count.archived_bins import archive_bins
+from equita.pipeline.store.count.breakdown import archive_breakdown
+from equita.pipeline.store.count.case_queries import case_relations, day_sql
+from equita.pipeline.store.db.store import Store
+from equita.schemas.errors import UsageError
+from equita.schemas.settings import Settings
+from equita.schemas.settings_table import ARCHIVE
+
+_FINENESS = {"quarter": 0, "month": 0, "week": 1, "day": 2}
+
+
+def archive_counts(store: Store, settings: Settings, cutoff: date, as_of: date) -> None:
+    """Add the cases decided before `cutoff`, as they stand at `as_of`, to the archived cells.
+
+    A cell keeps a window, a score band and sums, and no id or feature.
+    """
+    spec, relations = settings.spec, case_relations(store, settings, as_of)
+    if spec.names_people:  # these sums need the rows, and cannot be added to later
+        people = count_people(relations, spec)
+        store.execute("DELETE FROM frozen_person_sums")
+        store.relation(people).insert_into("frozen_person_sums")
+    bands = choose_bands(relations, spec)
+    score = bands.lower_edge_sql() if spec.score and spec.score.is_probability else _floor_sql(bands.unit)
+    others = ", ".join(["segment", "model_version", "level", *FLAGS, *further_keys(spec)])
+    sums = SUMS + (", sum(under_way) AS under_way" if spec.stages else "")
+    if amounts := list(amount_sums(spec)):
+        totals = (f"sum(coalesce({name}, amount_sums[{i + 1}]))" for i, name in enumerate(amounts))
+        sums += f", [{', '.join(totals)}] AS amount_sums"
+    archive_bins(store, settings, relations, f"decided_on < {day_sql(cutoff)}")
+    store.execute(
+        f"""CREATE OR REPLACE TEMP TABLE archiving AS SELECT piece, attributes, {others}, {sums} FROM (
+                SELECT *, bucket AS piece, {score} AS level, [{", ".join(attribute_columns(spec))}] AS attributes
+                FROM ({live_cells(relations, spec).sql_query()})
+                WHERE first_day < {day_sql(cutoff)}
+                UNION ALL BY NAME FROM frozen
+            ) GROUP BY ALL;
+            DELETE FROM frozen; INSERT INTO frozen BY NAME FROM archiving; DROP TABLE archiving"""
+    )
+    archive_breakdown(store, settings, cutoff, as_of)
+    store.execute(f"INSERT INTO frozen_days SELECT DISTINCT decided_on {_expiring(cutoff)}")
+    finest = min(settings.windows.every, store.fact("frozen_every") or "day", key=_FINENESS.__getitem__)
+    store.set_fact("frozen_every", finest)
+    store.set_fact("frozen_score_unit", max(bands.unit, store.fact("frozen_score_unit") or 0))
+    store.set_fact("frozen_as_of", max(_earliest_as_of(store, settings, cutoff, as_of), _as_of(store)))
+    store.set_fact("frozen_settings", _archive_settings(settings))
+    store.set_fact("frozen_answers", _answers(settings))
+    if any((parts := _further_settings(settings)).values()):
+        store.set_fact("frozen_further", parts)
+
+
+def check_archive_matches_settings(store: Store, settings: Settings) -> None:
+    """Refuse settings under which the archived cases would have been counted differently."""
+    last_archived = store.value("SELECT max(day) FROM frozen_days")
+    if not last_archived:
+        return
+    stored, now, answers = store.fact("frozen_settings"), _archive_settings(settings), _answers(settings)
+    changed = [key for key, value in stored.items() if now.get(key) != value]
+    # A setting that was not stored, since it came with a later version, was at its default.
+    changed += [key for key in _archive_settings(settings, stated_only=True) if key not in stored]
+    changed += [  # a new spelling of yes or no alters no archived case
+        f"{table}.yes and no"
+        for table, was in store.fact("frozen_answers").items()
+        if was.items() - answers[table].items()
+    ]
+    further = _further_settings(settings)
+    changed += [  # what was never archived may be added, and so may another amount: the older windows then lack it
+        table
+        for table, was in (store.fact("frozen_further") or {}).items()
+        if was and was != further[table][: len(was) if table == "amounts" else None]
+    ]
+    if _FINENESS[settings.windows.every] > _FINENESS[store.fact("frozen_every")]:
+        changed.append("windows.every")
+    if changed:
+        raise UsageError(
+            f"The rows decided up to {last_archived} were removed by system.retention_days, and their archived counts "
+            f"cannot follow the change to {', '.join(changed)}. Undo it, or set a new system.workspace to start "
+            "again from the files at hand."
+        )
+
+
+def check_as_of(store: Store, as_of: date) -> None:
+    if as_of.isoformat() < _as_of(store):
+        raise UsageError(
+            f"The archived counts hold decisions or outcomes up to {_as_of(store)}, and their rows are gone, so they "
+            f"cannot be counted as of {as_of}. Use --as-of {_as_of(store)} or later."
+        )
+
+
+def _floor_sql(unit: int) -> str:
+    """SQL for the scaled score, rounded down to a multiple of `unit`."""
+    return f"scaled_score - ((scaled_score % {unit}) + {unit}) % {unit}" if unit else "scaled_score"
+
+
+def _expiring(cutoff: date) -> str:
+    return f"FROM decisions WHERE decided_on < {day_sql(cutoff)}"
+
+
+def _as_of(store: Store) -> str:
+    return store.fact("frozen_as_of") or ""
+
+
+def _earliest_as_of(store: Store, settings: Settings, cutoff: date, as_of: date) -> str:
+    """The earliest as-of at which the cases being archived would count as they do now."""
+    outcome = settings.outcome
+    expiring = _expiring(cutoff)
+    days = [f"SELECT decided_on + {outcome.horizon_days if outcome else 0} AS day {expiring}"]
+    if outcome and outcome.time:
+        days.append(f"SELECT outcome_on {expiring}")
+    if outcome and outcome.time and outcome.has_source:
+        days.append(f"SELECT outcome_on FROM outcomes WHERE id IN (SELECT id {expiring})")
+    return str(store.value(f"SELECT max(day) FROM ({' UNION ALL '.join(days)}) WHERE day <= {day_sql(as_of)}"))
+
+
+def _archive_settings(settings: Settings, stated_only: bool = False) -> dict[str, Any]:
+    """The settings that archived counts depend on. Attributes are one list with their bands, since order matters."""
+    marked = settings.marked(ARCHIVE, stated_only)
+    attributes = [[name, marked.pop(f"attributes.{name}.bands", [])] for name in settings.attributes]
+    return marked | {"attributes": attributes}
+
+
+def _further_settings(settings: Settings) -> dict[str, list[Any]]:
+    """Where the recommendation, the stages and the amounts come from, in the order in which cells hold them."""
+    advice = settings.recommendation
+    return {
+        "recommendation": [advice.column, advice.threshold] if advice else [],
+        "stages": list(settings.stages),
+        "amounts": list(settings.amounts),
+    }
+
+
+def _answers(settings: Settings) -> dict[str, dict[str, bool]]:
+    return {"decision": settings.decision.answers, "outcome": settings.outcome.answers if settings.outcome else {}}

@@ -1,0 +1,1 @@
+"""The database itself: its connection, its formats, and the tables of rows."""

@@ -1,0 +1,1 @@
+-- The scripts of a format run in the order of their names, in one transaction.

@@ -1,0 +1,60 @@
+"""The tables `decisions`, `outcomes` and `people`: each row's current version, in the columns of the settings."""
+
+import polars as pl
+
+from equita.pipeline.read import reading_sha256
+from equita.pipeline.store.db.store import Store
+from equita.schemas.rows import FileKind, attribute_fields, id_name, row_columns
+from equita.schemas.settings import Settings
+from equita.schemas.spec import attribute_column
+from equita.schemas.text import fold
+
+KINDS: tuple[FileKind, ...] = ("decisions", "outcomes", "people")
+_SQL_TYPES = {pl.String: "VARCHAR", pl.Int64: "BIGINT", pl.Float64: "DOUBLE", pl.Boolean: "BOOLEAN", pl.Date: "DATE"}
+_UNCOMPRESSED = ("id", "score")  # compressing them takes over a third of the time of storing a row
+
+
+def create_row_tables(store: Store, settings: Settings) -> None:
+    """Replace the tables with empty ones, and note the settings under which their rows will be read."""
+    store.set_fact("reading", reading_sha256(settings))
+    store.set_fact("id_column", settings.log.id_name or None)
+    store.set_fact("person_column", settings.log.person)
+    store.set_fact("key_column", id_name(settings, "people") or None)
+    store.execute("DROP TABLE IF EXISTS replaced_rows")
+    for kind in KINDS:
+        columns = (
+            f'"{name}" {_SQL_TYPES[dtype.base_type()]}{" USING COMPRESSION uncompressed" * (name in _UNCOMPRESSED)}'
+            for name, dtype in row_columns(settings, kind).items()
+        )
+        store.execute(f"CREATE OR REPLACE TABLE {kind} (load_id INTEGER, {', '.join(columns)})")
+
+
+def has_same_ids(store: Store, settings: Settings, kind: FileKind) -> bool:
+    """Whether the stored rows have their id from the columns that the settings now name."""
+    return fold(store.fact("key_column" if kind == "people" else "id_column") or "") == fold(id_name(settings, kind))
+
+
+def stored_columns(store: Store, kind: FileKind) -> list[str]:
+    """The table's columns, which are not those of the settings while a changed reading waits to be loaded."""
+    return store.connection.table(kind).columns
+
+
+def value_columns(settings: Settings, kind: FileKind) -> dict[str, pl.DataType]:
+    """The columns on which two rows with one id are compared."""
+    return {name: dtype for name, dtype in row_columns(settings, kind).items() if name not in ("row", "id")}
+
+
+def folded_sql(text: str) -> str:
+    """SQL for a text as two rows with one id are compared: its case and the curl of an apostrophe do not matter."""
+    return f"replace(lower({text}), chr(8217), chr(39))"
+
+
+def attribute_list(settings: Settings, kind: FileKind | None = None) -> str:
+    """SQL for a row's attributes as one list. With `kind`, NULL stands for those that its table lacks."""
+    columns = map(attribute_column, range(len(settings.attributes)))
+    return f"[{', '.join(c if not kind or c in attribute_fields(settings, kind) else 'NULL' for c in columns)}]"
+
+
+def record_removal(store: Store, kind: FileKind, cause: str, rows: int) -> None:
+    if rows:
+        store.execute("INSERT INTO removals VALUES ($kind, $cause, $rows)", kind=kind, cause=cause, rows=rows)

@@ -1,0 +1,1 @@
+"""Bring files, frames and queries into the store, and take them out again."""

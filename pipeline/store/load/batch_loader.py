@@ -1,0 +1,171 @@
+"""Insert the batches of one file, frame or fetch into the store and merge them, inside the caller's transaction."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from itertools import dropwhile
+
+import polars as pl
+
+from equita.pipeline.progress import task, warn
+from equita.pipeline.read.formats.archive import name_members
+from equita.pipeline.store.checks.cardinality import CardinalityGuard
+from equita.pipeline.store.checks.data_warnings import forget_warnings, keep_warnings
+from equita.pipeline.store.checks.duplicate_ids import DuplicateIdFilter
+from equita.pipeline.store.checks.overlaps import warn_of_repeated_members, warn_of_respelt_ids
+from equita.pipeline.store.db.row_tables import value_columns
+from equita.pipeline.store.db.store import Store
+from equita.pipeline.store.ledger import quarantine
+from equita.pipeline.store.ledger.loads import Load, record
+from equita.pipeline.store.ledger.sources import Source
+from equita.pipeline.store.merge import merging
+from equita.pipeline.store.merge.fetch_merging import merge_fetch
+from equita.pipeline.store.merge.replacing import replace_earlier_rows
+from equita.pipeline.store.merge.snapshots import is_snapshot, replace_snapshot
+from equita.pipeline.store.privacy.erased_rows import erased_among, without_erased_cells, without_erased_labels
+from equita.schemas.errors import InputRefused
+from equita.schemas.quarantine import QuarantineReason
+from equita.schemas.rows import Batch, id_columns, id_name
+from equita.schemas.settings import Settings
+
+_ONE_ROW_EACH = {
+    "decisions": "Set log.id to the column or columns that name one decision, move it to log.person if it names a "
+    "person, or export each id once.",
+    "people": "Export one row for each person, the latest: what changes over time belongs in the log.",
+}
+
+
+class BatchLoader:
+    def __init__(self, store: Store, settings: Settings, sources: Sequence[Source]) -> None:
+        self.store, self.settings, self._sources = store, settings, sources
+        self._archived_days = store.frame("FROM frozen_days")["day"]
+        self._cardinality: CardinalityGuard | None = None
+
+    def load(
+        self,
+        batches: Iterable[Batch],
+        load: Load,
+        before_merge: Callable[[Load], None] | None = None,
+        after_merge: Callable[[Load], None] | None = None,
+    ) -> Load:
+        """Store the rows, merge them with the earlier ones and record the load."""
+        cardinality = self._cardinality or CardinalityGuard(self.store, self.settings)
+        self._cardinality = None  # if the file is refused, its values must not count towards the limits
+        forget_warnings(self.store, load.id)
+        with task(f"Loading {load.held_by}") as advance, self.store.scratch_file() as scratch:
+            ids = DuplicateIdFilter(scratch)
+            for batch in batches:
+                self._insert(load, batch, cardinality, ids)
+                keep_warnings(self.store, load.id, batch.warnings)
+                advance(batch.progress)
+            if before_merge:
+                before_merge(load)
+            if ids.may_repeat():
+                self._resolve_repeats(load)
+            self._merge(load)
+        if load.kind == "decisions" and self.settings.log.id:
+            warn_of_respelt_ids(self.store, self.settings, load)
+        elif load.kind == "decisions":
+            warn_of_repeated_members(self.store, load, list(value_columns(self.settings, load.kind)))
+        if after_merge:
+            after_merge(load)
+        keep_warnings(self.store, load.id, load.warnings)
+        self._cardinality = cardinality
+        if load.quarantined and load.series == load.id and (expired := quarantine.expired_rows(self.store, load)):
+            warn(f"{load.file}: {expired:,} rows are of days that retention has archived. None of them is counted.")
+        record(self.store, self.sum_up(load))
+        return load
+
+    def sum_up(self, load: Load) -> Load:
+        """Fill in what follows from the load's other counts: `accepted`, and its message."""
+        load.accepted = load.received - load.duplicate - load.quarantined - load.filtered
+        load.message = load_summary(load, "Would load" if self.store.is_copy else "Loaded")
+        return load
+
+    def merge_again(self, load: Load) -> None:
+        """Merge and record a load whose rows the caller has inserted. It was let in once, so it is not held back."""
+        merged = replace(load, confirmed=True)
+        self._merge(merged)
+        merged.accepted = merged.received - merged.duplicate - merged.quarantined - merged.filtered
+        record(self.store, replace(merged, confirmed=load.confirmed))
+
+    def _insert(self, load: Load, batch: Batch, cardinality: CardinalityGuard, ids: DuplicateIdFilter) -> None:
+        """Insert the good rows and quarantine the bad ones."""
+        self._count_received(load, batch)
+        accepted, rejected = (
+            self._without_expired_or_erased(load, batch.accepted),
+            self._without_expired_or_erased(load, batch.rejected),
+        )
+        accepted = without_erased_labels(self.store, accepted)
+        cardinality.add(accepted, load.file)
+        if load.kind == "decisions":
+            load.undecided += accepted["selected"].null_count()
+        if id_columns(self.settings, load.kind):
+            ids.add(accepted["id"])
+        self.store.relation(accepted).select(f"{load.id}, *").insert_into(load.kind)
+        quarantine.add_rejected(self.store, self.settings, load, without_erased_cells(self.store, rejected))
+
+    def _count_received(self, load: Load, batch: Batch) -> None:
+        load.received += batch.accepted.height + batch.rejected.height
+        if load.kind == "decisions" and self.settings.log.time:
+            days = pl.concat([batch.accepted["decided_on"], batch.rejected["decided_on"]])
+            ends = pl.Series([load.first_day, load.last_day, days.min(), days.max()], dtype=pl.Date).drop_nulls().sort()
+            if len(ends):
+                load.first_day, load.last_day = ends[0], ends[-1]
+
+    def _without_expired_or_erased(self, load: Load, rows: pl.DataFrame) -> pl.DataFrame:
+        """The rows that the store may keep. The others are counted, and no byte of theirs is written."""
+        if len(self._archived_days) and load.kind == "decisions":
+            kept = rows.filter(~pl.col("decided_on").is_in(self._archived_days.implode()).fill_null(False))
+            quarantine.add_expired(self.store, load, rows.height - kept.height)
+            rows = kept
+        if erased := erased_among(self.store, load.kind, rows):
+            quarantine.add_erased(self.store, load, erased)
+            rows = rows.filter(~pl.col("row").is_in(erased))
+        return rows
+
+    def _resolve_repeats(self, load: Load) -> None:
+        store, settings = self.store, self.settings
+        if not merging.resolve_repeated_ids(store, settings, load):
+            return
+        conflicting, bad = quarantine.count_bad(store, load, QuarantineReason.CONFLICTING_ID)
+        if conflicting and bad / (load.received - load.filtered) > settings.log.max_rejected:
+            first = f"row {quarantine.first_row(store, load, QuarantineReason.CONFLICTING_ID)}"
+            if path := next((source.path for source in self._sources if source.name == load.held_by), None):
+                first = name_members(path, first)
+            raise InputRefused(
+                f"{load.file}: {conflicting:,} of {load.received:,} rows share their {id_name(settings, load.kind)} "
+                f"with a row that differs (first at {first}), "
+                f"which takes the bad rows past log.max_rejected = {settings.log.max_rejected:g}. "
+                + _ONE_ROW_EACH.get(load.kind, _ONE_ROW_EACH["decisions"])
+            )
+
+    def _merge(self, load: Load) -> None:
+        store, settings = self.store, self.settings
+        if load.is_fetch:
+            merge_fetch(store, settings, load)
+            return
+        later = list(dropwhile(load.held_by.__ne__, (source.name for source in self._sources)))[1:]
+        if is_snapshot(settings, load.kind):
+            replace_snapshot(store, load, later)
+            return
+        if id_columns(settings, load.kind):
+            quarantine.clear_redelivered(store, load)
+            merging.merge_by_id(store, settings, load, later)
+        else:
+            replace_earlier_rows(store, settings, load, {source.sha256 for source in self._sources})
+        quarantine.clear_replaced(store, settings, load)
+        quarantine.carry_on_repeated(store, load)
+
+
+def load_summary(load: Load, verb: str) -> str:
+    figures = {
+        "accepted": load.accepted,
+        "of them corrections": load.corrections,
+        "duplicate": load.duplicate,
+        "left out by log.keep or log.skip": load.filtered,
+        "left out as undecided": load.undecided,
+        "quarantined (see: equita quarantine)": load.quarantined,
+        "earlier ones replaced": load.replaced,
+    }
+    parts = [f"{number:,} {what}" for what, number in figures.items() if number or what == "accepted"]
+    return f"{verb} {load.file}: {load.received:,} {'row' if load.received == 1 else 'rows'}, {', '.join(parts)}"

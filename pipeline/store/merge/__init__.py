@@ -1,0 +1,1 @@
+"""Merge a load's rows with those that the store holds."""

@@ -1,0 +1,1 @@
+"""Remove people's data: on request, and when it has been kept long enough."""

@@ -1,0 +1,113 @@
+"""Remove from the registry the people who have no case left, and read them again if they come back with one."""
+
+import secrets
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import date
+
+import polars as pl
+
+from equita.pipeline.core.count.matches import MIN_PERCENT_MATCHED
+from equita.pipeline.progress import say
+from equita.pipeline.store.checks.misspelt_keys import find_mismatch
+from equita.pipeline.store.count.case_queries import day_sql
+from equita.pipeline.store.count.registry_join import with_registry
+from equita.pipeline.store.db.row_tables import record_removal
+from equita.pipeline.store.db.store import Store
+from equita.pipeline.store.ledger.loads import ARRIVED, is_refused, read_loads
+from equita.pipeline.store.ledger.sources import Source
+from equita.pipeline.store.privacy.erased_rows import salted_sql, without_erased_labels
+from equita.schemas.errors import InputRefused
+from equita.schemas.rows import QUERY_NAMES, queried_kinds
+from equita.schemas.settings import Settings
+
+
+def unmatched_by_mistake(store: Store, settings: Settings, expiring: str) -> bool:
+    """Whether the `expiring` decisions would be archived with no group because the registry is absent or misspelt."""
+    if not settings.people:
+        return False
+    rows = f"(FROM decisions WHERE {expiring})"
+    ((expired, matched),) = store.rows(f"SELECT count(*), count_if(matched) FROM {with_registry(settings, rows)}")
+    if not expired or 100 * matched >= MIN_PERCENT_MATCHED * expired:
+        return False
+    return not read_loads(store, "kind = 'people' AND status = 'loaded'") or bool(find_mismatch(store, rows).cause)
+
+
+def remove_people(store: Store, expiring: str, cutoff: date, today: date) -> int:
+    """Remove those whose last decisions are `expiring`, and those with none who arrived before `cutoff`.
+
+    A salted hash tells the former from newcomers when an export repeats them. Return how many rows went.
+    """
+    store.set_fact("expiry_salt", salt := store.fact("expiry_salt") or secrets.token_hex(32))
+    hashed, before = salted_sql(salt, "id"), f"< {day_sql(cutoff)}"
+    staying = f"SELECT person FROM decisions WHERE NOT ({expiring}) UNION ALL SELECT person FROM quarantine"
+    store.execute(
+        f"""CREATE OR REPLACE TEMP TABLE leaving AS
+            SELECT id, load_id, (id IN (SELECT person FROM decisions WHERE {expiring})
+                OR {hashed} IN (SELECT salted_sha256 FROM expired_people)) IS TRUE AS had_cases
+            FROM (FROM people ANTI JOIN ({staying}) ON person = id) WHERE had_cases OR {ARRIVED} {before};
+            DELETE FROM expired_people WHERE seen_on {before} OR salted_sha256 IN (SELECT {hashed} FROM leaving);
+            INSERT INTO expired_people SELECT {hashed}, {day_sql(today)} FROM leaving WHERE had_cases;
+            UPDATE loads SET archived = true WHERE id IN (SELECT load_id FROM leaving)"""
+    )
+    leaving = "id IN (SELECT id FROM leaving)"
+    record_removal(store, "people", "expired", people := store.value(f"DELETE FROM people WHERE {leaving}"))
+    theirs = f"""kind = 'people' AND ({leaving} OR id IN (
+                 SELECT person FROM decisions WHERE {expiring} EXCEPT ({staying})))"""
+    orphaned = f"kind = 'people' AND {ARRIVED} {before} AND id NOT IN (SELECT id FROM people)"
+    changes = (
+        f"DELETE FROM history WHERE {theirs} OR {orphaned}",
+        f"DELETE FROM old_quarantine WHERE {theirs}",
+        f"UPDATE quarantine SET id = NULL, value = NULL, since = NULL WHERE {theirs}",
+    )
+    return int(people + sum(map(store.value, changes)))
+
+
+def _has_removed_people(store: Store) -> bool:
+    return bool(store.value("SELECT 1 FROM removals WHERE kind = 'people' AND cause = 'expired' LIMIT 1"))
+
+
+def _unknown_people(store: Store) -> pl.Series:
+    """The people of the cases that came since the last look, whom the registry lacks."""
+    checked = store.fact("people_restored_for") or 0
+    known = "SELECT id FROM people UNION ALL SELECT id FROM quarantine WHERE kind = 'people'"
+    return store.frame(
+        f"""SELECT DISTINCT person FROM decisions ANTI JOIN ({known}) AS known ON known.id = person
+            WHERE load_id > {checked} AND person IS NOT NULL"""
+    )["person"]
+
+
+def people_may_have_returned(store: Store) -> bool:
+    """Whether a new case may be of someone whom retention removed, so that people.query must give all its rows."""
+    return _has_removed_people(store) and not _unknown_people(store).is_empty()
+
+
+def restore_returning_people(store: Store, settings: Settings, sources: Sequence[Source]) -> None:
+    """Look in the registry's loaded files for the people of new cases, if retention may have removed their rows."""
+    if not _has_removed_people(store) or (
+        "people" in queried_kinds(settings) and is_refused(store, QUERY_NAMES["people"])
+    ):
+        return
+    wanted, latest = _unknown_people(store), store.value("SELECT max(load_id) FROM decisions") or 0
+    on_disk, restored = {source.sha256: source for source in sources if source.kind == "people"}, 0
+    with store.transaction():
+        for load in reversed(read_loads(store, f"kind = 'people' AND status = 'loaded' AND id < {latest}")):
+            if len(wanted) and (source := on_disk.get(load.sha256 or "")):
+                with suppress(InputRefused):  # it has just changed, and the next run loads it anew
+                    found = _rows_of(wanted, source, settings)
+                    wanted = wanted.filter(~wanted.is_in(found["id"].implode()))
+                    found = without_erased_labels(store, found.filter(pl.col("id").is_unique()))
+                    store.relation(found).select(f"{load.id}, *").insert_into("people")
+                    store.execute(f"UPDATE loads SET archived = true WHERE id = {load.id} AND {found.height} > 0")
+                    restored += found.height
+        record_removal(store, "people", "expired", -restored)
+        store.set_fact("people_restored_for", latest)
+    if restored:
+        say(f"People with a new case who were read again from the registry: {restored:,}")
+
+
+def _rows_of(people: pl.Series, source: Source, settings: Settings) -> pl.DataFrame:
+    """The file's distinct rows of these people."""
+    batches = source.batches(settings)
+    rows = pl.concat(batch.accepted.filter(pl.col("id").is_in(people.implode())) for batch in batches)
+    return rows.unique(rows.drop("row").columns, keep="first")

@@ -1,0 +1,117 @@
+"""Remove the rows that are older than `system.retention_days`, and archive their counts."""
+
+from datetime import date, timedelta
+
+from equita.pipeline.progress import say, warn
+from equita.pipeline.store.count.archived_counts import archive_counts
+from equita.pipeline.store.count.left_out import archive_undecided
+from equita.pipeline.store.count.registry_join import with_registry_groups
+from equita.pipeline.store.count.registry_matches import archive_matches
+from equita.pipeline.store.db.row_tables import record_removal, stored_columns
+from equita.pipeline.store.db.scrubbing import request_scrub, scrub_if_requested
+from equita.pipeline.store.db.store import Store
+from equita.pipeline.store.ledger.loads import ARRIVED
+from equita.pipeline.store.ledger.sources import locate
+from equita.pipeline.store.merge.replaced_rows import drop_copies
+from equita.pipeline.store.privacy.registry_retention import remove_people, unmatched_by_mistake
+from equita.schemas.rows import QUERY_NAMES, queried_kinds
+from equita.schemas.settings import Settings
+
+# An undecided row may have no date: then the day of its load decides.
+_EXPIRED = f"coalesce(decided_on, {ARRIVED}) < $cutoff"
+
+
+def apply_retention(store: Store, settings: Settings, as_of: date) -> None:
+    """Remove the rows decided more than `retention_days` before as-of or today, whichever is earlier."""
+    if not settings.system.retention_days:
+        return
+    if refused := _refused_file(store, settings):
+        warn(f"system.retention_days waits until {refused} is mended or removed, or cases would freeze without it.")
+        return
+    day = min(as_of, settings.today())
+    cutoff = day - timedelta(days=min(settings.system.retention_days, (day - date.min).days))
+    cutoff = min(cutoff, _first_day_with_later_outcomes(store, settings, day) or cutoff)
+    expiring = _EXPIRED.replace("$cutoff", f"DATE '{cutoff}'")
+    if unmatched_by_mistake(store, settings, expiring):
+        warn("system.retention_days waits until the registry matches the log, or cases would freeze with no group.")
+        return
+    with store.transaction():
+        expired = store.value(f"SELECT count(*) FROM decisions WHERE {_EXPIRED}", cutoff=cutoff)
+        if expired:
+            archive_counts(store, settings, cutoff, day)
+            archive_undecided(store, settings, cutoff)
+            archive_matches(store, settings, cutoff, day)
+        others = _remove_outcomes_and_history(store, cutoff) if settings.log.id else 0
+        others += _anonymise_quarantine(store, settings, cutoff)
+        others += drop_copies(store, expiring)
+        others += remove_people(store, expiring, cutoff, day) if settings.people else 0
+        if expired:
+            _remove(store, f"FROM decisions WHERE {_EXPIRED}", cutoff)
+            record_removal(store, "decisions", "expired", expired)
+        if expired or others:
+            request_scrub(store)
+    if expired:
+        say(f"Removed {expired:,} rows decided before {cutoff}. Their counts stay, archived")
+    scrub_if_requested(store, settings)
+
+
+def _remove(store: Store, rows: str, cutoff: date) -> int:
+    """Delete `rows`, a FROM clause, and return their number. Their loads can no longer be unloaded."""
+    store.execute(f"UPDATE loads SET archived = true WHERE id IN (SELECT load_id {rows})", cutoff=cutoff)
+    return int(store.value(f"DELETE {rows}", cutoff=cutoff))
+
+
+def _refused_file(store: Store, settings: Settings) -> str | None:
+    refused = store.rows("SELECT file FROM loads GROUP BY file HAVING arg_max(status, id) = 'refused' ORDER BY 1")
+    queries = [QUERY_NAMES[kind] for kind in queried_kinds(settings)]
+    return next((file for (file,) in refused if file in queries or locate(file, settings).exists()), None)
+
+
+def _first_day_with_later_outcomes(store: Store, settings: Settings, as_of: date) -> date | None:
+    """The first day with an outcome dated between as-of and today, which archiving that day would lose for good."""
+    if not (settings.outcome and settings.outcome.time) or as_of >= settings.today():
+        return None
+    later = "outcome_on > $as_of AND outcome_on <= $today"
+    apart = f"OR id IN (SELECT id FROM outcomes WHERE {later})" if settings.outcome.has_source else ""
+    query = f"SELECT min(decided_on) FROM decisions WHERE {later} {apart}"
+    first: date | None = store.value(query, as_of=as_of, today=settings.today())
+    return first
+
+
+def _remove_outcomes_and_history(store: Store, cutoff: date) -> int:
+    """Remove those of expired decisions, and return their number. With no decision, their own date or load decides."""
+    dated = f"least(outcome_on, {ARRIVED})" if "outcome_on" in stored_columns(store, "outcomes") else ARRIVED
+
+    def remove(table: str, own_date: str, which: str = "true") -> int:
+        if not store.value(f"SELECT 1 FROM {table} LIMIT 1"):
+            return 0
+        rows = f"""FROM {table} WHERE {which} AND (id IN (SELECT id FROM decisions WHERE {_EXPIRED})
+                   OR ({own_date} < $cutoff AND id NOT IN (SELECT id FROM decisions)))"""
+        return _remove(store, rows, cutoff)
+
+    orphans = f"SELECT count(*) FROM outcomes WHERE {dated} < $cutoff AND id NOT IN (SELECT id FROM decisions)"
+    if unused := store.value(orphans, cutoff=cutoff):
+        say(f"Removing {unused:,} outcomes from before {cutoff} that have no decision in the store")
+    outcomes = remove("outcomes", dated)
+    record_removal(store, "outcomes", "expired", outcomes)
+    orphaned = "CASE WHEN kind = 'outcomes' AND id NOT IN (SELECT id FROM outcomes) THEN '-infinity'::DATE END"
+    return outcomes + remove("history", f"coalesce({orphaned}, {ARRIVED})", "kind <> 'people'")
+
+
+def _anonymise_quarantine(store: Store, settings: Settings, cutoff: date) -> int:
+    """Blank the id, person and value of expired entries, and return their number. Group and reason stay, to count."""
+    of_expired_case = f"OR kind <> 'people' AND id IN (SELECT id FROM decisions WHERE {_EXPIRED})"
+    expiring = of_expired_case if store.fact("id_column") else ""
+    if settings.people:  # the person is needed for their groups
+        entries = f"(SELECT rowid AS entry, * FROM quarantine WHERE person IS NOT NULL AND ({_EXPIRED} {expiring}))"
+        store.execute(
+            f"""UPDATE quarantine SET attributes = placed.attributes
+                FROM {with_registry_groups(settings, entries)} AS placed WHERE quarantine.rowid = entry""",
+            cutoff=cutoff,
+        )
+    changed = store.value(
+        f"""UPDATE quarantine SET id = NULL, person = NULL, value = NULL, since = NULL WHERE attributes IS NOT NULL
+            AND coalesce(id, person, value) IS NOT NULL AND ({_EXPIRED} {expiring})""",
+        cutoff=cutoff,
+    )
+    return int(changed + store.value(f"DELETE FROM old_quarantine WHERE {_EXPIRED} {expiring}", cutoff=cutoff))

@@ -1,0 +1,1 @@
+"""What the monitor and people have recorded: alerts, incidents and the results of remedies."""

@@ -1,0 +1,121 @@
+"""Incidents: put each alert in one, keep its causes, and record who owns it and who closed it."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from datetime import date
+
+from equita.pipeline.core.count.breakdown import Breakdown
+from equita.pipeline.core.monitor.alert_spans import AlertRow
+from equita.pipeline.core.monitor.causes import find_causes
+from equita.pipeline.core.monitor.subjects import Subject, find_subjects
+from equita.pipeline.store.db.store import Store
+from equita.schemas.alerts import Status
+from equita.schemas.counts import Counts
+from equita.schemas.errors import UsageError
+from equita.schemas.settings import Settings
+
+
+def update_incidents(store: Store, counts: Counts, breakdown: Breakdown, settings: Settings) -> None:
+    """Group the alerts and find their causes, on the monitor's counts. Call it inside a transaction."""
+    closed_on = dict(store.rows("SELECT id, closed_on FROM incidents"))
+    # Open incidents are judged again at each run. Closed ones only once, if they come from format 1, by closing day.
+    batches: dict[date | None, list[AlertRow]] = defaultdict(list)
+    for row in store.frame("FROM alerts WHERE unloaded_file IS NULL ORDER BY id").to_dicts():
+        stored, closed = row["subject"], closed_on.get(row["incident"])
+        if not (closed and stored):
+            batches[closed].append(row | {"subject": stored and Subject(stored[0], stored[1], tuple(stored[2:]))})
+    for closed, alerts in batches.items():
+        subjects = find_subjects(alerts, counts, settings.spec)
+        _regroup(store, [alert for alert in alerts if closed or alert["status"] == Status.OPEN], subjects, settings)
+        for alert in alerts:
+            if (subject := subjects[alert["id"]]) != alert["subject"]:
+                parts = [subject.topic, subject.attribute, *subject.parts]
+                store.execute("UPDATE alerts SET subject = $parts WHERE id = $id", parts=parts, id=alert["id"])
+            if alert["status"] == Status.OPEN or not alert["subject"]:
+                _update_causes(store, alert, counts, breakdown, settings)
+
+
+def _regroup(store: Store, alerts: Sequence[AlertRow], subjects: dict[int, Subject], settings: Settings) -> None:
+    """Give each subject one incident. An incident follows its oldest alert, and of two that meet the older stays."""
+    incident_of: dict[Subject, int] = {}
+    oldest = {alert["incident"]: alert for alert in reversed(alerts) if alert["incident"]}
+    for incident, alert in sorted(oldest.items()):
+        if (kept := incident_of.setdefault(subjects[alert["id"]], incident)) != incident:
+            _merge(store, incident, kept)
+    for alert in alerts:
+        subject = subjects[alert["id"]]
+        if subject not in incident_of and alert["status"] == Status.OPEN:
+            incident_of[subject] = _open_incident(store, settings.today())
+        if incident_of.get(subject, alert["incident"]) != alert["incident"]:
+            store.execute("UPDATE alerts SET incident = $to WHERE id = $id", to=incident_of[subject], id=alert["id"])
+
+
+def _open_incident(store: Store, today: date) -> int:
+    incident: int = store.value("SELECT coalesce(max(id), 0) + 1 FROM incidents")
+    # A run that fails to publish is not recorded, so the next one takes its number, and its new incidents with it.
+    store.execute(
+        "INSERT INTO incidents (id, opened_on, opened_in_run) SELECT $id, $today, coalesce(max(id), 0) + 1 FROM runs",
+        id=incident,
+        today=today,
+    )
+    return incident
+
+
+def _merge(store: Store, incident: int, kept: int) -> None:
+    for statement in (
+        "UPDATE alerts SET incident = $kept WHERE incident = $incident",
+        "UPDATE incidents SET merged_into = $kept WHERE $incident IN (id, merged_into)",
+        """UPDATE incidents AS own SET owner = coalesce(own.owner, old.owner), due_on = least(own.due_on, old.due_on)
+           FROM incidents AS old WHERE own.id = $kept AND old.id = $incident""",
+    ):
+        store.execute(statement, incident=incident, kept=kept)
+
+
+def _update_causes(store: Store, alert: AlertRow, counts: Counts, breakdown: Breakdown, settings: Settings) -> None:
+    """Replace the alert's causes, unless the counts no longer give any."""
+    if breakdown.monitor_counts and (causes := find_causes(alert, breakdown, counts, settings.spec)).height:
+        store.execute("DELETE FROM alert_causes WHERE alert = $id", id=alert["id"])
+        store.relation(causes).insert_into("alert_causes")
+
+
+def close_finished_incidents(store: Store, today: date, note: str, closed_by: str | None) -> None:
+    """Close the incidents that have no open alert left."""
+    store.execute(
+        """UPDATE incidents SET closed_on = $today, note = $note, closed_by = $closed_by
+           WHERE closed_on IS NULL AND merged_into IS NULL
+             AND id NOT IN (SELECT incident FROM alerts WHERE status = $open)""",
+        today=today,
+        note=note,
+        closed_by=closed_by,
+        open=Status.OPEN,
+    )
+
+
+def open_alerts_of(store: Store, incidents: Sequence[int]) -> list[int]:
+    for incident in incidents:
+        _check_open(store, incident)
+    query = "SELECT id FROM alerts WHERE list_contains($incidents, incident) AND status = $open ORDER BY id"
+    return [alert for (alert,) in store.rows(query, incidents=list(incidents), open=Status.OPEN)]
+
+
+def assign_incident(store: Store, incident: int, owner: str | None, due_on: date | None) -> None:
+    """Set the owner, the due date or both. What is None stays as it was."""
+    _check_open(store, incident)
+    with store.transaction():
+        store.execute(
+            "UPDATE incidents SET owner = coalesce($owner, owner), due_on = coalesce($due_on, due_on) WHERE id = $id",
+            owner=owner,
+            due_on=due_on,
+            id=incident,
+        )
+
+
+def _check_open(store: Store, incident: int) -> None:
+    known = {row[0]: row[1:] for row in store.rows("SELECT id, merged_into, closed_on FROM incidents")}
+    if incident not in known:
+        raise UsageError(f"there is no incident {incident}, so nothing was changed. To list them: equita incidents")
+    merged_into, closed_on = known[incident]
+    if merged_into:
+        raise UsageError(f"incident {incident} is now part of incident {merged_into}, so nothing was changed.")
+    if closed_on:
+        raise UsageError(f"incident {incident} was already closed on {closed_on}, so nothing was changed.")

@@ -1,0 +1,1 @@
+"""Build the published views about loading, data quality and alerts."""

@@ -1,0 +1,64 @@
+"""Build the views `left_out` and `data_warnings`, and print the warnings: on every run, until they are mended."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from datetime import date
+
+import polars as pl
+
+from equita.pipeline.core.measure.left_out import left_out_shares
+from equita.pipeline.progress import warn
+from equita.pipeline.store.checks.data_warnings import standing_warnings
+from equita.pipeline.store.checks.group_warnings import group_warnings, totals_among_levels
+from equita.pipeline.store.count.group_totals import UncountedRows, totals_by_group
+from equita.pipeline.store.count.left_out import left_out_rows, undecided_by_person
+from equita.pipeline.store.count.registry_matches import few_matched_warnings, impossible_births
+from equita.pipeline.store.db.store import Store
+from equita.schemas.counts import Counts
+from equita.schemas.data_warnings import DataWarning, WarningKind
+from equita.schemas.settings import Settings
+from equita.schemas.views.data_quality import DATA_WARNINGS, LEFT_OUT, LeftOutReason
+from equita.schemas.views.view import Tables
+
+_PRINTED_OF_A_KIND = 5
+
+
+def data_quality_views(
+    store: Store, settings: Settings, counts: Counts, as_of: date, breakdown_counts: pl.DataFrame | None = None
+) -> Tables:
+    left_out = left_out_rows(store, settings, as_of)
+    of_whole_log = [*_future_warnings(left_out, settings), *group_warnings(counts, settings)]
+    of_whole_log += totals_among_levels(breakdown_counts, settings) if breakdown_counts is not None else ()
+    few_matched, example = few_matched_warnings(store, settings, counts, as_of)
+    of_whole_log += [*few_matched, *impossible_births(store, settings)]
+    warnings = [*((None, warning) for warning in of_whole_log), *standing_warnings(store)]
+    _print(warnings)
+    if example:
+        warn(example)
+    totals = LEFT_OUT.frame(totals_by_group(store, settings, as_of, left_out))
+    return {
+        LEFT_OUT.name: left_out_shares(totals, counts, settings.spec, undecided_by_person(store, settings, as_of)),
+        DATA_WARNINGS.name: DATA_WARNINGS.frame(
+            asdict(warning) | {"kind": warning.kind.value, "file": file} for file, warning in warnings
+        ),
+    }
+
+
+def _future_warnings(left_out: Sequence[UncountedRows], settings: Settings) -> list[DataWarning]:
+    rows = sum(entry.rows for entry in left_out if entry.reason == LeftOutReason.FUTURE)
+    message = (
+        f"rows dated in the future, and so left out: {rows:,}. Mend their dates, or check that log.time = "
+        f'"{settings.log.time}" is the day of the decision and that log.time_format is right.'
+    )
+    return [DataWarning(WarningKind.FUTURE_DATES, message, rows, "log.time")] if rows else []
+
+
+def _print(warnings: Sequence[tuple[str | None, DataWarning]]) -> None:
+    by_kind: dict[WarningKind, list[str]] = {}
+    for file, warning in warnings:
+        by_kind.setdefault(warning.kind, []).append(f"{file}: {warning.message}" if file else warning.message)
+    for kind, messages in by_kind.items():
+        for message in messages[-_PRINTED_OF_A_KIND:]:  # those of the latest files
+            warn(message)
+        if (more := len(messages) - _PRINTED_OF_A_KIND) > 0:
+            warn(f"the view {DATA_WARNINGS.name} has {more:,} more of the kind {kind}.")

@@ -1,0 +1,63 @@
+"""Build the published views `incidents` and `alert_causes` from the register."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+from equita.pipeline.core.monitor.alert_spans import GAP_KINDS, AlertRow, is_on_further_metric
+from equita.pipeline.core.monitor.cause_text import describe_causes
+from equita.pipeline.store.db.store import Store
+from equita.schemas.alerts import Kind, Status
+from equita.schemas.settings import Settings
+from equita.schemas.views.causes import ALERT_CAUSES, INCIDENTS
+from equita.schemas.views.view import Tables
+
+
+def incident_views(store: Store, alerts: Sequence[AlertRow], settings: Settings) -> Tables:
+    tables = {
+        ALERT_CAUSES.name: ALERT_CAUSES.conform(store.frame("FROM alert_causes ORDER BY alert, dimension, level"))
+    }
+    members = defaultdict(list)
+    for alert in alerts:
+        members[alert["incident"]].append(alert)
+    stored = store.frame("FROM incidents WHERE merged_into IS NULL ORDER BY id").to_dicts()
+    rows = (row | _from_alerts(members[row["id"]], tables, settings.policy.hide_below) for row in stored)
+    return tables | {INCIDENTS.name: INCIDENTS.frame(rows)}
+
+
+def _from_alerts(alerts: Sequence[AlertRow], tables: Tables, hide_below: int) -> dict[str, Any]:
+    supported = [alert for alert in alerts if not alert["unloaded_file"]] or alerts
+    current = [alert for alert in supported if alert["status"] == Status.OPEN] or supported
+    # A loop comes first even as a secondary alert, or nobody would be shown its evidence.
+    main = min(
+        current,
+        key=lambda a: (a["kind"] != Kind.FEEDBACK_LOOP, _is_echo(a), _gravity(a), is_on_further_metric(a), a["id"]),
+    )
+    # The cause is read beside the main alert, so it must be of the same gap. A drift says best where a change is.
+    same_gap = [alert for alert in current if _gap(alert) == _gap(main)]
+    clearest = sorted(same_gap, key=lambda alert: (alert["kind"] != Kind.DRIFT, _gravity(alert), alert["id"]))
+    causes = next((rows for alert in clearest if (rows := ALERT_CAUSES.rows(tables, alert=alert["id"]))), ())
+    return {
+        "kind": min(current, key=_gravity)["kind"],
+        "attribute": main["attribute"],
+        "group_name": main["group_name"],
+        "raised_in": min(filter(None, (alert["raised_in"] for alert in supported)), default=None),
+        "status": Status.OPEN if any(alert["status"] == Status.OPEN for alert in alerts) else Status.CLOSED,
+        "main_alert": main["id"],
+        "metrics": ", ".join(dict.fromkeys(alert["metric"] for alert in (main, *current) if alert["metric"])) or None,
+        "cause_alert": causes[0].alert if causes else None,
+        "cause": " ".join(describe_causes(causes, hide_below)) or None,
+    }
+
+
+def _gap(alert: AlertRow) -> tuple[str | None, ...]:
+    return alert["attribute"], alert["group_name"], alert["reference"], alert["metric"]
+
+
+def _is_echo(alert: AlertRow) -> bool:
+    return bool(alert["subject"]) and alert["subject"][1] != (alert["attribute"] or "")
+
+
+def _gravity(alert: AlertRow) -> int:
+    """0 for the gravest kind."""
+    return GAP_KINDS.index(alert["kind"]) if alert["kind"] in GAP_KINDS else len(GAP_KINDS)
