@@ -22,6 +22,7 @@ yes_predicts = "yes"
 stands_for = "capacità di rimborso"
 caveat = "Dati simulati."
 observed_for = "all"
+horizon_days = 0
 
 [policy]
 criterion = "equalized_odds"

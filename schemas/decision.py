@@ -5,6 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from equita.schemas.settings_table import (
+    ARCHIVE,
     CASES,
     READING,
     ROWS,
@@ -15,7 +16,7 @@ from equita.schemas.settings_table import (
     Table,
     Text,
 )
-from equita.schemas.spec import AmountSpec, Compare
+from equita.schemas.spec import AmountSpec, Compare, YesNo
 from equita.schemas.text import fold
 
 DEFAULT_YES = ("1", "true", "vero", "sì", "si", "s", "yes", "y")
@@ -101,9 +102,10 @@ class Recommendation(Answers):
 
 
 class Stage(Answers):
-    """A yes or no that comes before the decision. Its key in [stages] is its column."""
+    """A yes or no that comes before the decision. Its key in [stages] is its column, unless it has `from`."""
 
     label: Annotated[Text | None, WORDING] = None
+    source: Annotated[Text | None, ROWS] = Field(default=None, alias="from")
     undecided: Annotated[tuple[Code, ...], RULES | READING] = ()
 
     def undecided_beside(self, decision: Decision) -> tuple[str, ...]:
@@ -123,6 +125,8 @@ class Amount(Table):
     higher_is: Annotated[Literal["favourable", "adverse"], RULES]
     tolerance: Annotated[float, RULES] = Field(gt=0, strict=True)
     compare: Annotated[Compare | None, RULES] = None
+    only_for: Annotated[YesNo | None, RULES | ARCHIVE] = None
+    missing: Annotated[tuple[Code, ...], RULES | ARCHIVE | READING] = ()
 
     @property
     def spec(self) -> AmountSpec:

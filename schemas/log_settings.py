@@ -75,6 +75,7 @@ class Log(FileFormat, RowSource):
     decimal: Annotated[Literal[".", ","] | None, RULES | ARCHIVE | READING] = None
     time_format: Annotated[TimeFormat | None, RULES | ARCHIVE | READING] = None
     missing: Annotated[tuple[Code, ...], CASES] = ()
+    confirmed: Annotated[tuple[Text, ...], RULES] = ()
 
     @property
     def id_columns(self) -> tuple[str, ...]:
@@ -118,6 +119,7 @@ class Score(Table):
     is_probability: Annotated[bool, CASES]
     higher_means: Annotated[YesNo, CASES] = "yes"
     shadow: Annotated[Text | None, FIGURES | PARSING] = None
+    missing: Annotated[tuple[Code, ...], RULES | ARCHIVE | READING] = ()
     trained_on_own_log: Annotated[bool, FIGURES] = False
 
 
@@ -130,8 +132,16 @@ class Outcome(Answers, RowSource):
     stands_for: Annotated[Text, WORDING]
     caveat: Annotated[Text, WORDING]
     observed_for: Annotated[Literal["all", "yes", "no"], RULES | ARCHIVE]
-    horizon_days: Annotated[int, RULES | ARCHIVE] = Field(default=0, ge=0, le=36_500)
+    horizon_days: Annotated[int, RULES | ARCHIVE] = Field(default=0, ge=0, le=36_500)  # required with log.time
+    absent_means: Annotated[Literal["yes", "no", "unknown"] | None, RULES | ARCHIVE] = None
+    repeated: Annotated[Literal["any", "latest"] | None, RULES | ARCHIVE] = None
     reported: Annotated[Text | None, FIGURES | ARCHIVE | PARSING] = None
+
+    @model_validator(mode="after")
+    def _repeats_are_dated(self) -> Self:
+        if self.repeated and not self.time:
+            raise ValueError("repeated chooses among a case's dated rows. Set outcome.time, or remove it")
+        return self
 
     @property
     def spec(self) -> OutcomeSpec:

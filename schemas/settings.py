@@ -79,6 +79,11 @@ class Settings(Table):
                 "outcome.horizon_days counts from the decision's date. Set log.time, or remove it",
             ),
             (
+                outcome and log.time and "horizon_days" not in outcome.model_fields_set,
+                "outcome.horizon_days is missing. Add the days that an outcome takes to be known, as in 365, or 0 if "
+                "it is known at once: a younger case would otherwise count before its outcome could happen",
+            ),
+            (
                 self.system.retention_days and not log.time,
                 "system.retention_days counts from the decision's date. Set log.time, or remove it",
             ),
@@ -124,7 +129,7 @@ class Settings(Table):
             "log.explored": log.explored,
             **{f"attributes.{name}.tolerance": stated.tolerance for name, stated in self.attributes.items()},
         }
-        steps = [fold(column) for column in (*self.stages, decision.column) if column]
+        steps = [fold(name) for name in (*self.stages, decision.column) if name]
         return [
             *(
                 (stated and not self.has_decision, f"{key} needs a yes or a no. Add [decision], or remove it")
@@ -162,7 +167,18 @@ class Settings(Table):
                 advice and advice.is_ambiguous_beside(decision),
                 "[decision] gives a usual yes or no the other meaning. List recommendation.yes and recommendation.no",
             ),
-            (len(set(steps)) < len(steps), "two of [stages] and [decision] name the same column. Keep one"),
+            (
+                len(set(steps)) < len(steps),
+                "two of [stages] and [decision] name the same column. Keep one or, if that column holds a status, "
+                'give each stage a name of its own and read it with from, as in from = "stato"',
+            ),
+            *(
+                (
+                    amount.only_for and not self.has_decision,
+                    f"amounts.{name}.only_for needs a yes or a no. Add [decision], or remove it",
+                )
+                for name, amount in self.amounts.items()
+            ),
             (len(set(map(fold, self.amounts))) < len(self.amounts), "two [amounts] name the same column. Keep one"),
             *(
                 (
@@ -215,7 +231,7 @@ class Settings(Table):
             "score": [self.score.column, self.score.shadow] if self.score else [],
             "decision": [self.decision.column, self.decision.count],
             "recommendation": [self.recommendation.column] if self.recommendation else [],
-            "stages": self.stages,
+            "stages": self.stage_sources.values(),
             "amounts": self.amounts,
             "outcome": [self.outcome.column, self.outcome.time, self.outcome.reported] if self.outcome else [],
         }
@@ -244,8 +260,9 @@ class Settings(Table):
 
     @property
     def has_undecided(self) -> bool:
-        """Whether a valid row may have no decision: it is withdrawn, or between two stages."""
-        return bool(self.decision.undecided or self.stages)
+        """Whether a valid row may have no decision: it is withdrawn, between two stages, or has no score to cut."""
+        is_unscored = self.decision.threshold is not None and self.score and self.score.missing
+        return bool(self.decision.undecided or self.stages or is_unscored)
 
     @property
     def counts_in_source(self) -> bool:
@@ -256,6 +273,11 @@ class Settings(Table):
     def attribute_sources(self) -> dict[str, str]:
         """The column that each attribute is read from."""
         return {name: stated.source or name for name, stated in self.attributes.items()}
+
+    @property
+    def stage_sources(self) -> dict[str, str]:
+        """The column that each stage is read from."""
+        return {name: stated.source or name for name, stated in self.stages.items()}
 
     @property
     def registry_attributes(self) -> list[str]:

@@ -24,6 +24,7 @@ OUTCOME = {
     "stands_for": "affidabilità",
     "caveat": "Le rate dipendono dal tasso applicato.",
     "observed_for": "all",
+    "horizon_days": 0,
 }
 
 

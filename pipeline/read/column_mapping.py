@@ -24,7 +24,7 @@ def source_columns(settings: Settings, kind: FileKind) -> dict[str, str]:
         "shadow": settings.score.shadow if settings.score else None,
         "selected": settings.decision.column,
         "recommended": settings.recommendation.column if settings.recommendation else None,
-        **{stage_column(position): name for position, name in enumerate(settings.stages)},
+        **{stage_column(position): name for position, name in enumerate(settings.stage_sources.values())},
         **{amount_column(position): name for position, name in enumerate(settings.amounts)},
         "explored": log.explored,
         "model_version": log.model_version,

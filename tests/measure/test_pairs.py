@@ -52,7 +52,7 @@ def test_a_month_is_judged_among_others_as_it_is_alone():
         "log": {"time": "day"},
         "score": {"column": "score", "is_probability": True},
         "decision": {"threshold": 0.4, "yes_is": "favourable"},
-        "outcome": {"column": "outcome", "yes_predicts": "yes", "observed_for": "all"},
+        "outcome": {"column": "outcome", "yes_predicts": "yes", "observed_for": "all", "horizon_days": 0},
         "attributes": {"group": {"reference": "1", "detection": {"1": [0.9, 1]}}},
         "policy": {"criterion": "equalized_odds", "tolerance": 0.1},
     }

@@ -39,6 +39,7 @@ JUDGEMENTS = {
     "yes_is": '"favourable"',
     "yes_predicts": '"no"',
     "observed_for": '"yes"',
+    "horizon_days": "365",
     "criterion": '"predictive_parity"',
     "tolerance": "0.05",
     "decided_on": "2025-01-15",
