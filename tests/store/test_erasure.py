@@ -39,6 +39,20 @@ def test_no_byte_stays_in_rows_history_quarantine_outcomes_or_exports(audit):
     assert (audit.workspace / "store.duckdb").stat().st_mode & 0o077 == 0
 
 
+@pytest.mark.parametrize("by_person", [False, True])
+def test_no_byte_stays_of_a_bad_row_that_was_mended_and_unloading_does_not_bring_it_back(audit, by_person):
+    audit.configure(log={"id": "id", "person": "reddito", "max_rejected": 1})
+    audit.write(HEADER + f"{PERSON},A,VALORE-ERRATO,CLIENTE-UNO\nP2,A,0,x\n")
+    audit.write(HEADER + f"{PERSON},A,1,CLIENTE-UNO\n", "log2.csv")
+    assert not night(audit).quarantined
+    traces = (PERSON.encode(), b"VALORE-ERRATO", b"CLIENTE-UNO")
+    assert all(trace in workspace_bytes(audit) for trace in traces)
+    audit.equita("erase", *(("--person", "CLIENTE-UNO") if by_person else (PERSON,)))
+    assert not any(trace in workspace_bytes(audit) for trace in traces)
+    audit.equita("unload", "log2.csv")
+    assert not audit.sql("FROM quarantine_counts")
+
+
 def test_the_person_never_returns_and_never_gets_a_file_refused(audit):
     audit.configure(log={"id": "id"})
     audit.write(HEADER + f"{PERSON},A,1,x\nP2,A,0,x\n")
