@@ -120,9 +120,9 @@ def test_a_setting_that_the_archive_did_not_record_must_keep_its_default(audit):
     audit.write(HEADER + "1,2025-01-01,A,1,1\n")
     night(audit)
     with open_store(audit.settings) as store, store.transaction():
-        recorded = store.fact("frozen_settings")
+        recorded = store.fact("archived_settings")
         del recorded["system.timezone"]  # as if a later version had added it
-        store.set_fact("frozen_settings", recorded | {"score.column": None})  # how format 1 stores an absent table
+        store.set_fact("archived_settings", recorded | {"score.column": None})  # how format 1 stores an absent table
     assert night(audit).by_group("n") == {"A": 1}
     audit.configure(**SIMPLE | {"system": KEEP | {"timezone": "UTC"}})
     with pytest.raises(UsageError, match=r"cannot follow the change to system\.timezone\. Undo"):

@@ -1,7 +1,4 @@
-"""Archive the counts of the rows that retention removes, and refuse settings or dates that they cannot be counted for.
-
-In the store's tables and facts, archived counts are called `frozen`.
-"""
+"""Archive the counts of the rows that retention removes, and refuse settings or dates that they cannot follow."""
 
 from datetime import date
 from typing import Any
@@ -29,8 +26,8 @@ def archive_counts(store: Store, settings: Settings, cutoff: date, as_of: date) 
     spec, relations = settings.spec, case_relations(store, settings, as_of)
     if spec.names_people:  # these sums need the rows, and cannot be added to later
         people = count_people(relations, spec)
-        store.execute("DELETE FROM frozen_person_sums")
-        store.relation(people).insert_into("frozen_person_sums")
+        store.execute("DELETE FROM archived_person_sums")
+        store.relation(people).insert_into("archived_person_sums")
     bands = choose_bands(relations, spec)
     score = bands.lower_edge_sql() if spec.score and spec.score.is_probability else _floor_sql(bands.unit)
     others = ", ".join(["segment", "model_version", "level", *FLAGS, *further_keys(spec)])
@@ -44,43 +41,43 @@ def archive_counts(store: Store, settings: Settings, cutoff: date, as_of: date) 
                 SELECT *, bucket AS piece, {score} AS level, [{", ".join(attribute_columns(spec))}] AS attributes
                 FROM ({live_cells(relations, spec).sql_query()})
                 WHERE first_day < {day_sql(cutoff)}
-                UNION ALL BY NAME FROM frozen
+                UNION ALL BY NAME FROM archived_cells
             ) GROUP BY ALL;
-            DELETE FROM frozen; INSERT INTO frozen BY NAME FROM archiving; DROP TABLE archiving"""
+            DELETE FROM archived_cells; INSERT INTO archived_cells BY NAME FROM archiving; DROP TABLE archiving"""
     )
     archive_breakdown(store, settings, cutoff, as_of)
-    store.execute(f"INSERT INTO frozen_days SELECT DISTINCT decided_on {_expiring(cutoff)}")
-    finest = min(settings.windows.every, store.fact("frozen_every") or "day", key=_FINENESS.__getitem__)
-    store.set_fact("frozen_every", finest)
-    store.set_fact("frozen_score_unit", max(bands.unit, store.fact("frozen_score_unit") or 0))
-    store.set_fact("frozen_as_of", max(_earliest_as_of(store, settings, cutoff, as_of), _as_of(store)))
-    store.set_fact("frozen_settings", _archive_settings(settings))
-    store.set_fact("frozen_answers", _answers(settings))
+    store.execute(f"INSERT INTO archived_days SELECT DISTINCT decided_on {_expiring(cutoff)}")
+    finest = min(settings.windows.every, store.fact("archived_every") or "day", key=_FINENESS.__getitem__)
+    store.set_fact("archived_every", finest)
+    store.set_fact("archived_score_unit", max(bands.unit, store.fact("archived_score_unit") or 0))
+    store.set_fact("archived_as_of", max(_earliest_as_of(store, settings, cutoff, as_of), _as_of(store)))
+    store.set_fact("archived_settings", _archive_settings(settings))
+    store.set_fact("archived_answers", _answers(settings))
     if any((parts := _further_settings(settings)).values()):
-        store.set_fact("frozen_further", parts)
+        store.set_fact("archived_further", parts)
 
 
 def check_archive_matches_settings(store: Store, settings: Settings) -> None:
     """Refuse settings under which the archived cases would have been counted differently."""
-    last_archived = store.value("SELECT max(day) FROM frozen_days")
+    last_archived = store.value("SELECT max(day) FROM archived_days")
     if not last_archived:
         return
-    stored, now, answers = store.fact("frozen_settings"), _archive_settings(settings), _answers(settings)
+    stored, now, answers = store.fact("archived_settings"), _archive_settings(settings), _answers(settings)
     changed = [key for key, value in stored.items() if now.get(key) != value]
     # A setting that was not stored, since it came with a later version, was at its default.
     changed += [key for key in _archive_settings(settings, stated_only=True) if key not in stored]
     changed += [  # a new spelling of yes or no alters no archived case
         f"{table}.yes and no"
-        for table, was in store.fact("frozen_answers").items()
+        for table, was in store.fact("archived_answers").items()
         if was.items() - answers[table].items()
     ]
     further = _further_settings(settings)
     changed += [  # what was never archived may be added, and so may another amount: the older windows then lack it
         table
-        for table, was in (store.fact("frozen_further") or {}).items()
+        for table, was in (store.fact("archived_further") or {}).items()
         if was and was != further[table][: len(was) if table == "amounts" else None]
     ]
-    if _FINENESS[settings.windows.every] > _FINENESS[store.fact("frozen_every")]:
+    if _FINENESS[settings.windows.every] > _FINENESS[store.fact("archived_every")]:
         changed.append("windows.every")
     if changed:
         raise UsageError(
@@ -108,7 +105,7 @@ def _expiring(cutoff: date) -> str:
 
 
 def _as_of(store: Store) -> str:
-    return store.fact("frozen_as_of") or ""
+    return store.fact("archived_as_of") or ""
 
 
 def _earliest_as_of(store: Store, settings: Settings, cutoff: date, as_of: date) -> str:

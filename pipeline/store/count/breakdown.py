@@ -37,13 +37,13 @@ def archive_breakdown(store: Store, settings: Settings, cutoff: date, as_of: dat
     for column, name in _own_columns(settings).items():
         cells = level_cells(expiring, settings.spec, column)
         cells.project(f"{literal(fold(name))}, level, bucket, [{attributes}], selected, positive, late, n").insert_into(
-            "frozen_breakdown"
+            "archived_breakdown"
         )
     if settings.log.breakdown:  # else each night would add its own cells to a bucket
         store.execute(
             """CREATE OR REPLACE TEMP TABLE archiving AS
-                   SELECT * EXCLUDE (n), sum(n) AS n FROM frozen_breakdown GROUP BY ALL;
-               DELETE FROM frozen_breakdown; INSERT INTO frozen_breakdown FROM archiving; DROP TABLE archiving"""
+                   SELECT * EXCLUDE (n), sum(n) AS n FROM archived_breakdown GROUP BY ALL;
+               DELETE FROM archived_breakdown; INSERT INTO archived_breakdown FROM archiving; DROP TABLE archiving"""
         )
 
 
@@ -66,5 +66,5 @@ def _archived(store: Store, settings: Settings, name: str) -> DuckDBPyRelation:
     attributes = (f"attributes[{i + 1}] AS {column}" for i, column in enumerate(attribute_columns(settings.spec)))
     return store.connection.sql(
         f"""SELECT bucket, {", ".join(attributes)}, level, selected, positive, late, n
-            FROM frozen_breakdown WHERE dimension = {literal(fold(name))}"""
+            FROM archived_breakdown WHERE dimension = {literal(fold(name))}"""
     )

@@ -39,8 +39,8 @@ def case_relations(store: Store, settings: Settings, as_of: date) -> CaseRelatio
         decisions=sql(cases_sql(settings, as_of, with_outcomes=False, with_groups=False)),
         weighted=is_weighted(settings),
         archived=sql(archived),
-        archived_people=sql("FROM frozen_person_sums"),
-        archived_score_unit=store.fact("frozen_score_unit") or 0,
+        archived_people=sql("FROM archived_person_sums"),
+        archived_score_unit=store.fact("archived_score_unit") or 0,
         all_groups=sql(f"SELECT {attributes} FROM ({every_row})"),
         archived_bins=archived_bins(store, settings),
         under_way=under_way,
@@ -118,11 +118,11 @@ def cases_by_spelling(store: Store, settings: Settings, as_of: date, column: str
 
 
 def _archived_cells_sql(settings: Settings) -> str:
-    """The archived counts under the core's column names. Their table is `frozen`."""
+    """The archived counts under the core's column names."""
     attributes = (f"attributes[{i + 1}] AS {name}" for i, name in enumerate(attribute_columns(settings.spec)))
     amounts = (f"amount_sums[{i + 1}] AS {name}" for i, name in enumerate(amount_sums(settings.spec)))
     renamed = ", ".join(["piece AS bucket", "level AS scaled_score", *amounts])
-    return f"SELECT * EXCLUDE (attributes, piece, level), {renamed}, {', '.join(attributes)} FROM frozen"
+    return f"SELECT * EXCLUDE (attributes, piece, level), {renamed}, {', '.join(attributes)} FROM archived_cells"
 
 
 def _score(settings: Settings, column: str) -> str:

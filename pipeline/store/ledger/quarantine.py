@@ -132,7 +132,7 @@ def clear_refetched(store: Store, load: Load) -> None:
 
 def clear_loads(store: Store, load: Load, where: str, **parameters: object) -> None:
     """Drop the entries that match `where`, except those of archived days, which no file can deliver again."""
-    _clear(store, load, f"{where} AND (decided_on IS NULL OR decided_on NOT IN (FROM frozen_days))", **parameters)
+    _clear(store, load, f"{where} AND (decided_on IS NULL OR decided_on NOT IN (FROM archived_days))", **parameters)
 
 
 def _clear(store: Store, load: Load, where: str, **parameters: object) -> None:

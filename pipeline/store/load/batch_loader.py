@@ -37,7 +37,7 @@ _ONE_ROW_EACH = {
 class BatchLoader:
     def __init__(self, store: Store, settings: Settings, sources: Sequence[Source]) -> None:
         self.store, self.settings, self._sources = store, settings, sources
-        self._archived_days = store.frame("FROM frozen_days")["day"]
+        self._archived_days = store.frame("FROM archived_days")["day"]
         self._cardinality: CardinalityGuard | None = None
 
     def load(

@@ -100,7 +100,7 @@ class _Growth:
     def _check_old_rows_stand(self, load: Load) -> None:
         """Check that the store has the last version's rows as it gave them, and that no other file has a say."""
         last, kind, versions = self._last, load.kind, load.earlier_versions
-        self._rule_out("FROM frozen_days", f"FROM old_quarantine WHERE load_id = {last.id}")
+        self._rule_out("FROM archived_days", f"FROM old_quarantine WHERE load_id = {last.id}")
         if self._replaces:
             replaced = "true" if is_snapshot(self._settings, kind) else f"load_id IN {versions}"
             rows = self._store.rows(f"SELECT load_id, count(*) FROM decisions WHERE {replaced} GROUP BY 1")

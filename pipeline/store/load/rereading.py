@@ -210,7 +210,7 @@ def _clear_rows(store: Store, settings: Settings, gone: list[int]) -> None:
             DELETE FROM duplicates WHERE {replayed};
             DELETE FROM replacements WHERE {replayed};
             UPDATE replacements SET "rows" = 0, kept = NULL;
-            DELETE FROM quarantine WHERE decided_on IS NULL OR decided_on NOT IN (FROM frozen_days);
+            DELETE FROM quarantine WHERE decided_on IS NULL OR decided_on NOT IN (FROM archived_days);
             DELETE FROM old_quarantine;
             DELETE FROM removals"""
     )

@@ -74,7 +74,7 @@ def _check_no_row_is_lost(store: Store, accept: Sequence[str]) -> None:
         raise UsageError(f"--accept {others[0]} names no file, since the log is counted in its source.")
     if store.fact("counted"):
         return
-    if store.fact("salt") or store.value("SELECT 1 FROM frozen_days LIMIT 1"):
+    if store.fact("salt") or store.value("SELECT 1 FROM archived_days LIMIT 1"):
         raise UsageError(
             "The store holds erasures or archived counts, which a count in the source would ignore. Remove the erased "
             "people from the source, and set a new system.workspace."

@@ -26,14 +26,18 @@ def apply_retention(store: Store, settings: Settings, as_of: date) -> None:
     if not settings.system.retention_days:
         return
     if refused := _refused_file(store, settings):
-        warn(f"system.retention_days waits until {refused} is mended or removed, or cases would freeze without it.")
+        warn(
+            f"system.retention_days waits until {refused} is mended or removed, or cases would be archived without it."
+        )
         return
     day = min(as_of, settings.today())
     cutoff = day - timedelta(days=min(settings.system.retention_days, (day - date.min).days))
     cutoff = min(cutoff, _first_day_with_later_outcomes(store, settings, day) or cutoff)
     expiring = _EXPIRED.replace("$cutoff", f"DATE '{cutoff}'")
     if unmatched_by_mistake(store, settings, expiring):
-        warn("system.retention_days waits until the registry matches the log, or cases would freeze with no group.")
+        warn(
+            "system.retention_days waits until the registry matches the log, or cases would be archived with no group."
+        )
         return
     with store.transaction():
         expired = store.value(f"SELECT count(*) FROM decisions WHERE {_EXPIRED}", cutoff=cutoff)

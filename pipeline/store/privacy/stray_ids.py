@@ -36,10 +36,10 @@ def blank_stray_ids(store: Store) -> list[str]:
     by_table = [*tables.items(), *([("replaced_rows", tables["decisions"])] if has_copies(store) else [])]
     columns = [*tables["decisions"], *tables["people"]]
     labels = [
-        "SELECT unnest([segment, model_version] || attributes) AS id, n FROM frozen",
+        "SELECT unnest([segment, model_version] || attributes) AS id, n FROM archived_cells",
         *(f"SELECT unnest([{', '.join(own)}]), 1 FROM {table}" for table, own in by_table if own),
         *(f"SELECT version->>'{column}', 0 FROM history" for column in columns),
-        "SELECT level, n FROM frozen_breakdown",
+        "SELECT level, n FROM archived_breakdown",
         "SELECT unnest(attributes), 0 FROM archived_undecided",
     ]
     if not store.value(

@@ -60,7 +60,7 @@ def _decisions_counted(store: Store, settings: Settings, as_of: date) -> dict[st
     ((stored, up_to_as_of, future, counted, cases),) = store.rows(
         f"SELECT {', '.join(sizes)}, coalesce(sum({row_cases_sql(settings)}) FILTER ({included}), 0) FROM decisions"
     )
-    archived = store.value("SELECT coalesce(sum(n), 0) FROM frozen")
+    archived = store.value("SELECT coalesce(sum(n), 0) FROM archived_cells")
     return {
         "after_as_of": stored - up_to_as_of,
         "future": future,
