@@ -11,12 +11,12 @@ from drift_logs import LogSource
 from equita.pipeline.core.monitor.candidates import AlertCandidate, Restarts
 from equita.pipeline.core.monitor.data_quality import find_jumps, find_vanished_groups
 from equita.pipeline.core.monitor.drift import SELECTION, all_series
-from equita.pipeline.core.monitor.early_loops import ShapedRecords, find_early_loops
 from equita.pipeline.core.monitor.history import History, histories
-from equita.pipeline.core.monitor.loop import find_loops
-from equita.pipeline.core.monitor.loop_risk import latest_risk
+from equita.pipeline.core.monitor.loops.early_loops import ShapedRecords, find_early_loops
+from equita.pipeline.core.monitor.loops.loop import find_loops
+from equita.pipeline.core.monitor.loops.loop_risk import latest_risk
+from equita.pipeline.core.monitor.loops.score_history import with_scores
 from equita.pipeline.core.monitor.run_monitor import find_changes
-from equita.pipeline.core.monitor.score_history import with_scores
 from equita.schemas.alerts import Kind
 from equita.schemas.spec import Spec
 

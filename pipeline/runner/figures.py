@@ -12,7 +12,7 @@ import polars as pl
 
 from equita.pipeline.core.measure import measure
 from equita.pipeline.core.measure.breakdown import gap_breakdown
-from equita.pipeline.core.monitor.loop_risk import loop_risk
+from equita.pipeline.core.monitor.loops.loop_risk import loop_risk
 from equita.pipeline.progress import task, warn
 from equita.pipeline.runner.publish import current_run, publish, read_published
 from equita.pipeline.runner.unmatched import unmatched_groups

@@ -12,11 +12,11 @@ from pytest import approx
 from store.nightly import night
 from support import Audit
 
-from equita.pipeline.core.monitor.cutoff_jump import find_jump
 from equita.pipeline.core.monitor.history import histories
-from equita.pipeline.core.monitor.loop_risk import latest_risk, loop_risk
+from equita.pipeline.core.monitor.loops.cutoff_jump import find_jump
+from equita.pipeline.core.monitor.loops.loop_risk import latest_risk, loop_risk
+from equita.pipeline.core.monitor.loops.score_history import with_scores
 from equita.pipeline.core.monitor.run_monitor import run_monitor
-from equita.pipeline.core.monitor.score_history import with_scores
 from equita.pipeline.simulate.dates import LAST_DAY
 from equita.pipeline.simulate.scenario_logs import simulate
 from equita.pipeline.simulate.scenarios import SCENARIOS

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from equita.pipeline.core.monitor.candidates import EvidenceItem
-from equita.pipeline.core.monitor.loop import rivals
+from equita.pipeline.core.monitor.loops.loop import rivals
 from equita.schemas.alerts import VOLUME, Kind, LoopSign, Rival, Shape
 from equita.schemas.further_metrics import AMOUNT, OVERRIDE, STAGE, kind_and_subject
 

@@ -8,14 +8,14 @@ import numpy as np
 from equita.pipeline.core.monitor import changepoint
 from equita.pipeline.core.monitor.candidates import Restarts
 from equita.pipeline.core.monitor.drift import SELECTION, all_series, outcome_metrics
-from equita.pipeline.core.monitor.early_loops import ShapedRecords, runs_at_last_look
 from equita.pipeline.core.monitor.gap_series import LOOKBACK_WINDOWS
 from equita.pipeline.core.monitor.history import History
 from equita.pipeline.core.monitor.level import LevelResult
-from equita.pipeline.core.monitor.loop import missing_from_log
-from equita.pipeline.core.monitor.loop_signs import MIN_VERSIONS
-from equita.pipeline.core.monitor.outcome_baselines import outcome_baselines
-from equita.pipeline.core.monitor.score_history import CALIBRATION_MONTHS
+from equita.pipeline.core.monitor.loops.early_loops import ShapedRecords, runs_at_last_look
+from equita.pipeline.core.monitor.loops.loop import missing_from_log
+from equita.pipeline.core.monitor.loops.loop_signs import MIN_VERSIONS
+from equita.pipeline.core.monitor.loops.outcome_baselines import outcome_baselines
+from equita.pipeline.core.monitor.loops.score_history import CALIBRATION_MONTHS
 from equita.schemas.alerts import Advice, Check, Kind, Obstacle
 from equita.schemas.further_metrics import judged_metrics
 from equita.schemas.spec import Spec

@@ -12,8 +12,8 @@ from equita.pipeline.core.monitor.data_quality import find_empty_windows, find_j
 from equita.pipeline.core.monitor.drift import find_drift
 from equita.pipeline.core.monitor.history import History, histories
 from equita.pipeline.core.monitor.level import LevelMonitor, LevelResult, level_rules
-from equita.pipeline.core.monitor.loop import find_loops
-from equita.pipeline.core.monitor.score_history import with_scores
+from equita.pipeline.core.monitor.loops.loop import find_loops
+from equita.pipeline.core.monitor.loops.score_history import with_scores
 from equita.schemas.alerts import Kind
 from equita.schemas.counts import Counts
 from equita.schemas.spec import Spec

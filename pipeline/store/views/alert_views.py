@@ -5,7 +5,7 @@ import polars as pl
 from equita.pipeline.core.monitor.alert_text import describe
 from equita.pipeline.core.monitor.candidates import EvidenceItem
 from equita.pipeline.core.monitor.check_coverage import BENEFITS, logging_advice
-from equita.pipeline.core.monitor.loop import rivals
+from equita.pipeline.core.monitor.loops.loop import rivals
 from equita.pipeline.store.db.store import Store
 from equita.pipeline.store.views.incident_views import incident_views
 from equita.schemas.alerts import LoopSign

@@ -7,7 +7,7 @@ import numpy as np
 from equita.pipeline.core.measure.count_arrays import CountArrays, fraction
 from equita.pipeline.core.measure.intervals import Floats
 from equita.pipeline.core.monitor.gap_series import MIN_CASES
-from equita.pipeline.core.monitor.records import Records
+from equita.pipeline.core.monitor.loops.records import Records
 from equita.schemas.alerts import LoopSign
 from equita.schemas.spec import OutcomeSpec, Spec
 from equita.schemas.vocabulary import METRICS

@@ -18,11 +18,11 @@ from equita.pipeline.core.monitor.drift import (
     all_series,
     family_sizes,
 )
-from equita.pipeline.core.monitor.early_loops import ShapedRecords, find_early_loops
 from equita.pipeline.core.monitor.gap_series import LOOKBACK_WINDOWS
 from equita.pipeline.core.monitor.history import History
-from equita.pipeline.core.monitor.loop_signs import MIN_VERSIONS, LoopSignTests, SignResult, evidence_at
-from equita.pipeline.core.monitor.outcome_baselines import OutcomeBaseline, outcome_baselines
+from equita.pipeline.core.monitor.loops.early_loops import ShapedRecords, find_early_loops
+from equita.pipeline.core.monitor.loops.loop_signs import MIN_VERSIONS, LoopSignTests, SignResult, evidence_at
+from equita.pipeline.core.monitor.loops.outcome_baselines import OutcomeBaseline, outcome_baselines
 from equita.schemas.alerts import Kind, LoopSign, Obstacle, Rival, Shape
 from equita.schemas.spec import Spec
 

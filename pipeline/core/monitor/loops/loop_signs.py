@@ -12,7 +12,7 @@ from equita.pipeline.core.monitor.candidates import EvidenceItem
 from equita.pipeline.core.monitor.drift import MonitoredSeries
 from equita.pipeline.core.monitor.gap_series import GapSeries, log_odds, lookback_rows
 from equita.pipeline.core.monitor.history import History, Integers
-from equita.pipeline.core.monitor.outcome_baselines import OutcomeBaseline
+from equita.pipeline.core.monitor.loops.outcome_baselines import OutcomeBaseline
 from equita.schemas.alerts import LoopSign
 from equita.schemas.vocabulary import METRICS
 

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from equita.pipeline.core.monitor.cutoff_jump import Z_95, Jump
-from equita.pipeline.core.monitor.early_loops import FIT_MONTHS, MIN_Z_APART, ShapedRecords
 from equita.pipeline.core.monitor.history import History, histories
-from equita.pipeline.core.monitor.score_history import with_scores
+from equita.pipeline.core.monitor.loops.cutoff_jump import Z_95, Jump
+from equita.pipeline.core.monitor.loops.early_loops import FIT_MONTHS, MIN_Z_APART, ShapedRecords
+from equita.pipeline.core.monitor.loops.score_history import with_scores
 from equita.schemas.alerts import ShapingBasis
 from equita.schemas.counts import Counts
 from equita.schemas.spec import OutcomeSpec, Spec

@@ -11,14 +11,20 @@ from functools import cached_property
 import numpy as np
 
 from equita.pipeline.core.measure.intervals import Flags, Floats
-from equita.pipeline.core.monitor import cutoff_jump
 from equita.pipeline.core.monitor.candidates import AlertCandidate
 from equita.pipeline.core.monitor.drift import MIN_CHANGE, MonitoredSeries
 from equita.pipeline.core.monitor.gap_series import LOOKBACK_WINDOWS, MIN_CASES, log_odds, lookback_rows
 from equita.pipeline.core.monitor.history import History, Integers, trailing_sum
-from equita.pipeline.core.monitor.loop_signs import MIN_VERSIONS, SignResult, Signs, evidence_at, moves_at_releases
-from equita.pipeline.core.monitor.records import MIN_SHORTFALL, Records, with_total
-from equita.pipeline.core.monitor.score_history import SHADOW
+from equita.pipeline.core.monitor.loops import cutoff_jump
+from equita.pipeline.core.monitor.loops.loop_signs import (
+    MIN_VERSIONS,
+    SignResult,
+    Signs,
+    evidence_at,
+    moves_at_releases,
+)
+from equita.pipeline.core.monitor.loops.records import MIN_SHORTFALL, Records, with_total
+from equita.pipeline.core.monitor.loops.score_history import SHADOW
 from equita.schemas.alerts import Kind, LoopSign
 from equita.schemas.spec import OutcomeSpec, ScoreSpec, YesNo
 
