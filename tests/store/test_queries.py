@@ -280,7 +280,8 @@ def test_the_report_calls_no_query_a_file(dwh, audit):
         ({"log": {"files": f"postgresql://audit:{SECRET}@/crediti"}}, "[database]"),
     ],
 )
-def test_a_wrong_url_is_told_without_its_password(audit, tables, words):
+def test_a_wrong_url_is_told_without_its_password(audit, monkeypatch, tables, words):
+    monkeypatch.setitem(sys.modules, "pymysql", None)  # with the driver, that URL would reach this machine's server
     audit.configure(**{"log": {"files": None, "query": "SELECT 1"}} | tables)
     said = audit.run(code=2)
     assert words in said
