@@ -1,16 +1,19 @@
 """`DataWarning`: a sign that the log was misread, so that a figure may be wrong, with the setting that mends it."""
 
 from dataclasses import dataclass
+from datetime import date
 from enum import StrEnum
+
+MIN_ROWS_NAMED = 5  # a rarer value may be a stray cell about one person
 
 
 class WarningKind(StrEnum):
     TOTALS_AS_GROUP = "totals_as_group"
     TWO_SPELLINGS = "two_spellings"
-    SHARED_WORDING = "shared_wording"
-    STAND_INS_IN_BANDS = "stand_ins_in_bands"
-    DATES_IN_BANDS = "dates_in_bands"
-    PERCENT_AS_FRACTION = "percent_as_fraction"
+    DOUBTFUL_NUMBERS = "doubtful_numbers"
+    UNREAD_AMOUNTS = "unread_amounts"
+    DOUBTFUL_OUTCOMES = "doubtful_outcomes"
+    LATE_OUTCOMES = "late_outcomes"
     MISSING_BLANKS_ANSWER = "missing_blanks_answer"
     DATA_ABOVE_HEADER = "data_above_header"
     DAY_ORDER = "day_order"
@@ -18,7 +21,6 @@ class WarningKind(StrEnum):
     FILE_FILTERED_OUT = "file_filtered_out"
     KEEP_MATCHES_NOTHING = "keep_matches_nothing"
     REPEATED_ROWS = "repeated_rows"
-    REPEATED_IDS = "repeated_ids"
     ROWS_NOT_REPEATED = "rows_not_repeated"
     ROWS_LEFT_BEHIND = "rows_left_behind"
     DOUBTFUL_SNAPSHOT = "doubtful_snapshot"
@@ -35,3 +37,6 @@ class DataWarning:
     rows: int | None
     setting: str | None = None
     attribute: str | None = None
+    name: str | None = None  # under which log.confirmed ends it, where its kind and file would say too little
+    withholds: bool | None = None  # whether it could change a verdict, where the number of its rows does not tell
+    since: date | None = None  # if it concerns only the cases from this day on, whose gaps it could only hide

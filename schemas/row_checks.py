@@ -8,7 +8,7 @@ from equita.schemas.pandera_import import SchemaErrors, config_context, pa
 from equita.schemas.quarantine import QuarantineReason as Reason
 from equita.schemas.rows import FileKind, row_columns
 from equita.schemas.settings import Settings
-from equita.schemas.spec import amount_column, attribute_column, stage_column
+from equita.schemas.spec import attribute_column, stage_column
 
 # Outside these lie typos and placeholders for "none" (1899-12-30, 1970-01-01, 9999-12-31), not decisions.
 FIRST_DAY, LAST_DAY = date(1971, 1, 1), date(2099, 12, 31)
@@ -72,17 +72,16 @@ def _rules(settings: Settings, kind: FileKind) -> list[RowRule]:
     """Return the conditions on each column. One that gives NULL passes."""
     decision = settings.decision
     stages = [stage_column(i) for i in range(len(settings.stages))]
-    amounts = [amount_column(i) for i in range(len(settings.amounts))]
     answers = ["outcome", "explored", "reported", *stages, *(["selected"] if decision.column else [])]
     answers += ["recommended"] if settings.recommendation and settings.recommendation.column else []
-    numbers = [*_COUNTS, "score", "shadow", *amounts]
+    numbers = [*_COUNTS, "score", "shadow"]
     dates = ["decided_on", "outcome_on"]
     attributes = enumerate(settings.attributes.values())
     banded = [attribute_column(i) for i, stated in attributes if stated.bands and not stated.derive]
     source = "selected" if decision.column else "n_selected" if decision.count else "score"
     needed = ["id", "decided_on", "n", *([source] if settings.has_decision and not stages else [])]
     is_given = {field: pl.col(filled_flag(field)) for field in needed}
-    for field in is_given.keys() & {"decided_on", "selected"} if settings.has_undecided else ():
+    for field in is_given.keys() & {"decided_on", source} if settings.has_undecided else ():
         is_given[field] |= pl.col(UNDECIDED_FLAG)
     rules: list[RowRule] = [
         ("malformed", Reason.MALFORMED_ROW, ~pl.col("malformed")),
@@ -91,7 +90,6 @@ def _rules(settings: Settings, kind: FileKind) -> list[RowRule]:
         *((field, Reason.UNKNOWN_ANSWER, _is_read(field)) for field in answers),
         *((field, Reason.UNREADABLE_DATE, _is_read(field)) for field in dates),
         *((field, Reason.UNREADABLE_NUMBER, _is_read(field)) for field in [*numbers, *banded]),
-        *((field, Reason.OUT_OF_RANGE, pl.col(field).abs() <= MAX_AMOUNT) for field in amounts),
         *(
             (field, Reason.YES_AFTER_NO, ~pl.col(contradiction_flag(field)))
             for field in [*stages, "selected"]

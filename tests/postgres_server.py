@@ -39,8 +39,8 @@ class Postgres:
         with self.connect() as connection, connection.cursor().copy(f"COPY {table} FROM STDIN CSV HEADER") as copy:
             copy.write(csv)
 
-    def new_database(self, name):
-        self.sql(f"CREATE DATABASE {name}")
+    def new_database(self, name, encoding="UTF8"):
+        self.sql(f"CREATE DATABASE {name} ENCODING '{encoding}' TEMPLATE template0")
         return replace(self, name=name)
 
 

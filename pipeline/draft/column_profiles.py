@@ -12,12 +12,11 @@ from stdnum.it import codicefiscale
 from equita.pipeline.read.cells import RawBatch, RawColumn
 from equita.pipeline.read.dates import DateParser, MonthFirstDate
 from equita.pipeline.read.numbers import NumberParser
-from equita.pipeline.read.text_values import cleaned
+from equita.pipeline.read.text_values import MISSING_WORDS, cleaned
 from equita.schemas.errors import InputRefused
 from equita.schemas.row_checks import FIRST_DAY, LAST_DAY
 from equita.schemas.text import fold
 
-MISSING_WORDS = ("NA", "N/A", "n/a", "N.D.", "n.d.", "ND", "NULL", "null", "None", "NaN", "nan", "#N/A", "#N/D", "\\N")
 _VALUES_TRIED = 200
 _MAX_GROUPS = 60
 _MOSTLY = 0.9

@@ -12,6 +12,7 @@ from equita.pipeline.core.count.cells import MAIN_PART, Scale
 from equita.pipeline.core.count.score_bins import histograms
 from equita.pipeline.in_source import points
 from equita.pipeline.in_source.cells import ValidatedCells, validate, without_row_numbers
+from equita.pipeline.in_source.checks import source_number_warnings, source_outcome_warnings
 from equita.pipeline.in_source.database import open_database
 from equita.pipeline.in_source.engine import Engine
 from equita.pipeline.in_source.figures import add_amount_sums, add_score_sums, define_scores
@@ -65,6 +66,8 @@ def _count(engine: Engine, settings: Settings, as_of: date) -> SourceCounts:
     if decisions.accepted.is_empty() and decisions.rejected.is_empty():
         raise InputRefused("it gives no row. Check the query, and that the table has been filled.")
     decisions.warnings.extend(_repeated_ids(plan, log, decisions, settings))
+    decisions.warnings.extend(source_number_warnings(plan, log, decisions, settings, as_of))
+    decisions.warnings.extend(source_outcome_warnings(plan, by_kind, settings, as_of))
     for (kind, _), days in plan.days.items():
         if days.order_warning:
             by_kind[kind].warnings.append(
@@ -142,7 +145,7 @@ def _repeated_ids(
     if surplus > settings.log.max_rejected * int(cells.accepted["n_rows"].sum()):
         raise InputRefused(message)
     if surplus:
-        yield DataWarning(WarningKind.REPEATED_IDS, message, surplus, "log.query")
+        yield DataWarning(WarningKind.REPEATED_ROWS, message, surplus, "log.query")
 
 
 def _sha256(cells: pl.DataFrame) -> str:

@@ -17,19 +17,25 @@ DATE_TYPES = ("date", "timestamp", "instant")
 
 class Engine(Protocol):
     dialect: str  # as sqlglot names it
+    encoding: str  # of its text, as Python names it
 
     def column_types(self, statement: str) -> list[tuple[str, ColumnType]]:
         """Return the name and type of each column of a statement that gives no row."""
 
     def fetch(self, statement: str) -> pl.DataFrame: ...
 
+    def exact_sql(self, name: str, column_type: ColumnType) -> str:
+        """Return SQL for a column whose values are equal only if they are spelled alike, whatever its collation."""
+
     def local_time_sql(self, instant: str, zone: str) -> str:
         """Return SQL that a cast to DATE turns into the instant's day in `zone`."""
 
 
-def translate(statement: str, dialect: str, queries: Mapping[str, str]) -> str:
+def translate(statement: str, dialect: str, queries: Mapping[str, str], encoding: str = "utf-8") -> str:
     """Return DuckDB's SQL in `dialect`. Each table that `queries` names becomes that query, as it is written."""
     tree = sqlglot.parse_one(statement, read="duckdb")
+    for literal in tree.find_all(exp.Literal):  # a character that the source cannot hold is in none of its values
+        literal.set("this", str(literal.this).encode(encoding, "ignore").decode(encoding))
     for extreme in tree.find_all(exp.Least, exp.Greatest):
         extreme.set("ignore_nulls", False)  # none gets a NULL, and to allow for one would repeat each argument
     for division in list(tree.find_all(exp.IntDiv, bfs=False))[::-1] if dialect == "sqlite" else ():

@@ -21,7 +21,8 @@ def define_scores(plan: CountPlan, spec: Spec) -> None:
         complement = (
             f"CASE WHEN {number} IS NOT NULL THEN floor((1 - {number}) * 1e15 + 5e-1) / 1e15 END"  # 15 decimals
         )
-        plan.query.define(column, complement if is_reversed else number)
+        flushed = f"CASE WHEN abs({number}) < 1e-100 THEN 0 ELSE {number} END"  # PostgreSQL fails on an underflow
+        plan.query.define(column, complement if is_reversed else flushed)
     plan.query.define("whole_score", rounded_sql(f"score * {float_sql(score_scale(spec))}"))
     plan.query.define("scaled_score", "CAST(whole_score AS BIGINT)")
 

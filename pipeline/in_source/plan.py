@@ -15,14 +15,14 @@ import polars as pl
 from equita.pipeline.core.count.cells import MAIN_PART
 from equita.pipeline.core.count.source_cells import other_parts
 from equita.pipeline.in_source.days import Days, date_sql, define_days, since_epoch
-from equita.pipeline.in_source.engine import DATE_TYPES, NUMBER_TYPES, float_sql
+from equita.pipeline.in_source.engine import DATE_TYPES, NUMBER_TYPES, float_sql, text_sql
 from equita.pipeline.in_source.query import CellQuery
 from equita.pipeline.in_source.tables import SourceTable
 from equita.pipeline.in_source.values import SourceColumn, matches_sql, rounded_sql
 from equita.pipeline.read.ages import MAX_AGE, YEAR, day_number_sql
-from equita.pipeline.read.bands import STAND_INS
-from equita.pipeline.read.column_mapping import source_columns, thresholds
+from equita.pipeline.read.column_mapping import own_blanks, source_columns, thresholds
 from equita.pipeline.read.header import column_key
+from equita.pipeline.read.text_values import coded_numbers
 from equita.schemas.attribute import Attribute
 from equita.schemas.errors import InputRefused
 from equita.schemas.row_checks import MAX_AMOUNT, MAX_COUNT, MAX_SCORE
@@ -95,7 +95,8 @@ class CountPlan:
         self, table: SourceTable, column: SourceColumn, name: str, fields: list[str], codes: list[str]
     ) -> Spelling:
         attributes = [self._attributes[field] for field in fields if field in self._attributes]
-        codes = [*codes, *(code for attribute in attributes for code in attribute.missing)]
+        own = [code for field in fields for code in own_blanks(self._settings, table.kind).get(field, ())]
+        codes = [*codes, *own]
         uses = {self._use(field) for field in fields}
         if uses <= {"label", "answer", "bands"} and uses != {"bands"}:
             return Spelling(name, column, self.query.group_by(f"{column.sql}_text", column))
@@ -108,7 +109,7 @@ class CountPlan:
             return self._date(table, column, name, fields[0], codes)
         if uses == {"age"}:
             return self._age(column, name, attributes, codes)
-        return self._number(column, name, fields[0], attributes, codes)
+        return self._number(column, name, fields[0], attributes, codes, coded_numbers(own))
 
     def _use(self, field: str) -> str:
         if (attribute := self._attributes.get(field)) and attribute.bands:
@@ -151,7 +152,13 @@ class CountPlan:
         return self.query.select(name, self.query.total(f"{name}_day", function, day)).cast(pl.Int32).cast(pl.Date)
 
     def _number(
-        self, column: SourceColumn, name: str, field: str, attributes: list[Attribute], codes: list[str]
+        self,
+        column: SourceColumn,
+        name: str,
+        field: str,
+        attributes: list[Attribute],
+        codes: list[str],
+        by_value: Mapping[float, str],
     ) -> Spelling:
         query, score, mark = self.query, self._settings.score, self._settings.log.decimal
         is_probability = field in _SCORES and bool(score and score.is_probability)
@@ -170,8 +177,7 @@ class CountPlan:
                 WHEN {number} <> CAST('NaN' AS DOUBLE) THEN {_INFINITE} ELSE {_BLANK} END""",
         )
         others = {} if column.type in NUMBER_TYPES else {f"{number} IS NULL": column.masked}
-        if attributes:  # the reader warns of these, if they are far from the other values
-            others[f"{number} IN ({', '.join(map(float_sql, STAND_INS))})"] = column.spelled
+        others |= {f"{number} = {float_sql(value)}": text_sql(code) for value, code in by_value.items()}
         own = self._own_text(column, codes, others)
         typical = self._in_band(column, valid, attributes) if attributes else self._typical(field, valid)
         # With an exponent, no code matches it.
@@ -189,8 +195,8 @@ class CountPlan:
             query.split_by(_flag(f"{number} > 0"), validates=True)
             self.sums[field] = query.select(field, query.total(f"{field}_total", "sum", number)).cast(pl.Int64)
             return pl.col(field)
-        if field not in _SCORES:  # only the largest amount tells the reader anything
-            return query.select(f"{field}_most", f"max({query.total(f'{field}_max', 'max', f'abs({number})')}) OVER ()")
+        if field not in _SCORES:  # an amount has no edge, and only its sums count
+            return pl.lit(1.0)
         for threshold in sorted(set(thresholds(self._settings).values())) if field == "score" and score else ():
             passes = f"{number} {'>=' if score and score.higher_means == 'yes' else '<='} {float_sql(threshold)}"
             query.split_by(_flag(passes), validates=True)
@@ -198,22 +204,11 @@ class CountPlan:
         return query.select(f"{field}_middle", f"({' + '.join(ends)}) / 2")
 
     def _in_band(self, column: SourceColumn, number: str, attributes: list[Attribute]) -> pl.Expr:
-        """The column's least or greatest value in the bands that hold those, and the middle of any other band."""
+        """The lower edge of a cell's band, or a number below the first."""
         query, edges = self.query, sorted({edge for attribute in attributes for edge in attribute.bands})
         interval = SourceColumn(_interval(number, ">=", [float_sql(edge) for edge in edges]), "number")
         band = query.group_by(f"{column.sql}_band", interval, self._parts_by_group).cast(pl.Int64)
-        measured = f"CASE WHEN {column.sql}_text IS NULL THEN {number} END"
-        least, most = (
-            query.select(
-                f"{column.sql}_{end}", f"{end}({query.total(f'{column.sql}_{end}imum', end, measured)}) OVER ()"
-            )
-            for end in ("min", "max")
-        )
-        lower, upper = (band.replace_strict(dict(enumerate(edges, first)), default=None) for first in (1, 0))
-        inside = (
-            pl.when(most < upper.fill_null(math.inf)).then(most).when(least >= lower.fill_null(-math.inf)).then(least)
-        )
-        return inside.otherwise(lower + (upper - lower) / math.e)  # not its very middle, which may be 0
+        return band.replace_strict(dict(enumerate([edges[0] - 1, *edges])), default=None, return_dtype=pl.Float64)
 
     def _age(self, column: SourceColumn, name: str, attributes: list[Attribute], codes: list[str]) -> Spelling:
         """The first of January of a year that gives the same band stands for the dates of birth."""

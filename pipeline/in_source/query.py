@@ -123,11 +123,13 @@ class CellQuery:
         """Return SQL for the rows of the cells with these signatures; with None, for all."""
         if signatures is None:
             return self._defined()
-        chosen = f"{self._signature()} IN {texts_sql(signatures)}" if signatures else "1 = 0"
-        return f"SELECT * FROM ({self._defined()}) AS defined WHERE {chosen}"
+        return f"SELECT * FROM ({self._defined()}) AS defined WHERE {self.has_signature(signatures)}"
+
+    def has_signature(self, signatures: Collection[str]) -> str:
+        return f"{self._signature()} IN {texts_sql(signatures)}" if signatures else "1 = 0"
 
     def fetch(self, statement: str) -> pl.DataFrame:
-        return self.engine.fetch(translate(statement, self.engine.dialect, self.queries))
+        return self.engine.fetch(translate(statement, self.engine.dialect, self.queries, self.engine.encoding))
 
     def _fetched_keys(self) -> list[str]:
         return [name for name, key in self._keys.items() if key.fetched]

@@ -14,7 +14,7 @@ from urllib.parse import unquote
 
 import polars as pl
 
-from equita.pipeline.in_source.engine import ColumnType, Engine, text_sql
+from equita.pipeline.in_source.engine import ColumnType, Engine, name_sql, text_sql
 from equita.schemas.errors import InputRefused, UsageError, install_advice
 from equita.schemas.passwords import without_passwords
 from equita.schemas.settings import Settings
@@ -72,19 +72,24 @@ def open_spark(settings: Settings) -> Iterator[Engine]:
 
 
 class SparkEngine:
-    dialect = "spark"
+    dialect, encoding = "spark", "utf-8"
 
     def __init__(self, session: Any, spark: Spark) -> None:
         self._session, self._spark, self._zone = session, spark, session.conf.get(_ZONE)
+        self._collated: set[str] = set()
 
     def column_types(self, statement: str) -> list[tuple[str, ColumnType]]:
         with self._explaining_failures():
             fields = self._session.sql(statement).schema.fields
+        self._collated = {field.name for field in fields if "collate" in field.dataType.simpleString()}
         return [(field.name, _TYPES.get(field.dataType.typeName(), "text")) for field in fields]
 
     def fetch(self, statement: str) -> pl.DataFrame:
         with self._explaining_failures():
             return pl.DataFrame(self._session.sql(statement).toArrow())
+
+    def exact_sql(self, name: str, column_type: ColumnType) -> str:
+        return name_sql(name) + " COLLATE UTF8_BINARY" * (name in self._collated)
 
     def local_time_sql(self, instant: str, zone: str) -> str:
         if zone == self._zone:

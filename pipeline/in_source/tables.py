@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from equita.pipeline.in_source.engine import NUMBER_TYPES, Engine, name_sql, translate
+from equita.pipeline.in_source.engine import NUMBER_TYPES, Engine, translate
 from equita.pipeline.in_source.values import SourceColumn
 from equita.pipeline.read.column_mapping import columns_read
 from equita.pipeline.read.header import WantedColumns, column_key
@@ -53,7 +53,7 @@ def describe(engine: Engine, settings: Settings, kind: FileKind, query: str) -> 
         if others:
             raise InputRefused(f"it has more than one column {header[position]!r}. Select each column once.")
         columns[key] = SourceColumn(f"{kind}_{position}", found[position][1])
-        selected.append(f"{name_sql(header[position])} AS {columns[key].sql}")
+        selected.append(f"{engine.exact_sql(*found[position])} AS {columns[key].sql}")
     ids = [columns[column_key(part)] for part in settings.log.id_columns]
     return SourceTable(kind, columns, ids, f"SELECT {', '.join(selected)} FROM {name}")
 

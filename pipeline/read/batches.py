@@ -48,6 +48,7 @@ def validated_batches(source: CellSource, settings: Settings, kind: FileKind) ->
             rejected = _with_failing_cell(failed, failing, settings, kind)
             rejected = _cast_to(rejected.filter(~_repeats_header(failing, wanted)), no_rejected.schema)
             rows = rows.filter(pl.repeat(True, rows.height, eager=True).scatter(failures["index"], False))
+        parser.observe_accepted(rows, cells)
         rejections.add(rows, rejected.filter(pl.col("row") > source.repeated_rows), cells)
         if excluded.frame.height:
             excluded = replace(excluded, frame=excluded.frame.filter(~_repeats_header(excluded, wanted)))

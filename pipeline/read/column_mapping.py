@@ -1,9 +1,13 @@
 """Map each field of a typed row (`id`, `score`, `attribute_0`...) to the source column that the settings name."""
 
+from collections.abc import Collection
+
+from equita.schemas.decision import Decision, Stage
 from equita.schemas.log_settings import FileFormat, Log
 from equita.schemas.rows import FileKind, attribute_fields, id_columns, id_name, row_columns
 from equita.schemas.settings import Settings
 from equita.schemas.spec import amount_column, breakdown_column, feature_column, stage_column
+from equita.schemas.text import fold
 
 OUTCOME_FIELDS = ("outcome", "outcome_on", "reported")
 
@@ -44,7 +48,33 @@ def answer_words(settings: Settings) -> dict[str, dict[str, bool]]:
     words = {stage_column(position): stage.answers for position, stage in enumerate(settings.stages.values())}
     words |= {"selected": decision.answers} if decision.column else {}
     words |= {"recommended": advice.answers_beside(decision)} if advice and advice.column else {}
+    for field, others in _other_steps_words(settings).items():  # a status is never a usual yes or no by chance
+        words[field] = {word: meant for word, meant in words[field].items() if word not in others}
     return words | ({"outcome": outcome.answers} if outcome else {})
+
+
+def _other_steps_words(settings: Settings) -> dict[str, set[str]]:
+    """For each stage or decision that shares a column of statuses: those that only the other steps list, folded."""
+    stages, columns = settings.stages.values(), source_columns(settings, "decisions")
+    steps: dict[str, Stage | Decision] = {stage_column(position): stage for position, stage in enumerate(stages)}
+    steps |= {"selected": settings.decision} if settings.decision.column else {}
+    listed = {field: set(map(fold, (*(s.yes or ()), *(s.no or ()), *s.undecided))) for field, s in steps.items()}
+    sharing = {f: [other for other in steps if other != f and fold(columns[other]) == fold(columns[f])] for f in steps}
+    return {f: set().union(*map(listed.__getitem__, others)) - listed[f] for f, others in sharing.items() if others}
+
+
+def own_blanks(settings: Settings, kind: FileKind) -> dict[str, Collection[str]]:
+    """Return the words that are blank in one field alone."""
+    statuses = _other_steps_words(settings)
+    if shared := [field for field in statuses if field != "selected"]:  # but not a refusal at no stated stage
+        placed = {fold(word) for stage in settings.stages.values() for word in stage.no or ()}
+        statuses[shared[-1]] -= set(map(fold, settings.decision.no or ())) - placed
+    return {
+        **statuses,
+        **dict.fromkeys(("score", "shadow"), settings.score.missing if settings.score else ()),
+        **{amount_column(position): amount.missing for position, amount in enumerate(settings.amounts.values())},
+        **{field: settings.attributes[name].missing for field, name in attribute_fields(settings, kind).items()},
+    }
 
 
 def thresholds(settings: Settings) -> dict[str, float]:

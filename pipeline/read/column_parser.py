@@ -8,26 +8,39 @@ from itertools import chain
 
 import polars as pl
 
+from equita.pipeline.read.amounts import AmountParser
 from equita.pipeline.read.bands import BandCutter
 from equita.pipeline.read.cells import WEIGHT, RawBatch, RawColumn, number_as_text
-from equita.pipeline.read.column_mapping import answer_words, log_settings, source_columns, thresholds
+from equita.pipeline.read.column_mapping import answer_words, log_settings, own_blanks, source_columns, thresholds
 from equita.pipeline.read.corruption_checks import check_accents, check_ids
 from equita.pipeline.read.dates import DateParser
 from equita.pipeline.read.derived import Deriver
 from equita.pipeline.read.header import column_key
+from equita.pipeline.read.number_check import unit_warnings
+from equita.pipeline.read.number_columns import number_columns
 from equita.pipeline.read.numbers import NumberKind, NumberParser
 from equita.pipeline.read.stages import undecided_flag, with_stages_settled
-from equita.pipeline.read.text_values import answers, by_distinct, cleaned, is_listed, joined_id, merged
+from equita.pipeline.read.text_values import (
+    ERROR_MARK,
+    answers,
+    by_distinct,
+    cleaned,
+    coded_numbers,
+    is_listed,
+    joined_id,
+    merged,
+)
 from equita.schemas.data_warnings import DataWarning, WarningKind
 from equita.schemas.decision import Answers
 from equita.schemas.row_checks import UNDECIDED_FLAG, filled_flag
 from equita.schemas.rows import FileKind, attribute_fields, id_columns
 from equita.schemas.settings import Settings
-from equita.schemas.spec import amount_column, feature_column, stage_column
+from equita.schemas.spec import feature_column, stage_column
 from equita.schemas.text import fold
 
 _ANSWER_FIELDS = ("selected", "recommended", "stage_", "outcome", "explored", "reported")
 _LABEL_FIELDS = ("attribute", "segment", "breakdown", *_ANSWER_FIELDS)
+_NAME_FIELDS = ("attribute", "birth", "segment", "breakdown", "model_version", "person")
 _COUNT_FIELDS = ("n", "n_selected")
 _SCORE_FIELDS = ("score", "shadow")
 
@@ -46,15 +59,18 @@ class ColumnParser:
             for field in ("decided_on", "outcome_on")
             if field in columns
         }
+        self._checked = {column.field: column for column in number_columns(settings) if column.field in columns}
         self._bands = {
-            field: BandCutter(names[field], columns[field], attribute)
-            for field, attribute in self._attributes.items()
-            if attribute.bands and not attribute.derive
+            f: BandCutter(column, self._attributes[f]) for f, column in self._checked.items() if column.edges
         }
+        self._blanks = own_blanks(settings, kind)
         self._words, self._other_words = answer_words(settings), _other_words(settings)
-        self._amounts = {amount_column(i): amount for i, amount in enumerate(settings.amounts.values())}
-        self._largest: dict[str, float] = {}  # of each amount in percent
-        self._number_parsers: list[NumberParser] = []
+        self._number_parsers: dict[str, NumberParser] = {}
+        self._amounts = {
+            field: AmountParser(column, self._numbers(field, "quantity"))
+            for field, column in self._checked.items()
+            if column.is_amount
+        }
         self._parsers = {field: self._parser(field) for field in columns}
         self._blanked_answers: Counter[str] = Counter()
 
@@ -68,6 +84,11 @@ class ColumnParser:
             )
         return self._with_decision(values) if self._kind == "decisions" else values
 
+    def observe_accepted(self, rows: pl.DataFrame, cells: RawBatch) -> None:
+        """Take note of the rows of `cells` that passed validation."""
+        for amounts in self._amounts.values():
+            amounts.observe(rows, cells)
+
     def _with_decision(self, values: pl.DataFrame) -> pl.DataFrame:
         """Add the yeses and noes that follow from other columns: the score, a count, or the stages."""
         settings, score, cuts = self._settings, self._settings.score, thresholds(self._settings)
@@ -77,6 +98,8 @@ class ColumnParser:
             )
             by_lottery = field == "selected" and "explored" in values
             values = values.with_columns((passes | pl.col("explored") if by_lottery else passes).alias(field))
+        if "selected" in cuts and score and score.missing:
+            values = values.with_columns(pl.col(_coded_flag("score")).alias(UNDECIDED_FLAG))
         if "n_selected" in self._columns:
             values = values.with_columns(selected=pl.col("n_selected") > 0)
         if settings.stages:
@@ -89,7 +112,8 @@ class ColumnParser:
             ids = self._composite_id(cells)
             return [ids.alias(field), ids.is_not_null().alias(filled_flag(field))]
         written = cells.column(column_key(self._columns[field]))
-        written, places = (written, None) if WEIGHT in cells.frame else written.distinct()
+        is_counted = WEIGHT in cells.frame  # in its source, so that a cell's number only stands for those of its rows
+        written, places = (written, None) if is_counted else written.distinct()
 
         def by_row(values: pl.Series) -> pl.Series:
             return values if places is None else values.gather(places)
@@ -109,11 +133,16 @@ class ColumnParser:
             is_blanked = by_row(self._is_blanked_answer(field, written, column))
             self._blanked_answers[field] += int(cells.weights.filter(is_blanked).sum())
         value, is_filled = self._parsers[field](column), column.text.is_not_null()
+        if field in self._number_parsers and (codes := self._blanks.get(field)):
+            is_code = is_listed(cleaned(written.text, ()), codes)
+            if not is_counted:
+                is_code |= value.is_in(list(coded_numbers(codes))).fill_null(False)
+            value, is_filled = value.set(is_code, None), is_filled & ~is_code
+            flags.append(by_row(is_code).fill_null(False).alias(_coded_flag(field)))
         if bands := self._bands.get(field):
-            bands.observe(value, column.text, _rows_of_each(cells, places))
+            if not is_counted:
+                bands.observe(value, _rows_of_each(cells, places))
             value = bands.cut(value)
-        if field in self._amounts and self._amounts[field].unit == "%" and value.count():
-            self._largest[field] = max(self._largest.get(field, 0), value.abs().drop_nulls().sort()[-1])
         if derived := self._derived.get(field):
             derived.observe(value, column, _rows_of_each(cells, places))
         value = by_row(value)
@@ -126,32 +155,25 @@ class ColumnParser:
     @property
     def met_ambiguous(self) -> bool:
         """Whether a value so far would be read otherwise, or give a warning, among other rows."""
-        parts: list[NumberParser | DateParser | BandCutter | Deriver] = [*self._number_parsers, *self._dates.values()]
-        parts += [*self._bands.values(), *self._derived.values()]
-        return bool(self._largest) or any(part.met_ambiguous for part in parts)
+        parts: list[NumberParser | DateParser | BandCutter | Deriver] = [*self._number_parsers.values()]
+        parts += [*self._dates.values(), *self._bands.values(), *self._derived.values()]
+        return any(part.met_ambiguous for part in parts)
 
     @property
     def decimal_marks(self) -> str:
         """For each column of numbers: the marks that it has shown so far, and ? if a value needed them."""
-        return "|".join(parser.marks + "?" * parser.met_ambiguous for parser in self._number_parsers)
+        parsers = (self._number_parsers[field] for field in self._columns if field in self._number_parsers)
+        return "|".join(parser.marks + "?" * parser.met_ambiguous for parser in parsers)
 
     def warnings(self) -> Iterator[DataWarning]:
         """The doubts that the batches parsed so far leave."""
         for dates in self._dates.values():
             if dates.order_warning:
                 yield DataWarning(WarningKind.DAY_ORDER, dates.order_warning, None, "log.time_format")
-        for bands in self._bands.values():
-            yield from bands.warnings()
-        for derived in self._derived.values():
-            yield from derived.warnings()
-        for field, largest in self._largest.items():
-            if 0 < largest <= 1 and largest < 4 * self._amounts[field].tolerance:
-                message = (
-                    f"column {self._columns[field]!r} is in %, and its largest value is {largest:g}. If 0.045 stands "
-                    "for 4.5%, as in a spreadsheet's cells formatted as percentages, its gaps come out 100 times too "
-                    "small. Export it as 4.5 or as the text 4,5%."
-                )
-                yield DataWarning(WarningKind.PERCENT_AS_FRACTION, message, None, f"amounts.{self._columns[field]}")
+        for parts in (self._bands, self._derived, self._amounts):
+            yield from chain.from_iterable(part.warnings() for part in parts.values())
+        for field, column in self._checked.items():
+            yield from unit_warnings(column, self._number_parsers[field].units)
         for field, rows in (+self._blanked_answers).items():
             message = (
                 f"log.missing applies to every column, and blanks the yes or no of {rows:,} rows in column "
@@ -185,8 +207,10 @@ class ColumnParser:
         if attribute and attribute.merge:  # NA may be blank elsewhere, and Napoli here
             missing = (word for word in missing if fold(word) not in attribute.spellings)
         text = cleaned(column.text, list(missing))
-        if attribute and attribute.missing:
-            text = text.set(is_listed(text, attribute.missing), None)
+        if own := self._blanks.get(field):
+            text = text.set(is_listed(text, own), None)
+        if field.startswith(_NAME_FIELDS) and (is_mark := text.str.contains(ERROR_MARK)).any():
+            text = text.set(is_mark & ~is_listed(text, attribute.spellings if attribute else ()), None)
         return replace(column, text=text)
 
     def _answers(self, field: str, text: pl.Series) -> pl.Series:
@@ -216,7 +240,7 @@ class ColumnParser:
             is_probability = bool(score and score.is_probability)
             return self._numbers(field, "probability" if is_probability else "quantity", is_probability).parse
         if field in self._amounts:
-            return partial(_amount, numbers=self._numbers(field, "quantity"))
+            return self._amounts[field].parse
         if field in self._bands:
             return self._numbers(field, "quantity").parse
         if field in self._attributes and self._attributes[field].merge:
@@ -235,7 +259,7 @@ class ColumnParser:
         parser = NumberParser(
             self._columns[field], kind, mark, partial(whole, [field]), percentages, partial(whole, others)
         )
-        self._number_parsers.append(parser)
+        self._number_parsers[field] = parser
         return parser
 
 
@@ -252,9 +276,9 @@ def _other_words(settings: Settings) -> dict[str, tuple[str, tuple[str, ...]]]:
     }
 
 
-def _amount(column: RawColumn, numbers: NumberParser) -> pl.Series:
-    """A percent sign is the amount's unit, as a currency is: 4,5% is 4.5."""
-    return numbers.parse(replace(column, text=column.text.str.strip_suffix("%").str.strip_chars_end()))
+def _coded_flag(field: str) -> str:
+    """Name the flag column that is true where a number's cell is one of its own `missing`."""
+    return f"{field}_coded"
 
 
 def _rows_of_each(cells: RawBatch, places: pl.Series | None) -> pl.Series:

@@ -107,7 +107,9 @@ def _engine(url: "URL") -> "Engine":
     from sqlalchemy.exc import NoSuchModuleError
 
     try:
-        return create_engine(url, poolclass=NullPool)
+        # Left to the database's own encoding, psycopg gives bytes where that is SQL_ASCII.
+        is_unstated = url.get_driver_name().startswith("psycopg") and "client_encoding" not in url.query
+        return create_engine(url, poolclass=NullPool, connect_args={"client_encoding": "utf8"} if is_unstated else {})
     except ImportError as error:
         raise UsageError(f"{url.drivername} needs the driver {error.name or error}. {_INSTALL}.") from None
     except NoSuchModuleError:

@@ -48,6 +48,7 @@ _MIDNIGHT = r"[T ]0?0[:.]00(?:[:.]00(?:[.,]0+)?)?$"
 _HAS_TIME = rf"{_TIME_OF_DAY_START}|{UNIX_TIME}|^[0-9]{{5}}[.,][0-9]*[1-9]"
 _ZONE_MINUTES = {"z": 0, "utc": 0, "gmt": 0, "cet": 60, "cest": 120}
 _TIME_CODES = re.compile(r"%[HIM]")
+_MONTH_CODE = re.compile(r"%[bB]")
 
 FIRST_BIRTH_YEAR = 1850
 _NO_CENTURY = 400  # the years 400 to 499 are leap years exactly when 2000 to 2099 are
@@ -245,7 +246,15 @@ def _calendar_day(match: re.Match[str] | None) -> date | None:
         return None
 
 
+def _month_mark(word: str) -> str:
+    return f"<{_MONTHS[word.lower()]}>" if word.lower() in _MONTHS else word
+
+
 def _strptime(text: str, time_format: str) -> datetime | None:
+    """Months may be named in Italian or English, in full or not, whatever the machine's locale."""
+    if _MONTH_CODE.search(time_format):
+        text = re.sub(r"[^\W\d_]+", lambda word: _month_mark(word[0]), text)
+        time_format = _MONTH_CODE.sub("<%m>", time_format)
     try:
         return datetime.strptime(text, time_format)
     except (ValueError, re.error):

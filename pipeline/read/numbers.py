@@ -36,6 +36,7 @@ class NumberParser:
     other_columns: Callable[[], Iterable[RawColumn]] = tuple  # of numbers, in the same file
 
     def __post_init__(self) -> None:
+        self.units: set[str] = set()  # the signs that its numbers were written with
         self._marks: set[str] = set()
         self._first_ambiguous: tuple[int, str] | None = None
 
@@ -78,6 +79,9 @@ class NumberParser:
         if not self.percentages:
             is_readable &= ~is_percentage
         digits = digits.set(~is_readable, None)
+        if (has_unit := is_readable & (digits != column.text)).any():
+            signs = column.text.filter(has_unit).str.extract(f"({_CURRENCY})").drop_nulls().unique()
+            self.units |= {sign if sign in "$£" else "€" for sign in signs}
         with_comma = digits.str.replace_all(".", "", literal=True).str.replace(",", ".", literal=True)
         digits = with_comma.zip_with(takes_comma, digits.str.replace_all(",", "", literal=True))
         digits = digits.str.replace_all(_GAP, "")

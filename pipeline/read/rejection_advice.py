@@ -1,9 +1,14 @@
 """Word why rows were rejected, with a remedy that gets the file loaded: which one depends on the column's part."""
 
+import re
+from datetime import date, timedelta
+
 from equita.schemas.quarantine import QuarantineReason as Reason
-from equita.schemas.row_checks import FIRST_DAY, LAST_DAY, MAX_AMOUNT, MAX_SCORE
+from equita.schemas.row_checks import FIRST_DAY, LAST_DAY, MAX_SCORE
 from equita.schemas.settings import Settings
 from equita.schemas.text import as_toml, fold
+
+_SAS_ZERO = date(1960, 1, 1)
 
 
 def explain_rejection(settings: Settings, reason: Reason, column: str, value: str | None) -> str:
@@ -19,7 +24,7 @@ def explain_rejection(settings: Settings, reason: Reason, column: str, value: st
         case Reason.UNREADABLE_NUMBER:
             return f"no number in {column!r}. {_number_remedy(settings, column)}"
         case Reason.UNREADABLE_DATE:
-            return f"no date in {column!r}. Set log.time_format, or {_stand_in_remedy(settings, column)}"
+            return f"no date in {column!r}. {_date_remedy(settings, column, (value or '').strip())}"
         case Reason.UNKNOWN_ANSWER:
             return f"neither yes nor no in {column!r}. {_answer_remedy(settings, column)}"
         case Reason.OUT_OF_RANGE:
@@ -51,11 +56,26 @@ def _blank_remedy(settings: Settings, column: str, value: str) -> str:
     return f"log.missing blanks it: if it is a real value, {move}. If not: {remedy}" if is_in_missing else remedy
 
 
+def _date_remedy(settings: Settings, column: str, value: str) -> str:
+    if re.fullmatch(r"[12]\d{4}([.,]0*)?", value):
+        day = _SAS_ZERO + timedelta(int(value[:5]))
+        return (
+            f"It may be a day number of SAS or Stata, which count from 1960: {value} is then {day}. Export it as a "
+            "date, with the format yymmdd10. in SAS or %td in Stata"
+        )
+    month = re.fullmatch(r"([^\W\d_]{3,9})([ /.-]*)(\d\d|\d{4})", value)
+    example = (
+        f' = "{"%b" if len(month[1]) == 3 else "%B"}{month[2]}{"%y" if len(month[3]) == 2 else "%Y"}"' if month else ""
+    )
+    return f"Set log.time_format{example}, or {_stand_in_remedy(settings, column)}"
+
+
 def _stand_in_remedy(settings: Settings, column: str) -> str:
     """What to do with a word for blank. Where a value is needed, log.missing would only bring another refusal."""
-    log, decision = settings.log, settings.decision
-    by_threshold = settings.score.column if settings.score and decision.threshold is not None else None
-    if column not in (log.time, log.count, decision.count, by_threshold):
+    log, decision, score = settings.log, settings.decision, settings.score
+    if score and column in (score.column, score.shadow):
+        return "list words for no score in score.missing"
+    if column not in (log.time, log.count, decision.count):
         return "list words for blank in log.missing"
     remedy = f"leave out rows that are no cases by listing their {column!r} in log.skip"
     if column == log.time and decision.column:
@@ -78,10 +98,19 @@ def _number_remedy(settings: Settings, column: str) -> str:
 
 
 def _answer_remedy(settings: Settings, column: str) -> str:
-    if column == settings.decision.column:
+    stages = [name for name, source in settings.stage_sources.items() if fold(source) == fold(column)]
+    is_decision = fold(column) == fold(settings.decision.column or "")
+    if len(stages) + is_decision > 1:
+        return (
+            "List the status under the step at which it stops a case, as its no, or under undecided. One that only "
+            f"the decision refuses must be in stages.{stages[-1]}.yes too"
+        )
+    if is_decision:
         return "List the word in decision.yes, decision.no or, if it means no decision, decision.undecided"
-    if column in settings.stages:
-        return f"List the word in stages.{column}.yes, .no or .undecided or, if it stands for a blank, in log.missing"
+    if stages:
+        return (
+            f"List the word in stages.{stages[0]}.yes, .no or .undecided or, if it stands for a blank, in log.missing"
+        )
     if settings.recommendation and column == settings.recommendation.column:
         return "List the word in recommendation.yes, recommendation.no or recommendation.referred"
     if settings.outcome and column == settings.outcome.column:
@@ -93,10 +122,11 @@ def _range_remedy(settings: Settings, column: str) -> str:
     score, log = settings.score, settings.log
     if score and column in (score.column, score.shadow):
         if not score.is_probability:
-            return f"Scores lie within {MAX_SCORE:,} of zero: rescale them"
-        return "A probability lies between 0 and 1; for points, set score.is_probability = false"
-    if column in settings.amounts:
-        return f"Amounts lie within {MAX_AMOUNT:,} of zero: use a larger unit, or list the stand-in in log.missing"
+            return f"Scores lie within {MAX_SCORE:,} of zero: rescale them, or list a code in score.missing"
+        return (
+            "A probability lies between 0 and 1. List a code for no score in score.missing or, for points, set "
+            "score.is_probability = false"
+        )
     if column == log.count:
         return (
             "A count is a whole number, 0 or more. Weights are not supported: remove log.count to count each row once"

@@ -9,6 +9,9 @@ from equita.pipeline.read.cells import PADDING
 from equita.schemas.text import fold
 from equita.schemas.vocabulary import INTERSECTION_JOINER
 
+MISSING_WORDS = ("NA", "N/A", "n/a", "N.D.", "n.d.", "ND", "NULL", "null", "None", "NaN", "nan", "#N/A", "#N/D", "\\N")
+# What a spreadsheet shows for a formula that failed, or for a cell that is too narrow.
+ERROR_MARK = r"^(?:#[A-Z][A-Z0-9/_.]*[!?]|#N/[AD]|#{3,}|Err:[0-9]{3})$"
 _NEEDLESS_DECIMALS = re.compile(r"(?<=\d)[.,]0{1,2}$")
 
 
@@ -34,6 +37,11 @@ def is_listed(text: pl.Series, codes: Collection[str], missing: Collection[str] 
     """Flag the cleaned cells that are among the codes. The code "" stands for a blank, and so for `missing` too."""
     listed = pl.Series([*codes, *(missing if "" in codes else ())], dtype=pl.String)
     return _code_key(text.fill_null("")).is_in(_code_key(listed).implode())
+
+
+def coded_numbers(codes: Collection[str]) -> dict[float, str]:
+    """The numbers among the codes. They match by value, so that 9999 is also € 9.999,00."""
+    return {float(code.replace(",", ".")): code for code in codes if re.fullmatch(r"-?\d+([.,]\d\d?)?", code)}
 
 
 def merged(text: pl.Series, groups: Mapping[str, str]) -> pl.Series:

@@ -21,7 +21,7 @@ from equita.pipeline.store.count.breakdown import count_store_breakdown
 from equita.pipeline.store.register.alert_register import update_register
 from equita.pipeline.store.register.remedy_results import remedy_tables
 from equita.pipeline.store.views.alert_views import monitoring_views
-from equita.pipeline.store.views.data_quality_views import data_quality_views
+from equita.pipeline.store.views.data_quality_views import data_quality_views, standing_checks
 from equita.schemas.amounts_alone import without_decision
 from equita.schemas.counts import OPTIONAL
 from equita.schemas.settings import Settings
@@ -59,6 +59,7 @@ def compute(store: Store, settings: Settings, as_of: date, stopwatch: Stopwatch)
     with task("Counting"), stopwatch.stage("count"):
         counts, monitor_counts = count_store(store, settings, as_of)
         breakdown = count_store_breakdown(store, settings, as_of, counts, monitor_counts)
+        checks = standing_checks(store, settings, counts, as_of, breakdown.counts)
     for message in unmatched_groups(counts, settings):
         warn(message)
     with task("Measuring"), stopwatch.stage("measure"):
@@ -72,7 +73,7 @@ def compute(store: Store, settings: Settings, as_of: date, stopwatch: Stopwatch)
         figures |= loop_risk(monitor_counts, settings.spec, min(as_of, settings.today() - timedelta(1)))
     unused = {view.name: view.frame() for view in (*OPTIONAL.values(), *whole_decision.VIEWS)}
     tables = unused | counts.tables | figures | loading_views(store, settings, as_of)
-    tables |= data_quality_views(store, settings, counts, as_of, breakdown.counts)
+    tables |= data_quality_views(store, settings, counts, as_of, checks)
     tables |= monitoring_views(store, settings) | remedy_tables(store, settings)
     return without_decision(tables, settings.spec) | {RUNS.name: _runs_with_this_one(store, settings, as_of, stopwatch)}
 

@@ -40,6 +40,7 @@ class DataWarningRow:
     setting: Annotated[str | None, "The setting that mends it; NULL if the file must be mended"]
     rows: Annotated[int | None, "The rows concerned or, for a warning about groups, their cases"]
     message: Annotated[str, "The cause and the remedy, in English"]
+    withholds: Annotated[bool, "Whether it could change a verdict, which is then not firm"]
 
 
 LEFT_OUT = View("left_out", LeftOut)

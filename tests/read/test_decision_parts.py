@@ -81,15 +81,9 @@ def test_a_recommendation_by_threshold(audit):
 def test_amounts_as_people_write_them(audit):
     cells = ["1.234,50 €", "€ 980", "1.200", "4,5%", "4,5 %", "-12,5", "", "1 250,00 EUR", "caro", "9e15"]
     text = "gruppo;premio\n" + "".join(f"A;{cell}\n" for cell in cells)
-    rows, rejected, _ = read(audit, text, amounts={"premio": PRICE}, **ALONE)
-    assert rows["amount_0"].to_list() == [1234.5, 980, 1200, 4.5, 4.5, -12.5, None, 1250]
-    assert rejected == [("unreadable_number", "premio"), ("out_of_range", "premio")]
-
-
-@pytest.mark.parametrize(("rate", "warned"), [("0.045", ["percent_as_fraction"]), ("4.5", [])])
-def test_a_percentage_written_as_a_fraction_is_warned_of(audit, rate, warned):
-    amounts = {"tasso": PRICE | {"unit": "%", "tolerance": 0.25}}
-    assert read(audit, f"gruppo,tasso\nA,{rate}\n", amounts=amounts, **ALONE)[2] == warned
+    rows, rejected, warned = read(audit, text, amounts={"premio": PRICE}, **ALONE)
+    assert rows["amount_0"].to_list() == [1234.5, 980, 1200, 4.5, 4.5, -12.5, None, 1250, None, None]
+    assert (rejected, warned) == ([], ["unread_amounts", "doubtful_numbers"])  # the latter for % among €
 
 
 def test_the_order_of_stages_and_their_words_change_the_reading_but_labels_do_not(audit):

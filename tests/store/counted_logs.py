@@ -92,7 +92,7 @@ def figures(audit):
     with open_published(audit.settings) as metrics:
         names = {name for (name,) in metrics.sql("SHOW TABLES").fetchall()} - {"runs", "loads"}
         views = {name: metrics.sql(f"FROM {name} ORDER BY ALL").pl() for name in sorted(names)}
-    views["data_warnings"] = views["data_warnings"].select("kind", "rows", "setting").sort(pl.all())
+    views["data_warnings"] = views["data_warnings"].select("kind", "rows", "setting", "withholds").sort(pl.all())
     with open_store(audit.settings) as store:
         monitored = count_store(store, audit.settings, AS_OF)[1].tables
     return views | {f"monitored {name}": frame for name, frame in monitored.items()}

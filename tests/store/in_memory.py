@@ -4,7 +4,7 @@ import polars as pl
 from store.nightly import AS_OF, Night
 
 from equita.pipeline.store import count_store, load_frame, loading_views, open_memory_store
-from equita.pipeline.store.views.data_quality_views import data_quality_views
+from equita.pipeline.store.views.data_quality_views import data_quality_views, standing_checks
 
 
 def counted(audit, text, as_of=AS_OF):
@@ -13,5 +13,6 @@ def counted(audit, text, as_of=AS_OF):
     with open_memory_store() as store:
         load = load_frame(store, settings, frame)
         counts, monitor_counts = count_store(store, settings, as_of)
-        tables = loading_views(store, settings, as_of) | data_quality_views(store, settings, counts, as_of)
-    return Night([load], counts, monitor_counts, tables)
+        checks = standing_checks(store, settings, counts, as_of)
+        tables = loading_views(store, settings, as_of) | data_quality_views(store, settings, counts, as_of, checks)
+    return Night([load], counts, monitor_counts, tables, checks.doubts)

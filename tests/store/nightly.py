@@ -1,12 +1,12 @@
 """Test helpers: `night` loads and counts as a nightly run does, without the cost of measuring and publishing."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date
 
 import duckdb
 
 from equita.pipeline.store import apply_retention, count_store, load_files, loading_views, open_store
-from equita.pipeline.store.views.data_quality_views import data_quality_views
+from equita.pipeline.store.views.data_quality_views import data_quality_views, standing_checks
 from equita.schemas.counts import Counts
 
 AS_OF = date(2025, 12, 31)
@@ -18,6 +18,7 @@ class Night:
     counts: Counts
     monitor_counts: Counts
     tables: dict
+    doubts: list = field(default_factory=list)
 
     def by_group(self, *columns, attribute="gruppo"):
         frame = self.counts.group_counts.filter(grain="all", attribute=attribute)
@@ -44,7 +45,9 @@ def night(audit, as_of=AS_OF, accept=()):
         loads = load_files(store, settings, accept)
         apply_retention(store, settings, as_of)
         done = Night(loads, *count_store(store, settings, as_of), loading_views(store, settings, as_of))
-        done.tables |= data_quality_views(store, settings, done.counts, as_of)
+        checks = standing_checks(store, settings, done.counts, as_of)
+        done.tables |= data_quality_views(store, settings, done.counts, as_of, checks)
+        done.doubts = checks.doubts
     for row in done.tables["reconciliation"].iter_rows(named=True):
         assert row["received"] - row["duplicate"] - row["quarantined"] - row["filtered"] == row["accepted"], row
         steps = ("corrected", "replaced", "erased", "expired", "after_as_of", "unmatched", "undecided")

@@ -109,7 +109,7 @@ def ages(*extra):
         (
             "gruppo;delibera\n2;1\n2;1\nW;0\n",
             {"attributes": {"gruppo": {"names": {"2": "donne", "W": "Donne"}}}},
-            ("shared_wording", "attributes.gruppo.merge", 1),
+            ("two_spellings", "attributes.gruppo.merge", 1),
             '{ 2 = ["W"] }',
             {"attributes": {"gruppo": {"names": {"2": "donne", "W": "Donne"}, "merge": {"2": ["W"]}}}},
             {"2": (3, 2)},
@@ -117,7 +117,7 @@ def ages(*extra):
         (
             ages(0, 0, -1, 999, 8888),
             {"attributes": {"gruppo": {"bands": [40]}}},
-            ("stand_ins_in_bands", "attributes.gruppo.missing", 5),
+            ("doubtful_numbers", "attributes.gruppo.missing", 5),
             '["-1", "0", "999", "8888"]',
             {"attributes": {"gruppo": {"bands": [40], "missing": ["-1", "0", "999", "8888"]}}},
             {"<40": (10, 10), ">=40": (15, 15), "non dichiarato": (5, 5)},
@@ -125,7 +125,7 @@ def ages(*extra):
         (
             "gruppo;delibera\n19600315;1\n19950315;0\n",
             {"attributes": {"gruppo": {"bands": [40]}}},
-            ("dates_in_bands", "attributes.gruppo.bands", 2),
+            ("doubtful_numbers", "attributes.gruppo.bands", 2),
             "write the edges as the column writes",
             {"attributes": {"gruppo": {"bands": [19800101]}}},
             {"<19800101": (1, 1), ">=19800101": (1, 0)},
@@ -203,7 +203,7 @@ def test_groups_that_only_look_alike_are_let_be(audit):
         ([*range(18, 96), 99], [35, 55], []),
         ([*range(-20, 20), -1], [5], []),
         ([0, *range(18, 70)], [1, 35], []),
-        ([30, 99, 50, 0, 99, ""] * 9, [35], [27]),
+        ([*range(20, 80), *[99, 0, 99, ""] * 9], [35], [27]),
     ],
 )
 def test_a_number_is_a_stand_in_only_if_it_stands_apart(audit, values, bands, rows):

@@ -39,7 +39,7 @@ def test_sqlite_gives_the_figures_of_a_full_load_with_every_kind_of_bad_value(au
     views = assert_counts_as_it_loads(audit, log, settings(), {"log": QUERY, "database": SQLITE})
     assert views["quarantine_counts"]["reason"].n_unique() == 6
     assert set(views["left_out"]["reason"]) == {"filtered", "undecided"}
-    assert "stand_ins_in_bands" in views["data_warnings"]["kind"]
+    assert "doubtful_numbers" in views["data_warnings"]["kind"]
     assert all(len(views[name]) for name in ("metric_counts", "monitored cutoff_bins", "monitored shadow_bins"))
 
     audit.equita("quarantine")
@@ -179,7 +179,7 @@ def test_a_few_repeated_ids_are_a_standing_warning_unless_their_rows_are_left_ou
     write_sqlite(audit, domande=log)
     audit.configure(log=QUERY | {"id": "pratica", "skip": {"gruppo": ["totale"]}}, database=SQLITE)
     audit.run()
-    assert audit.sql('SELECT kind, "rows" FROM data_warnings') == [("repeated_ids", 3)]
+    assert audit.sql('SELECT kind, "rows" FROM data_warnings') == [("repeated_rows", 3)]
 
 
 def test_text_that_only_the_reader_could_read_is_refused_and_not_lost(audit):
@@ -241,6 +241,64 @@ def test_postgresql_with_typed_columns(audit, postgres):
     }
     stated = settings(score={"higher_means": "no"})
     assert_counts_as_it_loads(audit, log, stated, source, log.select("pratica", "esito", "noto_il"))
+
+
+@pytest.mark.parametrize("encoding", ["UTF8", "LATIN1"])
+def test_postgresql_whatever_its_collation_encoding_and_zone(audit, postgres, encoding):
+    database = postgres.new_database(f"{postgres.name}_2", encoding)
+    log = pl.select(gruppo=pl.Series(["Paterno", "Paternò", "Paternò\u00a0", "prova"] * 60)).with_columns(
+        quando=pl.datetime(2024, 3, 31, 21 + PLACE % 3, 30, time_zone="UTC"),
+        punteggio=pl.when(PLACE % 7 == 0).then(1e-200).otherwise(PLACE / 240),
+    )
+    database.sql(
+        """CREATE COLLATION loose (provider = icu, locale = 'und-u-ks-level1', deterministic = false);
+           CREATE TABLE domande (gruppo text COLLATE loose, quando timestamptz, punteggio float8)"""
+    )
+    database.copy("domande", log.write_csv())
+    stated = {
+        "system": {"timezone": "CET"},
+        "log": {"time": "quando", "skip": {"gruppo": ["prova", "Łódź"]}},
+        "score": SCORE,
+        "decision": {"column": None, "threshold": 0.5},
+    }
+    source = {"log": QUERY, "database": {"url": database.url, "count_in_source": True}}
+    counts = assert_counts_as_it_loads(audit, log, stated, source)["group_counts"]
+    assert counts.filter(grain="all")["group_name", "n"].rows() == [("Paterno", 60), ("Paternò", 120)]
+
+
+@pytest.mark.parametrize(("written", "options"), [("UTF8", ""), ("LATIN1", "&client_encoding=latin1")])
+def test_a_postgresql_with_no_encoding_is_fetched_and_not_counted(audit, postgres, written, options):
+    database = postgres.new_database(f"{postgres.name}_2", "SQL_ASCII")
+    name = "".join(f"\\x{byte:x}" for byte in "Forlì".encode(written))
+    database.sql(f"CREATE TABLE domande AS SELECT E'{name}' AS gruppo, 1 AS delibera")
+    audit.configure(log=QUERY, database={"url": database.url + options, "count_in_source": True})
+    assert "Remove database.count_in_source" in audit.run(code=2)
+    audit.configure(log=QUERY, database={"url": database.url + options})
+    audit.run()
+    assert audit.by_group("n") == {"Forlì": 1}
+
+
+@pytest.mark.slow
+def test_the_source_s_rows_are_checked_as_a_full_load_s_are(audit):
+    log = sample(900).with_columns(
+        punteggio=pl.when(PLACE % 20 == 0).then(8888).otherwise((300 + pl.col("punteggio") * 550).round()),
+        tasso=pl.when(pl.col("delibera") == "1").then("tasso").otherwise(0),
+        premio=pl.when(PLACE % 9 == 0).then(pl.lit("NA")).when(PLACE % 9 == 1).then(pl.lit("9999.00"))
+        .otherwise((300 + PLACE % 50).cast(pl.String)),
+        noto_il=pl.col("noto_il") + pl.duration(days=PLACE % 90),
+    )  # fmt: skip
+    price = {"higher_is": "adverse", "tolerance": 10.0, "compare": "all"}
+    stated = settings(score={"is_probability": False}, amounts={"premio": price}, outcome={"horizon_days": 0})
+    write_sqlite(audit, domande=log)
+    source = {"log": QUERY, "database": SQLITE}
+    warnings = assert_counts_as_it_loads(audit, log, stated, source)["data_warnings"]
+    keys = ["amounts.premio.missing", "amounts.tasso.only_for", "attributes.eta.missing", "score.missing"]
+    assert sorted(warnings["setting"]) == sorted([*keys, keys[0], "outcome.horizon_days"])
+
+    stated["score"]["missing"], stated["attributes"]["eta"]["missing"] = [8888], [999]
+    stated["amounts"]["premio"]["missing"], stated["amounts"]["tasso"]["only_for"] = ["NA", 9999], "yes"
+    stated["outcome"] |= {"horizon_days": 30, "repeated": "any", "absent_means": "no"}
+    assert assert_counts_as_it_loads(audit, log, stated, source)["data_warnings"].is_empty()
 
 
 def test_spark_counts_in_silence_and_tells_no_secret(audit, needs_spark, capfd):

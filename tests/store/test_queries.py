@@ -159,7 +159,7 @@ def test_a_changed_query_or_reading_fetches_all_again_and_drops_no_row_unasked(d
     dwh.configure({"cursor": "agg", "query": "SELECT * FROM domande WHERE id < 3"})
     dwh.night()
     assert dwh.rows == [("a", 1), ("b", 1)]
-    assert [warning.rows for _, warning in standing_warnings(dwh.store)] == [1]
+    assert [standing.warning.rows for standing in standing_warnings(dwh.store)] == [1]
     dwh.night("log.query")
     assert not standing_warnings(dwh.store)
     dwh.sql("DELETE FROM domande WHERE id = 1")

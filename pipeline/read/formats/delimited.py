@@ -20,6 +20,7 @@ from equita.schemas.errors import InputRefused
 
 _DELIMITERS = (";", "\t", ",", "|")
 _ANNOUNCED = re.compile(r'"?sep=([^"\w])', re.IGNORECASE)
+_QUOTED_LINE = re.compile(r'"(?=.*[;,|\t].*")(?:[^"]|"")*"[;,]*')
 _REMEDY = " Set log.delimiter or log.encoding if they are unusual."
 _WIDEST_PATTERN = 1_000  # a pattern for more cells outgrows the regex engine
 _ARROW_DELIMITER = "\x1f"  # stands in for a delimiter of several bytes
@@ -36,7 +37,9 @@ class DelimitedReader:
         self.lines: int | None = None  # how many the file has, once it is read and no quote is left open
 
     def column_names(self) -> list[str]:
-        return max((table.likely_names() for table in self._tables.values()), key=len)
+        if not (names := max((table.likely_names() for table in self._tables.values()), key=len)):
+            self._check_quoted_whole()
+        return names
 
     def cells(self, wanted: WantedColumns, only: Iterable[TextBlock] | None = None) -> Iterator[RawBatch]:
         """Yield all the rows, or `only` those of these later blocks of the file."""
@@ -61,8 +64,19 @@ class DelimitedReader:
                 return min(found, key=lambda pair: pair[1].start)
         if b"\x00" in self._first.text[:4]:
             raise InputRefused('it is not plain text. If it is UTF-16 with no mark, set log.encoding = "utf-16-le".')
+        self._check_quoted_whole()
         rows = (table.rows[: limits.HEADER_WITHIN_ROWS] for table in self._tables.values())
         raise wanted.refusal(chain.from_iterable(rows), _REMEDY)
+
+    def _check_quoted_whole(self) -> None:
+        """Refuse a file whose lines are each one quoted cell, which holds the delimiters."""
+        lines = [line for line in self._top if line.strip(PADDING)]
+        if 2 * sum(bool(_QUOTED_LINE.fullmatch(line.strip(PADDING))) for line in lines) > len(lines):
+            raise InputRefused(
+                "each of its lines is quoted whole, as one cell. A spreadsheet does that to a file that it opened "
+                "with the wrong delimiter. Use the original export, or split the column (Data, Text to Columns) and "
+                "save it again."
+            )
 
 
 class _BlockParser:

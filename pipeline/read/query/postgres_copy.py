@@ -28,14 +28,15 @@ def copied_cells(
     driver, compiled = connection.connection.driver_connection, query.compile(connection)
     assert driver
     driver.execute("SET LOCAL DateStyle = ISO; SET LOCAL extra_float_digits = 1")  # whatever the server's defaults
-    select = ClientCursor(driver).mogrify(str(compiled), compiled.params)
+    select, encoding = ClientCursor(driver).mogrify(str(compiled), compiled.params), driver.info.encoding
     # With a header, no first cell can pass for a byte order mark or for the signature of compressed data.
     header = ",".join(map(str, range(len(types)))).encode() + b"\n"
-    with closing(_blocks(driver, f"COPY ({select}) TO STDOUT (FORMAT csv, ENCODING 'UTF8')")) as blocks:
+    with closing(_blocks(driver, f"COPY ({select}) TO STDOUT (FORMAT csv)")) as blocks:
         for block in blocks:
             digest(block)
-            columns = pl.read_csv(header + block, infer_schema=False)
-            yield [_cells(text, oid) for text, oid in zip(columns, types, strict=True)]
+            text = block if encoding == "utf-8" else block.decode(encoding).encode()
+            columns = pl.read_csv(header + text, infer_schema=False)
+            yield [_cells(column, oid) for column, oid in zip(columns, types, strict=True)]
 
 
 def _blocks(driver: "Driver[Any]", statement: str) -> Generator[bytes, None, None]:

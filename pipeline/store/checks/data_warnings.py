@@ -2,10 +2,12 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import asdict
+from dataclasses import asdict, fields
+from typing import NamedTuple
 
 from equita.pipeline.store.db.store import Store
 from equita.schemas.data_warnings import DataWarning, WarningKind
+from equita.schemas.rows import FileKind
 
 # The loads that the figures still rest on: not one whose rows a later version repeats, or other files have replaced.
 _LOADS_IN_USE = """
@@ -18,11 +20,19 @@ _LOADS_IN_USE = """
                 UNION SELECT load_id FROM people))
     ORDER BY id"""
 
+_FIELDS = [field.name for field in fields(DataWarning)]  # the table's columns, after load_id
+
+
+class StandingWarning(NamedTuple):
+    warning: DataWarning
+    file: str | None = None  # None if it concerns the whole log
+    of: FileKind = "decisions"
+
 
 def keep_warnings(store: Store, load_id: int, warnings: Iterable[DataWarning]) -> None:
     for warning in warnings:
         store.execute(
-            "INSERT INTO data_warnings VALUES ($load, $kind, $message, $rows, $setting, $attribute)",
+            f"INSERT INTO data_warnings VALUES ($load, ${', $'.join(_FIELDS)})",
             load=load_id,
             **asdict(warning) | {"kind": warning.kind.value},
         )
@@ -36,18 +46,18 @@ def warnings_of(store: Store, load_id: int) -> list[DataWarning]:
     return _by_load(store).get(load_id, [])
 
 
-def standing_warnings(store: Store) -> list[tuple[str | None, DataWarning]]:
-    """The warnings of the loads still in use, each with its file, or with None if it concerns them all."""
+def standing_warnings(store: Store) -> list[StandingWarning]:
+    """The warnings of the loads still in use."""
     if not (by_load := _by_load(store)):
         return []
     loads = store.rows(_LOADS_IN_USE)
-    found = [(file, warning) for load_id, file, _ in loads for warning in by_load.get(load_id, ())]
+    found = [StandingWarning(warning, file, of) for load_id, file, of in loads for warning in by_load.get(load_id, ())]
     # A value of log.keep may well be absent from some files. It is a slip only if it is in none.
-    absent = Counter(warning for _, warning in found if warning.kind == WarningKind.KEEP_MATCHES_NOTHING)
+    absent = Counter(warning for warning, *_ in found if warning.kind == WarningKind.KEEP_MATCHES_NOTHING)
     decision_files = sum(kind == "decisions" for *_, kind in loads)
     return [
-        *((None, warning) for warning, files in absent.items() if files == decision_files),
-        *((file, warning) for file, warning in found if warning not in absent),
+        *(StandingWarning(warning) for warning, files in absent.items() if files == decision_files),
+        *(entry for entry in found if entry.warning not in absent),
     ]
 
 

@@ -9,12 +9,11 @@ import polars as pl
 
 from equita.schemas.attribute import Attribute
 from equita.schemas.counts import Counts
-from equita.schemas.data_warnings import DataWarning, WarningKind
+from equita.schemas.data_warnings import MIN_ROWS_NAMED, DataWarning, WarningKind
 from equita.schemas.settings import Settings
 from equita.schemas.text import as_toml, fold
 from equita.schemas.vocabulary import UNDECLARED
 
-_MIN_CASES_NAMED = 5  # a rarer value may be a stray cell about one person
 _MIN_CASES_SUMMED = 20  # smaller groups add up by chance
 _TOTAL = r"(?:sub|grand |gran )?-?(?:total[eis]?|tot\.?)"
 _TOTAL_ALONE = re.compile(
@@ -65,7 +64,7 @@ def totals_among_levels(breakdown_counts: pl.DataFrame, settings: Settings) -> I
 
 
 def _min_cases(settings: Settings) -> int:
-    return max(_MIN_CASES_NAMED, settings.policy.hide_below)
+    return max(MIN_ROWS_NAMED, settings.policy.hide_below)
 
 
 def _sizes(rows: Iterable[tuple[str, int, int]]) -> dict[str, _Size]:
@@ -155,7 +154,7 @@ def _shared_wordings(column: str, attribute: Attribute, sizes: Mapping[str, _Siz
             f"attributes.{column}.names words {', '.join(map(repr, [first, *others]))} alike, but they are still "
             f"counted apart. To join them, {remedy}. Otherwise word them differently."
         )
-        yield DataWarning(WarningKind.SHARED_WORDING, message, sum(sizes[n].cases for n in others), setting, column)
+        yield DataWarning(WarningKind.TWO_SPELLINGS, message, sum(sizes[n].cases for n in others), setting, column)
 
 
 def _sharing(names: Iterable[str], key: Callable[[str], str]) -> list[list[str]]:

@@ -6,7 +6,9 @@ from equita.pipeline.core.count import CaseRelations
 from equita.pipeline.core.count.cells import Scale, SourceCells, attribute_columns
 from equita.pipeline.core.count.further_cells import amount_sums
 from equita.pipeline.core.count.source_cells import cell_sums, other_parts
+from equita.pipeline.store.checks.repeated_outcomes import find_repeated_outcomes
 from equita.pipeline.store.count.archived_bins import archived_bins
+from equita.pipeline.store.count.case_outcomes import NO_OUTCOME, outcome_columns, outcome_join
 from equita.pipeline.store.count.registry_join import with_registry
 from equita.pipeline.store.db.store import Store
 from equita.schemas.rows import attribute_fields
@@ -14,7 +16,6 @@ from equita.schemas.settings import Settings, json_sha256
 from equita.schemas.settings_table import ARCHIVE
 from equita.schemas.spec import amount_column, breakdown_column, feature_column, stage_column
 
-_NO_OUTCOME = {"positive": "NULL::BOOLEAN"} | dict.fromkeys(("pending", "immature", "late", "reported"), "false")
 _YESES_AND_NOES = """(SELECT * REPLACE (true AS selected, n_selected AS n) FROM decisions
                       UNION ALL SELECT * REPLACE (false AS selected, n - n_selected AS n) FROM decisions)"""
 
@@ -25,6 +26,7 @@ def day_sql(day: date) -> str:
 
 def case_relations(store: Store, settings: Settings, as_of: date) -> CaseRelations:
     """The store's cases and archived counts, as the core's `count` takes them."""
+    find_repeated_outcomes(store, settings)
     archived, attributes = _archived_cells_sql(settings), ", ".join(attribute_columns(settings.spec))
     sql = store.connection.sql
     # The registry's own rows show the groups of people who have no case yet.
@@ -53,6 +55,10 @@ def is_weighted(settings: Settings) -> bool:
     return bool(settings.log.count or settings.counts_in_source)
 
 
+def quarantine_table(settings: Settings) -> str:
+    return "counted_quarantine" if settings.counts_in_source else "quarantine"
+
+
 def counted_for(settings: Settings, as_of: date) -> str | None:
     """A hash of what the cells of a log that is counted in its source are split by, besides how it is read."""
     split_by = [str(as_of), settings.windows.every, settings.marked(ARCHIVE, stated_only=True)]
@@ -76,6 +82,7 @@ def cases_sql(
     An undecided row gives none, unless `with_undecided`: its `selected` is then NULL. With `decision.count` a row gives
     two: its yeses, and its noes. Without `with_outcomes` or `with_groups` a join is spared, and the outcomes or the
     attributes from the registry are NULL. The recommendation, stages and amounts have columns only where named.
+    With outcomes, `find_repeated_outcomes` must have run.
     """
     log, decision = settings.log, settings.decision
     rows, own = _YESES_AND_NOES if decision.count else "decisions", attribute_fields(settings, "decisions")
@@ -98,12 +105,12 @@ def cases_sql(
         **{breakdown_column(i): f"d.{breakdown_column(i)}" for i in range(len(log.breakdown))},
         **_recommendation_columns(settings),
         **{stage_column(i): f"d.{stage_column(i)}" for i in range(len(settings.stages))},
-        **{amount_column(i): f"d.{amount_column(i)}" for i in range(len(settings.amounts))},
+        **_amount_columns(settings),
         **{name: f"d.{name}" for name in cell_sums(settings.spec) if settings.counts_in_source},
-        **(_outcome_columns(settings, as_of) if with_outcomes else _NO_OUTCOME),
+        **(outcome_columns(settings, day_sql(as_of), quarantine_table(settings)) if with_outcomes else NO_OUTCOME),
     }
     joined = with_registry(settings, rows) if with_groups else rows
-    join = _outcome_join(settings, as_of) if with_outcomes else ""
+    join = outcome_join(settings, day_sql(as_of)) if with_outcomes else ""
     conditions = [f"d.decided_on <= {day_sql(as_of)}" if log.time else "true", "d.n > 0" if log.count else "true"]
     conditions += ["d.selected IS NOT NULL"] if settings.has_undecided and not with_undecided else []
     return f"""SELECT {", ".join(f"{sql} AS {name}" for name, sql in columns.items())}
@@ -132,6 +139,14 @@ def _score(settings: Settings, column: str) -> str:
     return f"round(1 - d.{column}, 15)" if score.is_probability and score.higher_means == "no" else f"d.{column}"
 
 
+def _amount_columns(settings: Settings) -> dict[str, str]:
+    applies = {None: "true", "yes": "d.selected", "no": "NOT d.selected"}
+    return {
+        amount_column(i): f"CASE WHEN {applies[amount.only_for]} THEN d.{amount_column(i)} END"
+        for i, amount in enumerate(settings.amounts.values())
+    }
+
+
 def _recommendation_columns(settings: Settings) -> dict[str, str]:
     """A yes by lottery is no person's decision, so such a case counts as having had no recommendation."""
     if not settings.recommendation:
@@ -140,41 +155,4 @@ def _recommendation_columns(settings: Settings) -> dict[str, str]:
     return {
         "recommended": f"CASE WHEN {by_person} THEN d.recommended END",
         "referred": f"({by_person} AND d.referred)" if settings.recommendation.referred else "false",
-    }
-
-
-def _outcome_join(settings: Settings, as_of: date) -> str:
-    """The join to the outcome files' rows that are not blank and not dated after as-of."""
-    outcome = settings.outcome
-    if not (outcome and outcome.has_source):
-        return ""
-    usable = ["(outcome IS NOT NULL OR reported)" if outcome.reported else "outcome IS NOT NULL"]
-    if outcome.time:
-        usable.append(f"coalesce(outcome_on <= {day_sql(as_of)}, true)")
-    return f"LEFT JOIN (FROM outcomes WHERE {' AND '.join(usable)}) AS o ON o.id = d.id"
-
-
-def _outcome_columns(settings: Settings, as_of: date) -> dict[str, str]:
-    outcome = settings.outcome
-    if not outcome:
-        return _NO_OUTCOME
-    both_dated = outcome.time and settings.log.time
-    from_file = "o.id IS NOT NULL" + (" AND coalesce(o.outcome_on >= d.decided_on, true)" if both_dated else "")
-
-    def recorded(column: str) -> str:
-        return (
-            f"coalesce(CASE WHEN {from_file} THEN o.{column} END, d.{column})" if outcome.has_source else f"d.{column}"
-        )
-
-    answer, day, horizon = recorded("outcome"), recorded("outcome_on"), outcome.horizon_days
-    visible = {"all": "true", "yes": "d.selected", "no": "NOT d.selected"}[outcome.observed_for]
-    mature = f"d.decided_on <= {day_sql(as_of)} - {horizon}" if horizon else "true"
-    known = f"{mature} AND coalesce({day} <= {day_sql(as_of)}, true)" if outcome.time else mature
-    reported = f"coalesce({recorded('reported')}, false) AND coalesce({answer}, true) AND {known}"
-    return {
-        "positive": f"CASE WHEN {visible} AND {known} THEN {answer} = {outcome.yes_predicts == 'yes'} END",
-        "pending": f"({visible} AND NOT ({mature}))",
-        "immature": f"(NOT ({mature}))",
-        "late": f"coalesce({day} > d.decided_on + {horizon}, false)" if both_dated and horizon else "false",
-        "reported": f"({reported})" if outcome.reported else "false",
     }

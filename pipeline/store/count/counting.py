@@ -11,6 +11,7 @@ from equita.pipeline.core.count.names import commonest_spellings, group_key
 from equita.pipeline.database import literal
 from equita.pipeline.progress import warn
 from equita.pipeline.read import reading_sha256
+from equita.pipeline.store.checks.repeated_outcomes import find_repeated_outcomes
 from equita.pipeline.store.count.archived_counts import check_archive_matches_settings, check_as_of
 from equita.pipeline.store.count.case_queries import case_relations, cases_by_spelling, cases_sql, counted_for
 from equita.pipeline.store.count.registry_matches import count_matches
@@ -40,6 +41,7 @@ def count_store(store: Store, settings: Settings, as_of: date) -> tuple[Counts, 
 def cases(store: Store, settings: Settings, as_of: date) -> DuckDBPyRelation:
     """The rows that are counted, with groups and segments under their published names. Archived cases have none."""
     _check_countable(store, settings, as_of)
+    find_repeated_outcomes(store, settings)
     named = [*(["segment"] if settings.log.segment else []), *attribute_columns(settings.spec)]
     columns = [
         *("id", "person", "case_key", "decided_on", "n", "score", "selected", "positive", "explored", "model_version"),

@@ -7,7 +7,7 @@ from operator import add
 from equita.pipeline.core.count.cells import grouping_columns
 from equita.pipeline.core.count.names import group_key
 from equita.pipeline.core.measure.left_out import PeopleByGroup, UndecidedByPerson
-from equita.pipeline.store.count.case_queries import day_sql, is_weighted
+from equita.pipeline.store.count.case_queries import day_sql, is_weighted, quarantine_table
 from equita.pipeline.store.count.group_totals import UncountedRows
 from equita.pipeline.store.count.registry_join import with_registry, with_registry_groups
 from equita.pipeline.store.db.row_tables import attribute_list
@@ -36,10 +36,6 @@ def rows_sql(settings: Settings, condition: str = "true", table: str = "") -> st
     """An aggregate: how many of the log's rows meet the condition. A cell that was counted in the source has many."""
     each = f"{table}n_rows" if settings.counts_in_source else "1"
     return f"coalesce(sum({each}) FILTER ({condition}), 0)::BIGINT"
-
-
-def quarantine_table(settings: Settings) -> str:
-    return "counted_quarantine" if settings.counts_in_source else "quarantine"
 
 
 def left_out_rows(store: Store, settings: Settings, as_of: date) -> list[UncountedRows]:

@@ -3,9 +3,9 @@
 from datetime import date
 
 from equita.pipeline.progress import warn
-from equita.pipeline.store.count.case_queries import day_sql
+from equita.pipeline.store.count.case_queries import day_sql, quarantine_table
 from equita.pipeline.store.count.group_totals import UncountedRows, totals_by_group
-from equita.pipeline.store.count.left_out import future_sql, quarantine_table, row_cases_sql, rows_sql, up_to_sql
+from equita.pipeline.store.count.left_out import future_sql, row_cases_sql, rows_sql, up_to_sql
 from equita.pipeline.store.count.registry_join import with_registry, with_registry_groups
 from equita.pipeline.store.db.row_tables import attribute_list
 from equita.pipeline.store.db.store import Store

@@ -1,0 +1,29 @@
+"""Check the stored scores and amounts, all files together: a scale often changes from one file to the next."""
+
+from collections.abc import Iterator
+from datetime import date
+from functools import partial
+
+import polars as pl
+import polars.selectors as cs
+
+from equita.pipeline.read.number_check import number_warnings
+from equita.pipeline.read.number_columns import PROFILE, NumberColumn, number_columns, profile_sql
+from equita.pipeline.store.db.store import Store
+from equita.schemas.data_warnings import DataWarning
+from equita.schemas.settings import Settings
+
+
+def stored_number_warnings(store: Store, settings: Settings, as_of: date) -> Iterator[DataWarning]:
+    log = settings.log
+    period = "date_trunc('month', decided_on)::DATE" if log.time else "model_version" if log.model_version else "NULL"
+    is_case = "selected IS NOT NULL" + (f" AND decided_on <= DATE '{as_of}'" if log.time else "")
+
+    def profile(column: NumberColumn, key: str) -> pl.DataFrame:
+        numbers = f"SELECT {key} AS period, selected, {column.field} AS x FROM decisions WHERE {is_case}"
+        return store.frame(profile_sql(numbers)).with_columns(cs.date().dt.to_string("%Y-%m")).cast(PROFILE)
+
+    for column in number_columns(settings):
+        if not column.edges:
+            by_segment = partial(profile, column, "segment") if log.segment else None
+            yield from number_warnings(column, profile(column, period), by_segment)
