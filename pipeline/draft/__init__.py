@@ -54,6 +54,16 @@ def _doubts(patterns: list[str], sample: LogSample, guesses: ColumnGuesses) -> I
         yield "yeses are rare, so one group could get half as many within the tolerance. Choose a policy.min_ratio too."
     if guesses.id is None:
         yield "the ids restart in each file, and no column tells the files apart, so log.id is left out."
+    if guesses.id and guesses.id_repeats:
+        yield (
+            f"rows share their {guesses.id[0]!r}. It is kept as log.id, so that a case with several rows, as with one "
+            "for each reason of refusal, counts once. If it names a person with several cases, move it to log.person."
+        )
+    for column in guesses.odd_ages:
+        yield (
+            f"{column.name!r} cannot be an age in years, so it is left out. Add it under [attributes], with bands in "
+            "its own unit."
+        )
     if others := ", ".join(map(str, sample.other_files)):
         matched = set(matching(patterns)).intersection(sample.other_files)
         remedy = "Narrow log.files to leave them out." if matched else "log.files leaves them out."
@@ -85,5 +95,13 @@ def _render(patterns: list[str], stated: dict[str, str], sample: LogSample, gues
 
 def _blanks(draft: str) -> list[str]:
     tables = tomllib.loads(draft)
-    keys = [f"{name}.{key}" for name, table in tables.items() for key, value in table.items() if value in ("", [])]
+    keys = list(_blank_keys(tables))
     return keys if "attributes" in tables else [*keys, "attributes (at least one)"]
+
+
+def _blank_keys(table: dict[str, object], prefix: str = "") -> Iterator[str]:
+    for key, value in table.items():
+        if isinstance(value, dict):
+            yield from _blank_keys(value, f"{prefix}{key}.")
+        elif value in ("", []):
+            yield prefix + key

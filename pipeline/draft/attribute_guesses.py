@@ -8,6 +8,7 @@ import polars as pl
 
 from equita.pipeline.draft.column_profiles import ColumnProfile, without_accents
 from equita.pipeline.read.ages import MAX_AGE
+from equita.pipeline.read.number_columns import CODES
 from equita.schemas.text import fold
 
 BIRTH_WORDS = r"nascita|nato|dob|birth\w*|born"
@@ -23,6 +24,8 @@ _SEXES = {
 }
 _UNDECLARED = r"[-?.]+|sconosciut[ao]|ignot[ao]|unknown|missing|non (indicat[ao]|specificat[ao]|disponibile|not[ao])"
 _FEW_VALUES = 6
+_MAX_CLASSES = 15
+_MOSTLY = 0.9
 
 
 @dataclass(frozen=True)
@@ -39,16 +42,32 @@ class AttributeGuess:
 
 def guess_attributes(columns: list[ColumnProfile], is_aggregated: bool) -> list[AttributeGuess]:
     """In a table of counts, a group may have a single row."""
-    ages = [c for c in columns if c.number_range and c.distinct > _FEW_VALUES and c.is_named(_AGE)]
+    ages = [column for column in columns if _is_numeric_age(column) and _is_in_years(column)]
     groups = [
         column
         for column in columns
-        if column not in ages
+        if column not in (*ages, *ages_in_other_units(columns))
         and column.values
         and column.is_named(f"{GROUP_WORDS}|{_DISABILITY}")
         and (is_aggregated or column.has_groups or column.distinct <= _FEW_VALUES)
     ]
     return [*map(_groups, groups), *(() if any(c.is_named(_AGE) for c in groups) else map(_ages, ages))]
+
+
+def ages_in_other_units(columns: list[ColumnProfile]) -> list[ColumnProfile]:
+    """The columns named as ages that hold days, months or years of birth. A few codes of classes are groups."""
+    return [c for c in columns if _is_numeric_age(c) and not _is_in_years(c) and c.distinct > _MAX_CLASSES]
+
+
+def _is_numeric_age(column: ColumnProfile) -> bool:
+    return bool(column.number_range) and column.distinct > _FEW_VALUES and column.is_named(_AGE)
+
+
+def _is_in_years(column: ColumnProfile) -> bool:
+    numbers = column.text.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False).drop_nulls()
+    numbers = numbers.filter(~numbers.is_in(CODES))
+    years = numbers.filter(numbers.is_between(0, MAX_AGE))
+    return len(years) >= _MOSTLY * len(numbers) and bool((years > _MAX_CLASSES).any())
 
 
 def guess_derived(columns: list[ColumnProfile], is_dated: bool) -> list[AttributeGuess]:

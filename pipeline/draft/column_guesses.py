@@ -11,11 +11,13 @@ from equita.pipeline.draft.attribute_guesses import (
     BIRTH_WORDS,
     GROUP_WORDS,
     AttributeGuess,
+    ages_in_other_units,
     guess_attributes,
     guess_derived,
 )
 from equita.pipeline.draft.column_profiles import ColumnProfile, profile_columns
-from equita.pipeline.draft.id_guesses import ID_WORDS, guess_id, guess_person
+from equita.pipeline.draft.id_guesses import ID_WORDS, guess_id, guess_person, repeats
+from equita.pipeline.draft.part_guesses import AmountGuess, StageGuess, guess_amounts, guess_stages
 from equita.pipeline.draft.samples import LogSample
 from equita.pipeline.read.text_values import answers
 from equita.schemas.decision import Answers
@@ -48,6 +50,7 @@ _MAX_BLANK_SHARE = 0.05  # the default of log.max_rejected
 @dataclass(frozen=True)
 class ColumnGuesses:
     id: list[str] | None  # None if ids restart, and nothing tells them apart
+    id_repeats: bool
     person: ColumnProfile | None
     time: ColumnProfile | None
     model_version: ColumnProfile | None
@@ -56,11 +59,15 @@ class ColumnGuesses:
     decision: ColumnProfile | None
     undecided: list[str]
     yes_is_rare: bool
+    stages: list[StageGuess]
+    amounts: list[AmountGuess]
+    amounts_alone: bool
     outcome: ColumnProfile | None
     outcome_time: ColumnProfile | None
     unsure: ColumnProfile | None  # may be the outcome, or a second decision
     skip: dict[str, list[str]]
     attributes: list[AttributeGuess]
+    odd_ages: list[ColumnProfile]  # named as ages, and not in years
     other_groups: list[ColumnProfile]
     unused: list[ColumnProfile]
     own_words: dict[str, list[str]]  # by column: the answers, where the default yes and no do not cover them
@@ -95,6 +102,11 @@ def guess(sample: LogSample) -> ColumnGuesses:
         decision = take(lambda c: _is_answer(c) and c.is_named(_DECISION))
         decision = decision or take(lambda c: _is_answer(c) and _holds_decisions(c))
         score = take(lambda c: c.number_range and c.is_named(_SCORE))
+    undecided = _undecided(decision) if decision else []
+    stages = guess_stages(free, decision, undecided) if decision else []
+    amounts = [] if counts else guess_amounts(free, decision)
+    parts = {*(stage.name for stage in stages if not stage.source), *(amount.name for amount in amounts)}
+    free = [column for column in free if column.name not in parts]
     # A log's outcome is usually appended last. Where nothing else gives the decision, "esito" may well be it.
     if decision or score:
         outcome = take(lambda c: _is_answer(c) and c.is_named(_SURE_OUTCOME) and not c.is_named(_DECISION), last=True)
@@ -107,11 +119,11 @@ def guess(sample: LogSample) -> ColumnGuesses:
     others = [column for column in free if column.name not in taken]
     read = (person, time, score, decision, outcome, outcome and outcome_time)
     missing = sorted({word for column in read if column for word in column.missing_words})
-    undecided = _undecided(decision) if decision else []
     words = {c.name: [value for value in c.values if value not in undecided] for c in (decision, outcome) if c}
     blanked = {attribute.name: attribute.missing for attribute in attributes}
     return ColumnGuesses(
         None if ids is None else [column.name for column in ids],
+        repeats(ids or [], table),
         person,
         time,
         model_version,
@@ -120,11 +132,15 @@ def guess(sample: LogSample) -> ColumnGuesses:
         decision,
         undecided,
         0 < _share_of_yes(decision, undecided, counts) < _RARE_YES,
+        stages,
+        amounts,
+        bool(amounts) and not (decision or score or any(len(column.values) == 2 for column in others)),
         outcome,
         outcome_time,
         unsure,
         skip,
         attributes,
+        ages_in_other_units(free),
         other_groups=[c for c in others if _could_be_attribute(c)],
         unused=[c for c in others if not _could_be_attribute(c)],
         own_words={name: values for name, values in words.items() if not _are_default_answers(values)},

@@ -15,6 +15,7 @@ _PERSON_WORDS = (
 _PERIOD_WORDS = r"anno|year|esercizio"
 _MIN_ROWS = 20  # in fewer, any column of numbers may happen to be unique
 _MIN_PEOPLE = 7
+_MAX_ROWS_EACH = 6  # with more, it is rather the id of a branch or a product
 _NEARLY_ALL = 0.98
 
 
@@ -52,13 +53,22 @@ def guess_id(columns: list[ColumnProfile], table: pl.Series, stable: list[Column
                 return [part, column]
         if is_unique_in_each:
             return None
-    return []
+    # Left out, an id that repeats would let a case with three reasons for its refusal count three times.
+    repeated = (
+        c for c in named if max(_MIN_ROWS, len(table) / _MAX_ROWS_EACH) <= c.distinct and not _restarts(c, stable)
+    )
+    return [*repeated][:1]
+
+
+def repeats(ids: list[ColumnProfile], table: pl.Series) -> bool:
+    """Whether rows of one table share the id."""
+    return len(ids) == 1 and _distinct(table, ids[0].text) < len(table)
 
 
 def _restarts(column: ColumnProfile, stable: list[ColumnProfile]) -> bool:
     """Whether the rows that share an id are other cases: in many, the date or a group differs."""
-    repeats = column.filled - column.distinct
-    return _distinct(column.text, *(other.text for other in stable)) - column.distinct > repeats / 5
+    surplus = column.filled - column.distinct
+    return _distinct(column.text, *(other.text for other in stable)) - column.distinct > surplus / 5
 
 
 def _distinct(*columns: pl.Series) -> int:

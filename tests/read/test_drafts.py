@@ -138,3 +138,50 @@ def test_a_birth_date_with_the_month_first_and_a_customer_written_null(draft):
 def test_a_second_decision_is_never_taken_for_the_outcome_in_silence(draft, name, values, is_taken, is_unsure):
     tables = draft({"a.csv": cases(**{name: values})})
     assert ("outcome" in tables, f"unsure whether {name!r}" in tables["doubts"]) == (is_taken, is_unsure)
+
+
+def test_an_id_that_repeats_is_kept_and_that_of_a_branch_is_not(draft):
+    log = cases(id_pratica=range(60), id_filiale=range(4))
+    reasons = pl.concat([log, *[log.filter(delibera="0")] * 2]).with_row_index("motivo")
+    tables = draft({"1.csv": reasons})
+    assert tables["log"]["id"] == "id_pratica" and "each reason of refusal" in tables["doubts"]
+    Path("equita.toml").unlink()
+    assert "id" not in draft({"1.csv": log.drop("id_pratica")})["log"]
+
+
+@pytest.mark.parametrize(
+    ("ages", "drafted"),
+    [
+        ([*range(20, 50), *[999] * 30], {"bands": [25, 45, 65], "missing": ["999"]}),
+        (range(1, 10), {}),
+        (range(-20_000, -8_000, 200), None),
+        (range(1950, 2000), None),
+        (range(240, 900, 11), None),
+    ],
+)
+def test_only_an_age_in_years_is_banded(draft, ages, drafted):
+    tables = draft({"1.csv": cases(age=ages)})
+    assert tables["attributes"].get("age") == drafted
+    assert ("cannot be an age in years" in tables["doubts"]) == (drafted is None)
+
+
+def test_a_price_is_drafted_and_a_sum_asked_for_is_only_offered(draft):
+    rate = pl.when(delibera="1").then(pl.format("4.{}%", pl.int_range(pl.len()))).otherwise(pl.lit("NA"))
+    tables = draft({"1.csv": cases(importo_richiesto=range(1000, 1060)).with_columns(tasso=rate)})
+    blanks = {"higher_is": "", "tolerance": ""}
+    assert tables["amounts"] == {"tasso": blanks | {"unit": "%", "only_for": "yes", "missing": ["NA"]}}
+    assert '# [amounts."importo_richiesto"]' in Path("equita.toml").read_text("utf-8")
+
+
+def test_a_log_of_amounts_alone_is_asked_for_no_decision(draft):
+    tables = draft({"1.csv": cases(premio=range(400, 460)).drop("delibera")})
+    assert "decision" not in tables and "criterion" not in tables["policy"] and list(tables["amounts"]) == ["premio"]
+
+
+def test_stages_are_drafted_in_their_order_from_columns_or_from_a_status(draft):
+    tables = draft({"1.csv": cases(colloquio=[1, 1, 0, None], cv=[1, 1, 1, 0], delibera=[1, 0, 0, 0])})
+    assert list(tables["stages"]) == ["cv", "colloquio"]
+    Path("equita.toml").unlink()
+    statuses = ["scartato colloquio", "scartato CV", "assunto"]
+    tables = draft({"1.csv": cases(stato=statuses).drop("delibera")})
+    assert tables["stages"] == {"cv": {"from": "stato", "yes": ["assunto", statuses[0]], "no": [statuses[1]]}}
