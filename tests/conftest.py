@@ -1,10 +1,11 @@
-"""The shared fixtures: an audit in a scratch folder, a real PostgreSQL, and the check for a real Spark."""
+"""The shared fixtures: an audit in a scratch folder, a real PostgreSQL and MariaDB, and the check for a real Spark."""
 
 import os
 import shutil
 from importlib.util import find_spec
 from uuid import uuid4
 
+import mariadb_server
 import postgres_server
 import pytest
 from hypothesis import settings
@@ -42,6 +43,19 @@ def postgres(postgres_cluster):
 
 
 @pytest.fixture(scope="session")
+def mariadb_instance():
+    _skip_if(mariadb_server.missing())
+    with mariadb_server.running() as server:
+        yield server
+
+
+@pytest.fixture
+def mariadb(mariadb_instance):
+    """An empty database."""
+    return mariadb_instance.new_database(f"test_{uuid4().hex}")
+
+
+@pytest.fixture(scope="session")
 def needs_spark():
     _skip_if(not find_spec("pyspark") and "the extra spark is not installed")
     _skip_if(not (os.environ.get("JAVA_HOME") or shutil.which("java")) and "Java is not installed")
@@ -50,5 +64,5 @@ def needs_spark():
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
-        if {"postgres_cluster", "needs_spark"} & set(item.fixturenames):
+        if {"postgres_cluster", "mariadb_instance", "needs_spark"} & set(item.fixturenames):
             item.add_marker(pytest.mark.slow)

@@ -13,6 +13,7 @@ from equita.pipeline.read.connection import read_only_connection
 from equita.pipeline.read.header import WantedColumns, column_key
 from equita.pipeline.read.query import cursors
 from equita.pipeline.read.query.driver_rows import streamed_cells
+from equita.pipeline.read.query.exact_values import exact_value
 from equita.pipeline.read.query.postgres_copy import copied_cells
 from equita.pipeline.read.query.statements import bare_query
 from equita.schemas.errors import InputRefused
@@ -46,7 +47,7 @@ class QueryCells(CellSource):
             source = query.columns(*map(sa.column, header)).subquery("source")
             places = _places(header, wanted)
             rows, positions = (
-                sa.select(*(source.c[header[at]] for at in places)),
+                sa.select(*(exact_value(source.c[header[at]], types[at], connection.dialect.name) for at in places)),
                 wanted.positions(list(places.values())),
             )
             cursor = self._cursor_column(source, header)
