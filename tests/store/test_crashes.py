@@ -24,9 +24,9 @@ ROWS = sample.draw(11)
 SETTINGS = sample.settings() | {"windows": {"every": "quarter"}, "policy": {}}
 # In the order of a run, so that each process must first recover from the last one's death.
 KILL_POINTS = [
-    ("store.batch_loader", "record"),  # a file's rows are written, not committed
-    ("store.retention", "archive_counts"),
-    ("store.scrubbing", "_copy"),  # the new store is written, not in place
+    ("store.load.batch_loader", "record"),  # a file's rows are written, not committed
+    ("store.privacy.retention", "archive_counts"),
+    ("store.db.scrubbing", "_copy"),  # the new store is written, not in place
     ("runner.figures", "count_store"),
     ("runner.figures", "update_register"),
     ("runner.publish", "_fill"),  # the new metrics are half written
@@ -120,7 +120,7 @@ def test_small_files_that_load_together_all_load_again_after_a_kill(audit):
     audit.configure(log={"id": "id"})
     for part in range(9):
         audit.write(f"id,gruppo,delibera\na{part},A,1\nb{part},B,0\n", f"log-{part}.csv")
-    command = [sys.executable, Path(__file__).with_name("killed.py"), "store.small_files", "record_new", *RUN]
+    command = [sys.executable, Path(__file__).with_name("killed.py"), "store.load.small_files", "record_new", *RUN]
     assert subprocess.run(command, cwd=audit.folder, capture_output=True).returncode == -signal.SIGKILL
     assert "Loading 9 files" in audit.run(*AS_OF)
     assert audit.sql("SELECT id, file, accepted FROM loads") == [(part + 1, f"log-{part}.csv", 2) for part in range(9)]

@@ -9,7 +9,7 @@ from equita.pipeline.store import open_store
 from equita.pipeline.store.db import formats
 
 COLUMNS = """SELECT table_name, column_name, data_type FROM duckdb_columns()
-             WHERE NOT internal AND table_name NOT IN ('decisions', 'outcomes') ORDER BY ALL"""
+             WHERE NOT internal AND table_name NOT SIMILAR TO '(past_)?(decisions|outcomes)' ORDER BY ALL"""
 
 
 @pytest.fixture
@@ -34,7 +34,7 @@ def test_a_store_of_every_format_opens_whole(audit, path, version):
     assert audit.sql("SELECT corrected, erased, still_quarantined, expired > 0 FROM reconciliation") == [
         (1, 1, 1, True)
     ]
-    assert stored(audit, "SELECT id FROM history") == [(old_stores.CORRECTED["id"],)]
+    assert stored(audit, "SELECT id FROM past_decisions") == [(old_stores.CORRECTED["id"],)]
 
 
 def test_each_migration_is_applied_and_recorded_whole_or_not_at_all(audit, path, monkeypatch):

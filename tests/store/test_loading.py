@@ -21,7 +21,7 @@ def test_duplicates_corrections_and_their_history(audit):
     assert audit.by_group("n, selected") == {"A": (1, 1), "B": (2, 1)}
     loads = audit.sql("SELECT file, received, accepted, duplicate, quarantined, corrections FROM loads")
     assert loads == [("log.csv", 3, 2, 1, 0, 0), ("log2.csv", 3, 2, 1, 0, 1)]
-    assert stored(audit, "SELECT id, load_id, row, version->>'selected' FROM history") == [("2", 1, 3, "false")]
+    assert stored(audit, "SELECT id, load_id, row, selected, to_load FROM past_decisions") == [("2", 1, 3, False, 2)]
 
 
 def test_a_growing_file_does_not_undo_another_files_correction(audit):
@@ -81,7 +81,7 @@ def test_a_file_that_caught_up_with_a_correction_can_take_it_back(audit):
     for rows, selected in (("1,A,1\n2,A,0\n", 1), ("1,A,1\n3,A,0\n", 1), ("1,A,0\n4,A,0\n", 0)):
         audit.write(IDS + rows)
         assert night(audit).by_group("selected") == {"A": selected}
-        assert stored(audit, "SELECT count(*) FROM history WHERE outranked_by <= load_id") == [(1,)]
+        assert stored(audit, "SELECT count(*) FROM past_decisions WHERE to_load = load_id") == [(0,)]
 
 
 def test_a_correction_that_looks_like_old_news_warns(audit, capsys):
@@ -183,7 +183,7 @@ def test_a_change_that_keeps_size_and_time_is_seen(audit, monkeypatch):
 def test_outcomes_arrive_before_after_and_corrected(audit, capsys):
     audit.configure(log={"id": "id", "time": "data"}, outcome=OUTCOME | {"files": ["esiti*"], "time": "il"})
     audit.write("id,data,gruppo,delibera\n1,2025-01-10,A,1\n3,2025-01-10,A,1\n")
-    audit.write("id,esito,il\n1,1,2025-02-01\n2,0,2025-02-01\n3,1,2024-01-01\n", "esiti1.csv")
+    audit.write("id,esito,il\n1,1,2025-02-01\n2,0,2025-02-01\n3,0,2024-01-01\n", "esiti1.csv")
     done = night(audit)
     assert done.by_group("tp", "fp", "unobserved") == {"A": (1, 0, 1)}
     assert done.reconciled("outcomes")["unmatched"] == 2
@@ -192,7 +192,24 @@ def test_outcomes_arrive_before_after_and_corrected(audit, capsys):
     audit.write("id,esito,il\n3,0,2025-02-01\n", "esiti2.csv")
     done = night(audit)
     assert done.by_group("tp", "fp", "tn") == {"A": (1, 1, 0), "B": (0, 0, 1)}
-    assert (done.reconciled("outcomes")["unmatched"], done.reconciled("outcomes")["corrected"]) == (0, 1)
+    assert done.reconciled("outcomes")["unmatched"] == 1  # the row of the wrong date, which has a key of its own
+
+
+def test_dated_outcomes_have_a_row_for_each_date_and_only_that_date_corrects_it(audit):
+    outcome = OUTCOME | {"files": ["esiti*"], "time": "il"}
+    audit.configure(log={"id": "id", "max_rejected": 1}, outcome=outcome)
+    audit.write(IDS + "1,A,1\n2,A,1\n")
+    for rows in ("1,0,2025-03-01\n2,,\n", "1,1,2025-04-01\n1,0,2025-05-01\n", "1,boh,2025-06-01\n2,1,2025-06-01\n"):
+        audit.write("id,esito,il\n" + rows, "esiti.csv")
+        night(audit)
+    audit.write("id,esito,il\n1,1,2025-05-01\n", "esiti2.csv")
+    assert night(audit).reconciled("outcomes")["corrected"] == 1
+    months = stored(audit, "SELECT id, month(outcome_on), outcome::INT FROM outcomes ORDER BY ALL")
+    assert months == [("1", 3, 0), ("1", 4, 1), ("1", 5, 1), ("2", 6, 1)]
+    audit.write("id,esito,il\n1,0,2025-07-01\n2,0,2025-07-01\n", "esiti.csv")
+    audit.configure(log={"id": "id", "max_rejected": 1, "missing": ["NA"]}, outcome=outcome)
+    with pytest.raises(UsageError, match="gone or have changed"):  # July stands in for no other month
+        night(audit)
 
 
 @pytest.mark.parametrize("log", [{"id": "id"}, {}])
@@ -205,4 +222,4 @@ def test_filtered_and_undecided_rows_of_a_growing_file_count_once_and_are_not_ba
     assert done.by_group() == {"A": (2, 1)} and not done.quarantined
     left_out = done.tables["left_out"].filter(n=1).select("reason", "group_name")
     assert sorted(left_out.rows()) == [("filtered", "A"), ("undecided", "B")]
-    assert stored(audit, "SELECT count(*) FROM old_quarantine") == [(0,)]
+    assert stored(audit, "SELECT count(*) FROM past_quarantine") == [(0,)]

@@ -34,6 +34,7 @@ class Nights:
         for key in rng.sample(IDS, rng.randint(1, 4)):
             rows[key] = (rng.choice(["Sud", "Sud", "Sud", "SUD", "Nord"]), rng.choice(["0", "0", "1", "1", BAD]))
         rows = {key: row for key, row in rows.items() if row[1] != BAD or not self.has_two_givers(key)}
+        rows = {key: row for key, row in rows.items() if not self.is_forgotten(file, key)}
         rows[f"N{rng.random()}"] = ("Nord", "1")  # so that no two files have the same bytes
         delivery = Delivery(file, dict(rng.sample(list(rows.items()), len(rows))) if rng.random() < 0.3 else rows)
         self.written[file] = delivery.rows
@@ -51,6 +52,12 @@ class Nights:
             if key in d.rows and (d.rows[key][0].upper(), d.rows[key][1]) == row
         }
         return len(givers) > 1 and bool(read_loads(self.store, "status = 'superseded'"))
+
+    def is_forgotten(self, file, key):
+        """Of a version that was gone when the files were read anew, the store may not know that it gave this row."""
+        gave = [number for number, d in self.deliveries.items() if d.file == file and key in d.rows]
+        gave = [number for number in gave if self.deliveries[number].rows[key][1] != BAD]
+        return bool(gave) and bool(read_loads(self.store, f"status = 'superseded' AND id = {gave[-1]}"))
 
     def reread(self):
         self.features = [] if self.features else ["delibera"]

@@ -19,7 +19,7 @@ def test_files_are_read_anew_in_the_order_they_came(audit):
     (audit.folder / "log9.csv").rename(audit.folder / "log_archivio.csv")
     audit.configure(log={"id": "id"}, attributes={"area": {}})
     assert night(audit).by_group(attribute="area") == {"Nord": (1, 1)}
-    assert stored(audit, "SELECT count(*) FROM history") == [(1,)]
+    assert stored(audit, "SELECT count(*) FROM past_decisions") == [(1,)]
     assert b"GRUPPO-A" not in workspace_bytes(audit)
 
 

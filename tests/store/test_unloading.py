@@ -101,11 +101,10 @@ def test_archived_rows_cannot_be_unloaded_but_a_later_file_can(audit):
     assert night(audit, date(2025, 3, 2)).by_group() == {"A": (2, 2)}
 
 
-def test_a_correction_in_a_store_of_format_1_is_reverted(audit, capsys):
+def test_a_correction_in_a_store_of_format_1_is_reverted(audit):
     audit.configure(**old_stores.SETTINGS)
     audit.write(gzip.decompress(old_stores.kept_store(1).read_bytes()), "out/store.duckdb")
     unload(audit, "log2.csv")
-    assert "recorded less" in capsys.readouterr().err
     row = old_stores.CORRECTED
     assert stored(audit, f"SELECT load_id, attribute_1 FROM decisions WHERE id = '{row['id']}'") == [(1, row["area"])]
     assert night(audit, old_stores.AS_OF).reconciled()["erased"] == 1
@@ -116,5 +115,5 @@ def test_a_whole_export_in_any_order_is_recorded_in_one_range(audit):
     for number, ids in enumerate((range(50), range(49, -1, -1), [*range(20), *range(21, 50)], [3, 4, 40])):
         audit.write(IDS + "".join(f"{key},A,1\n" for key in ids), f"log{number}.csv")
     night(audit)
-    ranges = stored(audit, "SELECT load_id, first_row - 2, last_row - 2 FROM duplicates ORDER BY ALL")
+    ranges = stored(audit, "SELECT load_id, first_row - 2, last_row - 2 FROM repeats ORDER BY ALL")
     assert ranges == [(2, 0, 49), (3, 0, 19), (3, 21, 49), (4, 3, 4), (4, 40, 40)]

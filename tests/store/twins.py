@@ -15,13 +15,14 @@ TABLES = [
     "decisions",
     "outcomes",
     "quarantine",
-    "old_quarantine",
-    "history",
-    "replacements",
+    "past_quarantine",
+    "past_decisions",
+    "past_outcomes",
+    "forgotten",
     "data_warnings",
     "removals",
 ]
-REPEATED = """SELECT duplicates.load_id, of_load, "row" FROM duplicates JOIN decisions
+REPEATED = """SELECT repeats.load_id, of_load, "row" FROM repeats JOIN decisions
               ON decisions.load_id = of_load AND "row" BETWEEN first_row AND last_row"""
 
 

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from importlib.resources import files
 
+from equita.pipeline.store.db.format_3_rows import convert_rows
 from equita.pipeline.store.db.store import Store
 
 
@@ -13,8 +14,17 @@ def _run_scripts(folder: str, store: Store) -> None:
             store.execute(script.read_text("utf-8"))
 
 
+def _to_format_3(store: Store) -> None:
+    _run_scripts("format_3", store)
+    convert_rows(store)
+
+
 # The step at position i leads from format i to format i + 1. A released step never changes: add another.
-MIGRATIONS: list[Callable[[Store], None]] = [partial(_run_scripts, f"format_{number}") for number in (1, 2, 3)]
+MIGRATIONS: list[Callable[[Store], None]] = [
+    partial(_run_scripts, "format_1"),
+    partial(_run_scripts, "format_2"),
+    _to_format_3,
+]
 
 
 def migrate(store: Store, version: int) -> None:

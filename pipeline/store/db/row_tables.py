@@ -20,13 +20,15 @@ def create_row_tables(store: Store, settings: Settings) -> None:
     store.set_fact("id_column", settings.log.id_name or None)
     store.set_fact("person_column", settings.log.person)
     store.set_fact("key_column", id_name(settings, "people") or None)
-    store.execute("DROP TABLE IF EXISTS replaced_rows")
     for kind in KINDS:
-        columns = (
+        columns = ", ".join(
             f'"{name}" {_SQL_TYPES[dtype.base_type()]}{" USING COMPRESSION uncompressed" * (name in _UNCOMPRESSED)}'
             for name, dtype in row_columns(settings, kind).items()
         )
-        store.execute(f"CREATE OR REPLACE TABLE {kind} (load_id INTEGER, {', '.join(columns)})")
+        store.execute(
+            f"""CREATE OR REPLACE TABLE {kind} (load_id INTEGER, {columns});
+                CREATE OR REPLACE TABLE past_{kind} (load_id INTEGER, {columns}, to_load INTEGER)"""
+        )
 
 
 def has_same_ids(store: Store, settings: Settings, kind: FileKind) -> bool:
@@ -39,6 +41,16 @@ def stored_columns(store: Store, kind: FileKind) -> list[str]:
     return store.connection.table(kind).columns
 
 
+def is_dated_by_key(store: Store, kind: FileKind) -> bool:
+    """Whether a case can have a row for each date, as in monthly files of its status."""
+    return kind == "outcomes" and "outcome_on" in stored_columns(store, kind)
+
+
+def key_sql(store: Store, kind: FileKind, table: str = "") -> str:
+    """SQL for what names a row: no two current ones share it."""
+    return f"concat_ws(chr(31), {table}id, {table}outcome_on)" if is_dated_by_key(store, kind) else f"{table}id"
+
+
 def value_columns(settings: Settings, kind: FileKind) -> dict[str, pl.DataType]:
     """The columns on which two rows with one id are compared."""
     return {name: dtype for name, dtype in row_columns(settings, kind).items() if name not in ("row", "id")}
@@ -47,6 +59,15 @@ def value_columns(settings: Settings, kind: FileKind) -> dict[str, pl.DataType]:
 def folded_sql(text: str) -> str:
     """SQL for a text as two rows with one id are compared: its case and the curl of an apostrophe do not matter."""
     return f"replace(lower({text}), chr(8217), chr(39))"
+
+
+def differs_sql(column: str, dtype: pl.DataType | type[pl.DataType]) -> str:
+    """SQL for whether the rows `old` and `new` differ in this column."""
+    new, old = f"new.{column}", f"old.{column}"
+    if dtype != pl.String:
+        return f"({new} IS DISTINCT FROM {old})"
+    folded = f"{folded_sql(new)} IS DISTINCT FROM {folded_sql(old)}"
+    return f"CASE WHEN {new} IS DISTINCT FROM {old} THEN {folded} ELSE false END"
 
 
 def attribute_list(settings: Settings, kind: FileKind | None = None) -> str:

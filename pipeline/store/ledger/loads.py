@@ -19,6 +19,7 @@ from equita.schemas.rows import QUERY_NAMES, FileKind
 from equita.schemas.settings import Settings
 
 ARRIVED = "(SELECT loaded_on FROM loads WHERE loads.id = load_id)"  # SQL for the day on which a row was loaded
+GONE = "(SELECT id FROM loads WHERE status = 'superseded')"  # their files were gone when all were last read anew
 
 
 class HeldBack(InputRefused):
@@ -52,7 +53,6 @@ class Load:
     filtered: int = 0
     held_back: bool = False
     confirmed: bool = False  # by `run --accept`
-    traced: bool = True  # its duplicates and replacements are recorded, which format 1 did not do
     archived: bool = False  # retention has removed some of its rows
     message: str = ""  # never stored: it may quote a cell
     undecided: int = 0
@@ -90,12 +90,6 @@ def read_loads(store: Store, where: str) -> list[Load]:
 def id_list(loads: Sequence[Load]) -> str:
     """The loads' ids as a list in SQL."""
     return f"({', '.join(str(load.id) for load in loads) or 0})"
-
-
-def delivered_by(load: Load) -> str:
-    """SQL for whether this load gave an entry of `history` or `quarantine`, which may stand for several versions."""
-    versions = f"SELECT id FROM loads WHERE series = {load.series}"
-    return f"load_id IN ({versions}) AND {load.id} BETWEEN coalesce(since, load_id) AND load_id"
 
 
 def last_version_before(load_id: int, table: str) -> str:
@@ -168,12 +162,13 @@ def record_unload(store: Store, loads: Sequence[Load]) -> None:
                 duplicate = 0, quarantined = 0, filtered = 0, corrections = 0, replaced = 0, first_day = NULL,
                 last_day = NULL
             WHERE id IN {ids};
-            DELETE FROM replacements WHERE load_id IN {ids} OR replaced_by IN {ids};
-            DELETE FROM duplicates WHERE load_id IN {ids};
-            DELETE FROM history WHERE load_id IN {ids};
+            DELETE FROM forgotten WHERE load_id IN {ids} OR to_load IN {ids};
+            DELETE FROM repeats WHERE load_id IN {ids} OR of_load IN {ids};
             DELETE FROM data_warnings WHERE load_id IN {ids};
             DELETE FROM quarantine WHERE load_id IN {ids}"""
     )
+    for kind in {load.kind for load in loads if load.status != "refused"}:
+        store.execute(f"DELETE FROM past_{kind} WHERE load_id IN {ids}")
     for file in {load.held_by for load in loads if load.status != "refused"}:
         mark_unloaded(store, file)
         store.execute(  # the warnings of other loads that repeated or replaced its rows

@@ -9,6 +9,7 @@ from equita.pipeline.export import export
 from equita.pipeline.store.db.exports import QUARANTINE_FILE, export_path
 from equita.pipeline.store.db.row_tables import attribute_list
 from equita.pipeline.store.db.store import Store
+from equita.pipeline.store.db.versions import end_rows, versions_sql
 from equita.pipeline.store.ledger.loads import Load, last_version_before
 from equita.schemas.quarantine import QuarantineReason
 from equita.schemas.rows import id_columns
@@ -136,40 +137,37 @@ def clear_loads(store: Store, load: Load, where: str, **parameters: object) -> N
 
 
 def _clear(store: Store, load: Load, where: str, **parameters: object) -> None:
-    """Move entries to `old_quarantine`, from which unloading this load brings them back."""
-    entries = f"FROM quarantine AS old WHERE kind = '{load.kind}' AND {where}"
-    if store.value(f"INSERT INTO old_quarantine SELECT *, {load.id} {entries}", **parameters):
-        store.execute(f"DELETE {entries}", **parameters)
+    end_rows(store, "quarantine", f"kind = '{load.kind}' AND {where}", load.id, **parameters)
 
 
 def carry_on_repeated(store: Store, load: Load) -> None:
     """Keep once the entries that the file's last version gave too, so that the store does not grow every night."""
-    cleared = f"cleared_by = {load.id} AND load_id = (SELECT max(id) FROM {load.earlier_versions})"
-    if not store.value(f"SELECT 1 FROM old_quarantine WHERE {cleared} LIMIT 1"):
+    cleared = f"to_load = {load.id} AND load_id = (SELECT max(id) FROM {load.earlier_versions})"
+    if not store.value(f"SELECT 1 FROM past_quarantine WHERE {cleared} LIMIT 1"):
         return
     entry = """SELECT coalesce("row", 0) AS line, coalesce(since, load_id) AS first_load,
                hash(id, person, decided_on, n, reason, "column", value, attributes) AS content,
                row_number() OVER (PARTITION BY content ORDER BY line) AS nth"""
     store.execute(
         f"""CREATE OR REPLACE TEMP TABLE carried AS SELECT old.line AS old_line, new.line AS new_line, old.first_load
-                FROM ({entry} FROM old_quarantine WHERE {cleared}) AS old
+                FROM ({entry} FROM past_quarantine WHERE {cleared}) AS old
                 JOIN ({entry} FROM quarantine WHERE load_id = {load.id}) AS new USING (content, nth);
             UPDATE quarantine SET since = first_load FROM carried
                 WHERE load_id = {load.id} AND coalesce("row", 0) = new_line;
-            DELETE FROM old_quarantine WHERE {cleared} AND coalesce("row", 0) IN (SELECT old_line FROM carried)"""
+            DELETE FROM past_quarantine WHERE {cleared} AND coalesce("row", 0) IN (SELECT old_line FROM carried)"""
     )
 
 
 def undo_loads(store: Store, first: int, undone: str) -> None:
     """Delete the entries of the loads `undone`, which start at `first`, and bring back those that they cleared."""
-    entries = "(FROM quarantine UNION ALL SELECT * EXCLUDE (cleared_by) FROM old_quarantine)"
+    entries = f"(SELECT * EXCLUDE (to_load) FROM {versions_sql('quarantine')})"
     before = last_version_before(first, "entries")
     store.execute(
         f"""INSERT INTO quarantine SELECT * REPLACE ({before} AS load_id) FROM {entries} AS entries
                 WHERE load_id IN {undone} AND since <= {before};
-            INSERT INTO quarantine SELECT * EXCLUDE (cleared_by) FROM old_quarantine WHERE cleared_by IN {undone};
+            INSERT INTO quarantine SELECT * EXCLUDE (to_load) FROM past_quarantine WHERE to_load IN {undone};
             DELETE FROM quarantine WHERE load_id IN {undone};
-            DELETE FROM old_quarantine WHERE load_id IN {undone} OR cleared_by IN {undone}"""
+            DELETE FROM past_quarantine WHERE load_id IN {undone} OR to_load IN {undone}"""
     )
 
 

@@ -6,7 +6,7 @@ import json
 import os
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -138,10 +138,7 @@ def identify(store: Store, settings: Settings, name: str, kind: FileKind, known:
             last_size = "SELECT max(bytes) FROM file_ends JOIN loads ON id = load_id WHERE held_by = $name"
             start = store.value(last_size, name=name) if status.st_size > limits.ENCODING_WITHIN_BYTES else None
             start_sha256, sha256 = _bytes_sha256(path, start or 0)
-            # Format 1 knew a partitioned file by its bytes alone.
-            as_before = "SELECT 1 FROM heads WHERE file = $name AND sha256 = $sha256"
-            if partition_values(name) and not store.value(as_before, name=name, sha256=sha256):
-                sha256 = _in_partition(sha256, name)
+            sha256 = in_partition(sha256, name)
             if now - status.st_ctime_ns > _MIN_AGE_NANOSECONDS:
                 known[name, signature] = sha256
     except OSError as error:
@@ -158,7 +155,7 @@ def _bytes_sha256(path: Path, start: int = 0) -> tuple[str, str]:
         return digest.hexdigest(), hashlib.file_digest(file, lambda: digest).hexdigest()
 
 
-def _in_partition(sha256: str, name: str) -> str:
+def in_partition(sha256: str, name: str) -> str:
     """Return the hash by which a file with these bytes is known under this name."""
     values = partition_values(name)
     return hashlib.sha256(json.dumps([sha256, values], sort_keys=True).encode()).hexdigest() if values else sha256
@@ -199,7 +196,7 @@ def _follow_moves(store: Store, sources: list[Source]) -> None:
             sha256 = _bytes_sha256(source.path)[1] if alike else ""
         except OSError:  # loading it will say why
             continue
-        if head := next((head for head in alike if head[2] in (sha256, _in_partition(sha256, head[3]))), None):
+        if head := next((head for head in alike if head[2] in (sha256, in_partition(sha256, head[3]))), None):
             gone.remove(head)
             store.execute("UPDATE loads SET held_by = $name WHERE id = $id", name=source.name, id=head[0])
             warn(
@@ -225,3 +222,17 @@ def is_loaded(store: Store, source: Source) -> bool:
             series=first_version_id(store, source.kind, source.name),
         )
     )
+
+
+def returns_to_earlier_snapshot(store: Store, source: Source, sources: Sequence[Source]) -> bool:
+    """Whether a file with an earlier snapshot's bytes is the newest export, by name and by time, and no backup."""
+    decisions = {other.name: other for other in sources if other.kind == "decisions"}
+    current = store.rows(
+        "SELECT held_by, sha256 FROM loads WHERE kind = 'decisions' AND status = 'loaded' ORDER BY id DESC LIMIT 1"
+    )
+    if not current or source.name != list(decisions)[-1] or source.sha256 == current[0][1]:
+        return False
+    if store.value("SELECT 1 FROM loads WHERE file = $name AND sha256 = $sha", name=source.name, sha=source.sha256):
+        return False
+    held = decisions.get(current[0][0])
+    return not held or source.path.stat().st_mtime_ns > held.path.stat().st_mtime_ns

@@ -1,8 +1,6 @@
 """Insert the batches of one file, frame or fetch into the store and merge them, inside the caller's transaction."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import replace
-from itertools import dropwhile
 
 import polars as pl
 
@@ -17,10 +15,8 @@ from equita.pipeline.store.db.store import Store
 from equita.pipeline.store.ledger import quarantine
 from equita.pipeline.store.ledger.loads import Load, record
 from equita.pipeline.store.ledger.sources import Source
-from equita.pipeline.store.merge import merging
-from equita.pipeline.store.merge.fetch_merging import merge_fetch
-from equita.pipeline.store.merge.replacing import replace_earlier_rows
-from equita.pipeline.store.merge.snapshots import is_snapshot, replace_snapshot
+from equita.pipeline.store.merge.conflicts import resolve_repeated_ids
+from equita.pipeline.store.merge.merging import merge
 from equita.pipeline.store.privacy.erased_rows import erased_among, without_erased_cells, without_erased_labels
 from equita.schemas.errors import InputRefused
 from equita.schemas.quarantine import QuarantineReason
@@ -36,7 +32,7 @@ _ONE_ROW_EACH = {
 
 class BatchLoader:
     def __init__(self, store: Store, settings: Settings, sources: Sequence[Source]) -> None:
-        self.store, self.settings, self._sources = store, settings, sources
+        self.store, self.settings, self.sources = store, settings, sources
         self._archived_days = store.frame("FROM archived_days")["day"]
         self._cardinality: CardinalityGuard | None = None
 
@@ -61,7 +57,7 @@ class BatchLoader:
                 before_merge(load)
             if ids.may_repeat():
                 self._resolve_repeats(load)
-            self._merge(load)
+            merge(self.store, self.settings, load, self.sources)
         if load.kind == "decisions" and self.settings.log.id:
             warn_of_respelt_ids(self.store, self.settings, load)
         elif load.kind == "decisions":
@@ -80,13 +76,6 @@ class BatchLoader:
         load.accepted = load.received - load.duplicate - load.quarantined - load.filtered
         load.message = load_summary(load, "Would load" if self.store.is_copy else "Loaded")
         return load
-
-    def merge_again(self, load: Load) -> None:
-        """Merge and record a load whose rows the caller has inserted. It was let in once, so it is not held back."""
-        merged = replace(load, confirmed=True)
-        self._merge(merged)
-        merged.accepted = merged.received - merged.duplicate - merged.quarantined - merged.filtered
-        record(self.store, replace(merged, confirmed=load.confirmed))
 
     def _insert(self, load: Load, batch: Batch, cardinality: CardinalityGuard, ids: DuplicateIdFilter) -> None:
         """Insert the good rows and quarantine the bad ones."""
@@ -125,12 +114,12 @@ class BatchLoader:
 
     def _resolve_repeats(self, load: Load) -> None:
         store, settings = self.store, self.settings
-        if not merging.resolve_repeated_ids(store, settings, load):
+        if not resolve_repeated_ids(store, settings, load):
             return
         conflicting, bad = quarantine.count_bad(store, load, QuarantineReason.CONFLICTING_ID)
         if conflicting and bad / (load.received - load.filtered) > settings.log.max_rejected:
             first = f"row {quarantine.first_row(store, load, QuarantineReason.CONFLICTING_ID)}"
-            if path := next((source.path for source in self._sources if source.name == load.held_by), None):
+            if path := next((source.path for source in self.sources if source.name == load.held_by), None):
                 first = name_members(path, first)
             raise InputRefused(
                 f"{load.file}: {conflicting:,} of {load.received:,} rows share their {id_name(settings, load.kind)} "
@@ -138,23 +127,6 @@ class BatchLoader:
                 f"which takes the bad rows past log.max_rejected = {settings.log.max_rejected:g}. "
                 + _ONE_ROW_EACH.get(load.kind, _ONE_ROW_EACH["decisions"])
             )
-
-    def _merge(self, load: Load) -> None:
-        store, settings = self.store, self.settings
-        if load.is_fetch:
-            merge_fetch(store, settings, load)
-            return
-        later = list(dropwhile(load.held_by.__ne__, (source.name for source in self._sources)))[1:]
-        if is_snapshot(settings, load.kind):
-            replace_snapshot(store, load, later)
-            return
-        if id_columns(settings, load.kind):
-            quarantine.clear_redelivered(store, load)
-            merging.merge_by_id(store, settings, load, later)
-        else:
-            replace_earlier_rows(store, settings, load, {source.sha256 for source in self._sources})
-        quarantine.clear_replaced(store, settings, load)
-        quarantine.carry_on_repeated(store, load)
 
 
 def load_summary(load: Load, verb: str) -> str:

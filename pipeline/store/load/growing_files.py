@@ -15,10 +15,11 @@ from equita.pipeline.read import limits
 from equita.pipeline.read.added_lines import AddedLines
 from equita.pipeline.read.cell_sources import FileCells
 from equita.pipeline.store.db.store import Store
+from equita.pipeline.store.db.versions import forget_past
 from equita.pipeline.store.ledger.loads import Load, NoShortcut, new_load, read_loads
 from equita.pipeline.store.ledger.sources import Source
 from equita.pipeline.store.load.batch_loader import BatchLoader
-from equita.pipeline.store.merge.snapshots import is_snapshot
+from equita.pipeline.store.merge.scopes import is_keyed, is_snapshot
 from equita.schemas.errors import InputRefused
 from equita.schemas.quarantine import QuarantineReason
 from equita.schemas.rows import Batch, id_columns
@@ -85,7 +86,7 @@ class _Growth:
         (self._last,) = read_loads(self._store, f"id = {end.load_id}")
         self._cells = AddedLines(source.path, end.bytes, end.lines)
         self._has_ids = bool(id_columns(self._settings, source.kind))
-        self._replaces = is_snapshot(self._settings, source.kind) or not self._has_ids
+        self._replaces = not is_keyed(self._settings, source.kind)
 
     def load(self, load: Load) -> Load:
         self._check_old_rows_stand(load)
@@ -100,7 +101,7 @@ class _Growth:
     def _check_old_rows_stand(self, load: Load) -> None:
         """Check that the store has the last version's rows as it gave them, and that no other file has a say."""
         last, kind, versions = self._last, load.kind, load.earlier_versions
-        self._rule_out("FROM archived_days", f"FROM old_quarantine WHERE load_id = {last.id}")
+        self._rule_out("FROM archived_days", f"FROM past_quarantine WHERE load_id = {last.id}")
         if self._replaces:
             replaced = "true" if is_snapshot(self._settings, kind) else f"load_id IN {versions}"
             rows = self._store.rows(f"SELECT load_id, count(*) FROM decisions WHERE {replaced} GROUP BY 1")
@@ -108,8 +109,8 @@ class _Growth:
                 raise NoShortcut
         else:
             self._rule_out(
-                f"FROM history WHERE load_id = {last.id} OR load_id IN {versions} AND outranked_by > {last.id}",
-                f"FROM duplicates WHERE load_id = {last.id} AND of_load NOT IN {versions}",
+                f"FROM past_{kind} WHERE load_id = {last.id} OR load_id IN {versions} AND to_load > {last.id}",
+                f"FROM repeats WHERE load_id = {last.id} AND (of_past OR of_load NOT IN {versions})",
                 f"""FROM {kind} WHERE load_id IN {versions}
                     AND id IN (SELECT id FROM quarantine WHERE kind = '{kind}' AND load_id > {last.id})""",
             )
@@ -146,6 +147,7 @@ class _Growth:
         span = f'SELECT min("row"), max("row") FROM {load.kind} WHERE load_id = {last.id}'
         ((self._first_row, self._last_row),) = store.rows(span)
         if self._replaces:
+            forget_past(store, load.kind, f"({last.id})")  # the merge would no longer find the rows to count
             store.execute(f"UPDATE decisions SET load_id = {load.id} WHERE load_id = {last.id}")
 
     def _finish(self, load: Load) -> None:
@@ -156,10 +158,10 @@ class _Growth:
             raise NoShortcut
         if self._replaces:
             load.replaced = last.accepted
-            store.execute(f"INSERT INTO replacements VALUES ({last.id}, {load.id}, {last.accepted}, {span}, 'lines')")
+            store.execute(f"INSERT INTO repeats VALUES ({last.id}, {load.id}, {span}, false)")
             return
-        self._rule_out(f"FROM duplicates WHERE load_id = {load.id}", f"FROM history WHERE load_id = {load.id}")
-        repeated = f"SELECT {load.id}, of_load, first_row, last_row FROM duplicates WHERE load_id = {last.id}"
-        store.execute(f"INSERT INTO duplicates {repeated}")
+        self._rule_out(f"FROM repeats WHERE load_id = {load.id}", f"FROM past_{load.kind} WHERE load_id = {load.id}")
+        repeated = f"SELECT * REPLACE ({load.id} AS load_id) FROM repeats WHERE load_id = {last.id}"
+        store.execute(f"INSERT INTO repeats {repeated}")
         if self._first_row is not None:
-            store.execute(f"INSERT INTO duplicates VALUES ({load.id}, {last.id}, {span})")
+            store.execute(f"INSERT INTO repeats VALUES ({load.id}, {last.id}, {span}, false)")

@@ -29,13 +29,14 @@ from equita.pipeline.store.ledger.sources import (
     is_loaded,
     known_hashes,
     matching_files,
+    returns_to_earlier_snapshot,
 )
 from equita.pipeline.store.load.batch_loader import BatchLoader
 from equita.pipeline.store.load.fetching import NothingNew, fetch
 from equita.pipeline.store.load.growing_files import load_file
 from equita.pipeline.store.load.rereading import FilesNeeded, reread_files
 from equita.pipeline.store.load.small_files import load_in_order
-from equita.pipeline.store.merge.snapshots import is_snapshot, returns_to_earlier_snapshot
+from equita.pipeline.store.merge.scopes import is_snapshot
 from equita.pipeline.store.privacy.erasure import check_erased_columns_unchanged
 from equita.pipeline.store.privacy.registry_retention import people_may_have_returned, restore_returning_people
 from equita.schemas.errors import InputRefused, UsageError

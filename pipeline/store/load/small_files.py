@@ -16,7 +16,7 @@ from equita.pipeline.store.db.store import Store
 from equita.pipeline.store.ledger.loads import Load, NoShortcut, next_load_id, record_new
 from equita.pipeline.store.ledger.sources import Source
 from equita.pipeline.store.load.batch_loader import BatchLoader
-from equita.pipeline.store.merge.snapshots import is_snapshot
+from equita.pipeline.store.merge.scopes import is_snapshot
 from equita.schemas.errors import InputRefused
 from equita.schemas.quarantine import QuarantineReason as Reason
 from equita.schemas.rows import FileKind, id_columns
@@ -100,7 +100,7 @@ def _check_unrelated(store: Store, settings: Settings, joined: Load) -> None:
     of_store = ", ".join(f"'{reason}'" for reason in (Reason.ERASED, Reason.PAST_RETENTION, Reason.CONFLICTING_ID))
     doubts = [
         f"FROM data_warnings WHERE {own}",
-        f"FROM old_quarantine WHERE cleared_by = {joined.id}",
+        f"FROM past_quarantine WHERE to_load = {joined.id}",
         f"FROM quarantine WHERE {own} AND reason IN ({of_store})",
     ]
     if id_columns(settings, kind):

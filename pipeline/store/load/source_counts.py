@@ -31,7 +31,7 @@ if TYPE_CHECKING:
     from equita.pipeline.in_source.counting import SourceCounts
 
 _LOG = QUERY_NAMES["decisions"]
-_OF_ROWS = ("history", "quarantine", "old_quarantine", "duplicates", "replacements", "removals", "data_warnings")
+_OF_ROWS = ("quarantine", "past_quarantine", "repeats", "forgotten", "removals", "data_warnings")
 
 
 def load_counts(store: Store, settings: Settings, as_of: date, accept: Sequence[str]) -> list[Load]:

@@ -9,7 +9,6 @@ from equita.pipeline.read.cells import PADDING
 from equita.pipeline.store.db.row_tables import record_removal
 from equita.pipeline.store.db.scrubbing import request_scrub
 from equita.pipeline.store.db.store import Store
-from equita.pipeline.store.merge.replaced_rows import has_copies
 from equita.pipeline.store.privacy.stray_ids import label_columns, possible_ids
 from equita.schemas.quarantine import QuarantineReason
 from equita.schemas.rows import FileKind
@@ -32,18 +31,15 @@ def delete_rows(store: Store, kinds: Sequence[FileKind], column: str, ids: str) 
     listed, of_kinds = f"{column} IN ({ids})", f"kind IN ({', '.join(map(literal, kinds))})"
     found: set[str] = set()
 
-    def touched(statement: str, value: str = column) -> int:
-        rows = store.rows(f"{statement} RETURNING {value}")
+    def touched(statement: str) -> int:
+        rows = store.rows(f"{statement} RETURNING {column}")
         found.update(row[0] for row in rows)
         return len(rows)
 
     for kind in kinds:
         record_removal(store, kind, "erased", touched(f"DELETE FROM {kind} WHERE {listed}"))
-    if "decisions" in kinds and has_copies(store):
-        touched(f"DELETE FROM replaced_rows WHERE {listed}")
-    in_history = "id" if column == "id" else f"(version->>'{column}')"
-    touched(f"DELETE FROM history WHERE {of_kinds} AND {in_history} IN ({ids})", in_history)
-    touched(f"DELETE FROM old_quarantine WHERE {of_kinds} AND {listed}")
+        touched(f"DELETE FROM past_{kind} WHERE {listed}")
+    touched(f"DELETE FROM past_quarantine WHERE {of_kinds} AND {listed}")
     found.update(row[0] for row in store.rows(f"SELECT {column} FROM quarantine WHERE {of_kinds} AND {listed}"))
     store.execute(
         f"""UPDATE quarantine SET id = NULL, person = NULL, decided_on = NULL, n = NULL, "column" = NULL, value = NULL,

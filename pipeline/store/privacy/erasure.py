@@ -9,7 +9,7 @@ from equita.pipeline.read.cells import PADDING
 from equita.pipeline.store.checks.misspelt_keys import bare_key_sql
 from equita.pipeline.store.db.scrubbing import request_scrub, scrub_if_requested
 from equita.pipeline.store.db.store import Store
-from equita.pipeline.store.merge.replaced_rows import has_copies
+from equita.pipeline.store.db.versions import with_past
 from equita.pipeline.store.privacy.erased_rows import (
     CASE_KINDS,
     delete_rows,
@@ -37,7 +37,7 @@ def erase_people(store: Store, settings: Settings, ids: Sequence[str], of_people
         for table in _hash_tables(store, of_people):
             store.execute(f"INSERT INTO {table} SELECT {salted_sql(salt, 'id')} {_LISTED} EXCEPT FROM {table}")
             known |= delete_rows(store, CASE_KINDS, "id", _LISTED) if table == "erasures" else _delete_people(store)
-        for table in ("quarantine", "old_quarantine"):  # in a row whose cells are shifted, the id may be in any column
+        for table in with_past("quarantine"):  # in a row whose cells are shifted, the id may be in any column
             store.execute(
                 f"""UPDATE {table} SET value = NULL, attributes = [] {_LISTED} WHERE attributes IS NOT NULL
                     AND (trim(value, $padding) = erasing.id OR list_contains(attributes, erasing.id))""",
@@ -72,8 +72,7 @@ def _delete_people(store: Store) -> set[str]:
     """Delete the listed people's rows in the registry, their cases and those cases' outcomes. Return who had any."""
     found = delete_rows(store, ["people"], "id", _LISTED)
     if store.fact("id_column"):
-        tables = ["decisions", "quarantine", "old_quarantine", *(["replaced_rows"] if has_copies(store) else [])]
-        rows = [*(f"SELECT id, person FROM {table}" for table in tables), "SELECT id, version->>'person' FROM history"]
+        rows = (f"SELECT id, person FROM {table}" for table in with_past("decisions", "quarantine"))
         cases = store.frame(f"FROM ({' UNION ALL '.join(rows)}) WHERE person IN ({_LISTED})")
         found.update(cases["person"])
         erase_their_cases(store, cases)

@@ -52,13 +52,11 @@ def remove_people(store: Store, expiring: str, cutoff: date, today: date) -> int
     )
     leaving = "id IN (SELECT id FROM leaving)"
     record_removal(store, "people", "expired", people := store.value(f"DELETE FROM people WHERE {leaving}"))
-    theirs = f"""kind = 'people' AND ({leaving} OR id IN (
-                 SELECT person FROM decisions WHERE {expiring} EXCEPT ({staying})))"""
-    orphaned = f"kind = 'people' AND {ARRIVED} {before} AND id NOT IN (SELECT id FROM people)"
+    theirs = f"({leaving} OR id IN (SELECT person FROM decisions WHERE {expiring} EXCEPT ({staying})))"
     changes = (
-        f"DELETE FROM history WHERE {theirs} OR {orphaned}",
-        f"DELETE FROM old_quarantine WHERE {theirs}",
-        f"UPDATE quarantine SET id = NULL, value = NULL, since = NULL WHERE {theirs}",
+        f"DELETE FROM past_people WHERE {theirs} OR {ARRIVED} {before} AND id NOT IN (SELECT id FROM people)",
+        f"DELETE FROM past_quarantine WHERE kind = 'people' AND {theirs}",
+        f"UPDATE quarantine SET id = NULL, value = NULL, since = NULL WHERE kind = 'people' AND {theirs}",
     )
     return int(people + sum(map(store.value, changes)))
 

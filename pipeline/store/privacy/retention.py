@@ -10,9 +10,10 @@ from equita.pipeline.store.count.registry_matches import archive_matches
 from equita.pipeline.store.db.row_tables import record_removal, stored_columns
 from equita.pipeline.store.db.scrubbing import request_scrub, scrub_if_requested
 from equita.pipeline.store.db.store import Store
+from equita.pipeline.store.db.versions import forget_past
 from equita.pipeline.store.ledger.loads import ARRIVED
 from equita.pipeline.store.ledger.sources import locate
-from equita.pipeline.store.merge.replaced_rows import drop_copies
+from equita.pipeline.store.merge.scopes import is_keyed
 from equita.pipeline.store.privacy.registry_retention import remove_people, unmatched_by_mistake
 from equita.schemas.rows import QUERY_NAMES, queried_kinds
 from equita.schemas.settings import Settings
@@ -45,9 +46,9 @@ def apply_retention(store: Store, settings: Settings, as_of: date) -> None:
             archive_counts(store, settings, cutoff, day)
             archive_undecided(store, settings, cutoff)
             archive_matches(store, settings, cutoff, day)
-        others = _remove_outcomes_and_history(store, cutoff) if settings.log.id else 0
+        others = 0 if is_keyed(settings, "decisions") else _forget_replaced_rows(store, expiring)
+        others += _remove_outcomes_and_past(store, cutoff) if settings.log.id else 0
         others += _anonymise_quarantine(store, settings, cutoff)
-        others += drop_copies(store, expiring)
         others += remove_people(store, expiring, cutoff, day) if settings.people else 0
         if expired:
             _remove(store, f"FROM decisions WHERE {_EXPIRED}", cutoff)
@@ -82,14 +83,22 @@ def _first_day_with_later_outcomes(store: Store, settings: Settings, as_of: date
     return first
 
 
-def _remove_outcomes_and_history(store: Store, cutoff: date) -> int:
+def _forget_replaced_rows(store: Store, expiring: str) -> int:
+    """Forget all that a load replaced, if some of it has expired. Return how many loads those are."""
+    loads = [str(load) for (load,) in store.rows(f"SELECT DISTINCT to_load FROM past_decisions WHERE {expiring}")]
+    if loads:
+        forget_past(store, "decisions", f"({', '.join(loads)})")
+    return len(loads)
+
+
+def _remove_outcomes_and_past(store: Store, cutoff: date) -> int:
     """Remove those of expired decisions, and return their number. With no decision, their own date or load decides."""
     dated = f"least(outcome_on, {ARRIVED})" if "outcome_on" in stored_columns(store, "outcomes") else ARRIVED
 
-    def remove(table: str, own_date: str, which: str = "true") -> int:
+    def remove(table: str, own_date: str) -> int:
         if not store.value(f"SELECT 1 FROM {table} LIMIT 1"):
             return 0
-        rows = f"""FROM {table} WHERE {which} AND (id IN (SELECT id FROM decisions WHERE {_EXPIRED})
+        rows = f"""FROM {table} WHERE (id IN (SELECT id FROM decisions WHERE {_EXPIRED})
                    OR ({own_date} < $cutoff AND id NOT IN (SELECT id FROM decisions)))"""
         return _remove(store, rows, cutoff)
 
@@ -98,8 +107,8 @@ def _remove_outcomes_and_history(store: Store, cutoff: date) -> int:
         say(f"Removing {unused:,} outcomes from before {cutoff} that have no decision in the store")
     outcomes = remove("outcomes", dated)
     record_removal(store, "outcomes", "expired", outcomes)
-    orphaned = "CASE WHEN kind = 'outcomes' AND id NOT IN (SELECT id FROM outcomes) THEN '-infinity'::DATE END"
-    return outcomes + remove("history", f"coalesce({orphaned}, {ARRIVED})", "kind <> 'people'")
+    orphaned = f"CASE WHEN id NOT IN (SELECT id FROM outcomes) THEN '-infinity'::DATE ELSE {ARRIVED} END"
+    return outcomes + remove("past_outcomes", orphaned) + remove("past_decisions", ARRIVED)
 
 
 def _anonymise_quarantine(store: Store, settings: Settings, cutoff: date) -> int:
@@ -118,4 +127,4 @@ def _anonymise_quarantine(store: Store, settings: Settings, cutoff: date) -> int
             AND coalesce(id, person, value) IS NOT NULL AND ({_EXPIRED} {expiring})""",
         cutoff=cutoff,
     )
-    return int(changed + store.value(f"DELETE FROM old_quarantine WHERE {_EXPIRED} {expiring}", cutoff=cutoff))
+    return int(changed + store.value(f"DELETE FROM past_quarantine WHERE {_EXPIRED} {expiring}", cutoff=cutoff))

@@ -4,12 +4,13 @@ Only a long value that few rows hold is taken for an id, or erasing the case "1"
 """
 
 from collections.abc import Iterable
+from itertools import product
 
 import polars as pl
 
 from equita.pipeline.store.db.row_tables import KINDS, stored_columns
 from equita.pipeline.store.db.store import Store
-from equita.pipeline.store.merge.replaced_rows import has_copies
+from equita.pipeline.store.db.versions import with_past
 
 _MIN_LENGTH = 6
 _MAX_ROWS = 4
@@ -32,13 +33,11 @@ def possible_ids(rows: pl.DataFrame) -> pl.Series:
 
 def blank_stray_ids(store: Store) -> list[str]:
     """Blank the ids of the temporary table `erasing` wherever they stand as a label, and return those found."""
-    tables = {kind: label_columns(stored_columns(store, kind)) for kind in KINDS}
-    by_table = [*tables.items(), *([("replaced_rows", tables["decisions"])] if has_copies(store) else [])]
-    columns = [*tables["decisions"], *tables["people"]]
+    tables = {kind: own for kind in KINDS if (own := label_columns(stored_columns(store, kind)))}
     labels = [
         "SELECT unnest([segment, model_version] || attributes) AS id, n FROM archived_cells",
-        *(f"SELECT unnest([{', '.join(own)}]), 1 FROM {table}" for table, own in by_table if own),
-        *(f"SELECT version->>'{column}', 0 FROM history" for column in columns),
+        *(f"SELECT unnest([{', '.join(own)}]), 1 FROM {kind}" for kind, own in tables.items()),
+        *(f"SELECT unnest([{', '.join(own)}]), 0 FROM past_{kind}" for kind, own in tables.items()),
         "SELECT level, n FROM archived_breakdown",
         "SELECT unnest(attributes), 0 FROM archived_undecided",
     ]
@@ -49,11 +48,9 @@ def blank_stray_ids(store: Store) -> list[str]:
     ):
         return []
     found = [stray for (stray,) in store.rows("FROM strays")]
-    for column in columns:
-        for table in (table for table, own in by_table if column in own):
+    for kind, own in tables.items():
+        for table, column in product(with_past(kind), own):
             store.execute(f"UPDATE {table} SET {column} = NULL WHERE {column} {_STRAY}")
-        store.execute(f"""UPDATE history SET version = json_merge_patch(version, '{{"{column}": null}}')
-                          WHERE (version->>'{column}') {_STRAY}""")
     _blank_in_counts_and_alerts(store, [stray.lower() for stray in found])
     return found
 
