@@ -126,7 +126,7 @@ def _check_outcomes(query: CellQuery, outcomes: SourceTable, settings: Settings)
     if surplus:
         raise InputRefused(
             f"{surplus:,} rows of outcome.query repeat the {settings.log.id_name} of another, so their decisions would "
-            "count twice. Select one outcome for each, with DISTINCT or the latest of them."
+            "count twice. Select one outcome for each: the latest or, if a yes on any day counts, the first yes."
         )
 
 

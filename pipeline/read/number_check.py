@@ -5,8 +5,8 @@ from collections.abc import Callable, Collection, Iterator
 
 import polars as pl
 
-from equita.pipeline.read.number_columns import CODES, NumberColumn
-from equita.pipeline.read.number_shapes import Bins, change_of_scale, heaps, two_scales
+from equita.pipeline.read.number_columns import CODES, NumberColumn, unit_sign
+from equita.pipeline.read.number_shapes import MIN_ROWS, Bins, change_of_scale, heaps, two_scales
 from equita.schemas.data_warnings import DataWarning, WarningKind
 from equita.schemas.text import as_toml
 
@@ -37,7 +37,8 @@ def number_warnings(
 
 def unit_warnings(column: NumberColumn, signs: Collection[str]) -> Iterator[DataWarning]:
     """Warn if a file's cells are written with two units, or with another than the declared one."""
-    if len({*signs, *filter(None, [column.unit])}) < 2:
+    is_points = set(signs) == {"%"} and not unit_sign(column.unit or "")  # as "punti" may be
+    if is_points or len({*signs, *filter(None, [column.unit])}) < 2:
         return
     written = " and ".join(sorted(signs))
     declared = f", and {column.table}.unit is {column.unit}" if column.unit else ""
@@ -132,7 +133,7 @@ def _scale_warning(
             'they are dates of birth, add derive = "age". If they are years or days, export the age instead, or write '
             "the edges as the column writes its values, as in bands = [1970, 1990]."
         )
-        return _warning(column, "one band", message, bins.total, "bands", withholds=True)
+        return _warning(column, "one band", message, bins.total, "bands")
     return None
 
 
@@ -141,7 +142,8 @@ def misses_bands(bins: Bins, edges: tuple[float, ...]) -> bool:
     bins = bins.without(CODES)
     if not (edges and bins.total) or edges[0] <= 1:  # an edge at 0 or 1 parts those who have none
         return False
-    far = (bins.rows_between(3 * edges[-1], math.inf), bins.rows_between(-math.inf, edges[0] / 20))
+    ratio = 3 if bins.total >= MIN_ROWS else 25  # a few incomes may all be high
+    far = (bins.rows_between(ratio * edges[-1], math.inf), bins.rows_between(-math.inf, edges[0] / ratio**3))
     return max(far) > _MOSTLY * bins.total and not bins.rows_between(edges[0], edges[-1])
 
 

@@ -44,7 +44,7 @@ class NumberColumn:
     is_cut: bool = False  # by a threshold
     is_probability: bool = False
     is_amount: bool = False
-    unit: str | None = None  # the declared one, if it is a sign that cells can hold
+    unit: str | None = None  # the declared one, as its sign if cells can hold one
     tolerance: float = 0  # in that unit
     only_for: bool | None = None  # the decision that it follows
 
@@ -66,7 +66,7 @@ def number_columns(settings: Settings) -> list[NumberColumn]:
             amount.missing,
             named,
             is_amount=True,
-            unit=unit_sign(amount.unit or ""),
+            unit=unit_sign(amount.unit or "") or amount.unit,
             tolerance=amount.tolerance,
             only_for=amount.only_for == "yes" if amount.only_for else None,
         )

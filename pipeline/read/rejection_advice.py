@@ -50,6 +50,8 @@ def _blank_remedy(settings: Settings, column: str, value: str) -> str:
         return "log.missing blanks it. If it means that there is no decision, list it in decision.undecided"
     if column == decision.column:
         return 'If a blank means that there is no decision, list "" in decision.undecided. Otherwise fill it in'
+    if is_in_missing and settings.score and column == settings.score.column:
+        return "log.missing blanks it. If it means that the case has no score, list it in score.missing"
     remedy = f"Fill it in, or leave out rows that are no cases, such as totals: log.skip = {as_toml({column: ['']})}"
     if column == log.time and decision.column:
         remedy += f". Rows with no decision need no date: list their {decision.column!r} in decision.undecided"
@@ -63,6 +65,8 @@ def _date_remedy(settings: Settings, column: str, value: str) -> str:
             f"It may be a day number of SAS or Stata, which count from 1960: {value} is then {day}. Export it as a "
             "date, with the format yymmdd10. in SAS or %td in Stata"
         )
+    if re.fullmatch(r"2\d{9}(\d{3})?", value):
+        return "It may be a time of SAS or Stata, which count from 1960. Export it as a date"
     month = re.fullmatch(r"([^\W\d_]{3,9})([ /.-]*)(\d\d|\d{4})", value)
     example = (
         f' = "{"%b" if len(month[1]) == 3 else "%B"}{month[2]}{"%y" if len(month[3]) == 2 else "%Y"}"' if month else ""

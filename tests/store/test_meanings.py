@@ -87,6 +87,7 @@ def test_codes_for_no_score_leave_their_cases_undecided(audit):
         ([*lognormal(0.5), *lognormal(0.5, 50_000, 90)], {"amounts": {"x": PRICE}}, "two scales in x"),
         ([0.04, 0.045], {"amounts": {"x": RATE}}, "fractions in x"),
         (["€ 20", "$ 30"], {"amounts": {"x": PRICE}}, "$ and € in x"),
+        (["€ 20"], {"amounts": {"x": PRICE | {"unit": "CHF"}}}, "€ in x"),
         ([*range(18, 80), *range(1960, 1990)], {"attributes": {"x": {"bands": [40]}}}, "two scales in x"),
         ([*range(240, 900)], {"attributes": {"x": {"bands": [25, 65]}}}, "one band in x"),
         ([*range(-20_000, -19_000)], {"attributes": {"x": {"bands": [25, 65]}}}, "one band in x"),
@@ -123,13 +124,14 @@ def test_the_sizes_of_two_products_are_no_two_scales(audit, ratio, warnings):
     assert len(warned(counted(audit, log))) == warnings
 
 
-def test_a_scale_that_changes_from_one_file_to_the_next_under_a_threshold(audit):
-    audit.configure(**BY_THRESHOLD, log={"time": "data"})
+@pytest.mark.parametrize(("time", "place"), [("data", "2024-02"), (None, "log-2.csv")])
+def test_a_scale_that_changes_from_one_file_to_the_next_under_a_threshold(audit, time, place):
+    audit.configure(**BY_THRESHOLD, log={"time": time})
     audit.write(column(range(500, 800), data="2024-01-15"), "log-1.csv")
     assert warned(night(audit)) == []
     audit.write(column(range(200, 450), data="2024-02-15"), "log-2.csv")
     done = night(audit)
-    assert "at 2024-02, as if their scale had changed" in message(done) and doubted(done) == {(None,)}
+    assert f"at {place}, as if their scale had changed" in message(done) and doubted(done) == {(None,)}
 
 
 def test_declaring_the_unit_that_a_file_has_ends_its_warning_without_the_file(audit):
@@ -146,6 +148,13 @@ def test_a_warning_withholds_by_its_rows_and_only_on_its_attribute(audit):
     for rows, doubts in ((2, set()), (20, {("gruppo",)})):
         done = counted(audit, "gruppo;area;delibera\n" + "F;N;1\nM;S;0\n" * 300 + "Donna;N;1\n" * rows)
         assert len(warned(done)) == 1 and doubted(done) == doubts
+
+
+def test_confirming_one_version_of_a_file_confirms_no_later_one(audit):
+    audit.configure(log={"id": "id", "confirmed": ["data_above_header in log.csv, 2 rows"]})
+    for above, doubts in ((2, set()), (3, {(None,)})):
+        audit.write("1,F,1\n" * above + "id,gruppo,delibera\n3,M,0\n4,F,0\n")
+        assert doubted(night(audit)) == doubts
 
 
 def test_error_marks_are_no_groups(audit):

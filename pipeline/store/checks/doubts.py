@@ -64,7 +64,10 @@ def _name(entry: StandingWarning) -> str | None:
     )
     if warning.name or has_answer:
         return warning.name
-    return f"{warning.kind} in {entry.file}" if entry.file else warning.kind.value
+    if not entry.file:
+        return warning.kind.value
+    # With its rows, or confirming one version of a file would confirm every later one.
+    return f"{warning.kind} in {entry.file}" + (f", {warning.rows} rows" if warning.rows else "")
 
 
 def _cause(entry: StandingWarning) -> object:

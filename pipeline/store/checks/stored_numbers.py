@@ -26,4 +26,9 @@ def stored_number_warnings(store: Store, settings: Settings, as_of: date) -> Ite
     for column in number_columns(settings):
         if not column.edges:
             by_segment = partial(profile, column, "segment") if log.segment else None
-            yield from number_warnings(column, profile(column, period), by_segment)
+            if period == "NULL" and column.is_cut:  # a new model may show only as a new file
+                files = {str(load): file for load, file in store.rows("SELECT id, held_by FROM loads")}
+                whole = profile(column, "load_id").with_columns(pl.col("period").replace(files))
+            else:
+                whole = profile(column, period)
+            yield from number_warnings(column, whole, by_segment)

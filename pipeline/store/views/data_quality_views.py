@@ -72,7 +72,8 @@ def _future_warnings(left_out: Sequence[UncountedRows], settings: Settings) -> l
     rows = sum(entry.rows for entry in left_out if entry.reason == LeftOutReason.FUTURE)
     message = (
         f"rows dated in the future, and so left out: {rows:,}. Mend their dates, or check that log.time = "
-        f'"{settings.log.time}" is the day of the decision and that log.time_format is right.'
+        f'"{settings.log.time}" is the day of the decision and that log.time_format is right. Times in seconds from '
+        "SAS or Stata come out ten years late: export those as dates."
     )
     return [DataWarning(WarningKind.FUTURE_DATES, message, rows, "log.time")] if rows else []
 
