@@ -218,6 +218,52 @@ def test_a_list_that_matches_no_case_is_not_a_log_without_defaults(audit):
     assert "their ids are written as the log's are" in message(done := night(audit)) and done.doubts
 
 
+def test_monthly_statuses_are_asked_about_and_then_count_as_each_rule_says(audit):
+    rng, start, as_of = np.random.default_rng(8), date(2024, 2, 10), date(2024, 7, 15)
+    months = [date(2024, month, 1) for month in range(2, 9)]  # the first is before the decision, the last after as-of
+    statuses = rng.choice(["0", "1", "", "absent"], (300, len(months)), p=[0.5, 0.1, 0.1, 0.3])
+    audit.write("id,data,gruppo,delibera\n" + "".join(f"{i},{start},A,1\n" for i in range(300)))
+    for name, at in enumerate(rng.permutation(len(months))):
+        rows = (f"{i},{months[at]},{own[at]}\n" for i, own in enumerate(statuses) if own[at] != "absent")
+        audit.write("id,il,esito\n" + "".join(rows), f"esiti-{name}.csv")
+    known = [[(day, s) for day, s in zip(months[1:-1], own[1:-1], strict=True) if s in "01" and s] for own in statuses]
+    defaults = {
+        "any": sum(any(s == "1" and (day - start).days <= 90 for day, s in own) for own in known),
+        "latest": sum(own[-1][1] == "1" for own in known if own),
+    }
+
+    def counted_by(repeated):
+        outcome = DEFAULTS | {"time": "il", "horizon_days": 90, "repeated": repeated}
+        audit.configure(log={"id": "id", "time": "data"}, outcome=outcome)
+        return night(audit, as_of)
+
+    asked = counted_by(None)
+    assert ("doubtful_outcomes", "outcome.repeated", True) in warned(asked) and asked.by_group("n") == {"A": 300}
+    for repeated, fp in defaults.items():
+        done = counted_by(repeated)
+        assert (warned(done), done.by_group("fp", "tp")["A"]) == ([], (fp, sum(map(bool, known)) - fp))
+
+
+def test_statuses_with_no_date_do_not_erase_the_defaults_in_silence(audit):
+    audit.write("id,gruppo,delibera\n" + "".join(f"{i},A,1\n" for i in range(400)))
+    for month in (1, 2):
+        rows = (f"{i},2024-0{month}-28,{int(month == 1 and i < 30)}\n" for i in range(400))
+        audit.write("id,il,esito\n" + "".join(rows), f"esiti-{month}.csv")
+    audit.configure(log={"id": "id"}, outcome=DEFAULTS)
+    assert warned(night(audit)) == [("doubtful_outcomes", "outcome.repeated", True)]
+    audit.configure(log={"id": "id"}, outcome=DEFAULTS | {"time": "il", "repeated": "any"})
+    assert (warned(done := night(audit)), done.by_group("fp")) == ([], {"A": 30})
+
+
+def test_an_outcome_with_a_wrong_date_is_still_corrected_without_a_question(audit):
+    audit.write("id,data,gruppo,delibera\n1,2024-02-20,A,1\n2,2024-02-20,A,1\n3,2024-02-20,A,1\n")
+    audit.write("id,il,esito\n1,2023-03-20,1\n2,2024-03-20,1\n3,,0\n", "esiti-1.csv")
+    audit.write("id,il,esito\n1,2024-03-20,0\n2,,0\n3,2024-03-20,1\n", "esiti-2.csv")
+    audit.configure(log={"id": "id", "time": "data"}, outcome=DEFAULTS | {"time": "il"})
+    done = night(audit)
+    assert (warned(done), done.by_group("tp", "fp")) == ([], {"A": (2, 1)})
+
+
 def test_outcomes_that_come_long_after_the_horizon_give_the_one_to_set(audit):
     days = [AS_OF - timedelta(i) for i in range(900)]
     known = [day + timedelta(40 + i % 300) for i, day in enumerate(days)]

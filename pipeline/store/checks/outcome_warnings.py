@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from datetime import date
 
 from equita.pipeline.read.late_outcomes import awaited_answer, late_outcome_warnings
-from equita.pipeline.store.checks.repeated_outcomes import IS_REPEATED, find_repeated_outcomes, may_repeat
+from equita.pipeline.store.checks.repeated_outcomes import find_repeated_outcomes, may_repeat, repeated_rows_sql
 from equita.pipeline.store.db.store import Store
 from equita.schemas.counts import Counts
 from equita.schemas.data_warnings import DataWarning, WarningKind
@@ -12,6 +12,7 @@ from equita.schemas.settings import Settings
 
 _MIN_OUTCOMES = 20  # fewer are all alike by chance
 _FEW_ABSENT, _FEW_OTHERS = 0.05, 0.02
+_FEW_CORRECTED = 0.1  # of the yeses
 
 
 def absent_outcome_warnings(counts: Counts, settings: Settings) -> Iterator[DataWarning]:
@@ -47,12 +48,14 @@ def absent_outcome_warnings(counts: Counts, settings: Settings) -> Iterator[Data
 
 def stored_outcome_warnings(store: Store, settings: Settings, as_of: date) -> Iterator[DataWarning]:
     outcome = settings.outcome
+    if outcome and outcome.has_source and not outcome.time:
+        yield from _corrected_yeses(store)
     if not (outcome and outcome.time):
         return
     is_dated = f"outcome_on <= DATE '{as_of}' AND outcome IS NOT NULL"
     if may_repeat(settings) and not outcome.repeated:
         find_repeated_outcomes(store, settings)
-        yield from _undone_yeses(store, is_dated)
+        yield from _undone_yeses(store, f"{repeated_rows_sql(settings)} WHERE {is_dated}")
     tables = " UNION ALL ".join(f"SELECT outcome FROM {table} WHERE {is_dated}" for table in ("decisions", "outcomes"))
     dated = dict(store.rows(f"SELECT outcome, count(*) FROM ({tables}) GROUP BY 1"))
     if (answer := awaited_answer(settings, dated)) is None:
@@ -67,10 +70,10 @@ def stored_outcome_warnings(store: Store, settings: Settings, as_of: date) -> It
     yield from late_outcome_warnings(store.frame(delays), settings, as_of)
 
 
-def _undone_yeses(store: Store, is_dated: str) -> Iterator[DataWarning]:
+def _undone_yeses(store: Store, rows: str) -> Iterator[DataWarning]:
     """Ask for outcome.repeated if a case has a yes, and a no that is dated or was delivered after it."""
     last_is_no = "NOT arg_max(outcome, outcome_on) OR NOT arg_max(outcome, (load_id, outcome_on))"
-    undone = f"SELECT id FROM outcomes WHERE {IS_REPEATED} AND {is_dated} GROUP BY id HAVING bool_or(outcome)"
+    undone = f"SELECT id FROM {rows} GROUP BY id HAVING bool_or(outcome)"
     if cases := store.value(f"SELECT count(*) FROM ({undone} AND ({last_is_no}))"):
         message = (
             f"{cases:,} cases have a yes as their outcome on one day and a no on another, as when a default is cured. "
@@ -78,3 +81,17 @@ def _undone_yeses(store: Store, is_dated: str) -> Iterator[DataWarning]:
             'counts, or the later rows are corrections, set it to "latest".'
         )
         yield DataWarning(WarningKind.DOUBTFUL_OUTCOMES, message, cases, "outcome.repeated")
+
+
+def _corrected_yeses(store: Store) -> Iterator[DataWarning]:
+    """With no date, a later status is a correction. That is doubtful once it takes back a good share of the yeses."""
+    was_yes = "id IN (SELECT id FROM past_outcomes WHERE outcome)"
+    ((cases, yeses),) = store.rows(
+        f"SELECT count(*) FILTER (NOT outcome AND {was_yes}), count_if(outcome) FROM outcomes"
+    )
+    if cases >= max(_MIN_OUTCOMES, _FEW_CORRECTED * (yeses or 0)):
+        message = (
+            f"later rows have corrected the outcome of {cases:,} cases from a yes to a no. If they are statuses, as "
+            "when a default is cured, give each row its date, and set outcome.time and outcome.repeated."
+        )
+        yield DataWarning(WarningKind.DOUBTFUL_OUTCOMES, message, cases, "outcome.repeated", name="corrected outcomes")

@@ -22,3 +22,12 @@ def find_repeated_outcomes(store: Store, settings: Settings) -> None:
                     SELECT hash(id) AS id_hash FROM outcomes GROUP BY 1 HAVING count(*) > 1;
                 CREATE OR REPLACE TEMP TABLE searched_outcomes AS SELECT {rows}::UBIGINT"""
         )
+
+
+def repeated_rows_sql(settings: Settings) -> str:
+    """SQL for the rows of those cases, but for any dated before its decision, which is no outcome of it."""
+    rows = f"(FROM outcomes WHERE {IS_REPEATED})"
+    if not settings.log.time:
+        return rows
+    in_order = "own.id = decided.id AND coalesce(own.outcome_on >= decided.decided_on, true)"
+    return f"(SELECT own.* FROM {rows} AS own JOIN decisions AS decided ON {in_order})"

@@ -1,6 +1,7 @@
 """The SQL that gives a decision `d` its outcome: which of its rows counts, and what it means to have none."""
 
-from equita.pipeline.store.checks.repeated_outcomes import IS_REPEATED, may_repeat
+from equita.pipeline.store.checks.repeated_outcomes import IS_REPEATED, may_repeat, repeated_rows_sql
+from equita.schemas.log_settings import Outcome
 from equita.schemas.settings import Settings
 
 NO_OUTCOME = {"positive": "NULL::BOOLEAN"} | dict.fromkeys(("pending", "immature", "late", "reported"), "false")
@@ -13,22 +14,19 @@ def outcome_join(settings: Settings, as_of: str) -> str:
     if not (outcome and outcome.has_source):
         return ""
     is_filled = "(outcome IS NOT NULL OR reported)" if outcome.reported else "outcome IS NOT NULL"
-    rows = f"FROM outcomes WHERE coalesce(outcome_on <= {as_of}, true)" if outcome.time else "FROM outcomes"
+    arrived, rows = f"coalesce(outcome_on <= {as_of}, true)" if outcome.time else "true", "FROM outcomes"
     if may_repeat(settings):
-        several = f"({rows} AND {IS_REPEATED} AND {is_filled if outcome.repeated else 'true'}) AS own"
-        rows = f"{rows} AND NOT {IS_REPEATED} UNION ALL SELECT unnest(chosen) FROM ({_chosen_sql(settings, several)})"
-    return f"LEFT JOIN (FROM ({rows}) WHERE {is_filled}) AS o ON o.id = d.id"
+        several = f"FROM {repeated_rows_sql(settings)} WHERE {arrived} AND {is_filled if outcome.repeated else 'true'}"
+        chosen = _chosen_sql(outcome, f"({several}) AS own")
+        rows += f" WHERE NOT {IS_REPEATED} UNION ALL SELECT unnest(chosen) FROM ({chosen})"
+    return f"LEFT JOIN (FROM ({rows}) WHERE {is_filled} AND {arrived}) AS o ON o.id = d.id"
 
 
-def _chosen_sql(settings: Settings, rows: str) -> str:
+def _chosen_sql(outcome: Outcome, rows: str) -> str:
     """The row that counts of each id's several `rows`, as the struct `chosen`."""
-    assert settings.outcome
-    if settings.outcome.repeated == "any":  # the first yes since the decision, or else a no
-        if settings.log.time:
-            rows += " JOIN (SELECT id, decided_on FROM decisions) USING (id)"
-            rows += " WHERE coalesce(outcome_on >= decided_on, true)"
+    if outcome.repeated == "any":  # the first yes, or else a no
         return f"SELECT arg_min(own, (outcome IS FALSE, outcome_on)) AS chosen FROM {rows} GROUP BY id"
-    if settings.outcome.repeated == "latest":  # an undated row is as late as its delivery
+    if outcome.repeated == "latest":  # an undated row is as late as its delivery
         other, replaces = "arg_max(own, outcome_on)", "last.outcome_on < other.outcome_on"
     else:  # a later delivery is a correction. But until the settings say so, no later date undoes a yes
         other = f"{_LAST_DELIVERED} FILTER (outcome)"
