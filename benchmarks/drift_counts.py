@@ -103,22 +103,16 @@ class QuickCounts:
 
     def _bins(self, own: Floats, live: Floats, drawn: NDArray[np.bool_], by_group: bool) -> pl.DataFrame:
         width = GROUP_BIN_WIDTH if by_group else CUTOFF_BIN_WIDTH
-        lowest = int(np.floor(own.min() / width))
-        keys = (
-            self._window,
-            self._group * by_group,
-            (own / width - lowest).astype(np.int64),
-            self._yes,
-            drawn,
-            self._outcome,
-        )
+        bins = np.rint(own / width).astype(np.int64)
+        lowest = bins.min()
+        keys = (self._window, self._group * by_group, bins - lowest, self._yes, drawn, self._outcome)
         (window, group, place, yes, lottery, outcome), (n, own_sum, live_sum) = _sums(keys, own, live)
         columns = {"bin": place + lowest, "selected": yes > 0, "explored": lottery > 0, "positive": outcome}
         sums = {"n": n, "position_sum": own_sum, "live_position_sum": live_sum}
         positive = pl.when(pl.col("positive") != _UNKNOWN).then(pl.col("positive") == _POSITIVE)
-        bins = self._frame(window, columns | sums, group if by_group else None).with_columns(positive)
+        rows = self._frame(window, columns | sums, group if by_group else None).with_columns(positive)
         kept = abs(own_sum / n) <= MAX_POSITION
-        return bins.filter(kept & (by_group | (lottery == 0)))
+        return rows.filter(kept & (by_group | (lottery == 0)))
 
     def _frame(self, window: NDArray[np.int64], columns: dict, group: NDArray[np.int64] | None = None) -> pl.DataFrame:
         named = {} if group is None else {"attribute": "group", "group_name": self._groups.gather(group)}

@@ -39,7 +39,7 @@ def add_score_sums(plan: CountPlan, spec: Spec, bands: Bands, scales: Mapping[st
         whole = rounded_sql(f"{name} * {PRECISION}") + (f" * {weight}" if weight else "")
         plan.sums[f"{name}_sum"] = query.select(f"{name}_sum", query.total(f"{name}_total", "sum", whole))
     for histogram in binned:
-        bin_sql = f"floor({histogram.column}_position * {float_sql(1 / histogram.width)})"
+        bin_sql = rounded_sql(f"{histogram.column}_position * {float_sql(1 / histogram.width)}")
         both = " AND ".join(f"{column}_position IS NOT NULL" for column in sorted({"score", histogram.column}))
         query.split_by(f"CASE WHEN {both} THEN {bin_sql} END", [histogram.name])
 

@@ -33,6 +33,8 @@ def first_scale(plan: CountPlan, cases: str, column: str) -> Scale | None:
         f"SELECT {column} AS points, {weight} AS n FROM ({cases}) AS cases WHERE {day} <= {last_day} GROUP BY {column}"
     )
     ranked = f"SELECT points, sum(n) OVER (ORDER BY points) AS upto, sum(n) OVER () AS total FROM ({first}) AS counted"
-    quantiles = (f"min(CASE WHEN upto >= {share} * total THEN points END) AS q{i}" for i, share in enumerate(QUANTILES))
+    lower = "min(CASE WHEN upto >= {0} * total THEN points END)"
+    upper = "min(CASE WHEN upto > {0} * total OR upto = total THEN points END)"
+    quantiles = (f"({lower} + {upper}) / 2 AS q{i}".format(share) for i, share in enumerate(QUANTILES))
     points = query.fetch(f"SELECT {', '.join(quantiles)} FROM ({ranked}) AS ranked").row(0)
     return scale_of(pl.DataFrame({"points": points, "n": 1.0}))

@@ -2,6 +2,7 @@
 
 A score's `position` is its log-odds, or for points its distance from the median of the log's first cases, in
 interquartile ranges. Unlike score bands, bins never move as the log grows, so no test depends on later cases.
+A position is rounded to its bin, half to even, so that a score that is turned round has the same bins.
 """
 
 from collections.abc import Mapping
@@ -77,7 +78,7 @@ def binned_cases(
         cases.project(f"*, {own} AS own_position, {live} AS live_position")
         .filter(f"own_position IS NOT NULL AND live_position IS NOT NULL AND ({histogram.by_group} OR NOT explored)")
         .project(
-            f"""{bucket_sql(spec)} AS bucket, {", ".join(attributes)}, floor(own_position / {width})::INTEGER AS bin,
+            f"""{bucket_sql(spec)} AS bucket, {", ".join(attributes)}, (own_position / {width})::INTEGER AS bin,
                 selected, explored, CASE WHEN NOT late THEN positive END AS positive, n::DOUBLE AS n,
                 {own_sum} AS position_sum, {live_sum} AS live_position_sum"""
         )
@@ -146,10 +147,13 @@ def _first_scale(decisions: DuckDBPyRelation, column: str) -> Scale | None:
 
 
 def scale_of(cases: pl.DataFrame) -> Scale | None:
-    """Return the median and the interquartile range of `points`, each row counting `n` times."""
+    """Return the median and the interquartile range of `points`, each row counting `n` times.
+
+    A quantile that falls between two cases is their midpoint, whichever way the points run.
+    """
     ranked = cases.sort("points").with_columns(share=pl.col("n").cum_sum() / pl.col("n").sum())
-    least, low, median, high, most = (
-        ranked["points"][min(int(ranked["share"].search_sorted(share)), len(ranked) - 1)] for share in QUANTILES
-    )
+    shares, points = ranked["share"].to_numpy()[:-1], ranked["points"].to_numpy()
+    lower, upper = points[shares.searchsorted(QUANTILES, "left")], points[shares.searchsorted(QUANTILES, "right")]
+    least, low, median, high, most = ((lower + upper) / 2).tolist()
     spread = high - low or (most - least) / 4  # on a short scale, half of the cases may share one value
     return Scale(median, spread) if spread else None

@@ -5,6 +5,7 @@ fuzzy regression discontinuity: a local linear fit on each side, and the outcome
 """
 
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 
@@ -32,18 +33,23 @@ _MOMENTS, _SQUARED_WEIGHT_MOMENTS, _POSITIVES, _SELECTED = slice(0, 3), slice(3,
 _AT_EDGE, _AT_EDGE_VARIANCE, _NEAR, _DENSITY, _ALL_CASES, _ALL_POSITIVES = range(10, 16)
 
 
-def cutoff_sums(n: Floats, selected: Floats, positives: Floats, position_sum: Floats, many: bool) -> Floats:
+def cutoff_sums(n: Floats, selected: Floats, positives: Floats, position_sum: Floats) -> Floats:
     """Reduce histograms, each [window, bin], to what the test adds up over windows: [sum, below or above, window].
 
     Each window has its own cut-off, since a rule that fills a quota moves it. Where the last no and the first yes
-    lie in two bins, either will do. Over `many` windows they take turns, or one side would come to look crowded.
+    lie in two bins, each counts for half, or one side would come to look crowded.
     """
     refused = n - selected
     misplaced = selected.cumsum(1) - selected + refused.sum(1, keepdims=True) - refused.cumsum(1)
-    window, misplaced = np.arange(len(n))[:, None], np.where(n > 0, misplaced, np.inf)
+    misplaced = np.where(n > 0, misplaced, np.inf)
     lowest, highest = misplaced.argmin(1), n.shape[1] - 1 - misplaced[:, ::-1].argmin(1)
-    cut = np.where(many & (window % 2 == 1), highest[:, None], lowest[:, None])
     position = position_sum / np.maximum(n, 1)
+    below, above = (_sums_around(cut[:, None], n, selected, positives, position) for cut in (lowest, highest))
+    return (below + above) / 2
+
+
+def _sums_around(cut: Integers, n: Floats, selected: Floats, positives: Floats, position: Floats) -> Floats:
+    window = np.arange(len(n))[:, None]
 
     def by_side(values: Floats, steps: int) -> Floats:
         """Return the bins as [side, window, steps away]. The cut-off lies within its bin, which is on neither side."""
@@ -96,29 +102,46 @@ class Jump:
         return (abs(self.z) >= MIN_Z) & (abs(self.size) >= np.minimum(_MIN_JUMP, self.rarer / 2))
 
     @property
+    def shapes(self) -> Flags:
+        """A negative jump is a decision that prevents what it predicts. Learning from that narrows a gap."""
+        return self.found & (self.size > 0)
+
+    @property
     def ruled_out(self) -> Flags:
-        return ~self.found & (abs(self.size) + Z_95 * self.error < np.minimum(_RULED_OUT, self.rarer))
+        small = abs(self.size) + Z_95 * self.error < np.minimum(_RULED_OUT, self.rarer)
+        return small & ~(self.found | self.bunched)
+
+    def where(self, keep: Flags, other: "Jump") -> "Jump":
+        return Jump(**{name: np.where(keep, values, vars(other)[name]) for name, values in vars(self).items()})
 
 
 def find_jump(history: History) -> Jump:
-    recent, longer = (_pooled_jump(history, months) for months in _POOLED_MONTHS)
-    keep = recent.found | recent.bunched
-    return Jump(**{name: np.where(keep, values, vars(longer)[name]) for name, values in vars(recent).items()})
+    """Test each way of counting the unknown outcomes, and return the gravest result."""
+    assert history.cutoff_sums is not None
+    jumps = []
+    for sums in history.cutoff_sums:
+        recent, longer = (_pooled_jump(sums, history, months) for months in _POOLED_MONTHS)
+        jumps.append(recent.where(recent.found | recent.bunched, longer))
+    return reduce(_graver, jumps)
+
+
+def _graver(first: Jump, second: Jump) -> Jump:
+    """Prefer a jump that shapes the records, then any, then one that is not ruled out, and then the larger z."""
+    rank, other_rank = (np.sum([jump.shapes, jump.found, ~jump.ruled_out], axis=0) for jump in (first, second))
+    z, other_z = (np.nan_to_num(abs(jump.size / jump.error), nan=-1) for jump in (first, second))
+    return first.where(np.where(rank == other_rank, z >= other_z, rank > other_rank), second)
 
 
 def revealing_decisions(jump: Jump, outcome: OutcomeSpec) -> dict[YesNo, Flags]:
     """Return, for each decision, when it is known to bring to the records what the other one hides."""
     if outcome.observed_for != "all":
         return {outcome.observed_for: np.ones_like(jump.found)}
-    # A negative jump is a decision that prevents what it predicts. Learning from that narrows a gap.
-    shaped = jump.found & (jump.size > 0)
-    return {"yes": shaped & jump.yes_reveals, "no": shaped & ~jump.yes_reveals}
+    return {"yes": jump.shapes & jump.yes_reveals, "no": jump.shapes & ~jump.yes_reveals}
 
 
-def _pooled_jump(history: History, months: int) -> Jump:
-    assert history.cutoff_sums is not None
+def _pooled_jump(by_window: Floats, history: History, months: int) -> Jump:
     ends, span = np.arange(len(history.calendar) + 1), history.calendar.windows_in(months)
-    sums, design_effect = trailing_sum(history.cutoff_sums, ends, span), history.design_effect(months)
+    sums, design_effect = trailing_sum(by_window, ends, span), history.design_effect(months)
     s0, s1, s2 = sums[_MOMENTS]
     with np.errstate(divide="ignore", invalid="ignore"):
         on_level, on_slope = np.array([s2, -s1]) / (s0 * s2 - s1**2)  # they give each side's value at the cut-off

@@ -16,6 +16,7 @@ from equita.pipeline.core.measure.intervals import Floats
 from equita.pipeline.core.monitor.design_effects import DesignEffects
 from equita.pipeline.core.monitor.history import Calendar, Calibration, History, Integers
 from equita.pipeline.core.monitor.loops.cutoff_jump import cutoff_sums, find_jump, revealing_decisions
+from equita.pipeline.core.monitor.loops.outcome_baselines import telling_decision
 from equita.schemas.counts import BinnedCounts, Counts
 from equita.schemas.spec import OutcomeSpec, Spec
 
@@ -63,15 +64,15 @@ def _closed(bins: pl.DataFrame, calendar: Calendar) -> CountArrays:
 
 
 def _cutoff_sums(bins: pl.DataFrame, calendar: Calendar, outcome: OutcomeSpec) -> Floats:
+    """Return the sums once for each decision that may reveal outcomes: an unknown one is then its failure."""
     rows = _closed(bins, calendar)
     place = (rows["bin"] - rows["bin"].min(initial=0)).astype(np.int64)
     shape = len(calendar), int(place.max(initial=0)) + 1
     cell, n = rows["window"].astype(np.int64) * shape[1] + place, rows["n"]
-    # An unknown outcome is recorded as the opposite of what the revealing decision bets on.
-    recorded = 1 - rows["negative"] if outcome.observed_for == "no" else rows["positive"]
-    sums = (n, n * rows["selected"], n * recorded, rows["position_sum"])
-    cases, selected, positives, positions = (_sum_by_cell(cell, values, shape) for values in sums)
-    return cutoff_sums(cases, selected, positives, positions, many=calendar.windows_in(1) > 1)
+    sums = (n, n * rows["selected"], n * rows["positive"], n * rows["negative"], rows["position_sum"])
+    cases, selected, positives, negatives, positions = (_sum_by_cell(cell, values, shape) for values in sums)
+    recorded = {"yes": [positives], "no": [cases - negatives], "all": [positives, cases - negatives]}
+    return np.stack([cutoff_sums(cases, selected, each, positions) for each in recorded[outcome.observed_for]])
 
 
 def _sum_by_cell(cell: Integers, values: Floats, shape: tuple[int, int]) -> Floats:
@@ -116,13 +117,14 @@ def _calibrate(bins: pl.DataFrame, history: History, outcome: OutcomeSpec) -> Ca
     labelled = (rows["positive"] + rows["negative"]) > 0
     if not labelled.any():
         return None
-    no_reveals = revealing_decisions(find_jump(history), outcome).get("no")
+    revealing = revealing_decisions(find_jump(history), outcome)
     for months in CALIBRATION_MONTHS:
         end = int(rows["window"][labelled].min()) + calendar.windows_in(months)
         if end > calendar.usable(needs_outcomes=True).sum():
             return None
-        revealed = rows["selected"] != (no_reveals is not None and no_reveals[end])
-        used = labelled & revealed & (rows["window"] < end)
+        telling = telling_decision(history.cells, outcome, calendar.windows_in(months))
+        decision = next((decision for decision, reveals in revealing.items() if reveals[end]), telling)
+        used = labelled & (np.where(rows["selected"], "yes", "no") == decision) & (rows["window"] < end)
         n = rows["n"][used]
         if line := _logistic_fit(rows["position_sum"][used] / n, rows["positive"][used], n):
             return Calibration(*line, last_day=calendar.last_days[end - 1].item())
