@@ -8,12 +8,12 @@ import polars as pl
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from equita.pipeline.database import connect
+from equita.pipeline.database import Connection, connect
 from equita.pipeline.read.number_check import number_warnings
 from equita.pipeline.read.number_columns import PROFILE, NumberColumn, profile_sql
 
 Draw = Callable[[Generator, int], NDArray[np.float64]]
-SIZES, MONTHS = (300, 3_000, 30_000), 12
+SIZES, MONTHS = (60, 600, 6_000, 60_000), 12
 
 
 def prices(spread: float, decimals: int = 2, median: float = 500) -> Draw:
@@ -22,6 +22,11 @@ def prices(spread: float, decimals: int = 2, median: float = 500) -> Draw:
 
 def points(rng: Generator, n: int) -> NDArray[np.float64]:
     return rng.normal(680, 70, n).clip(300, 850).round()
+
+
+def round_sums(rng: Generator, n: int) -> NDArray[np.float64]:
+    sums = np.outer(10.0 ** np.arange(8), [1, 2, 5]).ravel()
+    return sums[np.searchsorted(sums, prices(2)(rng, n))]
 
 
 def mixed(usual: Draw, share: float, other: Draw | float) -> Draw:
@@ -36,6 +41,7 @@ HONEST: dict[str, Draw] = {
     **{f"lognormal, σ = {spread}": prices(spread) for spread in (0.1, 0.5, 1, 2, 3)},
     "lognormal, σ = 1, in whole euros": prices(1, 0),
     "lognormal, σ = 1, in thousands": prices(1, -3, 8_000),
+    "lognormal, σ = 2, half at a round sum": mixed(prices(2), 0.5, round_sums),
     "lognormal, σ = 1, capped": lambda rng, n: prices(1)(rng, n).clip(max=2_000),
     "lognormal, σ = 1, 40% zeros": mixed(prices(1), 0.4, 0),
     "Pareto, α = 1.2": lambda rng, n: (1_000 * (1 + rng.pareto(1.2, n))).round(),
@@ -44,6 +50,7 @@ HONEST: dict[str, Draw] = {
     "gains and losses": lambda rng, n: (50 * rng.standard_t(3, n)).round(),
     "prices that double in a year": lambda rng, n: (prices(0.2)(rng, n) * 2 ** np.linspace(0, 1, n)).round(2),
     "score from 300 to 850": points,
+    "score in deciles": lambda rng, n: rng.binomial(9, 0.3, n) + 1.0,
 }
 MISREAD: dict[str, Draw] = {
     "3% are 999, in a score to 850": mixed(points, 0.03, 999),
@@ -51,6 +58,7 @@ MISREAD: dict[str, Draw] = {
     "3% are −1, σ = 1": mixed(prices(1), 0.03, -1),
     "3% are 99999, σ = 1": mixed(prices(1, 0, 20_000), 0.03, 99_999),
     "10% in cents, σ = 0.5": mixed(prices(0.5), 0.1, prices(0.5, 0, 50_000)),
+    "5% in cents, σ = 1": mixed(prices(1), 0.05, prices(1, 0, 50_000)),
     "30% in cents, σ = 1": mixed(prices(1), 0.3, prices(1, 0, 50_000)),
     "30% a year's and not a month's, σ = 0.3": mixed(prices(0.3), 0.3, prices(0.3, median=6_000)),
     "in cents from a month on, σ = 1": later(prices(1), prices(1, 0, 50_000)),
@@ -58,23 +66,21 @@ MISREAD: dict[str, Draw] = {
 }
 
 
-def warns(values: NDArray[np.float64], is_score: bool) -> bool:
+def warns(database: Connection, values: NDArray[np.float64], is_score: bool) -> bool:
     months = np.arange(len(values)) * MONTHS // len(values)
     numbers = pl.DataFrame({"period": months + 10, "selected": True, "x": values})
-    with connect() as database:
-        profile = database.from_arrow(numbers.to_arrow()).query("drawn", profile_sql("FROM drawn")).pl().cast(PROFILE)
+    profile = database.from_arrow(numbers.to_arrow()).query("drawn", profile_sql("FROM drawn")).pl().cast(PROFILE)
     return any(number_warnings(NumberColumn("x", "x", "x", (), 5, is_cut=is_score, is_amount=not is_score), profile))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=100)
-    seeds = range(parser.parse_args().seeds)
+    seeds, database = range(parser.parse_args().seeds), connect()
     print(f"| Percent warned of, by rows | {' | '.join(f'{n:,}' for n in SIZES)} |\n|---|{'---|' * len(SIZES)}")
     for name, draw in (HONEST | MISREAD).items():
-        shares = (
-            np.mean([warns(draw(np.random.default_rng([s, n]), n), "score" in name) for s in seeds]) for n in SIZES
-        )
+        logs = ((draw(np.random.default_rng([seed, n]), n) for seed in seeds) for n in SIZES)
+        shares = (np.mean([warns(database, values, "score" in name) for values in drawn]) for drawn in logs)
         print(f"| {name} | {' | '.join(f'{100 * share:.0f}' for share in shares)} |")
 
 

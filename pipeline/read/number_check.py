@@ -27,7 +27,7 @@ def number_warnings(
     if profile.is_empty():
         return
     bins = Bins.of(profile)
-    apart = {} if column.is_probability else heaps(bins, column.rows_named, 1 if column.edges else column.rows_named)
+    apart = {} if column.is_probability else heaps(bins, column)
     if doubted := {value: rows for value, rows in apart.items() if not _has_own_band(value, column.edges)}:
         yield _heap_warning(column, doubted, bins)
     profile = profile.filter((pl.col("low") != pl.col("high")) | ~pl.col("low").is_in(list(apart)))

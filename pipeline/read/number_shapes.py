@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from equita.pipeline.read.number_columns import BINS_PER_E, CODES
+from equita.pipeline.read.number_columns import BINS_PER_E, CODES, NumberColumn
 
 Floats = NDArray[np.float64]
 
@@ -20,6 +20,8 @@ MIN_ROWS = 10  # fewer say nothing of a column's range
 _SCARCE = 1 / 20  # so few rows near a heap, beside its own, leave it apart
 _MIN_SCALE_RATIO = 9  # a month's sum and a year's are 12 apart
 _WIDE_SCALE_RATIO = 50  # from here on, two scales may overlap in their tails
+_WINDOWS = (14, 24)  # in bins: a factor of 2, and one of 3.3
+_VALLEY, _MIN_DEPTH = 0.7, 3.3  # of the lower hump, and in standard errors
 _MIN_PERIOD_ROWS = 20
 _MIN_CHANGE = 4
 
@@ -73,41 +75,47 @@ class Change(NamedTuple):
     after: float
 
 
-def heaps(bins: Bins, min_rows: int, min_code_rows: int) -> dict[float, int]:
+def heaps(bins: Bins, column: NumberColumn) -> dict[float, int]:
     """The values that stand apart from a column's others, with their rows. A usual code needs less to do so."""
     measured, found = bins.without(CODES), {}
     if measured.total < MIN_ROWS:
         return {}
-    singles = bins.where(bins.low == bins.high)
+    singles, is_score = bins.where(bins.low == bins.high), not (column.is_amount or column.edges)
     for value, rows in zip(singles.low.tolist(), singles.rows.tolist(), strict=True):
-        if value in CODES:
-            is_apart = _is_code_apart(value, rows, measured, min_code_rows)
+        is_heap, rest = rows >= column.rows_named, measured.without([value])
+        if value in CODES:  # in a table of counts by age, it has a single row
+            is_apart = _is_code_apart(value, rows, rest, is_heap or bool(column.edges))
+        elif is_heap and rest.is_measure:  # sums of money heap at round numbers, so they must be further off
+            is_apart = _is_far(value, rows, rest, 3) or (is_score and _is_past_the_end(value, rows, rest))
         else:
-            rest = measured.without([value])
-            is_apart = (
-                rows >= min_rows and rest.is_measure and rest.rows_between(value / 3, value * 3) <= _SCARCE * rows
-            )
+            is_apart = False
         if is_apart:
             found[value] = int(rows)
     return found
 
 
-def _is_code_apart(code: float, rows: float, rest: Bins, min_rows: int) -> bool:
-    lowest, highest, scarce = rest.quantile(0.01), rest.quantile(0.99), _SCARCE * rows
+def _is_code_apart(code: float, rows: float, rest: Bins, is_heap: bool) -> bool:
+    lowest, highest = rest.quantile(0.01), rest.quantile(0.99)
     if code == 0:  # it is real among counts of children or among incomes, which come near it, and not among ages
-        return rows >= min_rows and lowest > (highest - lowest) / 6 and (lowest > 5 or rest.is_measure)
+        return is_heap and lowest > (highest - lowest) / 6 and (lowest > 5 or rest.is_measure)
     if -99 < code < 0:
-        return rest.rows_between(-np.inf, 0) <= scarce and highest > -3 * code
-    ratio = 2 if rest.is_measure else 5  # in a list of prices, 999 may well follow 499
-    if rest.rows_between(code / ratio, code * ratio) <= scarce:
-        return True
-    if rows < min_rows or not rest.is_measure:
-        return False
-    reach = (highest - lowest) / 5  # as 999 is from scores of 300 to 850
-    is_past_the_end = not lowest <= code <= highest and rest.rows_between(code - reach, code + reach) <= scarce
-    # Among incomes 9999 is not far, but it is no commoner than its neighbours put together.
+        return rest.rows_between(-np.inf, 0) <= _SCARCE * rows and highest > -3 * code
+    if not rest.is_measure:  # in a list of prices, 999 may well follow 499
+        return _is_far(code, rows, rest, 5)
+    # Among incomes a real 9999 is no commoner than its neighbours put together.
     is_spike = abs(code) > 1000 and rows > max(MIN_ROWS, rest.rows_between(code * 0.99, code * 1.01))
-    return is_past_the_end or is_spike
+    return _is_far(code, rows, rest, 2) or is_spike or (is_heap and _is_past_the_end(code, rows, rest))
+
+
+def _is_far(value: float, rows: float, rest: Bins, ratio: float) -> bool:
+    return rest.rows_between(value / ratio, value * ratio) <= _SCARCE * rows
+
+
+def _is_past_the_end(value: float, rows: float, rest: Bins) -> bool:
+    """As 999 is from scores of 300 to 850."""
+    lowest, highest = rest.quantile(0.01), rest.quantile(0.99)
+    reach = (highest - lowest) / 5
+    return not lowest <= value <= highest and rest.rows_between(value - reach, value + reach) <= _SCARCE * rows
 
 
 def two_scales(bins: Bins) -> Scales | None:
@@ -116,22 +124,18 @@ def two_scales(bins: Bins) -> Scales | None:
     if bins.total < 2 * MIN_ROWS:
         return None
     places = np.floor(np.log(bins.low) * BINS_PER_E).astype(np.int64)
-    below = np.concatenate([[0], np.bincount(places - places[0], bins.rows).cumsum()])
-    found = []
-    for width in range(14, min(len(below), 6 * BINS_PER_E), 2):  # of three windows, which lie half of it apart
-        starts = np.arange(-width, len(below))
-        edges = [below[np.clip(starts + step * width // 2, 0, len(below) - 1)] for step in (0, 2, 3, 5, 6, 8)]
-        lower, valley, upper = (edges[at + 1] - edges[at] for at in (0, 2, 4))
-        hump = np.minimum(lower, upper)
-        depth = np.where(3 * valley <= hump, (hump - valley) / np.sqrt(hump + valley + 1), 0)
-        if depth[at := depth.argmax()] > 3.5:  # standard errors
-            is_lower = places - places[0] < starts[at] + 2 * width
-            sides = bins.where(is_lower), bins.where(~is_lower)
-            low, high = (side.quantile(0.5) for side in sides)
-            is_empty = valley[at] <= _SCARCE * hump[at]
-            if high / low >= (_MIN_SCALE_RATIO if is_empty else _WIDE_SCALE_RATIO) and all(s.is_measure for s in sides):
-                found.append((depth[at], Scales(low, high, min(side.total for side in sides))))
-    return max(found)[1] if found else None
+    places -= places[0]
+    for width in _WINDOWS:
+        near = np.convolve(np.bincount(places, bins.rows), np.ones(width))  # the rows of the window that ends here
+        hump = np.minimum(np.maximum.accumulate(near), np.maximum.accumulate(near[::-1])[::-1])
+        depth = np.where(near <= _VALLEY * hump, (hump - near) / np.sqrt(hump + near + 1), 0)
+        if depth[at := depth.argmax()] > _MIN_DEPTH:
+            sides = bins.where(places < at - width / 2), bins.where(places >= at - width / 2)
+            if all(side.is_measure for side in sides):
+                low, high = (side.quantile(0.5) for side in sides)
+                if high / low >= (_MIN_SCALE_RATIO if near[at] <= _SCARCE * hump[at] else _WIDE_SCALE_RATIO):
+                    return Scales(low, high, min(side.total for side in sides))
+    return None
 
 
 def change_of_scale(profile: pl.DataFrame, is_cut: bool) -> Change | None:

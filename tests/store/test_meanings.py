@@ -81,7 +81,8 @@ def test_codes_for_no_score_leave_their_cases_undecided(audit):
     ("values", "tables", "name"),
     [
         ([*range(300, 850), *[999] * 9], {"score": POINTS}, "999 in x"),
-        ([*range(300, 850), *[123456] * 9], {"score": POINTS}, "123456 in x"),
+        ([*range(300, 850), *[1000] * 9], {"score": POINTS}, "1000 in x"),
+        ([*lognormal(0.5), *[123456.0] * 9], {"amounts": {"x": PRICE}}, "123456 in x"),
         ([*lognormal(1), *[-1.0] * 30], {"amounts": {"x": PRICE}}, "-1 in x"),
         ([*lognormal(1), 999_999_999.0], {"amounts": {"x": PRICE}}, "999999999 in x"),
         ([*lognormal(0.5), *lognormal(0.5, 50_000, 90)], {"amounts": {"x": PRICE}}, "two scales in x"),
