@@ -303,11 +303,14 @@ def test_the_source_s_rows_are_checked_as_a_full_load_s_are(audit):
 
 def test_spark_counts_in_silence_and_tells_no_secret(audit, needs_spark, capfd):
     log = sample().with_columns(pl.col("ombra").cast(pl.Float32), pl.col("noto_il").dt.to_string("%d/%m/%Y"))
+    log = log.with_columns(spoil("gruppo", 13, "À"))
     log.write_parquet(audit.folder / "log.parquet")
     options = {"spark.sql.shuffle.partitions": 1, "spark.hadoop.fs.s3a.secret.key": "Segreta7"}
     options["spark.driver.extraJavaOptions"] = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"  # it starts sooner
     spark = {"master": "local[1]", "options": options}
-    source = {"log": {"files": None, "query": f"SELECT * FROM parquet.`{audit.folder}/log.parquet`"}, "spark": spark}
+    loosely = "* EXCEPT (gruppo), gruppo COLLATE UNICODE_CI_AI AS gruppo"  # to Spark, A and À are then one group
+    query = f"SELECT {loosely} FROM parquet.`{audit.folder}/log.parquet`"
+    source = {"log": {"files": None, "query": query}, "spark": spark}
     assert_counts_as_it_loads(audit, log, settings(), source)
 
     audit.configure(log={"files": None, "query": "SELECT * FROM Segreta7"}, spark=spark)
