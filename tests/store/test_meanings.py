@@ -256,6 +256,17 @@ def test_statuses_with_no_date_do_not_erase_the_defaults_in_silence(audit):
     assert (warned(done := night(audit)), done.by_group("fp")) == ([], {"A": 30})
 
 
+def test_nor_do_statuses_in_the_log_itself(audit):
+    for month in (1, 2):
+        rows = "".join(f"{i},A,1,2024-0{month}-28,{int(month == 1 and i < 30)}\n" for i in range(400))
+        for name in ("log", "esiti"):
+            audit.write("id,gruppo,delibera,il,esito\n" + rows, f"{name}-{month}.csv")
+    audit.configure(log={"id": "id"}, outcome=DEFAULTS | {"files": None})
+    assert "copies will do" in message(night(audit))
+    audit.configure(log={"id": "id"}, outcome=DEFAULTS | {"time": "il", "repeated": "any"})
+    assert (warned(done := night(audit)), done.by_group("n", "fp")) == ([], {"A": (400, 30)})
+
+
 def test_an_outcome_with_a_wrong_date_is_still_corrected_without_a_question(audit):
     audit.write("id,data,gruppo,delibera\n1,2024-02-20,A,1\n2,2024-02-20,A,1\n3,2024-02-20,A,1\n")
     audit.write("id,il,esito\n1,2023-03-20,1\n2,2024-03-20,1\n3,,0\n", "esiti-1.csv")

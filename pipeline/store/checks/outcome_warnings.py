@@ -48,8 +48,8 @@ def absent_outcome_warnings(counts: Counts, settings: Settings) -> Iterator[Data
 
 def stored_outcome_warnings(store: Store, settings: Settings, as_of: date) -> Iterator[DataWarning]:
     outcome = settings.outcome
-    if outcome and outcome.has_source and not outcome.time:
-        yield from _corrected_yeses(store)
+    if outcome and settings.log.id and not may_repeat(settings):
+        yield from _corrected_yeses(store, outcome.has_source)
     if not (outcome and outcome.time):
         return
     is_dated = f"outcome_on <= DATE '{as_of}' AND outcome IS NOT NULL"
@@ -83,15 +83,15 @@ def _undone_yeses(store: Store, rows: str) -> Iterator[DataWarning]:
         yield DataWarning(WarningKind.DOUBTFUL_OUTCOMES, message, cases, "outcome.repeated")
 
 
-def _corrected_yeses(store: Store) -> Iterator[DataWarning]:
-    """With no date, a later status is a correction. That is doubtful once it takes back a good share of the yeses."""
-    was_yes = "id IN (SELECT id FROM past_outcomes WHERE outcome)"
-    ((cases, yeses),) = store.rows(
-        f"SELECT count(*) FILTER (NOT outcome AND {was_yes}), count_if(outcome) FROM outcomes"
-    )
-    if cases >= max(_MIN_OUTCOMES, _FEW_CORRECTED * (yeses or 0)):
+def _corrected_yeses(store: Store, are_apart: bool) -> Iterator[DataWarning]:
+    """With no dated row of its own, a later status is a correction. That is doubtful once it undoes many yeses."""
+    table = "outcomes" if are_apart else "decisions"
+    undone = f"FROM {table} WHERE NOT outcome AND id IN (SELECT id FROM past_{table} WHERE outcome)"
+    cases = store.value(f"SELECT count(*) {undone}")
+    if cases >= _MIN_OUTCOMES and cases >= _FEW_CORRECTED * store.value(f"SELECT count(*) FROM {table} WHERE outcome"):
+        source = "" if are_apart else "deliver them apart, in outcome.files (copies will do) or outcome.query, "
         message = (
             f"later rows have corrected the outcome of {cases:,} cases from a yes to a no. If they are statuses, as "
-            "when a default is cured, give each row its date, and set outcome.time and outcome.repeated."
+            f"when a default is cured, {source}give each row its date, and set outcome.time and outcome.repeated."
         )
         yield DataWarning(WarningKind.DOUBTFUL_OUTCOMES, message, cases, "outcome.repeated", name="corrected outcomes")
