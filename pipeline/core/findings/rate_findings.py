@@ -9,7 +9,8 @@ from equita.schemas.safe_figures import TREND_RATES, SafeFigures
 from equita.schemas.spec import Spec
 from equita.schemas.vocabulary import METRICS
 
-_OF_OUTCOMES = ("ppv", "base_rate", None)  # shares of positives; None is a score band's
+# The rates that count outcomes, each with the decision that those outcomes bear out. None is a score band's.
+_OF_OUTCOMES = {"ppv": "yes", "npv": "no", "base_rate": "yes", None: "yes"}
 _MAX_BARS = 6
 _MAX_LINES = 3
 _MIN_WINDOWS = 3
@@ -42,7 +43,7 @@ def rate_finding(
         tolerance=spec.tolerance_of(attribute),
         min_ratio=spec.min_ratio if metric and METRICS[metric].is_rate else None,
         cases=abs(gap) * rates[group].total if metric is None or METRICS[metric].is_rate else None,
-        complement=metric in _OF_OUTCOMES and spec.outcome is not None and spec.outcome.yes_predicts == "no",
+        complement=spec.outcome is not None and _OF_OUTCOMES.get(metric) not in (None, spec.outcome.yes_predicts),
         groups=tuple(rates[name] for name in drawn),
         trend={} if fields.get("level") else rate_trend(data, attribute, metric, [group, reference, *drawn]),
         **fields,
@@ -50,7 +51,7 @@ def rate_finding(
 
 
 def _higher_is_worse(spec: Spec, metric: str | None) -> bool:
-    if metric == "ppv":  # fewer of its yeses are borne out
+    if metric in ("ppv", "npv"):  # fewer of its decisions are borne out
         return False
     # More positives at one score mean that the score, and so the yeses, run too low for the group.
     return (spec.yes_is == "adverse") != (metric is None)

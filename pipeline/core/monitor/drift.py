@@ -20,6 +20,7 @@ from equita.schemas.spec import Spec
 from equita.schemas.vocabulary import METRICS, Metric
 
 SELECTION = METRICS["selection_rate"]
+_OUTCOME_RATES = ("base_rate", "tpr", "fpr", "ppv", "npv")  # exchanging yes and no gives the same five
 MIN_CHANGE = 0.2  # in log-odds: five points at a rate of 50%. A mean's series is scaled so that it is the tolerance
 _MIN_SPLIT_Z = 3.0  # a change must stand this many standard errors clear of sampling noise
 _SURE_OF_SHAPE = 0.9
@@ -112,9 +113,8 @@ class MonitoredSeries:
 
 
 def outcome_metrics(spec: Spec) -> list[Metric]:
-    """Return the rates monitored besides selection: the primary ones that the log shows, or else any that it shows."""
-    visible = visible_outcome_rates(spec)
-    return [metric for metric in visible if metric.primary] or visible
+    """Return the rates monitored besides selection, as far as the log shows them."""
+    return [metric for metric in visible_outcome_rates(spec) if metric.name in _OUTCOME_RATES]
 
 
 def all_series(history: History, metrics: list[Metric], kind: Kind, restarts: Restarts) -> Iterator[MonitoredSeries]:
