@@ -38,8 +38,9 @@ decided_on = 2022-01-01
 """
 ERASED = "PERSONA-00850"
 RUN = ("run", "--no-report", "--as-of", "2024-12-31")
-# Each starts from the folder as the first leaves it. That one loads a file that has grown and two new ones.
-COMMANDS = (RUN, ("erase", ERASED), ("unload", "log-2.csv"), ("report", "--final"))
+# Each starts from the folder as it is after so many runs on the second night's files: one that has grown and two new
+# ones. The first run loads them, and the second archives their old rows.
+COMMANDS = ((0, RUN), (1, RUN), (2, ("erase", ERASED)), (2, ("unload", "log-2.csv")), (2, ("report", "--final")))
 VIEWS = ("group_counts", "gaps", "criteria", "alerts", "loads", "reconciliation", "quarantine_counts")
 PRELOADED = ("runner.job", "runner.erase", "runner.unload", "runner.reporting", "runner.verify", "settings_file")
 
@@ -77,15 +78,16 @@ def in_fork(folder: Path, work: Callable[[], object], kill_after: float | None =
     return os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
 
 
-def finish(folder: Path, command: tuple[str, ...]) -> str:
+def finish(folder: Path, command: tuple[str, ...], times: int = 1) -> str:
     """Run the command to its end, and return the published figures as text."""
 
     def work() -> None:
-        try:
-            cli.main(command)
-        except SystemExit as stop:
-            if stop.code:
-                raise
+        for _ in range(times):
+            try:
+                cli.main(command)
+            except SystemExit as stop:
+                if stop.code:
+                    raise
         with connect(Path("out/metrics.duckdb"), read_only=True) as metrics:
             figures = [metrics.sql(f"FROM {view} ORDER BY ALL").fetchall() for view in VIEWS]
         signed = {json.loads(path.read_bytes())["counts_sha256"] for path in Path("out/records").glob("[0-9]*.json")}
@@ -111,11 +113,11 @@ def report_faults(workspace: Path, must_be_whole: bool) -> list[str]:
     return faults + [f"{name} is missing" for name in recorded if must_be_whole and name not in found]
 
 
-def recovery_faults(folder: Path, command: tuple[str, ...], undisturbed: str) -> list[str]:
+def recovery_faults(folder: Path, command: tuple[str, ...], times: int, undisturbed: str) -> list[str]:
     workspace = folder / "out"
     faults = report_faults(workspace, must_be_whole=False)
     try:
-        if finish(folder, command) != undisturbed:
+        if finish(folder, command, times) != undisturbed:
             faults.append("the figures differ")
     except RuntimeError as error:
         faults.append(str(error))
@@ -125,9 +127,9 @@ def recovery_faults(folder: Path, command: tuple[str, ...], undisturbed: str) ->
     return faults + report_faults(workspace, must_be_whole=True)
 
 
-def prepare(root: Path) -> tuple[Path, Path]:
-    """The folder before and after the second night."""
-    before, after = root / "before", root / "after"
+def prepare(root: Path) -> list[Path]:
+    """The folder before the second night, and after one and two runs."""
+    before, loaded, archived = folders = [root / name for name in ("before", "loaded", "archived")]
     before.mkdir()
     (before / "equita.toml").write_text(SETTINGS)
     write_log(before / "log-1.csv", range(400), seed=1)
@@ -135,8 +137,9 @@ def prepare(root: Path) -> tuple[Path, Path]:
     write_log(before / "log-1.csv", range(900), seed=1)
     write_log(before / "log-2.csv", range(800, 1100), seed=2)
     write_log(before / "log-3.csv", range(1000, 1200), seed=3)
-    finish(fresh_copy(before, after), RUN)
-    return before, after
+    finish(fresh_copy(before, loaded), RUN)
+    finish(fresh_copy(loaded, archived), RUN)
+    return folders
 
 
 def fresh_copy(source: Path, target: Path) -> Path:
@@ -153,18 +156,20 @@ def main() -> None:
         importlib.import_module(f"equita.pipeline.{module}")
     rng, failures = random.Random(arguments.seed), 0
     with tempfile.TemporaryDirectory() as root:
-        before, after = prepare(Path(root))
-        trial = Path(root, "trial")
-        for position, command in enumerate(COMMANDS):
-            start = before if command is RUN else after
+        folders, trial = prepare(Path(root)), Path(root, "trial")
+        for position, (runs, command) in enumerate(COMMANDS):
+            # A killed run may or may not have seen the old rows, so the two are compared once both have archived them.
+            start, times = folders[runs], 1 if runs else 2
+            undisturbed = finish(fresh_copy(start, trial), command, times)
             began = time.perf_counter()
-            undisturbed = finish(fresh_copy(start, trial), command)
-            seconds, kills, recovered = time.perf_counter() - began, len(range(position, arguments.kills, 4)), 0
+            finish(fresh_copy(start, trial), command)
+            seconds, recovered = time.perf_counter() - began, 0
+            kills = len(range(position, arguments.kills, len(COMMANDS)))
             for _ in range(kills):
                 moment = rng.uniform(0, seconds)
                 while in_fork(fresh_copy(start, trial), partial(cli.main, command), moment) >= 0:
                     moment = rng.uniform(0, moment)  # it had finished, so that was no kill
-                faults = recovery_faults(trial, command, undisturbed)
+                faults = recovery_faults(trial, command, times, undisturbed)
                 recovered += not faults
                 for fault in faults:
                     print(f"{command[0]}, killed after {moment:.3f} s: {fault}", flush=True)

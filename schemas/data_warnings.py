@@ -23,6 +23,7 @@ class WarningKind(StrEnum):
     REPEATED_ROWS = "repeated_rows"
     ROWS_NOT_REPEATED = "rows_not_repeated"
     ROWS_LEFT_BEHIND = "rows_left_behind"
+    PAST_RETENTION = "past_retention"
     DOUBTFUL_SNAPSHOT = "doubtful_snapshot"
     FEW_MATCHED = "few_matched"
     NOT_DERIVED = "not_derived"

@@ -60,6 +60,7 @@ class Database(Table):
     url: Annotated[SecretStr | None, WORDING] = Field(default=None, min_length=1)
     url_env: Annotated[Text | None, WORDING] = None
     count_in_source: Annotated[bool, FIGURES | READING] = False
+    timeout_seconds: Annotated[int, WORDING] = Field(default=3600, ge=0, le=604_800)
 
     @field_validator("url_env")
     @classmethod

@@ -1,21 +1,26 @@
-"""`AddedLines`: the source of the lines that a CSV file has gained at its end."""
+"""What a text file has gained at its end: new lines, or the rest of its last one."""
 
-from collections.abc import Iterator
+import hashlib
+import os
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
 import polars as pl
 
+from equita.pipeline.read import limits
 from equita.pipeline.read.cell_sources import FileCells
 from equita.pipeline.read.cells import RawBatch
 from equita.pipeline.read.formats import open_file
 from equita.pipeline.read.formats.delimited import DelimitedReader
+from equita.pipeline.read.formats.signatures import OLE, ZIP, is_parquet
 from equita.pipeline.read.formats.text_blocks import decoded, whole_lines
 from equita.pipeline.read.header import WantedColumns
 from equita.schemas.errors import InputRefused
 from equita.schemas.log_settings import Log
 
 _OLD_ROWS_SAMPLED = 10_000
+_GZIP = b"\x1f\x8b"
 
 
 class AddedLines(FileCells):
@@ -35,3 +40,30 @@ class AddedLines(FileCells):
             added = decoded(file, self._path.stat().st_size, log.encoding, self._old_bytes, self._old_lines + 1)
             yield from reader.cells(wanted, whole_lines(added))
             self.lines = reader.lines
+
+
+def ends_inside_line(path: Path) -> bool:
+    """Whether the file is plain text with no final line end. The end of JSON shows that it is whole."""
+    with path.open("rb") as file:
+        start = file.read(8)
+        file.seek(max(file.seek(0, os.SEEK_END) - 2, 0))
+        end = file.read().rstrip(b"\0")  # as in UTF-16
+    is_text = not (is_parquet(start) or start.startswith((ZIP, OLE, _GZIP)))
+    return is_text and not end.endswith((b"\n", b"\r", b"}", b"]"))
+
+
+def continued_lines(path: Path, sizes: Iterable[int]) -> dict[int, str]:
+    """The hash of the file's first bytes, for each of these sizes at which a line goes on."""
+    digest, hashes = hashlib.sha256(), {}
+    with path.open("rb") as file:
+        for size in sorted(set(sizes)):
+            hashed = file.tell()
+            file.seek(size)
+            following = file.read(2)
+            file.seek(hashed)
+            if following.lstrip(b"\0")[:1] in (b"", b"\n", b"\r"):
+                continue
+            while block := file.read(min(size - file.tell(), limits.MIB)):
+                digest.update(block)
+            hashes[size] = digest.hexdigest()
+    return hashes

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import quote
 
+from equita.pipeline.read.watchdog import Watchdog, stopping_on_signals
 from equita.schemas.errors import InputRefused, UsageError, install_advice
 from equita.schemas.passwords import SECRET_KEY, without_passwords
 from equita.schemas.settings import Settings
@@ -24,6 +25,11 @@ _READ_ONLY = {
 }
 _INSTALL = f'{install_advice("postgres")} or, for another engine, ".[database]" and its driver'
 _CAUSE_CHARACTERS = 400
+# The URL's options that say how to connect, and not to what.
+_OF_THE_CONNECTION = re.compile(
+    rf"{SECRET_KEY}|\w*(timeout|ssl|tls|encrypt|cert|keepalives|charset|encoding)\w*|application_name|user|passfile",
+    re.IGNORECASE,
+)
 
 
 @contextmanager
@@ -37,22 +43,35 @@ def read_only_connection(settings: Settings) -> Iterator["Connection"]:
     engine = _engine(url)
     from sqlalchemy.exc import SQLAlchemyError
 
-    with ExitStack() as opened:
+    assert settings.database
+    seconds = settings.database.timeout_seconds
+    with stopping_on_signals(), Watchdog(seconds) as watchdog, ExitStack() as opened:
+
+        def refusal(message: str) -> BaseException:
+            if watchdog.timed_out:
+                message = (
+                    f"the database had not finished after {seconds:,} seconds. Look there for a lock or a slow query, "
+                    "or raise database.timeout_seconds."
+                )
+            return KeyboardInterrupt() if watchdog.interrupted else InputRefused(message)
+
         try:
-            connection = opened.enter_context(engine.connect())
+            connection = opened.enter_context(watchdog.connect(engine))
             if statement := _READ_ONLY.get(engine.dialect.name):
                 connection.exec_driver_sql(statement)
         except Exception as error:  # drivers also raise plain ones, as for an option that they do not know
-            raise InputRefused(
+            raise refusal(
                 f"the database cannot be opened: {_cause(error, url)}. Check the server, and {_setting(settings)}."
             ) from None
         try:
             yield connection
         except (SQLAlchemyError, engine.dialect.loaded_dbapi.Error) as error:
             connection.invalidate()  # a rollback on a broken connection would raise again
-            raise InputRefused(
+            raise refusal(
                 f"the database answered: {_cause(error, url)}. Try the query there, as the same user."
             ) from None
+        if watchdog.timed_out or watchdog.interrupted:  # a cancelled query may also just end early
+            raise refusal("")
 
 
 def database_url(settings: Settings) -> "URL":
@@ -95,6 +114,14 @@ def database_identity(settings: Settings) -> list[object]:
         url.database,
         *map(url.query.get, ("host", "dbname", "service")),
     ]
+
+
+def database_options(settings: Settings) -> list[object]:
+    """Return the rest of what may choose the database or its schema, such as `unix_socket` or `search_path`."""
+    url = database_url(settings)
+    options = sorted(item for item in url.normalized_query.items() if not _OF_THE_CONNECTION.fullmatch(item[0]))
+    schema = url.username if url.get_backend_name() == "oracle" else None
+    return [schema, *([key, *map(without_passwords, values)] for key, values in options)]
 
 
 def _setting(settings: Settings) -> str:

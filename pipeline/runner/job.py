@@ -4,16 +4,19 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import date
+from functools import partial
 
-from equita.pipeline.progress import say, warn
+from equita.pipeline.progress import collecting_warnings, say, warn
 from equita.pipeline.runner.figures import Stopwatch, compute, refresh
 from equita.pipeline.runner.notices import send_notices
 from equita.pipeline.runner.publish import preparing_to_publish
 from equita.pipeline.runner.summarising import summarise
 from equita.pipeline.runner.summary import RunSummary, read_summary
-from equita.pipeline.store import Store, apply_retention, load_files, open_store
+from equita.pipeline.store import Store, apply_retention, count_store, load_files, open_store
 from equita.pipeline.store.db.opening import open_store_copy
 from equita.pipeline.store.load.source_counts import forget_counts, load_counts
+from equita.pipeline.store.views.data_quality_views import standing_checks
+from equita.schemas.doubts import Doubt
 from equita.schemas.errors import EquitaError, ExitCode, StoreBusy
 from equita.schemas.periods import Period
 from equita.schemas.settings import Settings
@@ -108,4 +111,10 @@ def _load(
             forget_counts(store, settings)
             loads = load_files(store, settings, accept)
         summary.files = [{name: getattr(load, name) for name in _LOAD_FIELDS} for load in loads]
-        apply_retention(store, settings, as_of)
+        apply_retention(store, settings, as_of, partial(_doubts, store, settings, as_of))
+
+
+def _doubts(store: Store, settings: Settings, as_of: date) -> list[Doubt]:
+    with collecting_warnings():  # they are given with the figures
+        counts, _ = count_store(store, settings, as_of)
+        return standing_checks(store, settings, counts, as_of).doubts

@@ -1,8 +1,9 @@
-"""Deliver notices with Apprise, each once to each URL, and keep in `notices.json` what is sent and what is still due.
+"""Deliver notices with Apprise, each once to each recipient, and keep in `notices.json` what is sent or still due.
 
 It is a file apart from the store, so that a run that cannot open the store can still say so.
 """
 
+import copy
 import hashlib
 import logging
 import os
@@ -23,10 +24,10 @@ _SLOW_ROUNDS = 100_000  # a URL may hold a weak password
 
 
 class Notice(BaseModel):
-    key: str  # what it tells of: one key is told once. Empty when that is over, but some URL has not been told
+    key: str  # what it tells of: one key is told once. Empty when that is over, but some recipient has not been told
     title: str = ""
     body: str = ""
-    sent: bool = False  # to every URL
+    sent: bool = False  # to every recipient
     sent_to: list[str] = Field(default_factory=list)  # until then, the fingerprints of those that have it
 
 
@@ -65,28 +66,30 @@ class Outbox:
         self._state.topics[topic] = [*late, *kept.values(), *(new for key, new in now.items() if key not in kept)]
 
     def deliver(self, variable: str) -> None:
-        """Send what is due to the URLs in this environment variable. A URL that fails waits for the next run."""
+        """Send what is due to the URLs in this environment variable. A recipient that fails waits for the next run."""
         due = [notice for notices in self._state.topics.values() for notice in notices if not notice.sent]
         with suppress(OSError):  # a full disk is a failure to tell of
             self._save()
         with _logging_off():
             services = _services(variable)
             failed = [
-                number
-                for number, (url, service) in enumerate(services.items(), 1)
-                if due and not (service and self._send(due, url, service))
+                f"{which}URL {number}"
+                for number, (url, service) in enumerate(services.items() if due else (), 1)
+                for which, name, own in _recipients(url, service)
+                if not (own and self._send(due, url, name, own))
             ]
-        for number in failed:
-            warn(f"a notice could not be delivered to URL {number} of {variable}. The next run will try again.")
+        for recipient in failed:
+            warn(f"a notice could not be delivered to {recipient} of {variable}. The next run will try again.")
         if due and services and not failed:
             for notice in due:
                 notice.sent, notice.title, notice.body, notice.sent_to = True, "", "", []
             say(f"Notices sent: {len(due)}")
         self._save()
 
-    def _send(self, due: list[Notice], url: str, service: Any) -> bool:
-        recipient = self.fingerprint(url)
-        for notice in (notice for notice in due if recipient not in notice.sent_to):
+    def _send(self, due: list[Notice], url: str, name: str, service: Any) -> bool:
+        recipient = self.fingerprint(name)
+        known_as = {recipient, recipient if name == url else self.fingerprint(url)}
+        for notice in (notice for notice in due if known_as.isdisjoint(notice.sent_to)):
             try:
                 if not service.notify(notice.body, notice.title, "warning", "text", timeout=_TIMEOUT_SECONDS):
                     return False
@@ -118,9 +121,29 @@ def _services(variable: str) -> dict[str, Any]:
         with suppress(Exception):  # its text may hold the URL
             service = Apprise()
             services[url] = service if service.add([url]) else None
+            if "rto=" not in url:  # Apprise's own 4 seconds would have a slow service told again every night
+                for server in service:
+                    server.socket_read_timeout = _TIMEOUT_SECONDS
         if not services[url]:
             warn(f"URL {number} of {variable} is not one that Apprise takes. Check its form in Apprise's manual.")
     return services
+
+
+def _recipients(url: str, service: Any) -> Iterator[tuple[str, str, Any]]:
+    """Yield each one's place in the URL, its name, and an Apprise object for it alone.
+
+    Apprise fails a mail as a whole if one address is refused, so each address is a recipient of its own.
+    """
+    from apprise import Apprise
+    from apprise.plugins.email import NotifyEmail
+
+    if not (service and isinstance(mail := service[0], NotifyEmail) and mail.targets):
+        yield "", url, service
+        return
+    for number, target in enumerate(mail.targets, 1):
+        alone = copy.copy(mail)
+        alone.targets = [target]
+        yield f"address {number} in " * (len(mail.targets) > 1), target[1], Apprise(alone)
 
 
 @contextmanager

@@ -5,10 +5,11 @@ from itertools import product
 
 import numpy as np
 import polars as pl
+from store.nightly import expire
 
 from equita.pipeline.core.count.breakdown import Breakdown
 from equita.pipeline.core.measure.breakdown import gap_breakdown
-from equita.pipeline.store import apply_retention, count_store, load_files, open_store
+from equita.pipeline.store import count_store, load_files, open_store
 from equita.pipeline.store.count.breakdown import count_store_breakdown
 from equita.pipeline.store.register.alert_register import update_register
 from equita.pipeline.store.views.alert_views import monitoring_views
@@ -62,7 +63,7 @@ def night(audit, number=17):
     settings, as_of = audit.settings, last_day(number)
     with open_store(settings) as store:
         load_files(store, settings)
-        apply_retention(store, settings, as_of)
+        expire(store, settings, as_of)
         counts, monitor_counts = count_store(store, settings, as_of)
         breakdown = count_store_breakdown(store, settings, as_of, counts, monitor_counts)
         update_register(store, monitor_counts if settings.log.time else counts, breakdown, settings, as_of)

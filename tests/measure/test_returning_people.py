@@ -10,6 +10,7 @@ import pytest
 from measure.people_logs import SETTINGS, by_person, panel, returning_log
 from polars.testing import assert_frame_equal
 from scipy import stats
+from store.nightly import expire
 from support import Audit
 
 from equita.pipeline.core.count import person_pairs, person_rows
@@ -17,7 +18,7 @@ from equita.pipeline.core.measure import measure
 from equita.pipeline.core.measure.people import sums_over_span
 from equita.pipeline.core.monitor.run_monitor import run_monitor
 from equita.pipeline.core.suppress.suppression import Suppression
-from equita.pipeline.store import apply_retention, count_store, load_files, open_store
+from equita.pipeline.store import count_store, load_files, open_store
 from equita.schemas.person_sums import OF_WHOLE_GROUP
 
 AS_OF = date(2025, 12, 31)
@@ -39,7 +40,7 @@ DEFINITIONS = {
 def counted(audit, as_of=AS_OF, monitor=False):
     with open_store(audit.settings) as store:
         load_files(store, audit.settings)
-        apply_retention(store, audit.settings, as_of)
+        expire(store, audit.settings, as_of)
         return count_store(store, audit.settings, as_of)[monitor]
 
 

@@ -1,4 +1,4 @@
-"""The rules of docs/store.md for a log with ids, in plain Python: what counts after a sequence of deliveries."""
+"""The rules of docs/store.md for a log with ids, its registry and retention, in plain Python."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -44,3 +44,22 @@ def merged(deliveries):
         previous[file] = delivery
         counts.append((count["duplicate"], count["corrections"], count["replaced"]))
     return current, set(quarantine), counts
+
+
+class Archive:
+    """Retention that waits a night for old rows to settle, and archives each case in its person's group of the day."""
+
+    def __init__(self):
+        self.cases, self._seen = {}, {}
+
+    def night(self, cases, groups, cutoff, moved):
+        """`cases` has each one's (person, day, decision), and `moved` the people whose rows came tonight."""
+        live = {key: case for key, case in cases.items() if key not in self.cases}
+        expiring = {key: case for key, case in live.items() if case[1] < cutoff}
+        if all(self._seen.get(key) == case and case[0] not in moved for key, case in expiring.items()):
+            self.cases |= {key: (groups[person], decision) for key, (person, _, decision) in expiring.items()}
+        self._seen = live
+
+    def counts(self, cases, groups):
+        """The cases by group and decision."""
+        return Counter(self.cases.get(key, (groups[case[0]], case[2])) for key, case in cases.items())

@@ -38,12 +38,18 @@ class Night:
         return {(group, reason): n for group, reason, n in frame.select("group_name", "reason", "n").rows()}
 
 
+def expire(store, settings, as_of):
+    """Apply retention as two runs would, since the first leaves alone the rows that have just arrived."""
+    for _ in range(2):
+        apply_retention(store, settings, as_of)
+
+
 def night(audit, as_of=AS_OF, accept=()):
     """Load and count, and check that every row received is accounted for."""
     settings = audit.settings
     with open_store(settings) as store:
         loads = load_files(store, settings, accept)
-        apply_retention(store, settings, as_of)
+        expire(store, settings, as_of)
         done = Night(loads, *count_store(store, settings, as_of), loading_views(store, settings, as_of))
         checks = standing_checks(store, settings, done.counts, as_of)
         done.tables |= data_quality_views(store, settings, done.counts, as_of, checks)

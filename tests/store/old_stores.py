@@ -38,7 +38,8 @@ def current_store():
         audit.configure(**SETTINGS)
         audit.write(sample.frame([*DELIVERED, CORRECTED | {"id": "SCARTATA", "delibera": None}]))
         audit.write(sample.frame([CORRECTED | {"area": "Isole"}]), "log2.csv")
-        audit.run("--as-of", AS_OF)
+        for _ in range(2):  # the second archives
+            audit.run("--as-of", AS_OF)
         audit.equita("erase", ERASED["id"])
         return (audit.workspace / "store.duckdb").read_bytes()
 

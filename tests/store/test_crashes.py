@@ -39,7 +39,7 @@ def figures(audit):
 
 def before_the_second_night(folder):
     audit = Audit(folder)
-    audit.configure(**SETTINGS)
+    audit.configure(**SETTINGS, system={"retention_days": 10_000})  # so that retention has seen these rows
     audit.write(sample.frame(ROWS[:200]))
     audit.run(*AS_OF)
     audit.configure(**SETTINGS, system={"retention_days": 120})

@@ -79,6 +79,22 @@ def test_a_damaged_store_is_named_and_left_alone(audit, path, damage):
     assert path.read_bytes() == damaged
 
 
+def test_a_backup_opens_beside_the_log_that_a_crash_left(audit, path):
+    audit.write("gruppo,delibera\nA,1\n")
+    audit.run()
+    backup, log = path.read_bytes(), path.with_name("store.duckdb.wal")
+    for _ in range(2):
+        with open_store(audit.settings) as store:
+            with store.transaction():
+                store.execute("DELETE FROM decisions; INSERT INTO removals VALUES ('decisions', 'erased', 1)")
+            left = log.read_bytes()
+    path.write_bytes(backup)
+    log.write_bytes(left)
+    audit.run("--dry-run")
+    assert log.exists() and "seems restored" in audit.run()
+    assert audit.by_group("n") == {"A": 1}
+
+
 def test_only_the_owner_can_read_the_store_and_all_beside_it(audit, path):
     path.chmod(0o644)
     with open_store(audit.settings) as store:

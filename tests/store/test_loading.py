@@ -155,6 +155,14 @@ def test_a_refused_file_leaves_nothing_and_keeps_one_row_in_loads(audit):
     ]
 
 
+def test_a_name_of_absurd_length_is_refused_and_in_a_bad_row_blanked(audit):
+    audit.configure(log={"max_rejected": 0.5})
+    audit.write(PLAIN + f"A,1\n{'x' * 200_000},1\n")
+    assert "gruppo has a value of 200,000 characters" in night(audit).loads[0].message
+    audit.write(PLAIN + f"A,1\n{'x' * 200_000},forse\n")
+    assert night(audit).quarantined == {("non dichiarato", "unknown_answer"): 1}
+
+
 def test_a_file_that_changes_while_it_is_read_is_refused(audit, monkeypatch):
     audit.configure()
     audit.write(PLAIN + "A,1\n")

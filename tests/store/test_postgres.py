@@ -90,6 +90,34 @@ def test_a_cursor_of_any_type_misses_no_late_row(audit, postgres, cursor):
         assert store.rows("SELECT attribute_0, count(*) FROM decisions GROUP BY 1") == [("a%", 5)]
 
 
+def test_a_cursor_survives_infinity_and_changes_of_type(audit, postgres):
+    postgres.sql(
+        """CREATE TABLE t (id int, agg timestamp);
+           INSERT INTO t VALUES (1, '2024-01-01 10:00'), (2, 'infinity'), (3, '-infinity')"""
+    )
+    settings = configure(audit, postgres, "SELECT *, 'a' gruppo, 1 delibera FROM t", {"cursor": "agg"})
+    changes = ("SELECT 1", "'2024-01-01 11:00'"), ("ALTER TABLE t ALTER agg TYPE date", "'2024-01-01'")
+    with open_memory_store() as store:
+        load_files(store, settings)
+        for key, (change, value) in enumerate([*changes, ("ALTER TABLE t ALTER agg TYPE bigint USING id", 1)], 4):
+            postgres.sql(f"{change}; INSERT INTO t VALUES ({key}, {value})")
+            load_files(store, settings)
+            assert store.value("SELECT count(*) FROM decisions") == key
+
+
+def test_another_schema_in_the_options_replaces_the_rows_unlike_another_timeout(audit, postgres):
+    postgres.sql(
+        """CREATE SCHEMA prova; CREATE TABLE prova.t AS SELECT generate_series(101, 110) id;
+           CREATE SCHEMA vero; CREATE TABLE vero.t AS SELECT generate_series(1, 30) id"""
+    )
+    log = {"files": None, "query": "SELECT id, 'a' gruppo, 1 delibera FROM t", "id": "id", "cursor": "id"}
+    with open_memory_store() as store:
+        for options, received, stored in (("prova", 10, 10), ("vero", 30, 30), ("vero&connect_timeout=9", 1, 30)):
+            audit.configure(log=log, database={"url": f"{postgres.url}&options=-csearch_path%3D{options}"})
+            assert load_files(store, audit.settings)[0].received == received
+            assert store.value("SELECT count(*) FROM decisions") == stored
+
+
 @pytest.mark.parametrize(
     ("group", "words"),
     [

@@ -8,10 +8,11 @@ from contextlib import closing
 
 import pytest
 from report.reading import read
+from store.nightly import expire
 from support import OUTCOME
 
 from equita.pipeline.read.query.statements import bare_query
-from equita.pipeline.store import apply_retention, load_files, open_memory_store
+from equita.pipeline.store import load_files, open_memory_store
 from equita.pipeline.store.checks.data_warnings import standing_warnings
 from equita.pipeline.store.load.unloading import choose_loads, unload_loads
 from equita.pipeline.store.privacy.erasure import erase_people, lift_erasures
@@ -93,6 +94,46 @@ def test_a_cursor_fetches_what_changed_and_what_came_late_or_has_none(dwh):
     assert dwh.rows == list(zip("abcdefgh", [0, 1, 1, 1, 1, 0, 0, 0], strict=True))
     assert dwh.night() == [("loaded", 5)]
     assert dwh.night() == [("skipped", 0)]
+
+
+def test_one_wild_value_holds_back_no_row_and_costs_only_its_own(dwh):
+    dwh.add(*((i, "a", 1, 1_700_000_000 + i) for i in range(9)), (9, "a", 1, 1_700_000_000_000), (10, "a", 1, "n/d"))
+    dwh.configure({"cursor": "agg"})
+    dwh.night()
+    dwh.add((11, "b", 1, 1_700_000_100))
+    assert dwh.night() == [("loaded", 4)] and dwh.count("decisions") == [12]
+
+
+@pytest.mark.parametrize(
+    "late, received",
+    [
+        ("INSERT INTO domande VALUES (0, 'b', 1, 75)", 3),
+        ("INSERT INTO domande VALUES (0, 'b', 1, 15)", 10),
+        ("UPDATE domande SET gruppo = 'b', agg = 85 WHERE id = 2", 2),
+        ("DELETE FROM domande WHERE id = 1; INSERT INTO domande VALUES (0, 'b', 1, 80)", 3),
+        ("UPDATE domande SET agg = 100 WHERE id = 8; INSERT INTO domande VALUES (0, 'b', 1, 80)", 10),
+        ("UPDATE domande SET agg = date('2024-01-01', '+' || agg || ' days'), gruppo = iif(id = 3, 'b', 'a')", 9),
+    ],
+    ids=["newer", "older", "changed", "beside a purge", "in another's place", "another type"],
+)
+def test_what_comes_behind_the_cursor_is_fetched_once(dwh, monkeypatch, late, received):
+    monkeypatch.setattr("equita.pipeline.read.query.cursors._NEWEST_ROWS", 4)
+    dwh.add(*((i, "a", 1, 10 * i) for i in range(1, 10)))
+    dwh.configure({"cursor": "agg"})
+    dwh.night()
+    dwh.sql(late)
+    assert dwh.night() == [("loaded", received)]
+    assert dwh.rows[-1] == ("b", 1) and dwh.rows.count(("a", 1)) == (9 if "INSERT" in late else 8)
+    assert dwh.night() + dwh.night() == [("loaded", 1), ("skipped", 0)]
+
+
+@pytest.mark.parametrize("counted", [False, True])
+def test_a_query_that_never_ends_is_refused_after_the_timeout(audit, counted):
+    sqlite3.connect(audit.folder / "dwh.db").close()
+    endless = "WITH RECURSIVE t(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM t) SELECT 'a' gruppo, 1 delibera FROM t"
+    database = {"url": "sqlite:///dwh.db", "timeout_seconds": 1, "count_in_source": counted}
+    audit.configure(log={"files": None, "query": endless + " WHERE n < 0"}, database=database)
+    assert "raise database.timeout_seconds" in audit.run(code=3)
 
 
 def test_bad_rows_at_the_cursor_count_once_and_never_refuse_a_quiet_night(dwh):
@@ -209,7 +250,7 @@ def test_outcomes_and_people_are_fetched_and_a_person_comes_back_after_retention
         attributes={"sesso": {}},
     )
     assert dwh.night() == [("loaded", 2), ("loaded", 3), ("loaded", 2)]
-    apply_retention(dwh.store, dwh.settings, dwh.loads[0].last_day)
+    expire(dwh.store, dwh.settings, dwh.loads[0].last_day)
     assert dwh.count("people") == [1]
     dwh.sql("DELETE FROM esiti WHERE id < 3; INSERT INTO domande VALUES (3, 'a', 0, '2024-01-02')")
     dwh.night()

@@ -234,6 +234,33 @@ def test_retention_removes_people_with_their_last_case_and_finds_them_when_they_
     assert held() == ["07", "08"]
 
 
+@pytest.mark.parametrize(
+    "meanwhile, group",
+    [("", "M"), ("repeated", "M"), ("repeated tonight", "M"), ("read anew", "M"), ("changed", "X"), ("gone", NOBODY)],
+)
+def test_a_correction_outlasts_its_persons_absence(audit, store, capsys, meanwhile, group):
+    configure(audit, system={"retention_days": 100})
+    write_log(audit, "1,A,2025-01-10,1", "2,B,2025-12-01,1")
+    write_people(audit, "A;F;", "B;Z;")
+    write_people(audit, "A;M;", name="anagrafica-rettifiche.csv")
+    load_files(store, audit.settings)
+    write_people(audit, "A;F;", "B;Z;", "C;Z;")
+    assert night(audit).by_group("n") == {"M": 1, "Z": 1} and not store.rows("FROM past_people")
+    if meanwhile == "gone":
+        (audit.folder / "anagrafica-rettifiche.csv").unlink()
+    elif meanwhile == "read anew":
+        configure(audit, {"features": ["delibera"]}, system={"retention_days": 100})
+    elif meanwhile:
+        write_people(audit, "A;X;" if meanwhile == "changed" else "A;F;", "B;Z;", "D;Z;")
+    if meanwhile != "repeated tonight":
+        night(audit)
+    write_log(audit, "3,A,2025-12-20,0", name="log-2.csv")
+    for newcomer in "EF":
+        assert night(audit).by_group("n", "selected")[group][0] == (2 if group == "M" else 1)
+        write_people(audit, "A;X;" if meanwhile == "changed" else "A;F;", "B;Z;", f"{newcomer};Z;")
+    assert ("Deliver that correction again" in capsys.readouterr().err) == (meanwhile == "gone")
+
+
 def test_a_registry_is_added_to_a_store_of_format_1(audit):
     audit.workspace.mkdir()
     (audit.workspace / "store.duckdb").write_bytes(gzip.decompress(old_stores.kept_store(1).read_bytes()))

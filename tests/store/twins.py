@@ -19,6 +19,7 @@ TABLES = [
     "past_decisions",
     "past_outcomes",
     "forgotten",
+    "open_ends",
     "data_warnings",
     "removals",
 ]

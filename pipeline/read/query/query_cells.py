@@ -11,7 +11,7 @@ from equita.pipeline.read.cell_sources import CellSource
 from equita.pipeline.read.cells import RawBatch, cell_column, number_column, select_wanted
 from equita.pipeline.read.connection import read_only_connection
 from equita.pipeline.read.header import WantedColumns, column_key
-from equita.pipeline.read.query import cursors
+from equita.pipeline.read.query.cursors import Cursor, Position
 from equita.pipeline.read.query.driver_rows import streamed_cells
 from equita.pipeline.read.query.exact_values import exact_value
 from equita.pipeline.read.query.postgres_copy import copied_cells
@@ -23,14 +23,16 @@ from equita.schemas.settings import Settings
 
 
 class QueryCells(CellSource):
-    """One fetch. With `since`, a cursor's value as `highest` gave it, only the rows at or past it, or with none."""
+    """One fetch. With `last`, only the rows that its cursor shows to have come or changed since, unless `all_rows`."""
 
-    def __init__(self, settings: Settings, kind: FileKind, since: cursors.Stored | None) -> None:
-        self.name, self._settings, self._since = QUERY_NAMES[kind], settings, since
+    def __init__(
+        self, settings: Settings, kind: FileKind, last: Position | None = None, all_rows: bool = False
+    ) -> None:
+        self.name, self._settings, self._last, self._all_rows = QUERY_NAMES[kind], settings, last, all_rows
         self._stated = row_sources(settings)[kind]
         self._is_started = False
         # Known once the cells have been read:
-        self.highest = since
+        self.position: Position | None = None
         self.digest = hashlib.sha256()
 
     def cells(self, log: Log, wanted: WantedColumns) -> Iterator[RawBatch]:
@@ -50,13 +52,13 @@ class QueryCells(CellSource):
                 sa.select(*(exact_value(source.c[header[at]], types[at], connection.dialect.name) for at in places)),
                 wanted.positions(list(places.values())),
             )
-            cursor = self._cursor_column(source, header)
-            if cursor is not None and is_first:  # before the rows, so that one added meanwhile is fetched again
-                self.highest = cursors.highest(connection, cursor, self._since, self._settings.system.timezone)
             parts = [rows]
-            if cursor is not None and self._since:
-                last = cursors.as_parameter(self._since)
-                parts = [rows.where((cursor == last) | cursor.is_(None)), rows.where(cursor > last)]
+            if (column := self._cursor_column(source, header)) is not None:
+                zone, type_code = self._settings.system.timezone, types[header.index(column.name)]
+                cursor = Cursor(connection, column, type_code, self._last, zone)
+                if is_first:  # before the rows, so that one added meanwhile is fetched again
+                    self.position = cursor.position
+                parts = [rows.where(part) for part in cursor.parts(self._all_rows) if part is not None]
             for part in parts:
                 for columns in (
                     copied_cells(connection, part, [types[at] for at in places], digest.update)
@@ -65,7 +67,7 @@ class QueryCells(CellSource):
                 ):
                     grid = _grid(columns, done)
                     done += grid.height
-                    if is_first and part is not parts[-1]:
+                    if is_first and self._last and part is parts[0]:
                         self.repeated_rows = done
                     yield RawBatch(select_wanted(grid, positions), 0)
 

@@ -1,4 +1,4 @@
-"""Refuse a file at the first batch that takes a column past its limit of distinct values."""
+"""Refuse a file at the first batch that takes a column past its limit of distinct values, or of their length."""
 
 import polars as pl
 
@@ -10,6 +10,8 @@ from equita.schemas.rows import row_columns
 from equita.schemas.settings import Settings
 from equita.schemas.spec import attribute_column, breakdown_column
 from equita.schemas.text import fold
+
+_MAX_NAME_CHARACTERS = 1_000  # typesetting a far longer one takes minutes
 
 
 class CardinalityGuard:
@@ -27,9 +29,20 @@ class CardinalityGuard:
         for column, (name, limit, remedy) in self._limits.items():
             seen = self._seen[column]
             for value in rows[column].unique().drop_nulls() if column in rows else ():
+                if len(value) > _MAX_NAME_CHARACTERS:
+                    raise InputRefused(
+                        f"{file}: {name} has a value of {len(value):,} characters, and a name may have "
+                        f"{_MAX_NAME_CHARACTERS:,}. Look for a quote left open or a pasted text, and mend that cell."
+                    )
                 seen.add(fold(value))
                 if len(seen) > limit:
                     raise InputRefused(f"{file}: {name} takes the log past the limit of {limit:,} {remedy}.")
+
+
+def without_long_names(rejected: pl.DataFrame) -> pl.DataFrame:
+    """The bad rows with such names blanked, since they are counted by group too."""
+    groups = pl.col("^attribute_.*$")
+    return rejected.with_columns(pl.when(groups.str.len_chars() <= _MAX_NAME_CHARACTERS).then(groups))
 
 
 def _limits(settings: Settings) -> dict[str, tuple[str, int, str]]:

@@ -41,6 +41,7 @@ def rows_sql(settings: Settings, condition: str = "true", table: str = "") -> st
 def left_out_rows(store: Store, settings: Settings, as_of: date) -> list[UncountedRows]:
     queries = [
         (LeftOutReason.UNDECIDED, "FROM archived_undecided"),
+        (LeftOutReason.UNDECIDED, "SELECT attributes, count(*), sum(cases) FROM archived_undated GROUP BY 1"),
         (LeftOutReason.FUTURE, _totals_sql(settings, future_sql(settings, as_of))),
     ]
     if settings.has_undecided:

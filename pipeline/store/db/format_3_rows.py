@@ -21,6 +21,7 @@ def convert_rows(store: Store) -> None:
         _convert_replacements(store, "replaced_rows" in tables)
         _mark_untraced(store)
         _hash_partitions(store)
+        _forget_cursors(store)
         if "outcomes" in tables and "outcome_on" in store.connection.table("outcomes").columns:
             _key_outcomes_by_date(store)
     store.execute(
@@ -96,6 +97,13 @@ def _hash_partitions(store: Store) -> None:
             known_by = hashlib.sha256(json.dumps([sha256, values], sort_keys=True).encode()).hexdigest()
             store.execute("UPDATE loads SET sha256 = $sha WHERE id = $id", sha=known_by, id=load_id)
     store.execute("DELETE FROM file_hashes WHERE file LIKE '%=%/%'")
+
+
+def _forget_cursors(store: Store) -> None:
+    """Nothing was kept by which to check them. So the next fetch takes every row, and finds any that was missed."""
+    for name, fetches in store.rows("SELECT name, value FROM facts WHERE name LIKE '%.query'"):
+        kept = ({key: each[key] for key in ("load_id", "sha256", "origin")} for each in json.loads(fetches))
+        store.set_fact(name, [each | {"options": None, "position": None} for each in kept])
 
 
 def _key_outcomes_by_date(store: Store) -> None:

@@ -13,6 +13,7 @@ from filelock import FileLock, Timeout
 
 from equita.pipeline.database import connect
 from equita.pipeline.files import replacing
+from equita.pipeline.progress import warn
 from equita.pipeline.store.db import formats
 from equita.pipeline.store.db.scrubbing import scrub_if_requested
 from equita.pipeline.store.db.store import Store, copy_prefix, owner_only, spill_folder
@@ -33,6 +34,7 @@ def open_store(settings: Settings) -> Iterator[Store]:
     with _locked(path), _explaining_failures(path), _spilling(path):
         if not path.exists():
             _create(path)
+        _drop_foreign_log(path)
         version = _format_version(path)
         path.chmod(0o600)  # a restored backup may have lost its mode
         with closing(Store(path)) as store:
@@ -50,9 +52,11 @@ def open_store_copy(settings: Settings) -> Iterator[Store]:
         with _explaining_failures(copy), _spilling(copy):
             if path.exists():
                 with _locked(path) if path.with_suffix(".lock").exists() else nullcontext():
-                    _format_version(path)
+                    is_foreign = _has_foreign_log(path)
+                    if not is_foreign:
+                        _format_version(path)
                     for file in path.parent.glob(f"{path.name}*"):  # with the log that a killed run leaves
-                        if file.suffix in (".duckdb", ".wal"):
+                        if file.suffix == ".duckdb" or (file.suffix == ".wal" and not is_foreign):
                             shutil.copyfile(file, copy.with_name(file.name))
             version = _format_version(copy) if copy.exists() else 0
             with closing(Store(copy, is_copy=True)) as store:
@@ -120,11 +124,31 @@ def _explaining_failures(path: Path) -> Iterator[None]:
 
 
 def _create(path: Path) -> None:
-    path.with_name(f"{path.name}.wal").unlink(missing_ok=True)  # it belonged to a store that was moved away
+    _log_path(path).unlink(missing_ok=True)  # it belonged to a store that was moved away
     with replacing(path) as partial, closing(Store(partial)) as store:
         formats.migrate(store, 0)
         with owner_only():
             store.execute("CHECKPOINT")
+
+
+def _log_path(path: Path) -> Path:
+    return path.with_name(f"{path.name}.wal")
+
+
+def _has_foreign_log(path: Path) -> bool:
+    """Whether the write-ahead log is of another file, as when a backup is copied over a store that had crashed."""
+    try:
+        if _log_path(path).exists():
+            connect(path, read_only=True).close()
+    except duckdb.Error as error:
+        return "replaying WAL" in str(error) and "does not match" in str(error)
+    return False
+
+
+def _drop_foreign_log(path: Path) -> None:
+    if _has_foreign_log(path):
+        _log_path(path).unlink()
+        warn(f"{_log_path(path)} was left by another store than this one, which seems restored. It is deleted.")
 
 
 def _format_version(path: Path) -> int:

@@ -56,6 +56,7 @@ class Load:
     archived: bool = False  # retention has removed some of its rows
     message: str = ""  # never stored: it may quote a cell
     undecided: int = 0
+    last_row: int = 0
     is_partial: bool = False  # a fetch of only the rows from a cursor on
     repeated_rows: int = 0  # its first rows, which the last fetch may have given too
     warnings: list[DataWarning] = field(default_factory=list)

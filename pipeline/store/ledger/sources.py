@@ -59,7 +59,7 @@ def matching_files(settings: Settings) -> dict[str, FileKind]:
     kinds: dict[str, FileKind] = {}
     closest: dict[Path, tuple[int, str]] = {}
     for kind, key, pattern in patterns:
-        names = _matches(pattern, settings)
+        names = matching_names(pattern, settings)
         if not names:
             warn(f"{key}: no file matches {pattern!r} in {settings.file.parent}.")
         if table := _versioned_table(names, settings):
@@ -93,11 +93,11 @@ def would_be_loaded(path: Path, settings: Settings) -> bool:
     patterns = [pattern for _, own in file_patterns(settings).values() for pattern in own]
     target = path.resolve()
     return any(target.match(str(settings.resolve(pattern).resolve())) for pattern in patterns) or any(
-        locate(name, settings).resolve() == target for pattern in patterns for name in _matches(pattern, settings)
+        locate(name, settings).resolve() == target for pattern in patterns for name in matching_names(pattern, settings)
     )
 
 
-def _matches(pattern: str, settings: Settings) -> list[str]:
+def matching_names(pattern: str, settings: Settings) -> list[str]:
     expanded = Path(pattern).expanduser()
     if settings.resolve(pattern).is_file():  # a name such as log[1].csv is not a pattern
         found = [str(expanded)]

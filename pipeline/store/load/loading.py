@@ -32,7 +32,8 @@ from equita.pipeline.store.ledger.sources import (
     returns_to_earlier_snapshot,
 )
 from equita.pipeline.store.load.batch_loader import BatchLoader
-from equita.pipeline.store.load.fetching import NothingNew, fetch
+from equita.pipeline.store.load.cut_rows import forget_answered_ends
+from equita.pipeline.store.load.fetching import NothingNew, RowsMissed, fetch, keep_position
 from equita.pipeline.store.load.growing_files import load_file
 from equita.pipeline.store.load.rereading import FilesNeeded, reread_files
 from equita.pipeline.store.load.small_files import load_in_order
@@ -80,6 +81,8 @@ def load_files(store: Store, settings: Settings, accept: Sequence[str] = ()) -> 
     waiting = [source for source in sources if (source.name, source.sha256) not in done]
     loads += load_in_order(loader, waiting, load_one, accepted)
     loads += [_fetch(loader, kind, accepted) for kind in due]
+    if all(load.status != "refused" for load in loads):
+        forget_answered_ends(store)
     restore_returning_people(store, settings, sources)
     scrub_if_requested(store, settings)  # of the outcomes that came before their erased person's case
     if skipped := sum(load.message == _ALREADY_LOADED for load in loads):
@@ -183,16 +186,21 @@ def _load(loader: BatchLoader, source: Source, confirmed: bool, even_if_loaded: 
     return load
 
 
-def _fetch(loader: BatchLoader, kind: FileKind, accepted: Collection[str]) -> Load:
+def _fetch(loader: BatchLoader, kind: FileKind, accepted: Collection[str], all_rows: bool = False) -> Load:
     store, name = loader.store, QUERY_NAMES[kind]
-    all_rows = kind == "people" and people_may_have_returned(store)
+    all_rows |= kind == "people" and people_may_have_returned(store)
     try:
         with store.transaction():
             load = fetch(loader, kind, name in accepted, all_rows=all_rows)
     except InputRefused as refusal:
         return _refuse(store, kind, name, None, refusal)
+    except RowsMissed:
+        say(f"{name} has gained rows behind its cursor, so all are fetched again")
+        return _fetch(loader, kind, accepted, all_rows=True)
     except NothingNew as same:
         clear_refusal(store, name)
+        if not same.was_unloaded:
+            keep_position(store, kind, same.position)
         message = _UNLOADED + name if same.was_unloaded else "it gave nothing new"
         load = Load(kind, name, name, same.sha256, "skipped", message=message)
     if name in accepted:  # with a cursor, the fetch that left a warning is never the one at hand

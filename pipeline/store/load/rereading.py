@@ -119,7 +119,7 @@ def _forget_files(store: Store, kind: FileKind) -> None:
     for table in with_past("quarantine"):
         store.execute(f"DELETE FROM {table} WHERE kind = '{kind}'")
     if kind == "people":
-        store.execute("DELETE FROM expired_people")
+        store.execute("DELETE FROM expired_people; DELETE FROM expired_corrections")
 
 
 def _find_earlier(
@@ -156,6 +156,8 @@ def _clear_rows(store: Store, settings: Settings) -> None:
                 SELECT DISTINCT load_id, to_load, 0 FROM forgotten WHERE load_id IN {GONE};
             DELETE FROM forgotten; INSERT INTO forgotten FROM depending;
             DELETE FROM repeats;
+            DELETE FROM open_ends;
+            UPDATE expired_corrections SET salted_row = NULL;
             DELETE FROM quarantine WHERE decided_on IS NULL OR decided_on NOT IN (FROM archived_days);
             DELETE FROM past_quarantine;
             DELETE FROM removals"""

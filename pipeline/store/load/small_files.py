@@ -16,6 +16,7 @@ from equita.pipeline.store.db.store import Store
 from equita.pipeline.store.ledger.loads import Load, NoShortcut, next_load_id, record_new
 from equita.pipeline.store.ledger.sources import Source
 from equita.pipeline.store.load.batch_loader import BatchLoader
+from equita.pipeline.store.load.cut_rows import note_open_end
 from equita.pipeline.store.merge.scopes import is_snapshot
 from equita.schemas.errors import InputRefused
 from equita.schemas.quarantine import QuarantineReason as Reason
@@ -88,6 +89,8 @@ def _load_together(loader: BatchLoader, sources: list[Source]) -> list[Load]:
             loader.load(read_batches(cells, settings, kind), joined, after_merge=split)
             store.execute(f"DELETE FROM loads WHERE id = {first}")
             record_new(store, loads)
+            for load, source in zip(loads, sources, strict=True):
+                note_open_end(store, load, source)
     except InputRefused:
         return []
     say("\n".join(load.message for load in loads))
@@ -131,15 +134,17 @@ def _split(store: Store, settings: Settings, joined: Load, sources: list[Source]
         )
     day = "decided_on" if kind == "decisions" and settings.log.time else "NULL::DATE"
     undecided = "selected IS NULL" if kind == "decisions" else "false"
-    for load_id, *counts in store.rows(
+    for load_id, *counts, last_row in store.rows(
         f"""SELECT load_id, count(*), count(*) FILTER (reason <> '{Reason.FILTERED}'),
-                count(*) FILTER (reason = '{Reason.FILTERED}'), count(*) FILTER (undecided), min(day), max(day)
-            FROM (SELECT load_id, {day} AS day, {undecided} AS undecided, NULL AS reason FROM {kind}
-                UNION ALL SELECT load_id, {day}, false, reason FROM quarantine)
+                count(*) FILTER (reason = '{Reason.FILTERED}'), count(*) FILTER (undecided), min(day), max(day),
+                max("row")
+            FROM (SELECT load_id, "row", {day} AS day, {undecided} AS undecided, NULL AS reason FROM {kind}
+                UNION ALL SELECT load_id, "row", {day}, false, reason FROM quarantine)
             WHERE load_id >= {first} GROUP BY 1"""
     ):
         load = loads[load_id - first]
         load.received, load.quarantined, load.filtered, load.undecided, load.first_day, load.last_day = counts
+        load.last_row = last_row
     return loads
 
 

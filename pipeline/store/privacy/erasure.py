@@ -71,6 +71,8 @@ def _hash_tables(store: Store, of_people: bool) -> list[str]:
 def _delete_people(store: Store) -> set[str]:
     """Delete the listed people's rows in the registry, their cases and those cases' outcomes. Return who had any."""
     found = delete_rows(store, ["people"], "id", _LISTED)
+    if salt := store.fact("expiry_salt"):
+        store.execute(f"DELETE FROM expired_corrections WHERE salted_id IN (SELECT {salted_sql(salt, 'id')} {_LISTED})")
     if store.fact("id_column"):
         rows = (f"SELECT id, person FROM {table}" for table in with_past("decisions", "quarantine"))
         cases = store.frame(f"FROM ({' UNION ALL '.join(rows)}) WHERE person IN ({_LISTED})")

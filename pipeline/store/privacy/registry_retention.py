@@ -1,36 +1,23 @@
 """Remove from the registry the people who have no case left, and read them again if they come back with one."""
 
-import secrets
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import date
 
 import polars as pl
 
-from equita.pipeline.core.count.matches import MIN_PERCENT_MATCHED
-from equita.pipeline.progress import say
-from equita.pipeline.store.checks.misspelt_keys import find_mismatch
+from equita.pipeline.progress import say, warn
 from equita.pipeline.store.count.case_queries import day_sql
-from equita.pipeline.store.count.registry_join import with_registry
 from equita.pipeline.store.db.row_tables import record_removal
 from equita.pipeline.store.db.store import Store
 from equita.pipeline.store.ledger.loads import ARRIVED, is_refused, read_loads
 from equita.pipeline.store.ledger.sources import Source
 from equita.pipeline.store.privacy.erased_rows import salted_sql, without_erased_labels
+from equita.pipeline.store.privacy.expired_corrections import is_corrected_sql, note_corrections
+from equita.pipeline.store.privacy.late_rows import expiry_salt
 from equita.schemas.errors import InputRefused
 from equita.schemas.rows import QUERY_NAMES, queried_kinds
 from equita.schemas.settings import Settings
-
-
-def unmatched_by_mistake(store: Store, settings: Settings, expiring: str) -> bool:
-    """Whether the `expiring` decisions would be archived with no group because the registry is absent or misspelt."""
-    if not settings.people:
-        return False
-    rows = f"(FROM decisions WHERE {expiring})"
-    ((expired, matched),) = store.rows(f"SELECT count(*), count_if(matched) FROM {with_registry(settings, rows)}")
-    if not expired or 100 * matched >= MIN_PERCENT_MATCHED * expired:
-        return False
-    return not read_loads(store, "kind = 'people' AND status = 'loaded'") or bool(find_mismatch(store, rows).cause)
 
 
 def remove_people(store: Store, expiring: str, cutoff: date, today: date) -> int:
@@ -38,8 +25,7 @@ def remove_people(store: Store, expiring: str, cutoff: date, today: date) -> int
 
     A salted hash tells the former from newcomers when an export repeats them. Return how many rows went.
     """
-    store.set_fact("expiry_salt", salt := store.fact("expiry_salt") or secrets.token_hex(32))
-    hashed, before = salted_sql(salt, "id"), f"< {day_sql(cutoff)}"
+    hashed, before = salted_sql(expiry_salt(store), "id"), f"< {day_sql(cutoff)}"
     staying = f"SELECT person FROM decisions WHERE NOT ({expiring}) UNION ALL SELECT person FROM quarantine"
     store.execute(
         f"""CREATE OR REPLACE TEMP TABLE leaving AS
@@ -51,6 +37,7 @@ def remove_people(store: Store, expiring: str, cutoff: date, today: date) -> int
             UPDATE loads SET archived = true WHERE id IN (SELECT load_id FROM leaving)"""
     )
     leaving = "id IN (SELECT id FROM leaving)"
+    note_corrections(store, "SELECT id FROM leaving")
     record_removal(store, "people", "expired", people := store.value(f"DELETE FROM people WHERE {leaving}"))
     theirs = f"({leaving} OR id IN (SELECT person FROM decisions WHERE {expiring} EXCEPT ({staying})))"
     changes = (
@@ -93,6 +80,7 @@ def restore_returning_people(store: Store, settings: Settings, sources: Sequence
             if len(wanted) and (source := on_disk.get(load.sha256 or "")):
                 with suppress(InputRefused):  # it has just changed, and the next run loads it anew
                     found = _rows_of(wanted, source, settings)
+                    found = store.relation(found).filter(f"NOT ({is_corrected_sql(store, load)})").pl()
                     wanted = wanted.filter(~wanted.is_in(found["id"].implode()))
                     found = without_erased_labels(store, found.filter(pl.col("id").is_unique()))
                     store.relation(found).select(f"{load.id}, *").insert_into("people")
@@ -100,6 +88,14 @@ def restore_returning_people(store: Store, settings: Settings, sources: Sequence
                     restored += found.height
         record_removal(store, "people", "expired", -restored)
         store.set_fact("people_restored_for", latest)
+        hashes = f"SELECT {salted_sql(expiry_salt(store), 'unnest($ids::VARCHAR[])')}"
+        corrected = f"""SELECT count(DISTINCT salted_id) FROM expired_corrections WHERE is_corrected
+            AND salted_id IN ({hashes})"""
+        if lost := store.value(corrected, ids=wanted.to_list()):
+            warn(
+                f"{lost:,} people with a new case have no group: the file that corrected their row in the registry is "
+                "gone, and the others still have the old one. Deliver that correction again, in a new file."
+            )
     if restored:
         say(f"People with a new case who were read again from the registry: {restored:,}")
 

@@ -1,9 +1,11 @@
 """Remove the rows that are older than `system.retention_days`, and archive their counts."""
 
+from collections.abc import Callable, Sequence
 from datetime import date, timedelta
 
 from equita.pipeline.progress import say, warn
 from equita.pipeline.store.count.archived_counts import archive_counts
+from equita.pipeline.store.count.case_queries import day_sql
 from equita.pipeline.store.count.left_out import archive_undecided
 from equita.pipeline.store.count.registry_join import with_registry_groups
 from equita.pipeline.store.count.registry_matches import archive_matches
@@ -12,46 +14,49 @@ from equita.pipeline.store.db.scrubbing import request_scrub, scrub_if_requested
 from equita.pipeline.store.db.store import Store
 from equita.pipeline.store.db.versions import forget_past
 from equita.pipeline.store.ledger.loads import ARRIVED
-from equita.pipeline.store.ledger.sources import locate
 from equita.pipeline.store.merge.scopes import is_keyed
-from equita.pipeline.store.privacy.registry_retention import remove_people, unmatched_by_mistake
-from equita.schemas.rows import QUERY_NAMES, queried_kinds
+from equita.pipeline.store.privacy.late_rows import note_expiring_rows
+from equita.pipeline.store.privacy.registry_retention import remove_people
+from equita.pipeline.store.privacy.waiting import expiring_sql, is_still_arriving, missing_delivery
+from equita.schemas.data_warnings import WarningKind
+from equita.schemas.doubts import Doubt
 from equita.schemas.settings import Settings
 
-# An undecided row may have no date: then the day of its load decides.
-_EXPIRED = f"coalesce(decided_on, {ARRIVED}) < $cutoff"
 
+def apply_retention(
+    store: Store, settings: Settings, as_of: date, doubts: Callable[[], Sequence[Doubt]] = tuple
+) -> None:
+    """Remove the rows decided more than `retention_days` before as-of or today, whichever is earlier.
 
-def apply_retention(store: Store, settings: Settings, as_of: date) -> None:
-    """Remove the rows decided more than `retention_days` before as-of or today, whichever is earlier."""
+    `doubts` gives the warnings that withhold a verdict. It counts the store, so it is asked last.
+    """
     if not settings.system.retention_days:
-        return
-    if refused := _refused_file(store, settings):
-        warn(
-            f"system.retention_days waits until {refused} is mended or removed, or cases would be archived without it."
-        )
         return
     day = min(as_of, settings.today())
     cutoff = day - timedelta(days=min(settings.system.retention_days, (day - date.min).days))
     cutoff = min(cutoff, _first_day_with_later_outcomes(store, settings, day) or cutoff)
-    expiring = _EXPIRED.replace("$cutoff", f"DATE '{cutoff}'")
-    if unmatched_by_mistake(store, settings, expiring):
-        warn(
-            "system.retention_days waits until the registry matches the log, or cases would be archived with no group."
-        )
+    expiring, is_arriving = expiring_sql(cutoff), is_still_arriving(store, settings, cutoff)
+    expired = store.value(f"SELECT count(*) FROM decisions WHERE {expiring}")
+    awaited = missing_delivery(store, settings, cutoff)
+    if is_arriving and not awaited:
+        say(f"Rows from before {cutoff} have just arrived or changed, so retention leaves them for the next run")
+        return
+    if awaited := awaited or (expired and _unanswered(doubts())):
+        warn(f"system.retention_days waits until {awaited}, since archived cases cannot be mended.")
         return
     with store.transaction():
-        expired = store.value(f"SELECT count(*) FROM decisions WHERE {_EXPIRED}", cutoff=cutoff)
-        if expired:
+        if store.value(f"SELECT 1 FROM decisions WHERE decided_on < {day_sql(cutoff)} LIMIT 1"):
             archive_counts(store, settings, cutoff, day)
             archive_undecided(store, settings, cutoff)
             archive_matches(store, settings, cutoff, day)
+        if expired:
+            note_expiring_rows(store, settings, expiring)
         others = 0 if is_keyed(settings, "decisions") else _forget_replaced_rows(store, expiring)
         others += _remove_outcomes_and_past(store, cutoff) if settings.log.id else 0
-        others += _anonymise_quarantine(store, settings, cutoff)
+        others += _anonymise_quarantine(store, settings, expiring)
         others += remove_people(store, expiring, cutoff, day) if settings.people else 0
         if expired:
-            _remove(store, f"FROM decisions WHERE {_EXPIRED}", cutoff)
+            _remove(store, f"FROM decisions WHERE {expiring}")
             record_removal(store, "decisions", "expired", expired)
         if expired or others:
             request_scrub(store)
@@ -60,16 +65,15 @@ def apply_retention(store: Store, settings: Settings, as_of: date) -> None:
     scrub_if_requested(store, settings)
 
 
-def _remove(store: Store, rows: str, cutoff: date) -> int:
+def _remove(store: Store, rows: str) -> int:
     """Delete `rows`, a FROM clause, and return their number. Their loads can no longer be unloaded."""
-    store.execute(f"UPDATE loads SET archived = true WHERE id IN (SELECT load_id {rows})", cutoff=cutoff)
-    return int(store.value(f"DELETE {rows}", cutoff=cutoff))
+    store.execute(f"UPDATE loads SET archived = true WHERE id IN (SELECT load_id {rows})")
+    return int(store.value(f"DELETE {rows}"))
 
 
-def _refused_file(store: Store, settings: Settings) -> str | None:
-    refused = store.rows("SELECT file FROM loads GROUP BY file HAVING arg_max(status, id) = 'refused' ORDER BY 1")
-    queries = [QUERY_NAMES[kind] for kind in queried_kinds(settings)]
-    return next((file for (file,) in refused if file in queries or locate(file, settings).exists()), None)
+def _unanswered(doubts: Sequence[Doubt]) -> str | None:
+    kind = next((doubt.kind for doubt in doubts if doubt.kind != WarningKind.PAST_RETENTION), None)
+    return kind and f"the warning {kind} is answered"
 
 
 def _first_day_with_later_outcomes(store: Store, settings: Settings, as_of: date) -> date | None:
@@ -98,12 +102,14 @@ def _remove_outcomes_and_past(store: Store, cutoff: date) -> int:
     def remove(table: str, own_date: str) -> int:
         if not store.value(f"SELECT 1 FROM {table} LIMIT 1"):
             return 0
-        rows = f"""FROM {table} WHERE (id IN (SELECT id FROM decisions WHERE {_EXPIRED})
-                   OR ({own_date} < $cutoff AND id NOT IN (SELECT id FROM decisions)))"""
-        return _remove(store, rows, cutoff)
+        rows = f"""FROM {table} WHERE (id IN (SELECT id FROM decisions WHERE {expiring_sql(cutoff)})
+                   OR ({own_date} < {day_sql(cutoff)} AND id NOT IN (SELECT id FROM decisions)))"""
+        return _remove(store, rows)
 
-    orphans = f"SELECT count(*) FROM outcomes WHERE {dated} < $cutoff AND id NOT IN (SELECT id FROM decisions)"
-    if unused := store.value(orphans, cutoff=cutoff):
+    orphans = (
+        f"SELECT count(*) FROM outcomes WHERE {dated} < {day_sql(cutoff)} AND id NOT IN (SELECT id FROM decisions)"
+    )
+    if unused := store.value(orphans):
         say(f"Removing {unused:,} outcomes from before {cutoff} that have no decision in the store")
     outcomes = remove("outcomes", dated)
     record_removal(store, "outcomes", "expired", outcomes)
@@ -111,20 +117,18 @@ def _remove_outcomes_and_past(store: Store, cutoff: date) -> int:
     return outcomes + remove("past_outcomes", orphaned) + remove("past_decisions", ARRIVED)
 
 
-def _anonymise_quarantine(store: Store, settings: Settings, cutoff: date) -> int:
+def _anonymise_quarantine(store: Store, settings: Settings, expiring: str) -> int:
     """Blank the id, person and value of expired entries, and return their number. Group and reason stay, to count."""
-    of_expired_case = f"OR kind <> 'people' AND id IN (SELECT id FROM decisions WHERE {_EXPIRED})"
-    expiring = of_expired_case if store.fact("id_column") else ""
+    if store.fact("id_column"):
+        expiring = f"({expiring} OR kind <> 'people' AND id IN (SELECT id FROM decisions WHERE {expiring}))"
     if settings.people:  # the person is needed for their groups
-        entries = f"(SELECT rowid AS entry, * FROM quarantine WHERE person IS NOT NULL AND ({_EXPIRED} {expiring}))"
+        entries = f"(SELECT rowid AS entry, * FROM quarantine WHERE person IS NOT NULL AND {expiring})"
         store.execute(
             f"""UPDATE quarantine SET attributes = placed.attributes
-                FROM {with_registry_groups(settings, entries)} AS placed WHERE quarantine.rowid = entry""",
-            cutoff=cutoff,
+                FROM {with_registry_groups(settings, entries)} AS placed WHERE quarantine.rowid = entry"""
         )
     changed = store.value(
         f"""UPDATE quarantine SET id = NULL, person = NULL, value = NULL, since = NULL WHERE attributes IS NOT NULL
-            AND coalesce(id, person, value) IS NOT NULL AND ({_EXPIRED} {expiring})""",
-        cutoff=cutoff,
+            AND coalesce(id, person, value) IS NOT NULL AND {expiring}"""
     )
-    return int(changed + store.value(f"DELETE FROM past_quarantine WHERE {_EXPIRED} {expiring}", cutoff=cutoff))
+    return int(changed + store.value(f"DELETE FROM past_quarantine WHERE {expiring}"))

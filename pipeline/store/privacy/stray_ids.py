@@ -40,6 +40,7 @@ def blank_stray_ids(store: Store) -> list[str]:
         *(f"SELECT unnest([{', '.join(own)}]), 0 FROM past_{kind}" for kind, own in tables.items()),
         "SELECT level, n FROM archived_breakdown",
         "SELECT unnest(attributes), 0 FROM archived_undecided",
+        "SELECT unnest(attributes), 0 FROM archived_undated",
     ]
     if not store.value(
         f"""CREATE OR REPLACE TEMP TABLE strays AS SELECT id FROM ({" UNION ALL ".join(labels)})

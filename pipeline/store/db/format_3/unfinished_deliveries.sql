@@ -1,0 +1,25 @@
+-- The loads of text files whose last line had no line end, and may have been caught while it was being written.
+CREATE TABLE open_ends (load_id INTEGER NOT NULL, "row" BIGINT NOT NULL, bytes BIGINT NOT NULL);
+
+-- How many rows retention removed of each day, to tell when a file brings more.
+CREATE TABLE archived_rows (day DATE NOT NULL, "rows" BIGINT NOT NULL);
+
+-- The undecided rows with no date that retention removed. Each counts until a file delivers it again.
+CREATE TABLE archived_undated (
+    load_id INTEGER NOT NULL,
+    salted_id VARCHAR,
+    attributes VARCHAR[] NOT NULL,
+    cases BIGINT NOT NULL
+);
+
+-- Which files of the registry gave the people that retention removed.
+CREATE TABLE expired_corrections (
+    series INTEGER NOT NULL,
+    salted_id VARCHAR NOT NULL,
+    salted_row VARCHAR, -- NULL where the files agree, and once they are read in another way
+    is_corrected BOOLEAN NOT NULL
+);
+
+-- Where only rows with no date had expired, the earliest as-of was recorded as None, which refused every count.
+UPDATE facts SET value = coalesce((SELECT to_json(max(day)) FROM archived_days), 'null')
+    WHERE name = 'archived_as_of' AND value = '"None"';
