@@ -43,7 +43,8 @@ def before_the_second_night(folder):
     audit.write(sample.frame(ROWS[:200]))
     audit.run(*AS_OF)
     audit.configure(**SETTINGS, system={"retention_days": 120})
-    audit.write(sample.frame([row | {"area": "Isole"} for row in ROWS[185:]]), "log2.csv")
+    recent = (row for row in ROWS[185:] if row["data"].year == 2025)  # older ones would have retention wait
+    audit.write(sample.frame([row | {"area": "Isole"} for row in recent]), "log2.csv")
     return audit
 
 

@@ -83,3 +83,12 @@ def test_whole_files_with_no_final_line_end_lose_no_row(audit, store, key):
         audit.write(ID_LAST + rows.rstrip())
         done = night(audit)
     assert done.by_group("n") == {"M": 3, "F": 2}
+
+
+def test_a_file_of_corrections_with_no_final_line_end_keeps_its_earlier_ones(audit, store):
+    audit.configure(log=LOG | {"id": "id"})
+    audit.write(ID_LAST + id_last("01-01", 1, 2, 12))
+    for ids in ((1,), (12,), (2, 12), (2, 1)):
+        audit.write(ID_LAST + id_last("01-02", *ids).rstrip(), "log2.csv")
+        night(audit)
+    assert store.rows("SELECT day(decided_on), count(*) FROM decisions GROUP BY 1") == [(2, 3)]

@@ -8,16 +8,21 @@ from dataclasses import replace
 
 from equita.pipeline.progress import say
 from equita.pipeline.read.added_lines import continued_lines, ends_inside_line
+from equita.pipeline.store.db.row_tables import value_columns
 from equita.pipeline.store.db.store import Store
 from equita.pipeline.store.db.versions import versions_sql
 from equita.pipeline.store.ledger.loads import Load, read_loads, record
 from equita.pipeline.store.ledger.sources import Source, in_partition
+from equita.pipeline.store.merge.repeats import given_sql
 from equita.pipeline.store.merge.scopes import is_keyed, is_snapshot
 from equita.pipeline.store.merge.undoing import merge_again
 from equita.schemas.quarantine import QuarantineReason
 from equita.schemas.settings import Settings
 
 _GONE_FILES_COMPARED = 20
+# 2025-02-17 may have been read as 2025-02-1, and 17/02/2025 as 17/02/20.
+_COMPLETES_DATE = """(strftime(old.decided_on, '%Y-%m-%-d') = left(new.decided_on::VARCHAR, 9)
+                      OR strftime(old.decided_on, '%d%m%y') = left(strftime(new.decided_on, '%d%m%Y'), 6))"""
 
 
 def note_open_end(store: Store, load: Load, source: Source) -> None:
@@ -40,7 +45,7 @@ def take_back_cut_rows(store: Store, settings: Settings, load: Load, source: Sou
     for load_id, series, sha256, file, row, size in open_ends:
         (cut,) = read_loads(store, f"id = {load_id}")
         is_continued = size in starts and in_partition(starts[size], file) == sha256
-        if is_continued or (series == load.series and _lacks_only(store, settings, load, cut, row)):
+        if is_continued or (series == load.series and _is_exported_anew(store, settings, load, cut, row)):
             _take_back(store, settings, cut, row)
             say(f"{file} was last read in the middle of row {row:,}, which is taken back")
 
@@ -53,20 +58,26 @@ def forget_answered_ends(store: Store) -> None:
             store.execute(f"DELETE {answered}")
 
 
-def _lacks_only(store: Store, settings: Settings, load: Load, cut: Load, row: int) -> bool:
-    """Whether the load is the same export made anew: it has the ids, or the days, of all the rows but the last."""
-    kind, last = load.kind, f'FROM {load.kind} WHERE load_id = {cut.id} AND "row" = {row}'
-    if not is_keyed(settings, kind):
-        if not load.first_day:
-            return False
-        within = f"decided_on BETWEEN '{load.first_day}' AND '{load.last_day}'"
-        others = f'SELECT bool_and({within}) FROM decisions WHERE load_id = {cut.id} AND "row" <> {row}'
-        return bool(store.value(f"SELECT NOT {within} {last}") and store.value(others))
-    arrived = f"id IN (SELECT id FROM {kind} WHERE load_id = {load.id})"
-    if not store.value(f"SELECT 1 {last} AND id NOT IN (SELECT id FROM {kind} WHERE load_id = {load.id})"):
+def _is_exported_anew(store: Store, settings: Settings, load: Load, cut: Load, row: int) -> bool:
+    """Whether the load has the other rows of `cut` and, in place of the last, one that completes its id or its date."""
+    kind = load.kind
+    new, last = f"FROM {kind} WHERE load_id = {load.id}", f'FROM {kind} WHERE load_id = {cut.id} AND "row" = {row}'
+    if is_keyed(settings, kind):
+        is_last_lacking, has_others = f"old.id NOT IN (SELECT id {new})", f"id IN (SELECT id {new})"
+        completes, given = "starts_with(new.id, old.id)", given_sql(versions_sql(kind), f"({cut.id})")
+    elif load.first_day:
+        has_others = f"decided_on BETWEEN '{load.first_day}' AND '{load.last_day}'"
+        is_last_lacking, given = f"NOT old.{has_others}", f"(FROM decisions WHERE load_id = {cut.id})"
+        same = (f"new.{c} IS NOT DISTINCT FROM old.{c}" for c in value_columns(settings, kind) if c != "decided_on")
+        completes = " AND ".join([*same, _COMPLETES_DATE])
+    else:
         return False
-    known = store.value(f"SELECT count(*) FROM {kind} WHERE load_id < {load.id} AND {arrived}")
-    return bool(known >= max(cut.accepted + cut.duplicate - 1, 1))
+    others = f'{given} WHERE NOT (load_id = {cut.id} AND "row" = {row})'
+    return bool(
+        store.value(f"SELECT 1 FROM ({last}) AS old WHERE {is_last_lacking}")
+        and store.value(f"SELECT 1 FROM ({last}) AS old, ({new}) AS new WHERE {completes} LIMIT 1")
+        and store.value(f"SELECT bool_and({has_others}) FROM {others}")
+    )
 
 
 def _take_back(store: Store, settings: Settings, load: Load, row: int) -> None:
