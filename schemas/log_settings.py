@@ -24,7 +24,7 @@ from equita.schemas.settings_table import (
     TimeFormat,
 )
 from equita.schemas.source_settings import Patterns, RowSource
-from equita.schemas.spec import OutcomeSpec, YesNo
+from equita.schemas.spec import OutcomeSpec, ScoreSpec, YesNo
 from equita.schemas.text import fold
 from equita.schemas.vocabulary import INTERSECTION_JOINER
 
@@ -119,8 +119,25 @@ class Score(Table):
     is_probability: Annotated[bool, CASES]
     higher_means: Annotated[YesNo, CASES] = "yes"
     shadow: Annotated[Text | None, FIGURES | PARSING] = None
+    challengers: Annotated[tuple[Text, ...], FIGURES | PARSING] = ()
     missing: Annotated[tuple[Code, ...], RULES | ARCHIVE | READING] = ()
     trained_on_own_log: Annotated[bool, FIGURES] = False
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return (self.column, *filter(None, [self.shadow]), *self.challengers)
+
+    @property
+    def spec(self) -> ScoreSpec:
+        return ScoreSpec(
+            self.is_probability, self.higher_means, bool(self.shadow), self.trained_on_own_log, self.challengers
+        )
+
+    @model_validator(mode="after")
+    def _challengers_differ(self) -> Self:
+        if len(set(map(fold, (self.column, *self.challengers)))) <= len(self.challengers):
+            raise ValueError("challengers are the scores of other models. List each once, and not score.column")
+        return self
 
 
 class Outcome(Answers, RowSource):

@@ -74,7 +74,7 @@ def _rules(settings: Settings, kind: FileKind) -> list[RowRule]:
     stages = [stage_column(i) for i in range(len(settings.stages))]
     answers = ["outcome", "explored", "reported", *stages, *(["selected"] if decision.column else [])]
     answers += ["recommended"] if settings.recommendation and settings.recommendation.column else []
-    numbers = [*_COUNTS, "score", "shadow"]
+    numbers = [*_COUNTS, "score", "shadow", *settings.challenger_sources]
     dates = ["decided_on", "outcome_on"]
     attributes = enumerate(settings.attributes.values())
     banded = [attribute_column(i) for i, stated in attributes if stated.bands and not stated.derive]

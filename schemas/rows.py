@@ -96,6 +96,7 @@ def row_columns(settings: Settings, kind: FileKind) -> pl.Schema:
         ("n_selected", settings.decision.count, pl.Int64()),  # how many of them got a yes
         ("score", settings.score, pl.Float64()),  # as written, before higher_means
         ("shadow", settings.score and settings.score.shadow, pl.Float64()),
+        *((field, True, pl.Float64()) for field in settings.challenger_sources),
         ("selected", True, pl.Boolean()),  # NULL is undecided; with decision.count, whether any got a yes
         ("recommended", settings.recommendation, pl.Boolean()),  # NULL if the model referred the case, or is silent
         ("referred", settings.recommendation and settings.recommendation.referred, pl.Boolean()),

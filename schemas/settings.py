@@ -21,7 +21,7 @@ from equita.schemas.settings_table import (
     Text,
 )
 from equita.schemas.source_settings import Database, Spark
-from equita.schemas.spec import ScoreSpec, Spec
+from equita.schemas.spec import Spec, challenger_column
 from equita.schemas.text import fold
 from equita.schemas.vocabulary import INTERSECTION_JOINER
 
@@ -228,7 +228,7 @@ class Settings(Table):
             "log.time": [log.time],
             "log.count": [log.count],
             "log.explored": [log.explored],
-            "score": [self.score.column, self.score.shadow] if self.score else [],
+            "score": self.score.columns if self.score else [],
             "decision": [self.decision.column, self.decision.count],
             "recommendation": [self.recommendation.column] if self.recommendation else [],
             "stages": self.stage_sources.values(),
@@ -280,6 +280,11 @@ class Settings(Table):
         return {name: stated.source or name for name, stated in self.stages.items()}
 
     @property
+    def challenger_sources(self) -> dict[str, str]:
+        """The column that each challenger's field of the rows is read from."""
+        return {challenger_column(at): name for at, name in enumerate(self.score.challengers if self.score else ())}
+
+    @property
     def registry_attributes(self) -> list[str]:
         """The attributes that are read from [people]. Its key counts as one of its columns, unless the log has it."""
         if not self.people:
@@ -304,9 +309,7 @@ class Settings(Table):
             yes_is=self.decision.yes_is,
             attributes={name: stated.spec for name, stated in self.attributes.items()},
             groupings=self.groupings,
-            score=ScoreSpec(score.is_probability, score.higher_means, bool(score.shadow), score.trained_on_own_log)
-            if score
-            else None,
+            score=score.spec if score else None,
             outcome=outcome.spec if outcome else None,
             every=self.windows.every,
             dated=bool(log.time),

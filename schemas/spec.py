@@ -17,6 +17,7 @@ class ScoreSpec:
     higher_means: YesNo = "yes"
     has_shadow: bool = False  # the log also has the score of a model that is never retrained
     trained_on_own_log: bool = False
+    challengers: tuple[str, ...] = ()  # the published names of other models' scores for the same cases
 
 
 @dataclass(frozen=True)
@@ -118,6 +119,10 @@ def stage_column(position: int) -> str:
 
 def amount_column(position: int) -> str:
     return f"amount_{position}"
+
+
+def challenger_column(position: int) -> str:
+    return f"challenger_{position}"
 
 
 def feature_column(position: int) -> str:

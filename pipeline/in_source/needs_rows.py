@@ -35,6 +35,11 @@ def check_settings(settings: Settings) -> None:
             "Work the group out in log.query, and remove derive",
         ),
         (
+            settings.challenger_sources,
+            "score.challengers are compared case by case",
+            "Remove them, and compare them on a sample, in another workspace",
+        ),
+        (
             settings.decision.count and settings.score,
             "decision.count shares a row's score between its yeses and its noes",
             "Select the yeses and the noes as rows of their own, with UNION ALL, and set decision.column",

@@ -26,6 +26,7 @@ def source_columns(settings: Settings, kind: FileKind) -> dict[str, str]:
         "n_selected": settings.decision.count,
         "score": settings.score.column if settings.score else None,
         "shadow": settings.score.shadow if settings.score else None,
+        **settings.challenger_sources,
         "selected": settings.decision.column,
         "recommended": settings.recommendation.column if settings.recommendation else None,
         **{stage_column(position): name for position, name in enumerate(settings.stage_sources.values())},
@@ -71,7 +72,9 @@ def own_blanks(settings: Settings, kind: FileKind) -> dict[str, Collection[str]]
         statuses[shared[-1]] -= set(map(fold, settings.decision.no or ())) - placed
     return {
         **statuses,
-        **dict.fromkeys(("score", "shadow"), settings.score.missing if settings.score else ()),
+        **dict.fromkeys(
+            ("score", "shadow", *settings.challenger_sources), settings.score.missing if settings.score else ()
+        ),
         **{amount_column(position): amount.missing for position, amount in enumerate(settings.amounts.values())},
         **{field: settings.attributes[name].missing for field, name in attribute_fields(settings, kind).items()},
     }
@@ -90,6 +93,8 @@ def columns_read(settings: Settings, kind: FileKind) -> tuple[list[str], list[st
     columns.pop("id", None)
     outcomes_apart = kind == "decisions" and settings.outcome and settings.outcome.has_source
     optional = [columns.pop(field) for field in OUTCOME_FIELDS if outcomes_apart and field in columns]
+    # A challenger is younger than the log, whose earlier files lack it.
+    optional += [columns.pop(field) for field in settings.challenger_sources if field in columns]
     filters = [*log.keep, *log.skip] if kind == "decisions" else []
     return [*id_columns(settings, kind), *columns.values(), *filters], optional
 

@@ -77,7 +77,7 @@ def _date_remedy(settings: Settings, column: str, value: str) -> str:
 def _stand_in_remedy(settings: Settings, column: str) -> str:
     """What to do with a word for blank. Where a value is needed, log.missing would only bring another refusal."""
     log, decision, score = settings.log, settings.decision, settings.score
-    if score and column in (score.column, score.shadow):
+    if score and column in score.columns:
         return "list words for no score in score.missing"
     if column not in (log.time, log.count, decision.count):
         return "list words for blank in log.missing"

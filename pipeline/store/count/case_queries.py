@@ -102,6 +102,7 @@ def cases_sql(
         **{c: f"d.{c}" if with_groups or c in own else "NULL::VARCHAR" for c in attribute_columns(settings.spec)},
         **({"matched": "d.matched"} if with_groups and settings.people else {}),
         **{feature_column(i): f"d.{feature_column(i)}" for i in range(len(log.features))},
+        **{field: f"d.{field}" for field in settings.challenger_sources},
         **{breakdown_column(i): f"d.{breakdown_column(i)}" for i in range(len(log.breakdown))},
         **_recommendation_columns(settings),
         **{stage_column(i): f"d.{stage_column(i)}" for i in range(len(settings.stages))},
