@@ -75,7 +75,7 @@ def intervals(log: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
     settings = parse_settings(SETTINGS, None)
     with open_memory_store() as store:
         load_frame(store, settings, as_polars(log, settings))
-        counts = count_store(store, settings, date(2025, 12, 31))[0].map_windows(
+        counts = count_store(store, settings, date(2025, 12, 31)).counts.map_windows(
             lambda rows: rows.filter(grain="month")
         )
 

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import speed_files
 import speed_postgres
+import speed_settings
 import speed_spark
 from speed_timing import Bench, Row
 
@@ -18,14 +19,16 @@ MEASURES: dict[str, Callable[[Bench], Iterable[Row]]] = {
     "groups": speed_files.many_groups,
     "windows": speed_files.many_windows,
     "files": speed_files.many_files,
+    "settings": speed_settings.every_setting,
     "postgres": speed_postgres.against_copy,
     "spark": speed_spark.against_group_by,
     "fairlearn": speed_files.against_fairlearn,
     "people": speed_files.with_people,
     "scale": speed_files.tenfold,
+    "settings-scale": speed_settings.every_setting_tenfold,
     "billion": speed_spark.billion,
 }
-ONLY_IF_NAMED = ("fairlearn", "people", "scale", "billion")
+ONLY_IF_NAMED = ("fairlearn", "people", "scale", "settings-scale", "billion")
 
 
 def main() -> None:

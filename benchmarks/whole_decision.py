@@ -15,7 +15,7 @@ import polars as pl
 from numpy.typing import NDArray
 from scipy.special import ndtr
 
-from equita.pipeline.core.measure.whole_decision import whole_decision
+from equita.pipeline.core.measure import measure
 from equita.pipeline.core.monitor.run_monitor import run_monitor
 from equita.pipeline.read.dataframes import as_polars
 from equita.pipeline.settings_file import parse_settings
@@ -73,7 +73,7 @@ def counted(rows: pl.DataFrame, amounts: list[str], every: str, people: bool) ->
     settings = parse_settings(tables, None)
     with open_memory_store() as store:
         load_frame(store, settings, as_polars(rows, settings))
-        return count_store(store, settings, AS_OF)[1], settings.spec
+        return count_store(store, settings, AS_OF).monitor_counts, settings.spec
 
 
 def coverages(runs: int, b: int, a: int, each: int) -> dict[str, float]:
@@ -82,7 +82,7 @@ def coverages(runs: int, b: int, a: int, each: int) -> dict[str, float]:
 
     def measured(lowered: tuple[float, float], amounts: list[str]) -> dict[str, pl.DataFrame]:
         rows = simulated(rng, is_b, each, lowered).hstack(pl.DataFrame(keys))
-        tables = whole_decision(*counted(rows, amounts, "day", people=each > 1))
+        tables = measure(*counted(rows, amounts, "day", people=each > 1))
         return {name: view.filter(group_name="B0") for name, view in tables.items() if "group_name" in view}
 
     def covered(rows: pl.DataFrame, truth: float, ends: str = "ci") -> float:

@@ -1,6 +1,6 @@
 """Lay the safe figures out for the HTML's explorer: by attribute and metric, each group's value and gap by window."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from datetime import date
 from typing import Any
 
@@ -9,9 +9,8 @@ import polars as pl
 from equita.reports.names import Names
 from equita.reports.plots import Plots
 from equita.schemas.findings.common import MAX_ROWS
-from equita.schemas.further_metrics import AMOUNT, CHANGE, STAGE, judged_metrics, kind_and_subject, with_judged_gap
 from equita.schemas.periods import Period
-from equita.schemas.safe_figures import TREND_FURTHER_GAPS, TREND_RATES, SafeFigures
+from equita.schemas.safe_figures import TREND_RATES, SafeFigures
 from equita.schemas.spec import Spec
 from equita.schemas.views.view import GROUP_KEY, Tables
 from equita.schemas.vocabulary import METRICS, Verdict
@@ -27,37 +26,17 @@ _GROUP_COLUMNS = ("group_name", "reference")
 _GAP_INTERVAL = {"ci_low": "gap_low", "ci_high": "gap_high"}
 
 
-def _rates(tables: Tables, spec: Spec) -> pl.DataFrame:
+def _flat(tables: Tables, spec: Spec) -> pl.DataFrame:
+    """Each primary metric's values, beside the gaps of the comparison that the settings choose."""
     values = tables.get("group_metrics", tables.get(TREND_RATES.name, TREND_RATES.frame()))
     values = values.rename({"ci_low": "low", "ci_high": "high", "denominator": "cases"}, strict=False)
-    gaps = pl.concat(tables[view] for view in ("gaps", TREND_FURTHER_GAPS.name) if view in tables)
+    gaps = tables["gaps"]
+    if "adjusted_gaps" in tables:  # the trend has those among its gaps already
+        within = _c("metric").is_in([metric.name for metric in spec.watched if metric.compare == "within_segments"])
+        gaps = pl.concat([gaps.filter(~within), tables["adjusted_gaps"].filter(within)], how="diagonal")
     rows = values.join(gaps.rename(_GAP_INTERVAL), [*GROUP_KEY, "metric"], "full", nulls_equal=True, coalesce=True)
-    return rows.filter(~_c("metric").is_in([metric.name for metric in METRICS.values() if not metric.primary]))
-
-
-def _stages(tables: Tables, spec: Spec) -> pl.DataFrame:
-    own = {"pass_rate": "value", "pass_rate_low": "low", "pass_rate_high": "high", "reached": "cases"}
-    return tables["stage_gaps"].rename(own | _GAP_INTERVAL).with_columns(metric=f"{STAGE}:" + _c("stage"))
-
-
-def _amounts(tables: Tables, spec: Spec) -> pl.DataFrame:
-    own = {"mean": "value", "mean_low": "low", "mean_high": "high", "n": "cases"}
-    rows = with_judged_gap(tables["amount_gaps"], spec)
-    return rows.rename(own | _GAP_INTERVAL).with_columns(metric=f"{AMOUNT}:" + _c("amount"))
-
-
-def _overrides(tables: Tables, spec: Spec) -> pl.DataFrame:
-    rows = tables["overrides"].rename({"change": "gap", "n": "cases"} | _GAP_INTERVAL)
-    return rows.with_columns(metric=pl.lit(CHANGE.name), value=(_c("raised") - _c("lowered")) / _c("cases"))
-
-
-# How each view gives the columns of _SCHEMA. One more entry puts its metrics in the explorer.
-_VIEWS: dict[str, Callable[[Tables, Spec], pl.DataFrame]] = {
-    "gaps": _rates,
-    "stage_gaps": _stages,
-    "amount_gaps": _amounts,
-    "overrides": _overrides,
-}
+    rows = rows.filter(_c("metric").is_in([metric.name for metric in spec.metrics.values() if metric.primary]))
+    return pl.concat([_SCHEMA.to_frame(), rows], how="diagonal_relaxed").select(*_SCHEMA).cast(_SCHEMA)
 
 
 class Explorer:
@@ -69,15 +48,14 @@ class Explorer:
         shown = (data.decisions, data.outcomes, data.previous_decisions, data.previous_outcomes)
         self.periods: list[Period] = list(dict.fromkeys(figures.period for figures in shown if figures))
         self._rows = pl.concat(self._windows(data)).filter(_c("value").is_not_null() | _c("gap").is_not_null())
-        known = (*METRICS, *(metric.name for metric in judged_metrics(data.spec)))
-        self.metrics = [name for name in known if name in self._rows["metric"]]
+        self.metrics = [name for name in data.spec.metrics if name in self._rows["metric"]]
         self.attributes = [name for name in data.spec.groupings if name in self._rows["attribute"]]
 
     def _windows(self, data: SafeFigures) -> Iterator[pl.DataFrame]:
         """The rows of every window. Whatever needs outcomes is left out of those that still await some."""
         on_outcomes = _c("metric").is_in([metric.name for metric in METRICS.values() if metric.needs_outcomes])
         numbered = data.trend_windows.sort("window_start").with_columns(window=pl.int_range(pl.len(), dtype=pl.Int64))
-        over_time = self._flat(data.trend).join(numbered, "window_start")
+        over_time = _flat(data.trend, data.spec).join(numbered, "window_start")
         yield over_time.filter(~on_outcomes | (_c("state") == "mature")).drop("state")
         for wanted, figures in (
             *((~on_outcomes, each) for each in (data.decisions, data.previous_decisions)),
@@ -85,11 +63,7 @@ class Explorer:
         ):
             if figures:
                 number = len(self.trend) + self.periods.index(figures.period)
-                yield self._flat(figures.tables).filter(wanted).with_columns(window=pl.lit(number, pl.Int64))
-
-    def _flat(self, tables: Tables) -> pl.DataFrame:
-        frames = [read(tables, self._spec) for view, read in _VIEWS.items() if view in tables]
-        return pl.concat([_SCHEMA.to_frame(), *frames], how="diagonal_relaxed").select(*_SCHEMA).cast(_SCHEMA)
+                yield _flat(figures.tables, data.spec).filter(wanted).with_columns(window=pl.lit(number, pl.Int64))
 
     def figures(self, names: Names, charts: Plots) -> list[dict[str, Any]]:
         """What explorer.js reads: an entry for each attribute and metric that has figures."""
@@ -98,9 +72,13 @@ class Explorer:
         return [self._entry(*key, parts[key], names, charts) for key in keys if key in parts]
 
     def _entry(self, attribute: str, metric: str, rows: pl.DataFrame, names: Names, charts: Plots) -> dict[str, Any]:
-        kind, subject = kind_and_subject(metric)
-        amount = self._spec.amounts[subject] if kind == AMOUNT else None
-        scale = 1 if amount else 100
+        measure = self._spec.metrics[metric]
+        scale, tolerance = (
+            1 if measure.unit == "amount" else 100,
+            measure.tolerance or self._spec.tolerance_of(attribute),
+        )
+        if measure.relative:  # drawn at its size for the highest mean
+            tolerance *= rows.select(_c("value").abs().max()).item() or 0
         ranked = _ranked_groups(rows)
         groups = {group: number for number, group in enumerate(ranked[:MAX_ROWS])}
         cells = rows.filter(_c("group_name").is_in(list(groups))).select(
@@ -113,7 +91,7 @@ class Explorer:
         return {
             "attribute": self.attributes.index(attribute),
             "metric": self.metrics.index(metric),
-            "tolerance": round(amount.tolerance if amount else scale * self._spec.tolerance_of(attribute), 6),
+            "tolerance": round(scale * tolerance, 6),
             "groups": [{"name": names.group(attribute, g), "style": charts.style(attribute, g)} for g in groups],
             "groups_left_out": len(ranked) - len(groups),
             "columns": cells.columns,

@@ -10,7 +10,6 @@ from equita.reports.italian import Grammar
 from equita.schemas.findings.monitoring import TrendSection
 from equita.schemas.findings.ranked import Finding
 from equita.schemas.periods import Grain, window_start
-from equita.schemas.views.whole_decision import Override
 
 _MAX_DATE_LABELS = 6
 _LABEL_HEIGHT = 0.11  # of the vertical axis
@@ -38,7 +37,7 @@ class FindingPlots:
         self._trend, self._grain, self._words = trend, grain, words
 
     def bars(self, finding: Finding) -> Axis:
-        if overrides := [row for row in finding.rows if isinstance(row, Override)]:
+        if overrides := finding.overrides:
             return Axis.spanning([0, *(max(row.model_yes, row.final_yes) / row.n for row in overrides)], "percent")
         return Axis.spanning([0, *(finding.stated(rate.value) for rate in finding.groups)], _unit(finding))
 

@@ -28,6 +28,7 @@ from equita.schemas.findings.common import MAX_ROWS
 from equita.schemas.report_data import ReportData
 from equita.schemas.settings import Settings
 from equita.schemas.text_file import read_text
+from equita.schemas.vocabulary import DEFAULT_MIN_RATIO
 
 DOCUMENT = "report.html.j2"
 _BUILT_IN = Path(str(files("equita.templates")))
@@ -170,6 +171,7 @@ def _environment(custom: Path | None) -> jinja2.Environment:
     environment.tests["one_page"] = fits_one_page
     environment.globals |= {
         "MAX_ROWS": MAX_ROWS,
+        "DEFAULT_MIN_RATIO": DEFAULT_MIN_RATIO,
         "font": lambda name: data_url("font/woff", (_BUILT_IN / "fonts" / name).read_bytes()),
         "stylesheet": lambda name: Markup(loader.get_source(environment, name)[0]),
     }

@@ -85,8 +85,7 @@ class Grammar:
         return str(self.words["articles"][preposition][sound]) + figure
 
     def calendar(self, when: date, pattern: str) -> str:
-        """A date in a pattern such as `{month} {year}`, or `MMMM y` as in templates copied from an earlier version."""
-        pattern = "{month} {year}" if pattern == "MMMM y" else pattern
+        """A date in a pattern such as `{month} {year}`."""
         month = self.words["calendar"]["months"][when.month - 1]
         return pattern.format(day=when.day, month=month, quarter=(when.month + 2) // 3, year=when.year)
 

@@ -7,8 +7,8 @@ from itertools import pairwise
 from equita.reports.italian import plain
 from equita.schemas.attribute import Attribute
 from equita.schemas.decision import DEFAULT_NO, DEFAULT_YES
+from equita.schemas.hiding import Pool
 from equita.schemas.report_data import ReportData
-from equita.schemas.safe_figures import Pool
 from equita.schemas.text import fold
 from equita.schemas.views.counts import INTERSECTION_PARTS
 from equita.schemas.vocabulary import INTERSECTION_JOINER
@@ -42,7 +42,11 @@ class Names:
 
     def dimension(self, column: str) -> str:
         """The name of a column by which gaps are broken down."""
-        return (self.segment if column == self._settings.log.segment else None) or column
+        return (self.segment if column == self._settings.log.segment else None) or self.attribute(column)
+
+    def level(self, column: str, level: str) -> str:
+        is_group = column in self._settings.attributes and column not in self._settings.log.dimensions
+        return self.group(column, level) if is_group else level
 
     def attribute(self, attribute: str) -> str:
         if attribute in self._settings.attributes:

@@ -11,7 +11,7 @@ from equita.schemas.views.whole_decision import MetricVerdict
 
 def write_notebook_html(
     verdicts: Sequence[CriterionVerdict],
-    further: Sequence[MetricVerdict],
+    watched: Sequence[MetricVerdict],
     charts: Mapping[tuple[str, str, int], Sequence[GroupMetric]],
     policy: Policy,
     warnings: Sequence[str],
@@ -20,5 +20,5 @@ def write_notebook_html(
     loader = jinja2.PackageLoader("equita.templates", "")
     template = jinja2.Environment(loader=loader, autoescape=True).get_template("notebook.html.j2")
     return template.render(
-        verdicts=verdicts, further=further, charts=charts, tolerance=policy.tolerance, warnings=warnings
+        verdicts=verdicts, watched=watched, charts=charts, tolerance=policy.tolerance, warnings=warnings
     )

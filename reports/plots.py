@@ -16,7 +16,6 @@ from equita.schemas.findings.groups import CalibrationCurves
 from equita.schemas.findings.monitoring import GapTrend
 from equita.schemas.findings.outcome import TippingCurve
 from equita.schemas.findings.whole_decision import MetricTable
-from equita.schemas.further_metrics import STAGE
 from equita.schemas.periods import window_start
 from equita.schemas.spec import Spec
 from equita.schemas.views.monitoring import Alert
@@ -110,16 +109,16 @@ class Plots:
         """The axis of the intervals in the tables of one amount, or of one attribute's stages."""
         ends: list[float | None] = []
         for table in tables:
-            ends += -table.judged.tolerance, table.judged.tolerance
+            ends += -(table.judged.tolerance or 0), table.judged.tolerance
             for row in (row for row in table.rows if row.verdict != Verdict.NOT_ASSESSABLE):
                 is_within = isinstance(row, AmountGap) and table.judged.compare == "within_segments"
                 ends += (getattr(row, name) for name in (_WITHIN_ENDS if is_within else ("ci_low", "ci_high")))
-        return Axis.spanning(ends, "points" if tables[0].metric.startswith(STAGE) else "number")
+        return Axis.spanning(ends, "points" if self._spec.metrics[tables[0].metric].is_rate else "number")
 
     def metric_trend(self, table: MetricTable, beside: Sequence[MetricTable]) -> Plot:
         """A stage's pass rates or an amount's means, from zero."""
         every = heights(points for each in beside for points in each.trend.values())
-        y = Axis.spanning([0, *every], "percent" if table.metric.startswith(STAGE) else "number")
+        y = Axis.spanning([0, *every], "percent" if self._spec.metrics[table.metric].is_rate else "number")
         series = self._of_groups(table.attribute, table.trend, len(self._positions) <= _MAX_MARKERS)
         return self._over_time(series, y, False, (), None)
 

@@ -8,6 +8,7 @@ import polars as pl
 
 from equita.reports.html import report_names
 from equita.reports.names import Names
+from equita.schemas.findings.conclusion import Conclusion, conclusion_views
 from equita.schemas.periods import SHORT_GRAINS, Period
 from equita.schemas.report_data import ReportData
 from equita.schemas.safe_figures import TREND_RATES
@@ -23,10 +24,15 @@ _LABELS = {
 _BIDI_ISOLATES = dict.fromkeys(range(0x2066, 0x206A))  # a cell needs none, and they would spoil a look-up
 
 
-def labelled_tables(data: ReportData, empty: Tables) -> Tables:
+def labelled_tables(data: ReportData, conclusion: Conclusion, empty: Tables) -> Tables:
     """`about`, then every table by name. `empty` has those to list even when the report lacks them."""
     names = report_names(data)
-    tables = empty | data.tables | {"pools": _pools(data), "trend_rates": data.trend[TREND_RATES.name]}
+    tables = (
+        empty
+        | data.tables
+        | conclusion_views(conclusion)
+        | {"pools": _pools(data), "trend_rates": data.trend[TREND_RATES.name]}
+    )
     return {"about": _about(data)} | {name: _labelled(tables[name], names) for name in sorted(tables)}
 
 

@@ -7,10 +7,10 @@ from typing import Self
 import polars as pl
 
 from equita.schemas.periods import Period
-from equita.schemas.views.counts import METRIC_COUNTS, PERSON_SUMS, REGISTRY_MATCHES
+from equita.schemas.views.counts import DOUBTS, METRIC_COUNTS, PERSON_SUMS, QUARANTINED_CASES, REGISTRY_MATCHES
 from equita.schemas.views.view import Tables
 
-OPTIONAL = {view.name: view for view in (REGISTRY_MATCHES, METRIC_COUNTS)}
+OPTIONAL = {view.name: view for view in (REGISTRY_MATCHES, METRIC_COUNTS, QUARANTINED_CASES, DOUBTS)}
 CUTOFF_BIN_WIDTH = 1 / 32  # of `BinnedCounts.cutoff_bins`, in the score's position
 
 
@@ -38,6 +38,8 @@ class Counts:
     person_sums: pl.DataFrame = field(default_factory=PERSON_SUMS.frame, kw_only=True)  # empty without log.person
     registry_matches: pl.DataFrame = field(default_factory=REGISTRY_MATCHES.frame, kw_only=True)
     metric_counts: pl.DataFrame = field(default_factory=METRIC_COUNTS.frame, kw_only=True)
+    quarantined_cases: pl.DataFrame = field(default_factory=QUARANTINED_CASES.frame, kw_only=True)
+    doubts: pl.DataFrame = field(default_factory=DOUBTS.frame, kw_only=True)
 
     @classmethod
     def from_tables(cls, tables: Mapping[str, pl.DataFrame]) -> Self:

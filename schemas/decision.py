@@ -1,8 +1,9 @@
 """The settings of the decision and of its parts: the model's recommendation, earlier stages, and amounts."""
 
+import re
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from equita.schemas.settings_table import (
     ARCHIVE,
@@ -16,8 +17,9 @@ from equita.schemas.settings_table import (
     Table,
     Text,
 )
-from equita.schemas.spec import AmountSpec, Compare, YesNo
+from equita.schemas.spec import AmountSpec, YesNo
 from equita.schemas.text import fold
+from equita.schemas.vocabulary import Compare
 
 DEFAULT_YES = ("1", "true", "vero", "sì", "si", "s", "yes", "y")
 DEFAULT_NO = ("0", "false", "falso", "no", "n")
@@ -117,17 +119,33 @@ class Stage(Answers):
         return self._apart_from("undecided", self.undecided)
 
 
+def _share(percentage: str) -> float:
+    found = re.fullmatch(r"\s*(\d+(?:[.,]\d+)?)\s*%\s*", percentage)
+    return float(found[1].replace(",", ".")) / 100 if found else 0
+
+
 class Amount(Table):
     """A number that comes with a case, such as a price. Its key in [amounts] is its column."""
 
     label: Annotated[Text | None, WORDING] = None
     unit: Annotated[Text | None, WORDING] = None
     higher_is: Annotated[Literal["favourable", "adverse"], RULES]
-    tolerance: Annotated[float, RULES] = Field(gt=0, strict=True)
+    tolerance: Annotated[float | str, RULES]  # in the amount's unit, or a percentage of the higher mean
     compare: Annotated[Compare | None, RULES] = None
     only_for: Annotated[YesNo | None, RULES | ARCHIVE] = None
     missing: Annotated[tuple[Code, ...], RULES | ARCHIVE | READING] = ()
 
+    @field_validator("tolerance", mode="before")
+    @classmethod
+    def _positive(cls, stated: object) -> object:
+        is_number = isinstance(stated, int | float) and not isinstance(stated, bool) and 0 < stated < float("inf")
+        if not (is_number or (isinstance(stated, str) and 0 < _share(stated) < 1)):
+            raise ValueError('must be a number greater than 0, in the amount\'s unit, or a percentage such as "5%"')
+        return stated
+
     @property
     def spec(self) -> AmountSpec:
-        return AmountSpec(self.higher_is, self.tolerance, self.compare or "all", self.unit or "")
+        tolerance = _share(self.tolerance) if isinstance(self.tolerance, str) else self.tolerance
+        return AmountSpec(
+            self.higher_is, tolerance, self.compare or "all", self.unit or "", isinstance(self.tolerance, str)
+        )

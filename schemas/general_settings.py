@@ -60,8 +60,10 @@ class Policy(Table):
     @field_validator("min_ratio")
     @classmethod
     def _a_ratio(cls, ratio: float | None) -> float | None:
-        if ratio is not None and not 0 < ratio < 1:
-            raise ValueError("is the lower rate over the higher, and must lie between 0 and 1. Four fifths are 0.8")
+        if ratio is not None and not 0 <= ratio < 1:
+            raise ValueError(
+                "is the lower rate over the higher, and must be at least 0 and under 1. Four fifths are 0.8"
+            )
         return ratio
 
 

@@ -24,7 +24,7 @@ from equita.schemas.settings_table import (
     TimeFormat,
 )
 from equita.schemas.source_settings import Patterns, RowSource
-from equita.schemas.spec import OutcomeSpec, ScoreSpec, YesNo
+from equita.schemas.spec import MODEL_VERSION, SEGMENT, OutcomeSpec, ScoreSpec, YesNo, breakdown_column
 from equita.schemas.text import fold
 from equita.schemas.vocabulary import INTERSECTION_JOINER
 
@@ -80,6 +80,16 @@ class Log(FileFormat, RowSource):
     @property
     def id_columns(self) -> tuple[str, ...]:
         return (self.id,) if isinstance(self.id, str) else self.id or ()
+
+    @property
+    def dimensions(self) -> dict[str, str]:
+        """As `Spec.dimensions`. A column that is named twice counts once."""
+        listed = [(name, breakdown_column(position)) for position, name in enumerate(self.breakdown)]
+        found: dict[str, str] = {}
+        for name, column in [(self.model_version, MODEL_VERSION), (self.segment, SEGMENT), *listed]:
+            if name and fold(name) not in map(fold, found):
+                found[name] = column
+        return found
 
     @property
     def id_name(self) -> str:

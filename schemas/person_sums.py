@@ -6,6 +6,7 @@ from equita.schemas.views.view import GROUP_KEY
 
 STRATUM = ("segment", "score_low", "score_high")
 ROW_KEY = (*GROUP_KEY, *STRATUM, "metric")
+PAIR_SUMS = ("repeats", "pairs", "pair_total", "pair_products")  # `repeats` is the cases less the people
 OF_WHOLE_GROUP = pl.col("segment").is_null() & pl.col("score_low").is_null()
 
 

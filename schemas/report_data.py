@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 from datetime import date
 
+from equita.schemas.hiding import Restatement
 from equita.schemas.periods import Period
-from equita.schemas.safe_figures import Restatement, SafeFigures
+from equita.schemas.safe_figures import SafeFigures
 from equita.schemas.settings import Settings
 
 

@@ -6,37 +6,19 @@ from typing import Annotated
 
 import polars as pl
 
+from equita.schemas.findings.conclusion import PageGaps
+from equita.schemas.hiding import Pool, Restatement
 from equita.schemas.periods import Period
 from equita.schemas.spec import Spec
-from equita.schemas.views.measures import Gap
 from equita.schemas.views.view import GroupWindowRow, Tables, View
-
-UNNAMED = "non nominato"  # stands for a name so rare that it could be a person's id
-
-
-@dataclass(frozen=True)
-class Pool:
-    """Groups shown as one, under `name`, so that no small group's figures can be worked out.
-
-    `shown` is False for the withheld cells of an intersection, and for an attribute whose cases together are still
-    too few: those have no row in any table. `members` lacks the `unnamed` ones, whose names could be a person's
-    id. A whole intersection that is withheld has neither.
-    """
-
-    attribute: str
-    name: str
-    members: tuple[str, ...]
-    shown: bool
-    unnamed: int = 0
-    metric: str | None = None  # the one stage, amount or the overrides that it holds for; None for the whole report
 
 
 @dataclass(frozen=True)
 class PeriodFigures:
     """One period's rows of every view in `views.counts` and `views.measures` but `weights`, and of `gap_breakdown`.
 
-    The verdicts in `criteria` are the published ones, reached before pooling. Where pooling would change one, its
-    reason is `hidden_groups` and its deciding pair is NULL. Segments and score bands lack their withheld cells.
+    Each is the published row, or that of a pool. One that rests on a withheld cell keeps its verdict and has no
+    figures, with the reason `hidden_groups`.
     """
 
     period: Period
@@ -45,20 +27,6 @@ class PeriodFigures:
     # the gap (group minus reference) as the recording in `under_recorded` falls from 1 to the least possible.
     detection_curves: pl.DataFrame
     pools: tuple[Pool, ...] = ()  # those of single stages, amounts or the overrides
-
-
-@dataclass(frozen=True)
-class Restatement:
-    """A figure of a final report that the data now give differently."""
-
-    period: Period
-    attribute: str
-    group_name: str | None  # None for a verdict
-    # A column of group_counts (n, selected, tp, fp, fn, tn); METRIC.cases, METRIC.total or METRIC.mean of a stage, an
-    # amount or the overrides; or the criterion or METRIC whose verdict changed.
-    figure: str
-    was: float | str | None  # None where the figure must stay hidden
-    now: float | str | None
 
 
 @dataclass(frozen=True)
@@ -71,7 +39,7 @@ class TrendScore(GroupWindowRow):
 
 @dataclass(frozen=True)
 class TrendRate(GroupWindowRow):
-    """A group's primary rate, pass rate or mean amount in a window with enough cases, and mature if that matters."""
+    """A group's primary metric in a window with enough cases, and mature if that matters."""
 
     metric: Annotated[str, "The metric"]
     value: Annotated[float, "The rate; on under 1,000 cases, in whole points and with no interval"]
@@ -81,7 +49,6 @@ class TrendRate(GroupWindowRow):
 
 TREND_SCORES = View("scores", TrendScore)
 TREND_RATES = View("rates", TrendRate)
-TREND_FURTHER_GAPS = View("further_gaps", Gap)  # of stages and amounts
 
 
 @dataclass(frozen=True)
@@ -104,6 +71,7 @@ class SafeFigures:
     # Rows on a hidden group are left out; its alerts stay, with their evidence NULL.
     whole_log: Tables
     pools: tuple[Pool, ...]
+    gaps: PageGaps
     # By attribute, the groups that had many cases in the period before and have none in this one.
     vanished: dict[str, tuple[str, ...]]
     # Cases in the whole log by (attribute, group_name), under the names that `whole_log` shows.
@@ -113,5 +81,5 @@ class SafeFigures:
 
     @property
     def all_pools(self) -> tuple[Pool, ...]:
-        """`pools`, and those of a single stage, amount or override."""
-        return tuple(dict.fromkeys((*self.pools, *self.decisions.pools, *self.outcomes.pools)))
+        """`pools`, and those of a single metric or finding."""
+        return tuple(dict.fromkeys((*self.pools, *self.decisions.pools, *self.outcomes.pools, *self.gaps.pools)))

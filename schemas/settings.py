@@ -318,6 +318,7 @@ class Settings(Table):
             lottery_among=log.explored_among if log.explored else None,
             features=log.features,
             breakdown=log.breakdown,
+            dimensions=log.dimensions,
             names_people=bool(log.person),
             counted_in_source=self.counts_in_source,
             registry_attributes=tuple(self.registry_attributes),

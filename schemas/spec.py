@@ -1,14 +1,18 @@
 """What the core needs to know of an audit: the shape of its log and its policy, with no column, path or wording."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import pairwise
 from typing import Literal
 
+from equita.schemas.metrics import Parity, amount_metric, override_metrics, retired_metric, stage_metric
 from equita.schemas.periods import REPORT_GRAINS, Grain
+from equita.schemas.vocabulary import CRITERIA, METRICS, Compare, Metric
 
 YesNo = Literal["yes", "no"]
-Compare = Literal["all", "within_segments"]
 WindowLength = Literal["day", "week", "month", "quarter"]
+SEGMENT, MODEL_VERSION = "segment", "model_version"  # columns of the cases
 
 
 @dataclass(frozen=True)
@@ -42,9 +46,10 @@ class AttributeSpec:
 @dataclass(frozen=True)
 class AmountSpec:
     higher_is: Literal["favourable", "adverse"]
-    tolerance: float  # in the amount's own unit
+    tolerance: float  # in the amount's own unit or, if `relative`, as a share of the higher mean
     compare: Compare = "all"
     unit: str = ""
+    relative: bool = False
 
 
 @dataclass(frozen=True)
@@ -66,8 +71,10 @@ class Spec:
     versioned: bool  # the log names the model version
     lottery_among: Literal["all", "refused"] | None  # the cases among which a lottery gives a yes, if one does
     features: tuple[str, ...]
-    min_ratio: float | None = None
+    min_ratio: float | None = None  # None leaves DEFAULT_MIN_RATIO, and 0 ends it
     breakdown: tuple[str, ...] = ()  # the columns in which to look for the source of a gap
+    # By its name in the log, each column of the cases whose levels are counted: the version, the segment and those.
+    dimensions: Mapping[str, str] = field(default_factory=dict)
     names_people: bool = False  # the log says whom each case is about
     registry_attributes: tuple[str, ...] = ()  # those that come from [people]
     counted_in_source: bool = False  # each row is a cell, which has its own sums of scores and amounts
@@ -82,6 +89,76 @@ class Spec:
     def tolerance_of(self, attribute: str | None) -> float:
         """The attribute's own tolerance, or the policy's, which also holds for every intersection."""
         return self.attributes.get(attribute or "", AttributeSpec()).tolerance or self.tolerance
+
+    @cached_property
+    def metrics(self) -> dict[str, Metric]:
+        """Every metric of this log, by name."""
+        of_yeses = [
+            metric for metric in METRICS.values() if self.has_decision and (self.score or metric.unit != "score")
+        ]
+        of_yeses += [
+            metric
+            for metric in override_metrics()
+            if self.has_recommendation and (self.outcome or not metric.needs_outcomes)
+        ]
+        of_yeses += [stage_metric(stage, after) for after, stage in pairwise([None, *self.all_stages]) if stage]
+        # More yeses harm if yes is adverse. A lower predictive value means that fewer of them are borne out.
+        harms = self.yes_is == "adverse"
+        metrics = [replace(own, higher_is_worse=harms and own.name not in ("ppv", "npv")) for own in of_yeses]
+        for name, amount in self.amounts.items():
+            traits = {"tolerance": amount.tolerance, "relative": amount.relative, "compare": amount.compare}
+            metrics.append(
+                amount_metric(name, symbol=amount.unit, higher_is_worse=amount.higher_is == "adverse", **traits)
+            )
+        return {metric.name: metric for metric in metrics}
+
+    def metric(self, name: str) -> Metric:
+        """Also for a name in an alert, which may outlast the settings."""
+        return self.metrics.get(name) or METRICS.get(name) or retired_metric(name)
+
+    @cached_property
+    def watched(self) -> list[Metric]:
+        """The metrics that must be equal in their own right: the overrides' change, the stages and the amounts."""
+        return [metric for metric in self.metrics.values() if metric.kind]
+
+    @cached_property
+    def parities(self) -> list[Parity]:
+        """All that is judged over every pair of groups: the criteria, then each watched metric in each way."""
+        parities = [Parity.of(name, name == self.criterion) for name in CRITERIA if self.has_decision]
+        for metric in self.watched:
+            ways: tuple[Compare, ...] = ("all", "within_segments") if metric.compare and self.segmented else ("all",)
+            parities += (Parity(metric.name, (metric,), way, way == (metric.compare or "all")) for way in ways)
+        return parities
+
+    @cached_property
+    def headline(self) -> list[Parity]:
+        """What page one is about: the chosen criterion or, in a log of amounts alone, each amount."""
+        chosen = [parity for parity in self.parities if parity.chosen]
+        return chosen[:1] if self.has_decision else chosen
+
+    @property
+    def shown_metrics(self) -> tuple[str, ...]:
+        """The selection rate, then what the chosen criterion compares, or the one rate that half the outcomes allow."""
+        criterion = CRITERIA[self.criterion]
+        only_yeses = self.outcome and self.outcome.observed_for == "yes" and criterion.needs_outcomes
+        return tuple(dict.fromkeys(("selection_rate", *(("ppv",) if only_yeses else criterion.metrics))))
+
+    @property
+    def all_stages(self) -> tuple[str, ...]:
+        """The stages, with the decision last; none for a log without [stages]."""
+        return (*self.stages, self.decision_name) if self.stages else ()
+
+    @property
+    def segment_name(self) -> str | None:
+        """The segment's name among the `dimensions`. A column that is the model version too goes by that."""
+        named = [name for name, column in self.dimensions.items() if column == SEGMENT] or list(self.dimensions)
+        return named[0] if self.segmented else None
+
+    def dimensions_of(self, attribute: str) -> dict[str, str]:
+        """The `dimensions` and, for a plain attribute, each other one that is not already among them."""
+        taken = {attribute, *self.dimensions}
+        others = {name: attribute_column(at) for at, name in enumerate(self.attributes) if name not in taken}
+        return {**self.dimensions, **(others if attribute in self.attributes else {})}
 
     @property
     def grains(self) -> tuple[Grain, ...]:

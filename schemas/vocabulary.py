@@ -8,6 +8,9 @@ ALPHA = 0.05
 UNDECLARED = "non dichiarato"
 POOLED = "gruppi riuniti"
 INTERSECTION_JOINER = "+"
+DEFAULT_MIN_RATIO = 0.5  # of the rarer of a rate's two answers: twice as often is never within
+
+Compare = Literal["all", "within_segments"]
 
 
 class Verdict(StrEnum):
@@ -44,6 +47,8 @@ class Reason(StrEnum):
     SCORES_NOT_COVERED = "scores_not_covered"  # the bands that can be compared hold too little of a group
     LOTTERY_NOT_RANDOM = "lottery_not_random"  # its cases' scores are not those of a draw among all cases
     FEW_MATCHED = "few_matched"  # too few of the yeses, or of the noes, have their person in the registry
+    QUARANTINED = "quarantined"  # the rows set aside could overturn `within`
+    DOUBTFUL_DATA = "doubtful_data"  # a standing sign of misreading could change the verdict: see the view `doubts`
     HIDDEN_GROUPS = "hidden_groups"  # in the report only: the verdict rests on groups whose figures are hidden
 
 
@@ -59,7 +64,7 @@ class Conflict(StrEnum):
 
 @dataclass(frozen=True)
 class Metric:
-    """A ratio of sums of `group_counts` columns. One entry in METRICS gives a metric its rows in the views."""
+    """A ratio of sums of columns of the counts, with all that judging, watching and hiding it need to know."""
 
     name: str
     numerator: tuple[str, ...]
@@ -69,6 +74,17 @@ class Metric:
     unit: Literal["share", "score", "amount"] = "share"  # a share of cases, or the score's or an amount's own unit
     primary: bool = False  # monitored for drift, charted over time and tested against missing outcomes
     restates: str | None = None  # the metric that it equals or complements
+    net_of: str | None = None  # the column whose mean is taken off the rate
+    published: bool = True  # in `group_metrics` and `gaps`; the others only serve another view
+    kind: str | None = None  # of its findings, if it must be equal in its own right and not as part of a criterion
+    higher_is_worse: bool = False  # for the person
+    tolerance: float | None = None  # its own, in place of the attribute's
+    relative: bool = False  # that tolerance is a share of the higher mean
+    compare: Compare | None = None  # the comparison that the settings choose, where they must choose one
+    symbol: str | None = None  # of an amount's unit
+    between: tuple[str, ...] = ()  # the two rates whose difference it is, before and after
+    hidden_with: str | None = None  # the metric whose cases are its cells' size, if that is not the group's
+    follows: str | None = None  # the metric whose numerator is its denominator
 
     @property
     def is_rate(self) -> bool:
@@ -79,8 +95,18 @@ class Metric:
         return bool(self.needs_outcomes_of)
 
     @property
+    def subject(self) -> str:
+        """The column of the log that it is about, as `cv` in `stage:cv`."""
+        return self.name.partition(":")[2]
+
+    @property
     def columns(self) -> tuple[str, ...]:
         return (*self.numerator, *self.denominator, *filter(None, [self.squares]))
+
+
+def is_by_level(metric: Metric) -> bool:
+    """Whether the metric is also counted within segments and the levels of the other dimensions."""
+    return metric.published and metric.unit != "score"
 
 
 _BOTH = ("yes", "no")

@@ -26,7 +26,6 @@ _SECTIONS = {
 
 def status(config: Config = DEFAULT_CONFIG) -> None:
     """Show the last runs, loads, findings and verdicts."""
-    from equita.pipeline.runner.finding_text import finding_in_words
     from equita.pipeline.runner.publish import open_published
     from equita.pipeline.runner.summary import read_summary
     from equita.pipeline.settings_file import load_settings
@@ -38,8 +37,8 @@ def status(config: Config = DEFAULT_CONFIG) -> None:
             print(f"\nThe last run, at {last.started_at}, met a problem: {problem}")
         if last.findings:
             print(f"\nFindings of the last run, as of {last.as_of}")
-        for number, finding in enumerate(last.findings, 1):
-            print(f"{number}. {finding_in_words(finding)}")
+        for number, finding in enumerate(last.findings_in_words, 1):
+            print(f"{number}. {finding}")
     if not settings.metrics_path.exists():
         print("\nNothing is published yet. Run: equita run")
         return

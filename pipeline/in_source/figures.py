@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from equita.pipeline.core.count.bands import Bands
 from equita.pipeline.core.count.cells import MAIN_PART, Scale, score_scale
-from equita.pipeline.core.count.further_cells import AMOUNT_SCALE, amount_terms
+from equita.pipeline.core.count.decision_parts import AMOUNT_SCALE, amount_terms
 from equita.pipeline.core.count.score_bins import PRECISION, histograms, position_sql
 from equita.pipeline.in_source.engine import float_sql
 from equita.pipeline.in_source.plan import CountPlan

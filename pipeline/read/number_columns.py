@@ -67,7 +67,7 @@ def number_columns(settings: Settings) -> list[NumberColumn]:
             named,
             is_amount=True,
             unit=unit_sign(amount.unit or "") or amount.unit,
-            tolerance=amount.tolerance,
+            tolerance=0 if amount.spec.relative else amount.spec.tolerance,
             only_for=amount.only_for == "yes" if amount.only_for else None,
         )
         for position, (name, amount) in enumerate(settings.amounts.items())

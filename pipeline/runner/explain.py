@@ -4,12 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from equita.pipeline.core.monitor.alert_spans import alert_rate, is_on_further_metric
-from equita.pipeline.core.monitor.cause_text import describe_causes, mix_share
+from equita.pipeline.core.monitor.alert_spans import alert_metric
 from equita.pipeline.runner.publish import read_published
+from equita.reports.english.alerts import signed
+from equita.reports.english.causes import describe_causes, mix_share
 from equita.schemas.errors import UsageError
 from equita.schemas.settings import Settings
 from equita.schemas.views.causes import ALERT_CAUSES, AlertCause
+from equita.schemas.vocabulary import Metric
 
 _LEVELS_LISTED = 8
 
@@ -29,7 +31,8 @@ def explain_alert(settings: Settings, alert_id: int) -> Explanation:
     if not (causes := ALERT_CAUSES.rows(tables, alert=alert_id)):
         return Explanation(alert, [_why_none(alert, settings)])
     # The terminal is as confidential as SQL, so no level is hidden.
-    sentences = describe_causes(causes, hide_below=0)
+    metric = settings.spec.metric(alert["metric"])
+    sentences = describe_causes(causes, metric, hide_below=0)
     if causes[0].measured_to:
         sentences.append(f"Measured on the decisions from {alert['started_in']} to {causes[0].measured_to}.")
     whole = "gap" if alert["gap_before"] is None else "change"
@@ -37,32 +40,31 @@ def explain_alert(settings: Settings, alert_id: int) -> Explanation:
     for name in dict.fromkeys(cause.dimension for cause in causes):
         own = [cause for cause in causes if cause.dimension == name]
         mix = round(100 * mix_share(own))
-        dimensions[f"By {name}: treatment is {100 - mix}% of the {whole}, and mix {mix}%"] = _levels(own)
+        dimensions[f"By {name}: treatment is {100 - mix}% of the {whole}, and mix {mix}%"] = _levels(own, metric)
     return Explanation(alert, sentences, dimensions)
 
 
 def _why_none(alert: dict[str, Any], settings: Settings) -> str:
     log = settings.log
-    if is_on_further_metric(alert):
-        return (
-            "Stages, amounts and overrides are not broken down. Each window is in stage_gaps, amount_gaps or overrides."
-        )
-    if not alert_rate(alert):
-        return "Only a gap in a rate is broken down, and this alert is not about one."
+    if not alert_metric(alert, settings.spec):
+        return "Only a gap in a rate, a stage, an amount or the overrides is broken down, and this alert is on none."
     if not (log.segment or log.model_version or log.breakdown):
         return "To see where it comes from, name columns in log.breakdown, log.segment or log.model_version."
     return "No breakdown is stored for it: its windows hold no counts by level for the two groups."
 
 
-def _levels(causes: Sequence[AlertCause]) -> list[str]:
+def _levels(causes: Sequence[AlertCause], metric: Metric) -> list[str]:
     ranked = sorted(causes, key=lambda cause: (not cause.named, -abs(cause.share_of_change or 0)))
     more = len(ranked) - _LEVELS_LISTED
-    return [*map(_level, ranked[:_LEVELS_LISTED]), *([f"{more} more are in the view alert_causes."] * (more > 0))]
+    return [
+        *(_level(cause, metric) for cause in ranked[:_LEVELS_LISTED]),
+        *([f"{more} more are in the view alert_causes."] * (more > 0)),
+    ]
 
 
-def _level(cause: AlertCause) -> str:
+def _level(cause: AlertCause, metric: Metric) -> str:
     spans = slice(cause.weight_before is None, None)
-    gaps = ("none" if gap is None else f"{100 * gap:+.1f}" for gap in [cause.gap_before, cause.gap_after][spans])
+    gaps = (signed(gap, metric) for gap in [cause.gap_before, cause.gap_after][spans])
     weights = (f"{weight:.0%}" for weight in [cause.weight_before, cause.weight_after][spans])
     share = "" if cause.share_of_change is None else f"share {round(100 * cause.share_of_change)}%; "
     mark = " (named)" if cause.named else ""

@@ -1,9 +1,9 @@
-"""Compute every published view from the store (count, measure, monitor), and publish them."""
+"""Compute every published view from the store (count, measure, monitor, conclude), and publish them."""
 
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, date, datetime, timedelta
 from importlib.metadata import version
 from typing import Any
@@ -11,23 +11,24 @@ from typing import Any
 import polars as pl
 
 from equita.pipeline.core.measure import measure
-from equita.pipeline.core.measure.breakdown import gap_breakdown
+from equita.pipeline.core.measure.gaps import gap_breakdown
 from equita.pipeline.core.monitor.loops.loop_risk import loop_risk
 from equita.pipeline.progress import task, warn
+from equita.pipeline.runner.concluding import Concluded, concluded
 from equita.pipeline.runner.publish import current_run, publish, read_published
 from equita.pipeline.runner.unmatched import unmatched_groups
 from equita.pipeline.store import Store, count_store, loading_views
-from equita.pipeline.store.count.breakdown import count_store_breakdown
 from equita.pipeline.store.register.alert_register import update_register
 from equita.pipeline.store.register.remedy_results import remedy_tables
 from equita.pipeline.store.views.alert_views import monitoring_views
 from equita.pipeline.store.views.data_quality_views import data_quality_views, standing_checks
-from equita.schemas.amounts_alone import without_decision
+from equita.reports.english import with_words
 from equita.schemas.counts import OPTIONAL
+from equita.schemas.doubts import doubts_view
+from equita.schemas.periods import Period
+from equita.schemas.projections import as_published
 from equita.schemas.settings import Settings
-from equita.schemas.views import whole_decision
 from equita.schemas.views.runs import RUNS
-from equita.schemas.views.view import Tables
 
 
 @dataclass
@@ -44,38 +45,52 @@ class Stopwatch:
         self.seconds[name] = round(time.perf_counter() - start, 3)
 
 
-def refresh(store: Store, settings: Settings, as_of: date | None = None, stopwatch: Stopwatch | None = None) -> Tables:
+def refresh(
+    store: Store,
+    settings: Settings,
+    as_of: date | None = None,
+    stopwatch: Stopwatch | None = None,
+    period: Period | None = None,
+) -> Concluded:
     """Publish the figures of what the store now holds, and record the run. With no `as_of`, that of the last run."""
     as_of = as_of or store.value("SELECT arg_max(as_of, id) FROM runs") or settings.today()
-    tables = compute(store, settings, as_of, stopwatch or Stopwatch())
+    result = compute(store, settings, as_of, stopwatch or Stopwatch(), period)
     with task("Publishing"), store.transaction():  # a run that could not publish is not recorded
-        store.relation(tables[RUNS.name].tail(1)).insert_into("runs")
-        publish(settings, tables)
-    return tables
+        store.relation(result.tables[RUNS.name].tail(1)).insert_into("runs")
+        publish(settings, result.tables)
+    return result
 
 
-def compute(store: Store, settings: Settings, as_of: date, stopwatch: Stopwatch) -> Tables:
+def compute(
+    store: Store, settings: Settings, as_of: date, stopwatch: Stopwatch, period: Period | None = None
+) -> Concluded:
     """Update the alert register and return every published view. `runs` ends with this run, not yet recorded."""
     with task("Counting"), stopwatch.stage("count"):
-        counts, monitor_counts = count_store(store, settings, as_of)
-        breakdown = count_store_breakdown(store, settings, as_of, counts, monitor_counts)
+        counted = count_store(store, settings, as_of)
+        counts, monitor_counts, breakdown = counted.counts, counted.monitor_counts, counted.breakdown
         checks = standing_checks(store, settings, counts, as_of, breakdown.counts)
+        counts = replace(counts, doubts=doubts_view(checks.doubts))
     for message in unmatched_groups(counts, settings):
         warn(message)
     with task("Measuring"), stopwatch.stage("measure"):
-        figures = measure(counts, settings.spec) | {"breakdown_counts": breakdown.counts}
-        figures["gap_breakdown"] = gap_breakdown(breakdown.counts, counts, settings.spec, breakdown.person_sums)
+        figures = measure(counts, settings.spec) | {
+            "breakdown_counts": breakdown.counts,
+            "breakdown_sums": breakdown.sums,
+        }
+        figures["gap_breakdown"] = gap_breakdown(breakdown.counts, breakdown.sums, counts, settings.spec)
     with task("Monitoring"), stopwatch.stage("monitor"):
         if as_of <= settings.today():
             update_register(store, monitor_counts if settings.log.time else counts, breakdown, settings, as_of)
         else:
             warn(f"--as-of {as_of} is in the future: outcomes count as mature early, and alerts are left as they were.")
         figures |= loop_risk(monitor_counts, settings.spec, min(as_of, settings.today() - timedelta(1)))
-    unused = {view.name: view.frame() for view in (*OPTIONAL.values(), *whole_decision.VIEWS)}
+    unused = {view.name: view.frame() for view in OPTIONAL.values()}
     tables = unused | counts.tables | figures | loading_views(store, settings, as_of)
     tables |= data_quality_views(store, settings, counts, as_of, checks)
-    tables |= monitoring_views(store, settings) | remedy_tables(store, settings)
-    return without_decision(tables, settings.spec) | {RUNS.name: _runs_with_this_one(store, settings, as_of, stopwatch)}
+    tables |= with_words(monitoring_views(store, settings), settings.spec) | remedy_tables(store, settings)
+    tables = as_published(tables, settings.spec) | {RUNS.name: _runs_with_this_one(store, settings, as_of, stopwatch)}
+    with stopwatch.stage("conclude"):
+        return concluded(tables, settings, period)
 
 
 def _runs_with_this_one(store: Store, settings: Settings, as_of: date, stopwatch: Stopwatch) -> pl.DataFrame:

@@ -14,9 +14,9 @@ from equita.pipeline.core.suppress.record_names import with_numbered_rare_names
 from equita.pipeline.files import replacing
 from equita.schemas.counts import Counts, rows_in_period
 from equita.schemas.errors import EquitaError
-from equita.schemas.further_metrics import judged_metrics
 from equita.schemas.periods import Period
 from equita.schemas.person_sums import OF_WHOLE_GROUP
+from equita.schemas.projections import as_counted
 from equita.schemas.report_data import PolicyChange, ReportData
 from equita.schemas.safe_figures import PeriodFigures
 from equita.schemas.settings import Settings
@@ -122,9 +122,9 @@ def make_record(
     shown = (data.decisions, data.outcomes)
     before = tables_from_json(earlier[-1].signed)["group_counts"].select(WINDOW).rows() if earlier else []
     signed = dict.fromkeys([*(Period(*window) for window in before), *(figures.period for figures in shown)])
-    published = with_numbered_rare_names(with_periods(published, signed, data.spec), data.spec)
+    published = with_numbered_rare_names(with_periods(as_counted(published, data.spec), signed, data.spec), data.spec)
     to_restate = {name: published[name] for name in ("group_counts", "criteria")}
-    judged = [metric.name for metric in judged_metrics(data.spec)]
+    judged = [metric.name for metric in data.spec.watched]
     if data.spec.names_people:
         sized = pl.col("metric").is_in(["selection_rate", *judged])
         to_restate[PERSON_SUMS.name] = published[PERSON_SUMS.name].filter(OF_WHOLE_GROUP, sized)

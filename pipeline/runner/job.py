@@ -36,14 +36,14 @@ def run_job(
 ) -> tuple[RunSummary, Tables]:
     """Return the run's summary and the views that it published."""
     as_of, stopwatch = as_of or settings.today(), Stopwatch()
-    summary = _new_summary(settings, as_of, stopwatch)
+    summary, result = _new_summary(settings, as_of, stopwatch), None
     try:
         with open_store(settings) as store:
             with preparing_to_publish():
                 _load(store, settings, as_of, accept, stopwatch, summary)
-            tables = refresh(store, settings, as_of, stopwatch)
-        summary.published = True
-        summarise(settings, tables, period, summary)
+            result = refresh(store, settings, as_of, stopwatch, period)
+        summary.published, tables = True, result.tables
+        summarise(settings, result, summary)
         if not summary.cases:
             warn(f"there is no decision up to {as_of}, so there are no figures and no report.")
         elif report:
@@ -61,9 +61,9 @@ def run_job(
         summary.error = str(error)
         with suppress(OSError):  # a full disk must not hide the first failure
             summary.write(settings)
-        send_notices(settings, summary)
+        send_notices(settings, summary, result)
         raise
-    send_notices(settings, summary)
+    send_notices(settings, summary, result)
     return summary, tables
 
 
@@ -81,8 +81,8 @@ def preview_job(
     say("Dry run: what follows happens in a temporary copy of the store")
     with open_store_copy(settings) as store:
         _load(store, settings, as_of, accept, stopwatch, summary)
-        tables = compute(store, settings, as_of, stopwatch)
-    summarise(settings, tables, period, summary)
+        result = compute(store, settings, as_of, stopwatch, period)
+    summarise(settings, result, summary)
     say("Dry run: nothing was changed")
     return _exit_code(summary, fail_on_alert, fail_on_new_alert)
 
@@ -116,5 +116,5 @@ def _load(
 
 def _doubts(store: Store, settings: Settings, as_of: date) -> list[Doubt]:
     with collecting_warnings():  # they are given with the figures
-        counts, _ = count_store(store, settings, as_of)
+        counts = count_store(store, settings, as_of).counts
         return standing_checks(store, settings, counts, as_of).doubts

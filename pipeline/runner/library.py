@@ -38,7 +38,7 @@ def audit_frame(frame: Any, stated: Mapping[str, Any] | str | PathLike[str], as_
     with collecting_warnings() as warnings, open_memory_store() as store:
         with stopwatch.stage("load"):
             load_frame(store, settings, as_polars(frame, settings))
-        tables = compute(store, settings, day, stopwatch)
+        tables = compute(store, settings, day, stopwatch).tables
         if tables["group_counts"].is_empty():
             warn(f"there is no decision up to {day}, so there are no figures.")
         _warn_of_lost_rows(tables)

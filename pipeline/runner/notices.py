@@ -4,20 +4,20 @@ import re
 from collections.abc import Iterator
 from pathlib import PurePath
 
-import polars as pl
-
-from equita.pipeline.core.count.names import group_key
-from equita.pipeline.core.monitor.alert_spans import GAP_KINDS, AlertRow, alert_spans, in_span, is_on_further_metric
+from equita.pipeline.core.monitor.alert_spans import is_on_a_part
+from equita.pipeline.core.suppress import shown_register
 from equita.pipeline.progress import warn
-from equita.pipeline.runner.finding_text import finding_in_words
+from equita.pipeline.runner.concluding import Concluded
 from equita.pipeline.runner.outbox import Notice, Outbox
-from equita.pipeline.runner.publish import read_published
 from equita.pipeline.runner.summary import RunSummary
+from equita.reports.english import cause_of
+from equita.reports.english.findings import finding_in_words
 from equita.schemas.alerts import VOLUME, Kind, Status
 from equita.schemas.errors import EquitaError
-from equita.schemas.person_sums import OF_WHOLE_GROUP
+from equita.schemas.hiding import UNNAMED
 from equita.schemas.settings import Settings
 from equita.schemas.views.causes import INCIDENTS, Incident
+from equita.schemas.views.monitoring import ALERTS, Alert
 from equita.schemas.views.view import Tables
 
 # Signs that mail, Slack, Teams, Discord or Telegram would take for markup, a mention or a link.
@@ -26,14 +26,15 @@ _TO_FULL_WIDTH = 0xFEE0
 _SEE_WHY = "The cause may quote the log, so it is not sent. To read it: equita status"
 
 
-def send_notices(settings: Settings, summary: RunSummary) -> None:
+def send_notices(settings: Settings, summary: RunSummary, result: Concluded | None = None) -> None:
     """Send what [notify]'s URLs have not been told yet. Nothing that goes wrong here fails the run."""
     if not settings.notify:
         return
     try:
         outbox = Outbox(settings.workspace / "notices.json")
-        if summary.published:
-            _post_incidents(outbox, settings, summary)
+        if result:
+            shown = result.data.whole_log if result.data else shown_register(result.tables, settings.spec)
+            _post_incidents(outbox, shown, settings, summary)
         if summary.published or summary.files:
             outbox.post("refusal", _refusals(outbox, settings, summary))
         outbox.post("failure", _failures(outbox, settings, summary))
@@ -53,19 +54,21 @@ def _notice(settings: Settings, key: str, title: str, *lines: str | None) -> Not
     return Notice(key=key, title=heading, body="\n".join([f"{heading}.", *map(plain, filter(None, lines))]))
 
 
-def _post_incidents(outbox: Outbox, settings: Settings, summary: RunSummary) -> None:
-    """One notice for each open incident, and another once it is a loop. None is sent late for a closed one."""
-    tables = read_published(settings, INCIDENTS.name, "alerts", "group_counts", "person_sums")
+def _post_incidents(outbox: Outbox, shown: Tables, settings: Settings, summary: RunSummary) -> None:
+    """One notice for each open incident, and another once it is a loop. None is sent late for a closed one.
+
+    `shown` has the views as a report shows them, so a notice hides what that does.
+    """
     notices = []
-    for incident in INCIDENTS.rows(tables, status=Status.OPEN):
-        alert = tables["alerts"].filter(id=incident.main_alert).row(0, named=True)
-        if alert["unloaded_file"]:
+    for incident in INCIDENTS.rows(shown, status=Status.OPEN):
+        alert = ALERTS.row(shown, id=incident.main_alert)
+        if not alert or alert.unloaded_file:
             continue
         key = f"{incident.id} {incident.opened_on}"
         if incident.kind == Kind.FEEDBACK_LOOP:
             notices.append(Notice(key=key, sent=True))  # or it would be told anew when its loop alert is closed
             key += " loop"
-        notices.append(_incident(key, incident, alert, tables, settings, _finding(incident, summary)))
+        notices.append(_incident(key, incident, alert, shown, settings, _finding(incident, summary)))
     outbox.post("incident", notices, drop_unsent=True)
 
 
@@ -79,38 +82,26 @@ def _finding(incident: Incident, summary: RunSummary) -> str | None:
 
 
 def _incident(
-    key: str, incident: Incident, alert: AlertRow, tables: Tables, settings: Settings, finding: str | None
+    key: str, incident: Incident, alert: Alert, shown: Tables, settings: Settings, finding: str | None
 ) -> Notice:
     kind = "possible feedback loop" if incident.kind == Kind.FEEDBACK_LOOP else incident.kind.replace("_", " ")
     title = f"incident {incident.id}, {kind}" + (f" by {incident.attribute}" if incident.attribute else "")
     see = f"For more: equita alerts explain {incident.cause_alert or incident.main_alert}"
-    if _names_small_group(alert, tables, settings):
-        return _notice(settings, key, title, "It concerns a group with too few cases to name here.", see)
-    if alert["metric"] == VOLUME and 0 < alert["value_after"] < settings.policy.hide_below and alert["group_name"]:
-        line = f"The group {alert['group_name']} all but vanished in the {alert['grain']} of {alert['raised_in']}."
-        return _notice(settings, key, title, line, see)
-    same_pair = {name: alert[name] for name in ("incident", "attribute", "group_name", "reference") if alert[name]}
-    others = tables["alerts"].filter(pl.col("id") != alert["id"], status=Status.OPEN.value, **same_pair).to_dicts()
-    parts = (row for row in others if is_on_further_metric(row) and not _names_small_group(row, tables, settings))
-    return _notice(
-        settings, key, title, alert["detail"], *(row["detail"] for row in parts), incident.cause, finding, see
+    if not alert.detail and alert.metric == VOLUME and alert.group_name not in (None, UNNAMED):
+        return _notice(
+            settings, key, title, f"{alert.group_name} all but vanished in the {alert.grain} of {alert.raised_in}.", see
+        )
+    if not alert.detail:
+        return _notice(
+            settings, key, title, "Its figures could give a few people away, so they are not sent.", finding, see
+        )
+    same_pair = ALERTS.rows(
+        shown,
+        status=Status.OPEN,
+        **{name: getattr(alert, name) for name in ("incident", "attribute", "group_name", "reference")},
     )
-
-
-def _names_small_group(alert: AlertRow, tables: Tables, settings: Settings) -> bool:
-    """Whether a group of the alert is one that a report would hide. Its name may be a person's."""
-    if not alert["attribute"]:
-        return False
-    counts = tables["group_counts"].filter(attribute=alert["attribute"])
-    spans = alert_spans(alert) if alert["kind"] in GAP_KINDS else []
-    people = tables["person_sums"].filter(OF_WHOLE_GROUP, attribute=alert["attribute"], metric="selection_rate")
-    whole_log = (people.rename({"people": "n"}) if people.height else counts).filter(grain="all")
-    for rows in (whole_log, *(in_span(counts.filter(grain=alert["grain"]), span) for span in spans)):
-        sizes = {group_key(name): n for name, n in rows.group_by("group_name").agg(pl.sum("n")).rows()}
-        names = filter(None, (alert["group_name"], alert["reference"]))
-        if any(sizes.get(group_key(name), 0) < settings.policy.hide_below for name in names):
-            return True
-    return False
+    parts = (other.detail for other in same_pair if other != alert and is_on_a_part(vars(other)))
+    return _notice(settings, key, title, alert.detail, *parts, cause_of(incident, shown, settings.spec), finding, see)
 
 
 def _refusals(outbox: Outbox, settings: Settings, summary: RunSummary) -> Iterator[Notice]:

@@ -107,8 +107,11 @@ def _seriousness(system: SystemOverview) -> tuple[int, int, float]:
 
     Among systems with no finding and the same standing, more open incidents come first.
     """
-    findings = system.report[1] if system.report else None
-    if findings and findings.ranked:
-        return 0, findings.ranked[0].rank, -(findings.ranked[0].cases or 0)
-    known = findings and (findings.board.standing == "beyond" or not system.stale)
-    return _WORST_FIRST.index(findings.board.standing if findings and known else "unknown"), 9, -len(system.incidents)
+    conclusion = system.report[1].conclusion if system.report else None
+    if conclusion and conclusion.findings:
+        return 0, conclusion.findings[0].rank, -(conclusion.findings[0].cases or 0)
+    return (
+        _WORST_FIRST.index(conclusion.wording if conclusion and not system.stale else "unknown"),
+        9,
+        -len(system.incidents),
+    )

@@ -5,11 +5,13 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import date
 
-from equita.pipeline.runner.publish import read_published, update_published
+from equita.pipeline.runner.concluding import concluded_again
+from equita.pipeline.runner.publish import publish, read_published
 from equita.pipeline.store import Store, open_store
 from equita.pipeline.store.register.alert_register import close_alerts
 from equita.pipeline.store.register.incidents import assign_incident, open_alerts_of
 from equita.pipeline.store.views.alert_views import monitoring_views
+from equita.reports.english import with_words
 from equita.schemas.errors import UsageError
 from equita.schemas.settings import Settings
 
@@ -41,8 +43,9 @@ def _changing_register(settings: Settings) -> Iterator[Store]:
     read_published(settings, "alerts")  # with nothing published, fail before a store is created
     with open_store(settings) as store:
         yield store
-        views = monitoring_views(store, settings)
-        update_published(settings, {name: views[name] for name in ("alerts", "incidents", "alert_causes")})
+        views = with_words(monitoring_views(store, settings), settings.spec)
+        changed = {name: views[name] for name in ("alerts", "incidents", "alert_causes")}
+        publish(settings, concluded_again(read_published(settings) | changed, settings))
 
 
 def _note(note: str) -> str:

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
+from equita.pipeline.core.conclude import conclude
 from equita.pipeline.core.findings import find_all
 from equita.pipeline.core.suppress import suppress
 from equita.pipeline.files import rename, replacing
@@ -99,7 +100,9 @@ def _assemble(
 ) -> ReportData:
     last = records[-1] if records else None
     signed = final_record.tables_from_json(last.signed) if last else None
-    safe = suppress(published, settings.spec, period, current_run(published["runs"], settings)["as_of"], signed)
+    safe = suppress(
+        conclude(published, settings.spec, period, current_run(published["runs"], settings)["as_of"]), signed
+    )
     history = ReportHistory(final=False)
     if last:
         changes = last.policy_changes(settings)

@@ -58,8 +58,8 @@ class Result:
         verdicts: dict[str, dict[str, str]] = defaultdict(dict)
         for row in self._verdicts():
             verdicts[row.criterion][row.attribute] = row.verdict
-        for further in METRIC_VERDICTS.rows(self._tables, grain="all", role="chosen"):
-            verdicts[further.metric][further.attribute] = further.verdict
+        for watched in METRIC_VERDICTS.rows(self._tables, grain="all", role="chosen"):
+            verdicts[watched.metric][watched.attribute] = watched.verdict
         judged = (f"{name} over the whole log {by_attribute}, " for name, by_attribute in verdicts.items())
         return f"<Result: {''.join(judged)}{len(self.warnings)} warnings>"
 
@@ -74,8 +74,8 @@ class Result:
                 rates = GROUP_METRICS.rows(self._tables, grain="all", **key)
                 enough = [rate for rate in rates if (rate.denominator or 0) >= policy.min_cases]
                 charts[verdict.attribute, key["metric"], len(rates) - len(enough)] = enough
-        stated, further = (
+        stated, watched = (
             [row for row in verdicts if row.role != "other"],
             METRIC_VERDICTS.rows(self._tables, grain="all"),
         )
-        return write_notebook_html(stated, further, charts, policy, self.warnings)
+        return write_notebook_html(stated, watched, charts, policy, self.warnings)

@@ -2,15 +2,14 @@
 
 import polars as pl
 
+from equita.pipeline.core.findings.whole_decision import chosen_verdicts
 from equita.pipeline.progress import say
-from equita.pipeline.runner.finding_text import finding_in_words
-from equita.pipeline.runner.period_findings import period_findings
+from equita.pipeline.runner.concluding import Concluded
 from equita.pipeline.runner.summary import RunSummary
-from equita.schemas.errors import UsageError
-from equita.schemas.further_metrics import amount_of
-from equita.schemas.periods import Period
+from equita.reports.english.findings import conclusion_in_words, finding_in_words
+from equita.schemas.findings.conclusion import Conclusion
+from equita.schemas.safe_figures import SafeFigures
 from equita.schemas.settings import Settings
-from equita.schemas.views.view import Tables
 from equita.schemas.vocabulary import WORST_FIRST
 
 _DOUBT_FIELDS = ("reason", "groups_unassessed", "missing_could_overturn")
@@ -20,14 +19,14 @@ _INCIDENT_FIELDS = ("id", "kind", "attribute", "group_name", "raised_in", "owner
 _MAX_FINDINGS_PRINTED = 10
 
 
-def summarise(settings: Settings, tables: Tables, period: Period | None, summary: RunSummary) -> None:
-    first_attribute = next(iter(settings.attributes))
+def summarise(settings: Settings, result: Concluded, summary: RunSummary) -> None:
+    tables, first_attribute = result.tables, next(iter(settings.attributes))
     summary.criterion = settings.policy.criterion
     summary.cases = int(tables["group_counts"].filter(grain="all", attribute=first_attribute)["n"].sum())
-    chosen, further = (tables[name].filter(grain="all", role="chosen") for name in ("criteria", "metric_verdicts"))
-    summary.metric_verdicts = further.select(_METRIC_FIELDS).to_dicts()
+    chosen, watched = (tables[name].filter(grain="all", role="chosen") for name in ("criteria", "metric_verdicts"))
+    summary.metric_verdicts = watched.select(_METRIC_FIELDS).to_dicts()
     if not settings.has_decision:  # each attribute's worst amount
-        worst = further.sort(pl.col("verdict").cast(pl.Enum(map(str, WORST_FIRST))), maintain_order=True)
+        worst = watched.sort(pl.col("verdict").cast(pl.Enum(map(str, WORST_FIRST))), maintain_order=True)
         chosen = worst.unique("attribute", keep="first", maintain_order=True).with_columns(missing_could_overturn=False)
     summary.verdicts = dict(chosen.select("attribute", "verdict").rows())
     summary.doubts = {row.pop("attribute"): row for row in chosen.select("attribute", *_DOUBT_FIELDS).to_dicts()}
@@ -49,30 +48,33 @@ def summarise(settings: Settings, tables: Tables, period: Period | None, summary
         worded = _in_words(row["verdict"], row["reason"], row["groups_unassessed"], False)
         within = ", within segments" * (row["compare"] == "within_segments")
         say(f"  {row['metric']} by {row['attribute']}{within}, over the whole log: {worded}")
-    if summary.cases:
-        _summarise_period(settings, tables, period, summary)
+    if result.data and result.conclusion:
+        _summarise_period(result.data, result.conclusion, summary)
+    elif result.obstacle:
+        say(f"No findings can be given: {result.obstacle}")
     if summary.open_alerts:
         say(f"Open alerts: {len(summary.open_alerts)}. See: equita alerts")
         say(f"Open incidents: {incidents.height}, {len(summary.new_incidents)} new. See: equita incidents")
 
 
-def _summarise_period(settings: Settings, tables: Tables, period: Period | None, summary: RunSummary) -> None:
-    try:
-        found = period_findings(settings, tables, period)
-    except UsageError as error:  # a period with no decision fails only a run that must report on it
-        say(f"No findings can be given: {error}")
-        return
-    summary.period, summary.findings = found.period.name, [finding.as_json() for finding in found.ranked]
-    for result in found.verdicts:
+def _summarise_period(data: SafeFigures, conclusion: Conclusion, summary: RunSummary) -> None:
+    period, verdicts = conclusion.period, chosen_verdicts(data)
+    summary.period, summary.standing = period.name, conclusion.standing
+    summary.findings = [finding.as_json() for finding in conclusion.findings]
+    for result in verdicts:
         summary.period_verdicts[result.attribute] = {"verdict": result.verdict, "period": result.period.name}
         if result.period.start:
             worded = _in_words(result.verdict, **{name: getattr(result.judged, name) for name in _DOUBT_FIELDS})
-            amount = amount_of(result.criterion, settings.spec)
-            within = ", within segments" if amount and amount.compare == "within_segments" else ""
-            say(f"  {result.criterion} by {result.attribute}{within}, in {result.period.name}: {worded}")
-    if any(result.period != found.period for result in found.verdicts):
+            is_within = any(parity.compare != "all" for parity in data.spec.headline if parity.name == result.criterion)
+            say(
+                f"  {result.criterion} by {result.attribute}{', within segments' * is_within}, "
+                f"in {result.period.name}: {worded}"
+            )
+    if any(result.period != period for result in verdicts):
         say(f"  The outcomes of {summary.period} are not all due yet, so those verdicts are on earlier decisions.")
-    say(f"Findings for {summary.period if found.period.start else 'the whole log'}: {len(found.ranked) or 'none'}")
+    name = summary.period if period.start else "the whole log"
+    say(f"Conclusion for {name}: {conclusion_in_words(conclusion)}")
+    say(f"Findings for {name}: {len(conclusion.findings) or 'none'}")
     for number, finding in enumerate(summary.findings[:_MAX_FINDINGS_PRINTED], 1):
         say(f"  {number}. {finding_in_words(finding)}")
 

@@ -8,6 +8,7 @@ from typing import Any
 from pydantic import TypeAdapter, ValidationError
 
 from equita.pipeline.files import replacing
+from equita.reports.english.findings import finding_in_words
 from equita.schemas.errors import ExitCode
 from equita.schemas.settings import Settings
 
@@ -30,6 +31,7 @@ class RunSummary:
     verdicts: dict[str, str] = field(default_factory=dict)  # by attribute, over the whole log
     doubts: dict[str, dict[str, Any]] = field(default_factory=dict)  # what qualifies each verdict
     period: str | None = None  # that of the report, whether or not one was written
+    standing: str | None = None  # page one's, as in the view conclusion
     period_verdicts: dict[str, dict[str, str]] = field(default_factory=dict)  # by attribute, each with its period
     findings: list[dict[str, Any]] = field(default_factory=list)  # ranked, as in the report's JSON
     metric_verdicts: list[dict[str, Any]] = field(default_factory=list)  # of overrides, stages and amounts, likewise
@@ -44,6 +46,10 @@ class RunSummary:
     @property
     def refused_files(self) -> list[dict[str, Any]]:
         return [file for file in self.files if file.get("status") == "refused"]
+
+    @property
+    def findings_in_words(self) -> list[str]:
+        return [finding_in_words(finding) for finding in self.findings]
 
     def write(self, settings: Settings) -> None:
         # A refusal may quote a cell, so this is as confidential as the metrics.

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from equita.pipeline.core.findings import find_conclusion
 from equita.pipeline.export import TABLE_WRITERS, write_workbook
 from equita.pipeline.progress import say
 from equita.pipeline.runner.reporting import report_data_of
@@ -12,7 +13,7 @@ from equita.schemas.periods import Period
 from equita.schemas.settings import Settings
 from equita.schemas.views import PUBLISHED
 
-_NEVER_SHOWN = ("breakdown_counts", "runs", "weights")
+_NEVER_SHOWN = ("breakdown_counts", "breakdown_sums", "doubts", "quarantined_cases", "runs", "weights")
 
 
 def export_tables(settings: Settings, out: Path, period: Period | None, chosen: str | None = None) -> Path:
@@ -20,7 +21,11 @@ def export_tables(settings: Settings, out: Path, period: Period | None, chosen: 
     kind = _format(out, chosen)
     data = report_data_of(settings, period)
     # A folder always gets every file, so that a dashboard misses none and reads none of an earlier export.
-    tables = labelled_tables(data, {name: view.frame() for name, view in PUBLISHED.items() if name not in _NEVER_SHOWN})
+    tables = labelled_tables(
+        data,
+        find_conclusion(data),
+        {name: view.frame() for name, view in PUBLISHED.items() if name not in _NEVER_SHOWN},
+    )
     paths = {name: out if kind == "xlsx" else out / f"{name}.{kind}" for name in tables}
     if any(would_be_loaded(path, settings) for path in set(paths.values())):
         raise UsageError(f"--out {out} matches the log's own files, so a run would load it. Choose another name.")

@@ -1,32 +1,33 @@
 """Check that a file is a recorded final report, and that its figures follow from the recorded counts."""
 
 import hashlib
+from importlib.metadata import version
 from pathlib import Path
 
 import polars as pl
-from polars.testing import assert_frame_equal
 
 from equita.pipeline.core.measure import measure
-from equita.pipeline.core.suppress.amount_segments import with_published_within_verdicts, with_true_weights
-from equita.pipeline.core.suppress.further import with_cases
 from equita.pipeline.runner.final_record import FinalRecord, content_sha256, read_records, tables_from_json
 from equita.schemas.counts import Counts
 from equita.schemas.errors import EquitaError
 from equita.schemas.settings import Settings
-from equita.schemas.spec import Spec
-from equita.schemas.views.view import GROUP_KEY, KEY, Tables
-from equita.schemas.views.whole_decision import AMOUNT_GAPS, OVERRIDE_OUTCOMES, OVERRIDES, STAGE_GAPS
+from equita.schemas.views.view import GROUP_KEY, KEY
 
-# What a reader of the report relies on. Verdicts on a criterion come from the counts before pooling.
+# What a reader relies on, by view: the key of a row, and its figures that follow from the counts as shown.
 _SHOWN = {
-    "group_metrics": [*GROUP_KEY, "metric", "numerator", "denominator", "value", "ci_low", "ci_high"],
-    "gaps": [*GROUP_KEY, "reference", "metric", "gap", "ci_low", "ci_high", "ratio", "verdict"],
-    **{view.name: list(view.columns) for view in (OVERRIDES, OVERRIDE_OUTCOMES, STAGE_GAPS, AMOUNT_GAPS)},
+    "group_metrics": ([*GROUP_KEY, "metric"], ["numerator", "denominator", "value", "ci_low", "ci_high"]),
+    "gaps": ([*GROUP_KEY, "reference", "metric"], ["gap", "ratio"]),
+    "overrides": ([*GROUP_KEY], ["n", "model_yes", "final_yes", "raised", "lowered", "change"]),
+    "override_outcomes": ([*GROUP_KEY, "handling"], ["n", "positives", "outcome_rate", "ci_low", "ci_high"]),
+    "stage_gaps": ([*GROUP_KEY, "stage"], ["reached", "passed", "pass_rate", "gap", "ratio"]),
+    "amount_gaps": ([*GROUP_KEY, "amount"], ["n", "mean", "gap", "ratio"]),
 }
-_FULL = {
-    "criteria": [*KEY, "criterion", "role", "verdict"],
-    "metric_verdicts": [*KEY, "metric", "compare", "role", "verdict"],
-    "override_criteria": [*KEY, "criterion", "decider", "verdict"],
+# Those that follow from the counts before hiding, by this version's rules. An earlier one's stand as recorded.
+_JUDGED = {
+    "gaps": ([*GROUP_KEY, "reference", "metric"], ["ci_low", "ci_high", "verdict"]),
+    "criteria": ([*KEY, "criterion"], ["role", "verdict"]),
+    "metric_verdicts": ([*KEY, "metric", "compare"], ["role", "verdict"]),
+    "override_criteria": ([*KEY, "criterion", "decider"], ["verdict"]),
 }
 
 
@@ -56,27 +57,22 @@ def _fault(record: FinalRecord, content: bytes) -> str | None:
         return "the recorded settings do not have the hash that the report carries"
     for shown, full, printed in zip(record.shown_counts, record.full_counts, record.shown_figures, strict=True):
         figures = tables_from_json(printed)
-        shown_counts, full_counts = (Counts.from_tables(tables_from_json(each)) for each in (shown, full))
-        for rebuilt, checked in zip(_rebuilt(shown_counts, full_counts, settings.spec), (_SHOWN, _FULL), strict=True):
-            for name, columns in checked.items():
-                if name in printed and not _same(
-                    with_cases(rebuilt[name]).select(columns), figures[name].select(columns)
-                ):
+        checks = [(shown, _SHOWN), *[(full, _JUDGED)] * (record.version == version("equita"))]
+        for counts, checked in checks:
+            rebuilt = measure(Counts.from_tables(tables_from_json(counts)), settings.spec)
+            for name, (key, columns) in checked.items():
+                if name in printed and not _follow(figures[name], rebuilt[name], key, columns, whole=checked is _SHOWN):
                     return f"its {name} cannot be rebuilt from the recorded counts"
     return None
 
 
-def _rebuilt(shown: Counts, full: Counts, spec: Spec) -> tuple[Tables, Tables]:
-    """The views as the report shows them, and as they are before hiding."""
-    published, figures = measure(full, spec), with_true_weights(measure(shown, spec), shown, full, spec)
-    if (name := AMOUNT_GAPS.name) in figures:
-        figures[name] = with_published_within_verdicts(figures[name], published[name], spec)
-    return figures, published
+def _follow(printed: pl.DataFrame, rebuilt: pl.DataFrame, key: list[str], columns: list[str], whole: bool) -> bool:
+    """Whether each printed figure is the rebuilt one. Unless all rows must be there, a pool's are passed over."""
+    both = printed.join(rebuilt, key, "left" if whole else "inner", nulls_equal=True)
 
+    def agrees(name: str) -> pl.Expr:
+        own, other = pl.col(name), pl.col(f"{name}_right")
+        same = own.is_close(other, rel_tol=1e-9, abs_tol=1e-12) if printed.schema[name].is_float() else own == other
+        return own.is_null() | same.fill_null(False)
 
-def _same(rebuilt: pl.DataFrame, printed: pl.DataFrame) -> bool:
-    try:
-        assert_frame_equal(rebuilt, printed, check_row_order=False, rel_tol=1e-9, abs_tol=1e-12)
-    except AssertionError:
-        return False
-    return True
+    return bool(both.select(pl.all_horizontal(map(agrees, columns)).all()).item())

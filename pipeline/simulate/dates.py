@@ -5,7 +5,7 @@ from datetime import date
 import numpy as np
 from numpy.typing import NDArray
 
-from equita.pipeline.core.monitor.history import Integers
+from equita.pipeline.core.measure.intervals import Integers
 
 MONTHS = 36
 LAST_DAY = date(2025, 12, 31)

@@ -8,8 +8,7 @@ from typing import Literal
 
 import numpy as np
 
-from equita.pipeline.core.measure.intervals import Flags, Floats
-from equita.pipeline.core.monitor.history import Integers
+from equita.pipeline.core.measure.intervals import Flags, Floats, Integers
 from equita.pipeline.simulate.model import Model, sigmoid
 
 _GAMING_REACH = 0.4  # in log-odds below the cut-off

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from equita.pipeline.core.monitor.history import Integers
+from equita.pipeline.core.measure.intervals import Integers
 from equita.pipeline.files import replacing
 from equita.pipeline.simulate.dates import LAST_DAY, draw_days, draw_months
 from equita.pipeline.simulate.decision_process import DecisionProcess, SimulatedCases, decide

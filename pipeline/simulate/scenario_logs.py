@@ -6,8 +6,7 @@ Three groups, A to C, live mostly in zones of their own. The model sees the zone
 import numpy as np
 import polars as pl
 
-from equita.pipeline.core.measure.intervals import Floats
-from equita.pipeline.core.monitor.history import Integers
+from equita.pipeline.core.measure.intervals import Floats, Integers
 from equita.pipeline.simulate.dates import LAST_DAY, MONTHS, draw_days, draw_months
 from equita.pipeline.simulate.decision_process import SimulatedCases, decide
 from equita.pipeline.simulate.model import LogisticModel, Model, UrnModel, sigmoid

@@ -2,16 +2,16 @@
 
 from dataclasses import dataclass
 
+from equita.schemas.findings.beside_average import LeftOutSection, PeriodMatches, Pocket, WarningsOfKind
 from equita.schemas.findings.board import BoardSection
 from equita.schemas.findings.choice import ChoiceSection
+from equita.schemas.findings.conclusion import Conclusion
 from equita.schemas.findings.groups import CountsSection, GroupsSection
 from equita.schemas.findings.lottery import LotterySection
 from equita.schemas.findings.monitoring import AlertsSection, TrendSection
 from equita.schemas.findings.outcome import OutcomeSection, SourcesSection
 from equita.schemas.findings.provenance import EditionSection, LoadsSection
-from equita.schemas.findings.ranked import Finding
 from equita.schemas.findings.remedies import IndividualSection, RemediesSection
-from equita.schemas.findings.reservations import DataDoubt, LeftOutSection, PeriodMatches, Pocket
 from equita.schemas.findings.summary import SummarySection
 from equita.schemas.findings.whole_decision import WholeDecisionSection
 
@@ -20,7 +20,7 @@ from equita.schemas.findings.whole_decision import WholeDecisionSection
 class Findings:
     """One field per section. Templates find each under its name here."""
 
-    ranked: tuple[Finding, ...]
+    conclusion: Conclusion
     board: BoardSection
     edition: EditionSection
     summary: SummarySection
@@ -39,4 +39,4 @@ class Findings:
     pockets: tuple[Pocket, ...]
     left_out: LeftOutSection
     matches: tuple[PeriodMatches, ...]
-    data_warnings: tuple[DataDoubt, ...]
+    data_warnings: tuple[WarningsOfKind, ...]

@@ -2,29 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
-from equita.schemas.findings.common import CriterionResult
+from equita.schemas.findings.conclusion import PageVerdict
 from equita.schemas.findings.ranked import Finding
 from equita.schemas.findings.remedies import RemedyChoice
 from equita.schemas.views.measures import AdjustedGap, LotteryEstimate
-from equita.schemas.views.view import GroupRow
-from equita.schemas.vocabulary import Verdict
-
-# "beyond" while any finding is open. "reserved" is a within that a caution could overturn.
-Standing = Literal["beyond", "reserved", "within", "inconclusive", "not_assessable"]
-
-
-@dataclass(frozen=True)
-class Caution:
-    """Something that qualifies page one, and is no finding."""
-
-    kind: str  # a key of [cautions] in words.toml
-    on_data: bool  # so always on page one
-    count: int | None = None  # of files, rows or incidents
-    attributes: tuple[str, ...] = ()
-    group: GroupRow | None = None  # the one most concerned
-    finding: Finding | None = None  # the pair of rates that it is about
+from equita.schemas.vocabulary import WORST_FIRST, Verdict
 
 
 class MainFinding(NamedTuple):
@@ -38,11 +22,16 @@ class MainFinding(NamedTuple):
 
 @dataclass(frozen=True)
 class BoardSection:
-    standing: Standing
     main: tuple[MainFinding, ...]
     closest: Finding | None  # with no finding: the pair that decides the verdict, or else that of the selection rates
     chosen: Mapping[Verdict, list[str]]  # the attributes by their verdict on the chosen criterion, the worst first
-    sacrificed: tuple[CriterionResult, ...]  # each on its worst attribute
-    cautions: tuple[Caution, ...]  # the gravest first
-    first_cautions: int  # how many of them page one has room for
-    requests: tuple[str, ...]  # those of `SummarySection` that no main finding's proposal covers
+    sacrificed: tuple[PageVerdict, ...]  # each on its worst attribute
+    first_cautions: int  # how many of the cautions page one has room for
+    requests: tuple[str, ...]  # keys of [requests] in words.toml, less those that a main finding's proposal covers
+    tipped: PageVerdict | None  # the verdict whose tipping points page one gives
+    verdicts: tuple[PageVerdict, ...]  # of every parity, on every attribute
+
+    def given_up(self, metric: str) -> PageVerdict | None:
+        """An amount's other comparison, on its worst attribute."""
+        own = (each for each in self.verdicts if each.criterion == metric and not each.parity.chosen)
+        return min(own, key=lambda each: WORST_FIRST.index(each.verdict), default=None)

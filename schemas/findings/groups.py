@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from equita.schemas.findings.common import CriterionResult, CurvesByName
+from equita.schemas.hiding import Pool
 from equita.schemas.periods import Period
-from equita.schemas.safe_figures import Pool
 from equita.schemas.views.measures import AdjustedGap, Gap, GroupMetric
 
 

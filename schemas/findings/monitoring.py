@@ -72,7 +72,7 @@ class AlertsSection:
     @property
     def drift_check(self) -> CheckSummary:
         """That of the share of yes or, in a log of amounts alone, of the amounts."""
-        return self.checks.get("selection_drift") or self.checks["further_drift"]
+        return self.checks.get("selection_drift") or self.checks["watched_drift"]
 
 
 class GapTrend(NamedTuple):

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import date
 
+from equita.schemas.hiding import Restatement
 from equita.schemas.periods import Period
-from equita.schemas.safe_figures import Restatement
 from equita.schemas.views.loading import LoadRow
 from equita.schemas.views.view import GroupRow
 

@@ -1,16 +1,16 @@
-"""A finding: one gap beyond the tolerance, of any kind, as every output tells it."""
+"""A finding: one gap between two groups, of any kind, as every output tells it."""
 
 from dataclasses import dataclass, field
 from datetime import date
 from enum import IntEnum
 from typing import Any, Literal, NamedTuple
 
-from equita.schemas.findings.common import CriterionResult, CurvesByName, GroupRate
+from equita.schemas.findings.common import CurvesByName, GroupRate
 from equita.schemas.findings.monitoring import OpenIncident
 from equita.schemas.periods import Period
 from equita.schemas.rounding import rounded
 from equita.schemas.views.monitoring import Alert
-from equita.schemas.views.whole_decision import AmountGap, Override, StageGap
+from equita.schemas.vocabulary import ALPHA, Metric, Verdict
 
 MAX_MAIN_FINDINGS = 3  # those that page one states, and the board gets evidence and options for
 _TENTHS_FROM = 2  # points: beside a narrower gap, rates that do not subtract to it look wrong
@@ -28,36 +28,74 @@ class Level(NamedTuple):
     level: str | None
 
 
+class Ratio(NamedTuple):
+    value: float  # the lower rate over the higher
+    minimum: float
+    of_complement: bool  # both are of one minus each rate
+    decides: bool  # the gap in points would give another verdict
+
+
+class Overridden(NamedTuple):
+    """One group's cases in which the model said yes or no."""
+
+    group_name: str
+    n: int
+    model_yes: int
+    final_yes: int
+    raised: int
+    lowered: int
+
+
 @dataclass(frozen=True, kw_only=True)
 class Finding:
     """`group` fares worse than `reference`. Figures are None where they are hidden; the groups too, if they must be."""
 
     kind: str  # such as loop, drift, criterion or pocket; templates/findings/<kind>.html.j2 words it
     rank: Rank
-    period: Period
+    period: Period  # the months that it rests on
+    days: tuple[date, date] | None = None  # their first and last; None without log.time
     attribute: str
+    verdict: Verdict = Verdict.BEYOND  # another only for the pair that decides a verdict of page one
     topic: str = "decision"  # what is unequal. Findings on different topics are never one problem
-    metric: str | None = None  # None for calibration, and for what is no metric
+    measure: Metric | None = None  # None for what is no metric
     criterion: str | None = None  # the one that the gap breaks
+    compare: str | None = None  # within_segments; or all, for a metric whose settings choose between the two
+    level: Level | None = None  # the one segment, version or other level that shows it
+    band: str | None = None  # for calibration, the lower edge of the score band
     group: str | None = None
     reference: str | None = None
-    rates: tuple[GroupRate, GroupRate] | None = None  # of the group and the reference; for an amount, their means
+    alpha: float = ALPHA  # of the interval
+    tolerance: float
+    rates: tuple[GroupRate, GroupRate] | None = None  # of the two; within segments, over the same mix of them
     gap: float | None = None  # the group's minus the reference's
     interval: tuple[float, float] | None = None
-    tolerance: float
-    min_ratio: float | None = None  # the least ratio of the two rates that the policy accepts
-    unit: str | None = None  # an amount's; None for a share
-    compare: str | None = None  # an amount's: all, or within_segments, where `gap` is not that of `rates`
+    ratio: Ratio | None = None  # if it is under policy.min_ratio, or decides the verdict
     cases: float | None = None  # of the group, which the gap comes to at the reference's rate. Ties are ranked by it
     complement: bool = False  # the report states one minus the rate, since that is the outcome as it was recorded
-    level: Level | None = None  # the one segment, version or other level that shows it
-    declared: CriterionResult | None = None  # among the declared groups, when only the undeclared make it a finding
+    groups: tuple[GroupRate, ...] = ()  # the rates to draw, those two among them
+    extreme_values: bool = False  # a few of them carry one of the two means
+    overrides: tuple[Overridden, ...] = ()  # the pair's, if the metric is their change
+    override_effect: str | None = None  # as in the view `overrides`
+    declared: "Finding | None" = None  # among the declared groups, when only the undeclared make it a finding
     alert: Alert | None = None  # the loop or drift alert on this very gap
     incident: OpenIncident | None = None  # with its owner and its cause
-    groups: tuple[GroupRate, ...] = ()  # the rates to draw, those two among them
-    trend: CurvesByName = field(default_factory=dict)  # the same by window; x is the position in `trend_windows`
-    rows: tuple[Override | StageGap | AmountGap, ...] = ()  # the pair's, for the overrides, a stage or an amount
+    trend: CurvesByName = field(default_factory=dict)  # the rates by window; x is the position in `trend_windows`
     related: tuple["Finding", ...] = ()  # the same problem, in other measures or groups
+
+    @property
+    def metric(self) -> str | None:
+        """None for calibration too."""
+        return self.measure.name if self.measure and self.band is None else None
+
+    @property
+    def unit(self) -> str | None:
+        """An amount's; None for a share."""
+        return self.measure.symbol if self.measure else None
+
+    @property
+    def is_change(self) -> bool:
+        """Whether the figures are changes in a rate, so that the gap is a shift of one."""
+        return bool(self.measure and self.measure.between)
 
     @property
     def direction(self) -> Literal["lower", "higher"] | None:
@@ -88,15 +126,8 @@ class Finding:
         )
 
     @property
-    def ratio(self) -> float | None:
-        """The lower rate over the higher, if it is under `min_ratio`."""
-        low, high = sorted(rate.value for rate in self.rates) if self.rates else (0, 0)
-        return low / high if self.min_ratio and low < self.min_ratio * high else None
-
-    @property
     def on_ratio(self) -> bool:
-        """Whether the ratio is under its minimum while the gap in points is not clearly beyond the tolerance."""
-        return self.ratio is not None and min(map(abs, self.interval or (self.gap or 0,))) <= self.tolerance
+        return bool(self.ratio and self.ratio.decides)
 
     @property
     def gap_before(self) -> float | None:
@@ -117,20 +148,13 @@ class Finding:
     @property
     def override_gaps(self) -> tuple[float, float] | None:
         """The pair's gap in the share of yes, as the model recommended and as people decided."""
-        shares = [(row.model_yes / row.n, row.final_yes / row.n) for row in self.rows if isinstance(row, Override)]
+        shares = [(row.model_yes / row.n, row.final_yes / row.n) for row in self.overrides]
         return (shares[0][0] - shares[1][0], shares[0][1] - shares[1][1]) if shares else None
-
-    @property
-    def override_effect(self) -> Literal["widens", "narrows", "reverses"]:
-        model, final = self.override_gaps or (0, 0)
-        if model * final < 0 and min(abs(model), abs(final)) > self.tolerance / 2:
-            return "reverses"
-        return "widens" if abs(final) > abs(model) else "narrows"
 
     @property
     def corrects_model(self) -> bool:
         """Whether people narrow the model's gap. The group is then the one that fares worse by the model."""
-        return self.override_gaps is not None and self.override_effect == "narrows"
+        return self.override_effect == "narrows"
 
     @property
     def incidents(self) -> tuple[int, ...]:
@@ -148,6 +172,7 @@ class Finding:
         return {
             "rank": int(self.rank),
             "period": self.period.name,
+            **dict(zip(("first_day", "last_day"), self.days or (None, None), strict=True)),
             "group_name": self.group,
             **{name: getattr(self, name) for name in (*named, "unit", "compare", "cases", "movement")},
             **dict(
@@ -157,9 +182,9 @@ class Finding:
             ),
             **dict(zip(("ci_low", "ci_high"), self.interval or (None, None), strict=True)),
             **(self.level._asdict() if self.level else dict.fromkeys(Level._fields)),
-            "deciding_ratio": self.ratio if self.on_ratio else None,
+            "deciding_ratio": self.ratio.value if self.ratio and self.ratio.decides else None,
             "undeclared_only": self.declared is not None,
-            "declared_gap": self.declared.judged.gap if self.declared else None,
+            "declared_gap": abs(self.declared.gap) if self.declared and self.declared.gap is not None else None,
             "incident": self.incident.incident.id if self.incident else None,
             "cause": [{"dimension": row.dimension, "level": row.level} for row in cause.named] if cause else [],
             "related": [each.as_json() for each in self.related],

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from equita.schemas.findings.common import CurvesByName
-from equita.schemas.safe_figures import Pool
+from equita.schemas.hiding import Pool
 from equita.schemas.views.whole_decision import (
     AmountGap,
     MetricVerdict,
@@ -13,7 +13,6 @@ from equita.schemas.views.whole_decision import (
     OverrideOutcome,
     StageGap,
 )
-from equita.schemas.vocabulary import WORST_FIRST, Verdict
 
 
 @dataclass(frozen=True)
@@ -48,9 +47,3 @@ class WholeDecisionSection:
     def has_extreme_values(self) -> bool:
         rows = (row for tables in self.amounts.values() for table in tables for row in table.rows)
         return any(isinstance(row, AmountGap) and row.extreme_values for row in rows)
-
-    @staticmethod
-    def sacrificed(tables: tuple[MetricTable, ...]) -> MetricVerdict | None:
-        """The worst of an amount's verdicts on the comparison that is given up."""
-        verdicts = (table.sacrificed for table in tables if table.sacrificed)
-        return min(verdicts, key=lambda judged: WORST_FIRST.index(Verdict(judged.verdict)), default=None)

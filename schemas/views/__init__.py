@@ -4,6 +4,7 @@ from typing import Any
 
 from equita.schemas.views import (
     causes,
+    conclusion,
     counts,
     data_quality,
     loading,
@@ -18,6 +19,18 @@ from equita.schemas.views.view import View
 
 PUBLISHED: dict[str, View[Any]] = {
     view.name: view
-    for module in (counts, measures, whole_decision, monitoring, loops, causes, remedies, loading, data_quality, runs)
+    for module in (
+        conclusion,
+        counts,
+        measures,
+        whole_decision,
+        monitoring,
+        loops,
+        causes,
+        remedies,
+        loading,
+        data_quality,
+        runs,
+    )
     for view in module.VIEWS
 }

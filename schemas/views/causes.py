@@ -10,7 +10,7 @@ from equita.schemas.views.view import GroupWindowRow, View
 
 @dataclass(frozen=True)
 class LevelRow(GroupWindowRow):
-    dimension: Annotated[str, "The column: log.segment, log.model_version or one of log.breakdown"]
+    dimension: Annotated[str, "The column: log.segment, log.model_version, one of log.breakdown, or another attribute"]
     level: Annotated[str, "One of its values; a blank one is 'non dichiarato'"]
 
 
@@ -20,19 +20,34 @@ class BreakdownCount(ConfusionCounts, LevelRow):
 
 
 @dataclass(frozen=True)
+class BreakdownSum(LevelRow):
+    """What metric_counts and person_sums hold for a whole group, by level. The people are NULL without log.person."""
+
+    metric: Annotated[str, "A stage, an amount or override:change; with log.person, each rate too"]
+    cases: Annotated[int, "The metric's denominator"]
+    total: Annotated[float, "Its numerator"]
+    squares: Annotated[float, "Sum of the squares of the cases' values"]
+    magnitudes: Annotated[float, "Sum of their absolute values"]
+    people: Annotated[int | None, "People with such a case"]
+    pairs: Annotated[float | None, "As in person_sums"]
+    pair_total: Annotated[float | None, "As in person_sums"]
+    pair_products: Annotated[float | None, "As in person_sums"]
+
+
+@dataclass(frozen=True)
 class BreakdownGap(LevelRow):
-    """Each group's gap from the reference within one level, where both have cases in the rate's denominator."""
+    """Each group's gap from the reference within one level, where both have cases in the metric's denominator."""
 
     reference: Annotated[str, "The group that it is compared with"]
-    metric: Annotated[str, "A rate that the log shows"]
-    gap: Annotated[float, "The group's rate minus the reference's, in this level"]
+    metric: Annotated[str, "A rate that the log shows, a stage, an amount or override:change"]
+    gap: Annotated[float, "The group's value minus the reference's, in this level"]
     ci_low: Annotated[float, "Lower end of the interval, with 5% divided among the comparisons"]
     ci_high: Annotated[float, "Upper end of that interval"]
     verdict: Annotated[str, "within, beyond, inconclusive, or not_assessable under policy.min_cases"]
-    value: Annotated[float, "The group's rate"]
-    reference_value: Annotated[float, "The reference's rate"]
-    cases: Annotated[int, "The denominator of the group's rate"]
-    reference_cases: Annotated[int, "The denominator of the reference's rate"]
+    value: Annotated[float, "The group's rate or mean"]
+    reference_value: Annotated[float, "The reference's"]
+    cases: Annotated[int, "The denominator of the group's value"]
+    reference_cases: Annotated[int, "The denominator of the reference's value"]
     people: Annotated[int, "The people in the smaller of the two denominators; without log.person, its cases"]
     standard_error: Annotated[float, "Of the gap; to compare two levels, add their squares"]
     comparisons: Annotated[int, "The groups and levels, of all dimensions, judged for this window and attribute"]
@@ -84,8 +99,9 @@ class Incident:
 
 
 BREAKDOWN_COUNTS = View("breakdown_counts", BreakdownCount)
+BREAKDOWN_SUMS = View("breakdown_sums", BreakdownSum)
 GAP_BREAKDOWN = View("gap_breakdown", BreakdownGap)
 ALERT_CAUSES = View("alert_causes", AlertCause)
 INCIDENTS = View("incidents", Incident)
 
-VIEWS = (BREAKDOWN_COUNTS, GAP_BREAKDOWN, ALERT_CAUSES, INCIDENTS)
+VIEWS = (BREAKDOWN_COUNTS, BREAKDOWN_SUMS, GAP_BREAKDOWN, ALERT_CAUSES, INCIDENTS)

@@ -123,6 +123,25 @@ class RegistryMatch(WindowRow):
 
 
 @dataclass(frozen=True)
+class QuarantinedCases(GroupWindowRow):
+    """The cases that quarantined rows would add to a group's window. No rate is within if they could overturn that."""
+
+    cases: Annotated[float, "Rows with no readable date, or group, are shared out in proportion to the counted cases"]
+
+
+@dataclass(frozen=True)
+class DoubtRow:
+    """The standing signs of misreading that could change a verdict, which is then inconclusive in every view."""
+
+    kind: Annotated[str, "That of the warning in data_warnings"]
+    attribute: Annotated[str | None, "The attribute concerned, with its intersections; NULL for all"]
+    metric: Annotated[str | None, "The metric concerned; NULL for all"]
+    setting: Annotated[str | None, "The setting that settles it"]
+    since: Annotated[date | None, "Windows that end before this day are not concerned; NULL if all are"]
+    only_within: Annotated[bool, "Whether a verdict of beyond stands"]
+
+
+@dataclass(frozen=True)
 class ModelVersion(WindowRow):
     """The model versions that decided in each window."""
 
@@ -155,6 +174,8 @@ SEGMENT_COUNTS = View("segment_counts", SegmentCount)
 METRIC_COUNTS = View("metric_counts", MetricCount)
 PERSON_SUMS = View("person_sums", PersonSum)
 REGISTRY_MATCHES = View("registry_matches", RegistryMatch)
+QUARANTINED_CASES = View("quarantined_cases", QuarantinedCases)
+DOUBTS = View("doubts", DoubtRow)
 MODEL_VERSIONS = View("model_versions", ModelVersion)
 GROUPS = View("groups", Group)
 INTERSECTION_PARTS = View("intersection_parts", IntersectionPart)
@@ -166,6 +187,8 @@ VIEWS = (
     METRIC_COUNTS,
     PERSON_SUMS,
     REGISTRY_MATCHES,
+    QUARANTINED_CASES,
+    DOUBTS,
     MODEL_VERSIONS,
     GROUPS,
     INTERSECTION_PARTS,

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from equita.schemas.views.view import AttributeWindowRow, GroupRow, GroupWindowRow, View
 
-_MetricName = Annotated[str, "The metric, such as selection_rate, tpr, fpr or ppv"]
+_MetricName = Annotated[str, "The metric, such as selection_rate, tpr, ppv, stage:COLUMN or amount:COLUMN"]
 _Reference = Annotated[str, "The group that the gap is measured from"]
 _Verdict = Annotated[str, "within, beyond, inconclusive or not_assessable"]
 _CriterionName = Annotated[str, "The fairness criterion"]
@@ -38,7 +38,7 @@ class GroupMetric(GroupWindowRow):
     """Each metric of each group. One that cannot be computed is NULL, with a reason."""
 
     metric: _MetricName
-    numerator: Annotated[float | None, "Cases counted, or the sum of their scores"]
+    numerator: Annotated[float | None, "Cases counted, or the sum of their scores or amounts"]
     denominator: Annotated[int | None, "Cases that they are counted among"]
     value: Annotated[float | None, "numerator / denominator"]
     ci_low: Annotated[float | None, "Lower end of the 95% interval: Wilson's for a rate, Student's for a mean"]
@@ -93,10 +93,12 @@ class CriterionVerdict(AttributeWindowRow):
     ]
     missing_could_overturn: Annotated[bool | None, "Whether the unobserved outcomes could change the verdict"]
     cases_needed: _CasesNeeded
-    ratio: Annotated[float | None, "With policy.min_ratio: group_low's rate over group_high's"]
+    ratio: Annotated[float | None, "With policy.min_ratio, or on_ratio: the lower rate over the higher"]
     ratio_low: Annotated[float | None, "Lower end of that ratio's interval, at the gap's level"]
     ratio_high: Annotated[float | None, "Upper end of that ratio's interval, at the gap's level"]
     on_ratio: Annotated[bool | None, "Whether the ratio, and not the gap, makes the pair beyond or inconclusive"]
+    min_ratio: Annotated[float | None, "The limit that ratio is held to"]
+    of_complement: Annotated[bool | None, "Whether ratio is that of one minus each rate, the rarer answer"]
 
 
 @dataclass(frozen=True)
@@ -139,7 +141,11 @@ class TippingPoint(AttributeWindowRow):
     """How unequal the recording of the outcome's yes would have to be to erase a gap, or to change the chosen
     criterion's verdict. Not computed for weeks and days."""
 
-    target: Annotated[str, "gap: the metric's gap becomes zero. verdict: the chosen criterion's changes"]
+    target: Annotated[
+        str,
+        "gap: the metric's gap becomes zero. verdict: the chosen criterion's changes. verdict_after_yes and "
+        "verdict_after_no: the same, with outcomes missed only after that decision",
+    ]
     metric: Annotated[str | None, "For target gap: base_rate, tpr, fpr or ppv"]
     group_name: Annotated[str, "One group of the pair: for target verdict, the deciding pair's group_high"]
     reference: Annotated[str, "The other: the reference, or the deciding pair's group_low"]

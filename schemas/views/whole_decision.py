@@ -59,10 +59,12 @@ class _AllPairsRow(AttributeWindowRow):
     pairs_beyond: Annotated[int | None, "Pairs of groups that are beyond the tolerance"]
     widest_gap: Annotated[float | None, "The widest gap of any assessable pair, which may not be the firmest"]
     groups_unassessed: Annotated[int | None, "Groups with too few cases, or people, to be compared"]
-    ratio: Annotated[float | None, "For a rate, with policy.min_ratio: group_low's over group_high's"]
+    ratio: Annotated[float | None, "For a rate, with policy.min_ratio or on_ratio: the lower over the higher"]
     ratio_low: Annotated[float | None, "Lower end of its interval"]
     ratio_high: _High
-    on_ratio: Annotated[bool | None, "Whether only policy.min_ratio, not the tolerance, keeps it from being within"]
+    on_ratio: Annotated[bool | None, "Whether only the ratio, not the tolerance, keeps it from being within"]
+    min_ratio: Annotated[float | None, "The limit that ratio is held to"]
+    of_complement: Annotated[bool | None, "Whether ratio is that of one minus each rate, the rarer answer"]
 
 
 @dataclass(frozen=True)
@@ -82,7 +84,9 @@ class MetricVerdict(_AllPairsRow):
     metric: Annotated[str, "stage:COLUMN, amount:COLUMN or override:change"]
     compare: Annotated[str, "all; for an amount in a log with segments, also within_segments"]
     role: Annotated[str, "chosen, or sacrificed for the comparison that the settings give up"]
-    tolerance: Annotated[float, "A share, or in the amount's unit"]
+    tolerance: Annotated[
+        float | None, "A share, or in the amount's unit: a percentage is worked out on the deciding pair"
+    ]
 
 
 @dataclass(frozen=True)

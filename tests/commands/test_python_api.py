@@ -101,8 +101,8 @@ def test_warnings_are_on_the_result_and_a_notebook_shows_them_with_verdicts_and_
     assert capfd.readouterr() == ("", "")
     assert "read day first" in result.warnings[0] and result.warnings[1].startswith("1 rows of decisions")
     page = result._repr_html_()
-    assert all(text in page for text in ("beyond", "<svg", "100.0%", "&lt;b&gt;", "read day first"))
-    assert "'gruppo': 'beyond'" in repr(result)
+    assert all(text in page for text in ("doubtful_data", "<svg", "100.0%", "&lt;b&gt;", "read day first"))
+    assert "'gruppo': 'inconclusive'" in repr(result)
     with pytest.raises(KeyError, match="group_counts"):
         result["counts"]
 

@@ -34,7 +34,11 @@ def counted(rates, cases=1000, every="month", seed=0):
 def prepare(audit, log, every="month", tolerance=0.9, **tables):
     """By default the tolerance is so wide that no level alert gets in the way."""
     audit.write(log)
-    basics = {"log": TIMED, "attributes": {"gruppo": {"reference": "A"}}, "policy": {"tolerance": tolerance}}
+    basics = {
+        "log": TIMED,
+        "attributes": {"gruppo": {"reference": "A"}},
+        "policy": {"tolerance": tolerance, "min_ratio": 0},
+    }
     audit.configure(**basics | {"windows": {"every": every}} | tables)
 
 

@@ -27,7 +27,7 @@ def test_drift_needs_more_evidence_when_more_attributes_are_monitored(audit, las
     audit.configure(
         log={"time": "data", "count": "n"},
         attributes={name: {"reference": "A"} for name in names},
-        policy={"tolerance": 0.9},  # so wide that no level alert is raised
+        policy={"tolerance": 0.9, "min_ratio": 0},  # so wide that no level alert is raised
     )
     audit.run("--as-of", "2021-03-31")
     assert audit.sql("SELECT kind, group_name, raised_in FROM alerts") == [("drift", "B", date(2021, 3, 1))] * alerted

@@ -8,10 +8,13 @@ import pytest
 from support import Audit
 
 from equita.pipeline import audit as audit_frame
+from equita.pipeline.core.measure.cells import with_metrics
 from equita.pipeline.core.monitor import level
 from equita.pipeline.runner import notices
 from equita.pipeline.runner.publish import read_published
+from equita.schemas.counts import Counts
 from equita.schemas.views.causes import INCIDENTS
+from equita.schemas.views.monitoring import ALERTS
 
 AS_OF = "2024-12-31"
 PRICE = {"unit": "€", "higher_is": "adverse", "tolerance": 50}
@@ -72,7 +75,7 @@ def test_each_change_raises_a_drift_and_a_level_alert_but_a_change_of_mix_does_n
 def test_the_notice_of_a_gap_names_the_stages_and_overrides_that_moved_with_it(changed):
     tables = read_published(changed.settings)
     incident = next(row for row in INCIDENTS.rows(tables) if "stage:cv" in row.metrics)
-    main = tables["alerts"].filter(id=incident.main_alert).row(0, named=True)
+    main = ALERTS.row(tables, id=incident.main_alert)
     body = notices._incident("", incident, main, tables, changed.settings, None).body
     assert "the pass rate at cv" in body and "the overrides' net change" in body and "premio" not in body
 
@@ -83,7 +86,7 @@ def test_a_price_is_an_incident_of_its_own_and_closing_it_restarts_its_series(ch
     (others,) = incidents
     assert others.startswith("selection_rate") and "stage:cv" in others
     ((alert,),) = changed.sql(f"SELECT main_alert FROM incidents WHERE id = {number}")
-    assert "amount_gaps" in changed.equita("alerts", "explain", alert)
+    assert "share" in changed.equita("alerts", "explain", alert)
     changed.equita("incidents", "close", number, "--note", "Tariffa corretta")
     changed.run("--as-of", AS_OF)
     assert changed.sql("SELECT DISTINCT status FROM alerts WHERE metric = 'amount:premio'") == [("closed",)]
@@ -99,9 +102,13 @@ def test_skipping_narrow_looks_changes_no_alert(changed, monkeypatch):
 
 
 def test_the_level_tests_share_one_error_budget(changed):
-    rules = level.level_rules(changed.settings.spec, "gruppo")
-    assert len(rules) == 6
-    assert sum(rule.alpha for rule in rules) == pytest.approx(0.05 / 36)
+    spec = changed.settings.spec
+    counts = with_metrics(Counts.from_tables(read_published(changed.settings)), spec)
+    alphas = [
+        level.LevelMonitor(own, "gruppo", counts, None, spec, None)._alpha for own in level.alerted_parities(spec)
+    ]
+    assert len(alphas) == 6
+    assert sum(alphas) == pytest.approx(0.05 / 36)
 
 
 @pytest.mark.parametrize(("log_table", "kinds"), [({"time": "giorno"}, ["drift", "level"]), ({}, ["level"])])

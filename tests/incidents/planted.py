@@ -8,11 +8,11 @@ import polars as pl
 from store.nightly import expire
 
 from equita.pipeline.core.count.breakdown import Breakdown
-from equita.pipeline.core.measure.breakdown import gap_breakdown
+from equita.pipeline.core.measure.gaps import gap_breakdown
 from equita.pipeline.store import count_store, load_files, open_store
-from equita.pipeline.store.count.breakdown import count_store_breakdown
 from equita.pipeline.store.register.alert_register import update_register
 from equita.pipeline.store.views.alert_views import monitoring_views
+from equita.reports.english import with_words
 from equita.schemas.counts import Counts
 from equita.schemas.periods import shift, window_end
 from equita.schemas.views import counts as views
@@ -64,11 +64,14 @@ def night(audit, number=17):
     with open_store(settings) as store:
         load_files(store, settings)
         expire(store, settings, as_of)
-        counts, monitor_counts = count_store(store, settings, as_of)
-        breakdown = count_store_breakdown(store, settings, as_of, counts, monitor_counts)
+        counted = count_store(store, settings, as_of)
+        counts, monitor_counts, breakdown = counted.counts, counted.monitor_counts, counted.breakdown
         update_register(store, monitor_counts if settings.log.time else counts, breakdown, settings, as_of)
-        gaps = gap_breakdown(breakdown.counts, counts, settings.spec, breakdown.person_sums)
-        return monitoring_views(store, settings) | {"breakdown_counts": breakdown.counts, "gap_breakdown": gaps}
+        gaps = gap_breakdown(breakdown.counts, breakdown.sums, counts, settings.spec)
+        return with_words(monitoring_views(store, settings), settings.spec) | {
+            "breakdown_counts": breakdown.counts,
+            "gap_breakdown": gaps,
+        }
 
 
 def monitor(store, audit, log, number=17):
@@ -102,7 +105,7 @@ def monitor(store, audit, log, number=17):
     counts = Counts.from_tables({view.name: view.frame() for view in views.VIEWS} | given)
     breakdown = Breakdown(monitor_counts=by_level, version_dimension="versione")
     update_register(store, counts, breakdown, audit.settings, last_day(number))
-    return monitoring_views(store, audit.settings)
+    return with_words(monitoring_views(store, audit.settings), audit.settings.spec)
 
 
 def incidents(tables):

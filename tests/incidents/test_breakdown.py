@@ -6,7 +6,7 @@ import pytest
 from incidents.planted import BY_SEX, SETTINGS, causes, month, night, planted, prepare, women_online
 from scipy.stats import binomtest
 
-from equita.pipeline.core.count import breakdown
+from equita.pipeline.core.count import aggregation, split_sums
 
 
 def test_a_pocket_that_the_average_hides(audit):
@@ -16,7 +16,7 @@ def test_a_pocket_that_the_average_hides(audit):
     prepare(audit, log.with_columns(respelled.otherwise(pl.col("canale", "sesso"))))
     gaps = night(audit, 3)["gap_breakdown"].filter(grain="all", attribute="sesso", metric="selection_rate")
     verdicts = {"web": "beyond", "filiale": "beyond", "agente": "within", "v1": "within", "v2": "within"}
-    assert dict(gaps.select("level", "verdict").rows()) == verdicts
+    assert dict(gaps.select("level", "verdict").rows()) == verdicts | {"Nord": "within", "Sud": "within"}
 
     def rate(sex):
         own = log.filter(canale="web", sesso=sex)
@@ -66,11 +66,15 @@ def test_a_few_people_who_come_back_are_no_pocket(audit):
 
 
 def test_a_large_breakdown_is_coarser_and_keeps_its_newest_windows(audit, monkeypatch, capsys):
-    monkeypatch.setattr(breakdown, "MAX_CELLS", 400)  # a window has 48 cells
-    monkeypatch.setattr(breakdown, "MAX_PUBLISHED_CELLS", 80)  # and 24 once published
+    monkeypatch.setattr(aggregation, "MAX_CELLS", 200)
+    monkeypatch.setattr(split_sums, "MAX_PUBLISHED_CELLS", 80)
     prepare(audit, planted(women_online), log=SETTINGS["log"] | {"model_version": None})
     tables = night(audit)
     assert "by quarter at the finest" in capsys.readouterr().err
-    windows = tables["breakdown_counts"].filter(pl.col("grain").is_in(["quarter", "month"]))["window_start"]
+    windows = (
+        tables["breakdown_counts"]
+        .filter(attribute="sesso+area", dimension="canale")
+        .filter(pl.col("grain").is_in(["quarter", "month"]))["window_start"]
+    )
     assert set(windows) == {month(9), month(12), month(15)}
     assert set(tables["alert_causes"].filter("named")["level"]) == {"web"}

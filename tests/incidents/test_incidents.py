@@ -52,7 +52,7 @@ def test_echoes_raised_first_keep_their_incident(audit, store):
     def fall(number, sex, area, channel):
         return 0.4 * (area == "Sud") + falls(F=0.16)(number, sex, area, channel)
 
-    audit.configure(**SETTINGS | {"policy": SETTINGS["policy"] | {"tolerance": 0.9}})
+    audit.configure(**SETTINGS | {"policy": SETTINGS["policy"] | {"tolerance": 0.9, "min_ratio": 0}})
     first = monitor(store, audit, log := planted(fall, cases=women_move_north), START)
     assert (
         first["alerts"].filter(attribute="sesso").is_empty() and first["alerts"].filter(attribute="sesso+area").height

@@ -10,9 +10,10 @@ import pytest
 from incidents.planted import BY_SEX, SETTINGS, last_day, planted, prepare, women_online
 from store.nightly import workspace_bytes
 
+from equita.pipeline.runner.concluding import Concluded
 from equita.pipeline.runner.job import run_job
 from equita.pipeline.runner.notices import plain, send_notices
-from equita.pipeline.runner.publish import read_published, update_published
+from equita.pipeline.runner.publish import read_published
 from equita.pipeline.runner.summary import RunSummary
 
 NOTIFY = {"urls_env": "AVVISI"}
@@ -58,17 +59,14 @@ def test_an_incident_is_told_once_to_each_url(audit, server, caplog):
     assert server.received["/segreto2"] == [message]
     assert all(words in message for words in ("Fidi", "gap of F from M", "canale = web", "v2"))
 
-    incidents = read_published(audit.settings, "incidents")["incidents"]
-    update_published(
-        audit.settings, {"incidents": incidents.with_columns(kind=incidents["kind"].replace("drift", "feedback_loop"))}
-    )
+    tables = read_published(audit.settings)
+    as_loop = tables["incidents"].with_columns(kind=tables["incidents"]["kind"].replace("drift", "feedback_loop"))
     audit.configure(**SETTINGS | BY_SEX | {"notify": NOTIFY, "policy": {"hide_below": 100_000}})
     for _ in range(2):
-        send_notices(audit.settings, summary(published=True))
+        send_notices(audit.settings, summary(published=True), Concluded(tables | {"incidents": as_loop}))
     _, loop = server.received["/segreto1"]
-    assert "feedback loop" in loop and "too few cases" in loop and "F from M" not in loop
-    update_published(audit.settings, {"incidents": incidents})
-    send_notices(audit.settings, summary(published=True))
+    assert "feedback loop" in loop and "give a few people away" in loop and "F from M" not in loop
+    send_notices(audit.settings, summary(published=True), Concluded(tables))
     assert len(server.received["/segreto1"]) == 2, "a loop that is dismissed makes no new incident"
 
 

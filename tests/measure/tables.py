@@ -4,8 +4,9 @@ import polars as pl
 from support import OUTCOME, minimal_settings
 
 from equita.pipeline.core.measure import measure
-from equita.pipeline.core.measure.criteria import judge
+from equita.pipeline.core.measure.criteria import WindowCounts, judge_comparison
 from equita.schemas.counts import Counts
+from equita.schemas.metrics import Parity
 from equita.schemas.settings import Settings
 from equita.schemas.views import counts as views
 
@@ -30,7 +31,8 @@ def group_counts(tables):
 
 
 def judged(criterion, tables, **policy):
-    return judge(criterion, group_counts(tables), views.SCORE_COUNTS.frame(), spec_with(**policy))
+    window = WindowCounts.of(group_counts(tables), views.SCORE_COUNTS.frame(), spec_with(**policy), "gruppo")
+    return judge_comparison(window.comparison(Parity.of(criterion)), window.groups)
 
 
 def measured(tables, outcome=None, **policy):

@@ -13,7 +13,7 @@ from scipy import stats
 from store.nightly import expire
 from support import Audit
 
-from equita.pipeline.core.count import person_pairs, person_rows
+from equita.pipeline.core.count import person_rows
 from equita.pipeline.core.measure import measure
 from equita.pipeline.core.measure.people import sums_over_span
 from equita.pipeline.core.monitor.run_monitor import run_monitor
@@ -41,7 +41,8 @@ def counted(audit, as_of=AS_OF, monitor=False):
     with open_store(audit.settings) as store:
         load_files(store, audit.settings)
         expire(store, audit.settings, as_of)
-        return count_store(store, audit.settings, as_of)[monitor]
+        counted = count_store(store, audit.settings, as_of)
+    return counted.monitor_counts if monitor else counted.counts
 
 
 def prepared(audit, cases, **settings):
@@ -66,7 +67,6 @@ def returning(tmp_path_factory):
     audit = prepared(Audit(tmp_path_factory.mktemp("people")), log := returning_log(), **SETTINGS)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(person_rows, "_FETCH_ROWS", 700)  # so that people straddle batches
-        patch.setattr(person_pairs, "_MAX_WAITING_ROWS", 0)  # and their sums are added up more than once
         counts = counted(audit)
     overall = counts.map_windows(lambda frame: frame.filter(grain="all"))
     spec = audit.settings.spec

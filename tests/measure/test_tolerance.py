@@ -21,7 +21,7 @@ def rates(*shares, n=10_000):
         ((0.035, 0.029), "inconclusive", True),
         ((0.15, 0.147), "within", False),
         ((0.8, 0.7), "beyond", False),
-        ((0.99, 0.97), "within", False),  # three times the noes, but the ratio is of the yeses
+        ((0.99, 0.97), "beyond", True),  # three times the noes
         ((0.02, 0), "beyond", True),
         ((0, 0), "inconclusive", True),
     ],
@@ -29,7 +29,8 @@ def rates(*shares, n=10_000):
 def test_a_pair_must_keep_both_limits(shares, verdict, on_ratio):
     found = judged("demographic_parity", rates(*shares), min_ratio=0.8)
     assert (found.verdict, found.on_ratio) == (verdict, on_ratio)
-    assert found.ratio == (pytest.approx(shares[1] / shares[0]) if shares[0] else None)
+    lower, higher = sorted(1 - share if found.of_complement else share for share in shares)
+    assert found.ratio == (pytest.approx(lower / higher) if higher else None)
     gaps = measured(rates(*shares), min_ratio=0.8)["gaps"]
     assert {gaps.filter(metric=name)["verdict"].item() for name in ("selection_rate", "favourable_rate")} == {verdict}
 
@@ -99,8 +100,8 @@ def test_init_asks_for_a_ratio_when_yeses_are_rare(audit, yeses, asked):
     assert ("min_ratio" in said) == ("min_ratio" in (audit.folder / "equita.toml").read_text()) == asked
 
 
-def test_init_offers_a_ratio_and_amounts_when_it_finds_no_decision(audit):
+def test_init_offers_amounts_when_it_finds_no_decision(audit):
     audit.write("sesso,premio\n" + "".join(f"{'FM'[row % 2]},{500 + row}\n" for row in range(100)))
     audit.equita("init", "log.csv")
     draft = (audit.folder / "equita.toml").read_text()
-    assert "# min_ratio" in draft and "A log of amounts alone needs no [decision]" in draft
+    assert '[amounts."premio"]' in draft

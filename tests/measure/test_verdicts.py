@@ -1,7 +1,7 @@
 """The verdict on each fairness criterion, and the reason given when it is not firm."""
 
 from dataclasses import replace
-from itertools import combinations
+from itertools import combinations, compress
 
 import numpy as np
 import polars as pl
@@ -12,7 +12,8 @@ from measure.tables import group_counts, judged, measured, spec_with
 from scipy import stats
 from support import OUTCOME, SCORE
 
-from equita.pipeline.core.measure.criteria import judge, unassessable_groups
+from equita.pipeline.core.measure.criteria import WindowCounts, judge_comparison
+from equita.schemas.metrics import Parity
 from equita.schemas.spec import ScoreSpec
 
 cell = st.integers(0, 3000)
@@ -35,7 +36,14 @@ def slow_verdict(fractions_by_metric, sizes):
             )
             p1, p2 = k1 / n1, k2 / n2
             low, high = p1 - p2 - np.hypot(p1 - l1, u2 - p2), p1 - p2 + np.hypot(u1 - p1, p2 - l2)
-            found.append((metric, min(n1, n2) >= 30, low > 0.05 or high < -0.05, low >= -0.05 and high <= 0.05))
+            over = [(low - 0.05, high - 0.05), (-high - 0.05, -low - 0.05)]
+            for rates in ([(p1, l1, u1), (p2, l2, u2)], [(1 - p1, 1 - u1, 1 - l1), (1 - p2, 1 - u2, 1 - l2)]):
+                for (a, la, ua), (b, lb, ub) in (rates, rates[::-1]):  # half of one rate, less the other
+                    over.append(
+                        (a / 2 - b - np.hypot((a - la) / 2, ub - b), a / 2 - b + np.hypot((ua - a) / 2, b - lb))
+                    )
+            lows, highs = zip(*over, strict=True)
+            found.append((metric, min(n1, n2) >= 30, max(lows) > 0, max(highs) <= 0))
     assessable = [pair for pair in found if pair[1]]
     if not assessable:
         return "not_assessable"
@@ -206,5 +214,7 @@ def test_a_large_group_with_no_yes_or_no_score_is_named_and_a_small_one_is_not(n
     counts = group_counts([(4000, 4000, 0, 0), (4000, 4000, 0, 0), (0, 0, 500, 500), (0, 0, 5, 5)])
     band = {"score_low": 0.5, "score_high": 0.6, "n": 8000, "labelled": 8000, "positives": 4000, "score_sum": 4000}
     bands = pl.DataFrame([band | {"group_name": group} for group in ("g0", "g1")])
-    arguments = name, counts, bands, replace(spec_with(), score=ScoreSpec(is_probability=True))
-    assert (judge(*arguments).reason, unassessable_groups(*arguments)) == ("group_not_assessable", ("g2",))
+    window = WindowCounts.of(counts, bands, replace(spec_with(), score=ScoreSpec(is_probability=True)), "gruppo")
+    comparison = window.comparison(Parity.of(name))
+    assert judge_comparison(comparison, window.groups).reason == "group_not_assessable"
+    assert list(compress(window.groups, comparison.unassessable_groups)) == ["g2"]

@@ -60,7 +60,7 @@ def test_two_groups_pooled_into_one_are_not_called_one_group(audit):
     audit.write_tables({"a": (45, 0, 0, 50), "raro": (0, 0, 0, 4)})
     audit.configure()
     audit.run()
-    assert shown(audit)[0].decisions.tables["criteria"].filter(role="chosen")["reason"].item() == "hidden_groups"
+    assert shown(audit)[0].decisions.tables["criteria"].filter(role="chosen")["reason"].item() == "too_few_cases"
 
 
 def test_a_log_of_three_people_shows_no_group(audit):

@@ -9,6 +9,7 @@ import pytest
 from report.reading import Page
 from support import Audit
 
+from equita.pipeline.core.conclude import conclude
 from equita.pipeline.core.measure import measure
 from equita.pipeline.core.suppress import suppress
 from equita.pipeline.progress import collecting_warnings
@@ -75,10 +76,10 @@ def test_a_reference_an_alert_or_an_old_record_does_not_bring_a_name_back(swappe
     signed = {name: published[name].filter(grain="all") for name in ("group_counts", "criteria")}
     signed["group_counts"] = signed["group_counts"].with_columns(pl.col("group_name").replace("Sinti", "Zerbi"), n=3)
     changed = published | {"groups": groups, "alerts": ALERTS.frame([alert])}
-    safe = suppress(changed, spec, Period.parse("2024-Q4"), date(2025, 7, 15), signed)
+    safe = suppress(conclude(changed, spec, Period.parse("2024-Q4"), date(2025, 7, 15)), signed)
     everything = json.dumps({name: table.rows() for name, table in safe.tables.items()}, default=str)
     assert safe.restatements and not [stray for stray in (*IDS, "Zerbi") if stray in everything]
-    named = suppress(published, replace(spec, hide_below=0), None, date(2025, 7, 15), None)
+    named = suppress(conclude(published, replace(spec, hide_below=0), None, date(2025, 7, 15)), None)
     assert IDS[0] in named.tables["group_counts"]["group_name"]
 
 
@@ -89,7 +90,9 @@ def test_a_final_record_keeps_no_stray_value_and_restates_nothing(swapped):
     rebuilt = measure(Counts.from_tables(tables_from_json(record.full_counts[0])), data.spec)["criteria"]
     verdicts = ["attribute", "criterion", "verdict"]
     assert sorted(rebuilt[verdicts].rows()) == sorted(data.decisions.tables["criteria"][verdicts].rows())
-    assert suppress(published, data.spec, None, data.as_of, tables_from_json(record.signed)).restatements == ()
+    assert (
+        suppress(conclude(published, data.spec, None, data.as_of), tables_from_json(record.signed)).restatements == ()
+    )
 
 
 def test_erasing_deletes_the_drafts_that_name_the_id_and_no_others(audit):

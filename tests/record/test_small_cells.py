@@ -58,9 +58,10 @@ def test_small_cells_are_left_out_and_the_others_kept(reported, view, read):
     assert sorted(shown["n"]) == [HIDE_BELOW, 20, 150, 200, 250, 300]
 
 
-def test_an_adjusted_gap_and_its_coverage_come_from_the_cells_shown(reported):
+def test_an_adjusted_gap_that_rests_on_a_withheld_cell_keeps_only_its_verdict(reported):
     adjusted = from_json(reported, "adjusted_gaps").filter(metric="selection_rate")
-    assert adjusted["coverage"].item() == pytest.approx(927 / 941)
+    verdict = reported.by_group("verdict", "adjusted_gaps", "metric = 'selection_rate'")["B"]
+    assert adjusted.select("gap", "coverage", "verdict", "reason").row(0) == (None, None, verdict, "hidden_groups")
     assert reported.by_group("coverage", "adjusted_gaps", "metric = 'selection_rate'") == {
         "B": pytest.approx(940 / 941)
     }

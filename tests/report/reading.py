@@ -12,6 +12,7 @@ import polars as pl
 from support import OUTCOME, SCORE, Audit
 
 from equita.pipeline.core.findings import find_all
+from equita.pipeline.runner.publish import read_published
 from equita.pipeline.runner.reporting import report_data_of
 from equita.reports.html import write_html
 from equita.schemas.periods import Period
@@ -61,7 +62,7 @@ class Page:
         ours = re.sub("«[^»]*»", "", html.unescape(re.sub(r"<[^>]*>", " ", markup)))
         assert len(re.findall(r"[^\W\d_]+(?:’\w+)?", ours)) <= 300
         assert all(label in self.first for label in ("Criterio scelto", "Criterio sacrificato"))
-        if self.findings.ranked:
+        if self.findings.conclusion.findings:
             assert "within" not in markup and "prendere atto del" not in self.first + self.section("delibera")
 
     def section(self, anchor):
@@ -96,12 +97,21 @@ def read_cells(audit, cells, criterion="equalized_odds", **tables):
     return read(audit)
 
 
-def with_alerts(data, alerts, **views):
+def alert_views(alerts, **views):
     dated = {"grain": "month", "raised_in": date(2025, 8, 1), "last_seen_in": date(2025, 9, 1), "status": "open"}
     views["alerts"] = [dated | {"id": number, "incident": number} | alert for number, alert in enumerate(alerts, 1)]
     views.setdefault("incidents", [{"id": alert["id"], "main_alert": alert["id"]} for alert in views["alerts"]])
-    tables = {name: PUBLISHED[name].frame(rows) for name, rows in views.items()}
-    return Page(replace(data, whole_log=data.whole_log | tables))
+    return {name: PUBLISHED[name].frame(rows) for name, rows in views.items()}
+
+
+def with_alerts(data, alerts, **views):
+    """The same conclusion, beside these alerts."""
+    return Page(replace(data, whole_log=data.whole_log | alert_views(alerts, **views)))
+
+
+def republished(data, **tables):
+    """The report, had the run published these tables."""
+    return Page(report_data_of(data.settings, None, published=read_published(data.settings) | tables))
 
 
 SERIES = {"attribute": "sesso", "group_name": "F", "reference": "M", "metric": "selection_rate"}

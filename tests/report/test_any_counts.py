@@ -68,5 +68,5 @@ def test_random_tables_render_under_every_policy(audit, scored, observed_for):
         measured["runs"] = published["runs"].with_columns(figures_sha256=pl.lit(settings.figures_sha256))
         page = Page(report_data_of(settings, period, published=published | measured))
         (verdict,) = measured["criteria"].filter(role="chosen")["verdict"]
-        assert WORDS["verdicts"][verdict] in page.first and (verdict != "beyond" or page.findings.ranked)
+        assert WORDS["verdicts"][verdict] in page.first and (verdict != "beyond" or page.findings.conclusion.findings)
         assert [row["verdict"] for row in json.loads(write_json(page.data, page.findings))["verdicts"]] == [verdict]

@@ -2,6 +2,7 @@
 
 from datetime import date
 
+import polars as pl
 import pytest
 from report.reading import MOVED, SERIES, WORDS, with_alerts
 
@@ -67,7 +68,7 @@ def test_causes_and_remnants_of_a_few_cases_lose_their_figures(full, left, shown
         "loop_evidence": [],
     }
     tables = {view: PUBLISHED[view].frame(own) for view, own in rows.items()}
-    safe = shown_alerts(tables, Suppression(), Suppression(), full.data.spec)
+    safe = shown_alerts(tables, Suppression(), Suppression(), full.data.spec, pl.lit(False))
     assert safe["alerts"]["value_after"].item() == shown and safe["incidents"]["cause"].item() is None
     expected = (None, None, None) if left == 0 else ("RSSMRA80A01H501U", -0.31, None)
     assert safe["alert_causes"].select("level", "gap_after", "cases").row(0) == expected

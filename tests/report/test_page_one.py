@@ -8,11 +8,11 @@ from datetime import date
 
 import pytest
 from pypdf import PdfReader
-from report.reading import MOVED, Page, read, read_cells, with_alerts
+from report.reading import MOVED, Page, alert_views, read, read_cells, republished, with_alerts
 from support import OUTCOME, Audit
 
-from equita.pipeline.runner.finding_text import finding_in_words
 from equita.pipeline.runner.reporting import report_data_of
+from equita.reports.english.findings import finding_in_words
 from equita.reports.json_file import write_json
 from equita.reports.pdf import write_pdf
 from equita.schemas.report_data import PolicyChange, ReportHistory
@@ -44,7 +44,7 @@ def growing(tmp_path_factory):
 
 def test_a_growing_gap_leads_though_the_chosen_criterion_holds(growing):
     *_, page = growing
-    assert page.findings.summary.lead.verdict == "within" and len(page.findings.ranked) == 1
+    assert page.findings.summary.lead.verdict == "within" and len(page.findings.conclusion.findings) == 1
     assert (
         "Il gruppo «Est» ottiene il fido meno spesso del gruppo «Ovest»: 48% contro 75%. Il divario è cresciuto"
         in page.first
@@ -71,7 +71,7 @@ def test_the_terminal_and_run_json_tell_the_reports_findings_when_none_is_writte
 
 
 def test_without_its_alert_the_gap_is_still_a_finding_of_the_last_rank(growing):
-    (finding,) = with_alerts(growing[2].data, []).findings.ranked
+    (finding,) = republished(growing[2].data, **alert_views([])).findings.conclusion.findings
     assert (finding.rank, finding.criterion, finding.group, finding.direction) == (
         3,
         "demographic_parity",
@@ -84,12 +84,14 @@ def test_without_its_alert_the_gap_is_still_a_finding_of_the_last_rank(growing):
 def test_a_drift_is_said_to_grow_only_if_it_has(growing, before, movement):
     alert = MOVED | {"kind": "drift", "attribute": "gruppo", "group_name": "Est", "reference": "Ovest"}
     page = with_alerts(growing[2].data, [alert | {"gap_before": before}])
-    assert page.findings.ranked[0].movement == movement and ("è cresciuto" in page.first) == (movement == "widening")
+    assert page.findings.conclusion.findings[0].movement == movement and ("è cresciuto" in page.first) == (
+        movement == "widening"
+    )
 
 
 def test_a_loop_outranks_the_chosen_criterion_and_takes_in_its_other_measures(full):
     loop = MOVED | {"kind": "feedback_loop", "attribute": "area", "group_name": "Sud", "reference": "Nord"}
-    (finding,) = with_alerts(full.data, [loop]).findings.ranked
+    (finding,) = republished(full.data, **alert_views([loop])).findings.conclusion.findings
     assert (finding.kind, finding.rank, finding.incidents) == ("loop", 1, (1,))
     assert "equalized_odds" in {other.criterion for other in finding.related}
 
@@ -100,7 +102,7 @@ def test_a_gap_that_only_the_undeclared_make_says_so(audit, men, pair, alone):
     audit.write("gruppo,delibera,casi\n" + "".join(f"{g},1,{n}\n{g},0,{10_000 - n}\n" for g, n in yeses.items()))
     audit.configure(log={"count": "casi"})
     page = read(audit)
-    assert page.findings.ranked[0].group == pair
+    assert page.findings.conclusion.findings[0].group == pair
     assert ("tra i gruppi dichiarati il divario è di 1,0 punti (entro la tolleranza)" in page.first) == alone
 
 
@@ -109,12 +111,20 @@ def test_a_finding_that_the_ratio_alone_makes_says_so_everywhere(audit):
     assert "Il rapporto tra le quote è sotto il minimo" in page.first and "punti" not in page.first
     assert all("è il 33% dell’altra" in page.section(name) for name in ("sintesi", "rilievo-1"))
     assert "decide il rapporto: 33%" in page.overview
-    assert "decided by the ratio of the rates, 0.333" in finding_in_words(page.findings.ranked[0].as_json())
+    assert "decided by the ratio of the rates, 0.333" in finding_in_words(
+        page.findings.conclusion.findings[0].as_json()
+    )
 
 
-def test_a_low_ratio_with_no_minimum_is_a_caution_that_names_the_groups(audit):
+def test_a_third_as_often_is_a_finding(audit):
     page = read_cells(audit, LOW_RATES, "demographic_parity")
-    assert re.search("più alta dell’altra. Il gruppo «B» .* del gruppo «A»: 1,0% contro 3,0%", page.first)
+    assert "1,0% contro 3,0%" in page.first and "è il 33% dell’altra; il minimo è il 50%" in page.first
+
+
+def test_two_thirds_as_often_is_a_caution_that_names_the_groups(audit):
+    page = read_cells(audit, {"A": (600, 600, 400, 38400), "B": (400, 400, 268, 38932)}, "demographic_parity")
+    assert page.findings.conclusion.standing == "within"
+    assert re.search("più alta dell’altra. Il gruppo «B» .* del gruppo «A»: 2,0% contro 3,0%", page.first)
 
 
 @pytest.mark.parametrize("fewer, policy, told", [(720, {}, True), (850, {}, False), (720, {"min_ratio": 0.6}, False)])
@@ -136,7 +146,7 @@ def test_an_open_level_alert_is_told_in_a_period_with_no_finding(audit):
     level |= {"criterion": "equalized_odds", "gap_after": 0.2, "tolerance": 0.05}
     page = with_alerts(page.data, [level])
     assert "Un divario ha superato la tolleranza, e la sua segnalazione resta aperta" in page.first
-    assert not page.findings.ranked and "la verifica resta aperta" in page.first
+    assert not page.findings.conclusion.findings and "la verifica resta aperta" in page.first
 
 
 def test_adverse_yeses_that_fail_more_often_are_counted_as_false_alarms(audit):
@@ -182,5 +192,5 @@ def test_the_longest_page_one_fits_at_normal_size_and_the_board_gets_five_pages(
     text = pdf.pages[0].extract_text(
         visitor_text=lambda words, cm, tm, _, size: sizes.update({words.strip(): size * abs(cm[0] * tm[0])})
     )
-    assert len(page.findings.ranked) > 3 and len(pdf.pages) == 5
+    assert len(page.findings.conclusion.findings) > 3 and len(pdf.pages) == 5
     assert re.search(r"(?s)(Se correggere.*){3}", text) and sizes["Criterio scelto"] == pytest.approx(10, abs=0.01)

@@ -43,12 +43,13 @@ def without(page, **tables):
         data.decisions, tables=data.decisions.tables | {"gap_breakdown": data.tables["gap_breakdown"][:0]}
     )
     whole_log = data.whole_log | {"left_out": data.whole_log["left_out"].clear()} | tables
+    data = replace(data, gaps=replace(data.gaps, others=()))
     return Page(replace(data, decisions=figures, outcomes=figures, whole_log=whole_log))
 
 
 def test_a_pocket_and_unequal_withdrawal_are_on_page_one_which_is_not_green(hiding):
     _, page = hiding
-    assert page.findings.summary.lead.verdict == "within" and GREEN not in page.html and "con riserva" in page.overview
+    assert page.findings.summary.lead.verdict == "within" and GREEN not in page.html
     assert (
         "Dove «canale» è «web», il divario nella quota di sì supera la tolleranza: 31,0% nel gruppo «F», 67,0%"
         in page.overview
@@ -57,7 +58,7 @@ def test_a_pocket_and_unequal_withdrawal_are_on_page_one_which_is_not_green(hidi
     assert "prendere atto" not in page.overview and "Dove «canale» è «web» | F" in page.section("gruppi")
     assert "Il gruppo «F» resta senza decisione più spesso del gruppo «M»: 20% contro 5%" in page.first
     assert "Dove «canale» è «web», il gruppo «F» riceve la decisione «fido accordato» meno spesso" in page.first
-    assert [(found.kind, round(found.cases)) for found in page.findings.ranked] == [
+    assert [(found.kind, round(found.cases)) for found in page.findings.conclusion.findings] == [
         ("withdrawal", 3800),
         ("pocket", 360),
     ]
@@ -101,7 +102,7 @@ def test_warnings_are_in_the_limits_and_on_page_one_if_they_touch_enough_cases(h
 
     slight = warned({"kind": "data_above_header", "rows": 37, "file": "log.csv"})
     assert "righe che sembrano dati (37 righe)" in slight.section("metodi") and GREEN in slight.html
-    grave = warned(*({"kind": kind, "rows": 400, "attribute": "gruppo"} for kind in WarningKind))
+    grave = warned(*({"kind": kind, "rows": 400, "attribute": "gruppo", "withholds": True} for kind in WarningKind))
     assert "per «gruppo» una riga di totali" in grave.overview and GREEN not in grave.html
     assert "possibili errori di lettura (una riga di totali" in grave.first
     assert set(WORDS["data_warnings"]) == set(WarningKind)

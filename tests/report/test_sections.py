@@ -14,10 +14,10 @@ from support import OUTCOME
 
 from equita.reports.html import write_html
 from equita.schemas.alerts import Advice, Check, Kind, LoopSign, Obstacle, Rival
+from equita.schemas.hiding import Restatement
 from equita.schemas.periods import Period
 from equita.schemas.quarantine import QuarantineReason
 from equita.schemas.report_data import PolicyChange, ReportHistory
-from equita.schemas.safe_figures import Restatement
 from equita.schemas.settings_table import POLICY
 from equita.schemas.vocabulary import CRITERIA, METRICS, Reason, Verdict
 
@@ -55,7 +55,7 @@ def test_no_template_holds_a_word_that_is_forbidden():
         "criteria": CRITERIA,
         "metrics": METRICS,
         "alerts": Kind,
-        "checks": [*Check, "further_level", "further_drift"],
+        "checks": [*Check, "watched_level", "watched_drift"],
         "obstacles": Obstacle,
         "advice": Advice,
         "evidence": LoopSign,

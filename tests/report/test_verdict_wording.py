@@ -2,13 +2,14 @@
 
 import re
 from dataclasses import replace
+from itertools import cycle
 
 import polars as pl
 import pytest
 from report.reading import EQUAL, UNEQUAL, Page, read, read_cells
 from support import OUTCOME, SCORE
 
-from equita.schemas.vocabulary import Reason
+from equita.schemas.vocabulary import Reason, Verdict
 
 ADVERSE = {"meaning": "segnalato", "yes_is": "adverse"}
 PAID = "l’esito «rate pagate per un anno»"
@@ -65,11 +66,8 @@ def test_within_names_the_group_it_does_not_cover_and_no_conflict(audit):
 
 def test_parity_by_refusing_everyone_is_said_to_be_so(audit):
     page = read_cells(audit, {"A": (0, 0, 500, 500), "B": (0, 0, 500, 500)}, "demographic_parity")
-    assert (
-        "nessuno ha ricevuto un sì" in page.overview
-        and "Nessuno ha ricevuto un sì: in queste condizioni" in page.overview
-    )
-    assert "con riserva" in page.first and "Tutti hanno avuto la stessa decisione" in page.first
+    assert "nessuno ha ricevuto un sì" in page.overview and "una delle due risposte non compare mai" in page.overview
+    assert "Risultato non conclusivo" in page.first and "Tutti hanno avuto la stessa decisione" in page.first
 
 
 def test_inconclusive_never_reads_as_a_pass(audit):
@@ -80,10 +78,9 @@ def test_inconclusive_never_reads_as_a_pass(audit):
 
 def test_rare_yeses_are_given_per_thousand_and_as_a_ratio(audit):
     cells = {"A": (0, 300, 0, 9700), "B": (0, 100, 0, 9900)}
-    page = read_cells(audit, cells, "demographic_parity", decision=ADVERSE)
+    page = read_cells(audit, cells, "demographic_parity", decision=ADVERSE, policy={"min_ratio": 0})
     assert "«A», su 1.000 casi, 30 hanno subito la decisione «segnalato»" in page.overview
     assert "è entro la tolleranza" in page.overview and "il più alto è 3,0 volte l’altro" in page.overview
-    assert "con riserva" in page.first and "3,0 volte" in page.first
 
 
 def test_head_counts_do_not_contradict_a_narrow_verdict(audit):
@@ -97,7 +94,7 @@ def test_a_wide_gap_on_another_criterion_is_not_hidden_by_a_pass(audit):
     cells = {"A": (14_000, 6000, 2000, 2000), "B": (14_000, 6000, 10_000, 70_000)}
     page = read_cells(audit, cells, "predictive_parity")
     assert "è entro la tolleranza" in page.overview and "il suo divario eccede la tolleranza" in page.overview
-    assert page.findings.board.standing == "beyond" and "Se accettare o correggere il divario" in page.first
+    assert page.findings.conclusion.wording == "beyond" and "Se accettare o correggere il divario" in page.first
 
 
 def test_unequal_recording_of_one_true_rate_gives_its_tipping_point(audit):
@@ -129,7 +126,7 @@ def test_a_second_attribute_beyond_the_tolerance_gets_its_head_counts(audit):
     page = read(audit)
     assert "Confronto per gruppo. Nel gruppo «A», su 100 casi, 60 hanno" in page.overview
     assert "del gruppo «M»: 35% contro 55%" in page.overview and "in meno per «F»." in page.first
-    assert [(found.attribute, found.cases) for found in page.findings.ranked] == [
+    assert [(found.attribute, found.cases) for found in page.findings.conclusion.findings] == [
         ("gruppo", pytest.approx(600)),
         ("sesso", pytest.approx(400)),
     ]
@@ -142,7 +139,6 @@ def test_a_pass_carries_the_doubts_of_every_attribute(audit):
     audit.configure(log={"count": "casi"}, attributes={"sesso": {}, "gruppo": {}})
     page = read(audit)
     assert "è entro la tolleranza" in page.overview and "Confronto per gruppo" in page.overview
-    assert "Per «sesso» restano fuori gruppi con pochi casi" in page.overview
     assert "Restano fuori gruppi con pochi casi (sesso)" in page.first
 
 
@@ -182,7 +178,7 @@ def test_one_group(audit):
 
 def test_two_groups_pooled_into_one_are_not_said_to_be_one(audit):
     page = read_cells(audit, {"A": UNEQUAL["A"], "B": (1, 1, 1, 0)})
-    assert "gruppi piccoli, che sono riservate" in page.overview and "non ci sono due gruppi" not in page.overview
+    assert "sono troppo pochi" in page.overview and "non ci sono due gruppi" not in page.overview
 
 
 def test_a_small_group_that_stands_apart_is_put_to_the_board(audit):
@@ -242,7 +238,7 @@ def test_one_bad_row_that_stands_for_many_people_is_on_page_one(audit):
 def test_rare_adverse_yeses_are_not_hidden_by_an_impact_ratio_near_one(audit):
     cells, seen = {"A": (0, 100, 0, 9900), "B": (0, 400, 0, 8600)}, OUTCOME | {"observed_for": "yes"}
     page = read_cells(audit, cells, decision=ADVERSE, outcome=seen)
-    assert "non valutabile" in page.overview and "il più alto è 4,4 volte l’altro" in page.overview
+    assert "non valutabile" in page.overview and "la quota più bassa è il 23% dell’altra" in page.first
     assert "«B» 0,97. Contando invece le decisioni sfavorevoli, la quota del gruppo «B» è 4,44 volte" in page.text
 
 
@@ -258,13 +254,15 @@ def test_immature_outcomes_in_an_unfinished_period(audit):
 
 @pytest.mark.parametrize("verdict", ["inconclusive", "not_assessable"])
 def test_every_reason_has_its_words(full, verdict):
-    reasons = iter(list(Reason) * 3)
+    reasons = cycle(Reason)
     criteria = full.data.outcomes.tables["criteria"]
     worded = criteria.with_columns(
         verdict=pl.lit(verdict), reason=pl.Series([next(reasons).value for _ in criteria.rows()])
     )
     outcomes = replace(full.data.outcomes, tables=full.data.outcomes.tables | {"criteria": worded})
-    assert "non considerare superata la verifica" in Page(replace(full.data, outcomes=outcomes)).section("delibera")
+    verdicts = tuple(replace(own, verdict=Verdict(verdict), reason=next(reasons)) for own in full.data.gaps.verdicts)
+    data = replace(full.data, outcomes=outcomes, gaps=replace(full.data.gaps, verdicts=verdicts, others=()))
+    assert "non considerare superata la verifica" in Page(data).section("delibera")
 
 
 def test_a_group_that_vanishes_is_named_beside_a_pass(audit):
@@ -279,7 +277,7 @@ def test_a_group_that_vanishes_is_named_beside_a_pass(audit):
     page = read(audit)
     assert "entro la tolleranza" in page.overview and "far accertare perché dal registro mancano gruppi" in page.first
     assert "non risulta alcuna decisione su «C», che compariva" in page.overview
-    assert "gruppi scomparsi (1: «C»)" in page.first and page.findings.board.standing == "reserved"
+    assert "gruppi scomparsi (1: «C»)" in page.first and page.findings.conclusion.wording == "reserved"
 
 
 def test_the_large_group_that_stops_a_pass_is_named(audit):

@@ -30,7 +30,7 @@ def test_overrides_that_widen_the_gap_are_a_finding(audit):
     write(audit, "gruppo,modello,delibera,esito,casi", *(f"{g},{k},{n}" for g in cells for k, n in cells[g].items()))
     audit.configure(log=COUNTED, recommendation={"column": "modello", "referred": ["r"]}, outcome=OUTCOME)
     page = read(audit)
-    (finding,) = (each for each in page.findings.ranked if each.kind == "override")
+    (finding,) = (each for each in page.findings.conclusion.findings if each.kind == "override")
     assert (finding.group, finding.cases) == ("B", pytest.approx(360 + 3))
     assert "allarga il divario" in page.first and "da 2,0 punti in meno a 20,2 punti in meno" in page.first
     chapter = page.section("modifiche")
@@ -60,7 +60,9 @@ def test_a_funnel_names_the_stage_and_its_share_of_the_gap(audit):
     stages = {"cv": {}, "prova": {"label": "prova scritta"}}
     audit.configure(log=COUNTED, stages=stages, attributes={"gruppo": {"reference": "M"}})
     page = read(audit)
-    assert [(each.metric, each.cases) for each in page.findings.ranked[1:]] == [("stage:prova", pytest.approx(150))]
+    assert [(each.metric, each.cases) for each in page.findings.conclusion.findings] == [
+        ("stage:prova", pytest.approx(150))
+    ]
     assert "fase «prova scritta»" in page.first and "20% contro 50%" in page.first
     assert re.search(r"F \| 20,0% 100 su 500 \|.*30,0 in meno.*\| 100% \| oltre", page.section("fasi"))
 
@@ -103,7 +105,7 @@ def test_a_log_of_amounts_alone_tells_of_no_yes_or_no(audit, compare):
 
 def test_the_python_api_takes_amounts_alone():
     result = audit_frame(prices(300), {"amounts": {"premio": PRICE}, "attributes": {"gruppo": {}}, "policy": {}})
-    assert result["gaps"].is_empty() and result["amount_gaps"]["n"].sum() == 300
+    assert set(result["gaps"]["metric"]) == {"amount:premio"} and result["amount_gaps"]["n"].sum() == 300
     assert "amount:premio" in repr(result) and "amount:premio" in result._repr_html_()
 
 
@@ -133,7 +135,7 @@ def test_a_drift_in_an_amount_is_worded_in_its_unit(audit):
     audit.write(pl.DataFrame(log))
     audit.configure(**ALONE, log={"time": "data"}, amounts={"premio": PRICE}, attributes={"gruppo": {"reference": "A"}})
     page = read(audit)
-    assert (page.findings.ranked[0].rank, page.findings.ranked[0].movement) == (1, "widening")
+    assert (page.findings.conclusion.findings[0].rank, page.findings.conclusion.findings[0].movement) == (1, "widening")
     assert re.search(r"nell’importo «premio annuo» del gruppo «B».* è passato .* a \d+ € in più", page.section("tempo"))
     assert not re.search(r".{30}(\bsì\b|\d punti).{30}", page.text)
 
@@ -165,7 +167,7 @@ def test_the_chosen_comparison_of_an_amount_leads_the_other(audit):
     audit.write(prices().with_columns(pl.col("premio") + 80 * (pl.col("gruppo") == "B"), delibera=1))
     audit.configure(log={"segment": "prodotto"}, amounts={"premio": PRICE | {"compare": "within_segments"}})
     page = read(audit)
-    (finding,) = page.findings.ranked
+    (finding,) = page.findings.conclusion.findings
     assert (finding.compare, finding.gap) == ("within_segments", pytest.approx(80, abs=5)) and finding.incident
     assert [(each.compare, each.gap) for each in finding.related] == [("all", pytest.approx(200, abs=15))]
     assert "Il confronto sacrificato, su tutti i casi insieme, risulta oltre la tolleranza" in page.text
@@ -261,7 +263,7 @@ def test_many_cases_under_way_qualify_a_verdict_of_within(audit, waiting, standi
     write(audit, "gruppo,cv,prova,delibera,casi", *(f"{group},{cell}" for group in "FM" for cell in cells))
     audit.configure(log=COUNTED, stages={"cv": {}, "prova": {}})
     page = read(audit)
-    assert page.findings.board.standing == standing
+    assert page.findings.conclusion.wording == standing
     assert ("Molti casi sono ancora in corso" in page.first) == (standing == "reserved")
     assert "Su almeno una fase la verifica resta aperta" in page.first
 
@@ -271,7 +273,9 @@ def test_page_one_says_that_an_amount_is_inconclusive_beside_a_criterion_within(
     write(audit, "gruppo,delibera,premio,casi", *rows)
     audit.configure(log=COUNTED, amounts={"premio": PRICE})
     page = read(audit)
-    assert page.findings.board.standing == "within" and "Su almeno un importo la verifica resta aperta" in page.first
+    assert (
+        page.findings.conclusion.wording == "within" and "Su almeno un importo la verifica resta aperta" in page.first
+    )
 
 
 def test_an_inconclusive_ratio_is_stated_on_page_one(audit):

@@ -94,7 +94,7 @@ def figures(audit):
         views = {name: metrics.sql(f"FROM {name} ORDER BY ALL").pl() for name in sorted(names)}
     views["data_warnings"] = views["data_warnings"].select("kind", "rows", "setting", "withholds").sort(pl.all())
     with open_store(audit.settings) as store:
-        monitored = count_store(store, audit.settings, AS_OF)[1].tables
+        monitored = count_store(store, audit.settings, AS_OF).monitor_counts.tables
     return views | {f"monitored {name}": frame for name, frame in monitored.items()}
 
 

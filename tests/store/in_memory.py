@@ -12,7 +12,8 @@ def counted(audit, text, as_of=AS_OF):
     settings = audit.settings
     with open_memory_store() as store:
         load = load_frame(store, settings, frame)
-        counts, monitor_counts = count_store(store, settings, as_of)
+        counted = count_store(store, settings, as_of)
+        counts, monitor_counts = counted.counts, counted.monitor_counts
         checks = standing_checks(store, settings, counts, as_of)
         tables = loading_views(store, settings, as_of) | data_quality_views(store, settings, counts, as_of, checks)
     return Night([load], counts, monitor_counts, tables, checks.doubts)

@@ -50,7 +50,8 @@ def night(audit, as_of=AS_OF, accept=()):
     with open_store(settings) as store:
         loads = load_files(store, settings, accept)
         expire(store, settings, as_of)
-        done = Night(loads, *count_store(store, settings, as_of), loading_views(store, settings, as_of))
+        counted = count_store(store, settings, as_of)
+        done = Night(loads, counted.counts, counted.monitor_counts, loading_views(store, settings, as_of))
         checks = standing_checks(store, settings, done.counts, as_of)
         done.tables |= data_quality_views(store, settings, done.counts, as_of, checks)
         done.doubts = checks.doubts

@@ -50,7 +50,7 @@ def test_an_empty_frame_has_no_counts(audit):
     audit.configure()
     with open_memory_store() as store:
         load_frame(store, audit.settings, pl.DataFrame(schema={"gruppo": pl.String, "delibera": pl.Int64}))
-        assert count_store(store, audit.settings, AS_OF)[0].group_counts.is_empty()
+        assert count_store(store, audit.settings, AS_OF).counts.group_counts.is_empty()
 
 
 def test_count_writes_and_prints_nothing_and_returns_its_warnings(audit, capsys):

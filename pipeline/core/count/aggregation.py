@@ -1,99 +1,171 @@
-"""Aggregate the cases inside DuckDB, which can spill to disk, and fetch the small results as polars frames."""
+"""Sum the cases for every split, in as few passes as memory allows: DuckDB groups the rows, and the rest rolls up."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import suppress
 from itertools import chain
+from math import prod
+from typing import NamedTuple
 
 import polars as pl
 from duckdb import DuckDBPyRelation
 
+from equita.pipeline.core.count import rollup
 from equita.pipeline.core.count.bands import Bands
-from equita.pipeline.core.count.cells import FLAGS, SUMS, CaseRelations, cell_columns, grouping_columns, live_cells
-from equita.pipeline.core.count.further_cells import case_sums, further_keys
+from equita.pipeline.core.count.cells import (
+    FLAGS,
+    LEVEL_FLAGS,
+    MAIN_PART,
+    CaseRelations,
+    attribute_columns,
+    grouping_columns,
+    live_cells,
+)
+from equita.pipeline.core.count.decision_parts import case_sums, part_keys
 from equita.pipeline.core.count.limits import MAX_CELLS, MAX_WINDOWS
-from equita.pipeline.core.count.rollup import window_start
+from equita.pipeline.core.count.metric_counts import metric_terms, summed_metrics
 from equita.schemas.errors import UsageError
-from equita.schemas.spec import Spec
+from equita.schemas.periods import Grain
+from equita.schemas.spec import MODEL_VERSION, SEGMENT, Spec
 
-_FETCH_ROWS = 250_000
-_BAND_SUMS = """sum(n * selected::INT)::BIGINT AS selected_cases,
-                sum(n * (positive IS NOT NULL)::INT)::BIGINT AS labelled,
-                coalesce(sum(n) FILTER (positive), 0)::BIGINT AS positives,
-                coalesce(sum(score_sum) FILTER (positive IS NOT NULL), 0)::DECIMAL(38) AS labelled_score_sum"""
-
-
-@dataclass(frozen=True)
-class Aggregates:
-    """Sums of the cases by time bucket and by some attributes, as the log spells them."""
-
-    cells: pl.DataFrame  # also by segment, `FLAGS` and whether they have a score; n is 0 for cases under way
-    bands: pl.DataFrame  # also by score band and `late`
+BAND = "band"  # the column with the lower edge of a case's score band
+_CELLS_A_PASS = 300_000  # splits share a pass while it is expected to give no more
+_FETCH_ROWS = 100_000
 
 
-def aggregate(relations: CaseRelations, spec: Spec, bands: Bands, attribute: str) -> Aggregates:
-    """Sum the cases by the columns of `attribute`, in one pass over the rows."""
-    group = ["bucket", *grouping_columns(spec, attribute)]
-    keys = ", ".join([*group, "segment", *FLAGS, *further_keys(spec)])
-    totals = ", ".join([SUMS, *(f"sum({name}) AS {name}" for name in case_sums(spec))])
-    exact = (f"{name}::DECIMAL(38) AS {name}" for name in ("score_sum", "score_squares", *case_sums(spec)))
-    live, archived = (
-        cells.aggregate(f"{keys}, {bands.lower_edge_sql()} AS band, {totals}", "ALL")
-        for cells in (live_cells(relations, spec), relations.archived)
-    )
-    # Segments and bands are summed apart: together they would multiply the rows to fetch.
-    sums = (
-        live.union(archived)
-        .project("*, band IS NOT NULL AS scored")
-        .aggregate(
-            f"{keys}, scored, band, grouping(scored) = 1 AS by_band, {totals}, {_BAND_SUMS}",
-            f"GROUPING SETS (({keys}, scored), ({', '.join(group)}, band, late))",
-        )
-        .project(f"* REPLACE ({', '.join(exact)})")
-    )
-    cell_names = [*group, "segment", *FLAGS, "scored", "n", "score_sum", "score_squares", "first_day", "last_day"]
-    cell_names += [*further_keys(spec), *case_sums(spec)]
-    band_names = [*group, "band", "late", "n", "labelled", "positives"]
-    cells, by_band = [], []
-    for batch in _batches(sums):
-        cells.append(batch.filter(~pl.col("by_band")).select(cell_names))
-        scored = batch.filter(pl.col("band").is_not_null())
-        by_band.append(scored.select(*band_names, selected="selected_cases", score_sum="labelled_score_sum"))
-        _check_size(max(sum(map(len, cells)), sum(map(len, by_band))), attribute)
-    aggregates = Aggregates(pl.concat(cells), pl.concat(by_band))
-    _check_windows(aggregates.cells, spec)
-    return aggregates
+class Split(NamedTuple):
+    """One way to divide the cases: by an attribute's groups and by a column. Either may be left out."""
+
+    attribute: str | None
+    column: str | None = None
+
+    def columns(self, spec: Spec) -> tuple[str, ...]:
+        own = grouping_columns(spec, self.attribute) if self.attribute else []
+        return tuple(sorted({*own, *filter(None, [self.column])}))
+
+    def terms(self, spec: Spec) -> dict[str, pl.Expr]:
+        """What one cell adds to each of its sums."""
+        if self.attribute is None:
+            return rollup.terms(["n"]) | rollup.DAYS
+        if self.column == BAND:
+            return rollup.BAND_TERMS
+        if self.column:
+            return rollup.terms(rollup.CONFUSION) | metric_terms(spec.watched, spec)
+        return rollup.terms(rollup.GROUP_SUMS) | metric_terms(summed_metrics(spec), spec) | rollup.DAYS
 
 
-def aggregate_model_versions(relations: CaseRelations, spec: Spec) -> pl.DataFrame:
-    sums = "sum(n)::BIGINT AS n, min(first_day) AS first_day, max(last_day) AS last_day"
-    named = "model_version IS NOT NULL" if spec.versioned else "false"
-    live, archived = (
-        cells.filter(named).aggregate(f"bucket, model_version, {sums}", "ALL")
-        for cells in (relations.decisions.project(cell_columns(spec, relations.weighted)), relations.archived)
-    )
-    versions: pl.DataFrame = live.union(archived).limit(MAX_CELLS + 1).pl()
-    _check_size(versions.height, "log.model_version")
-    return versions
+class Sums(NamedTuple):
+    """A split's sums by time bucket and its columns, as the log spells them, and by `rollup.STATES`."""
+
+    rows: pl.DataFrame
+    grains: tuple[Grain, ...]  # those that the buckets can give
 
 
-def _batches(sums: DuckDBPyRelation) -> Iterator[pl.DataFrame]:
-    """The result in parts, starting with an empty one, so that there is a schema even with no row."""
-    with sums.to_arrow_reader(_FETCH_ROWS) as reader:
-        for batch in chain([reader.schema.empty_table()], reader):
-            yield pl.DataFrame(batch).with_columns(pl.col(pl.Decimal).cast(pl.Int128))
+class _TooManyCells(Exception):
+    pass
 
 
-def _check_size(cells: int, attribute: str) -> None:
-    if cells > MAX_CELLS:
+def aggregate(relations: CaseRelations, spec: Spec, bands: Bands, splits: Sequence[Split]) -> dict[Split, Sums]:
+    """A split with too many cells is an error if a view needs it whole, and else gets coarser windows, or none."""
+    sums: dict[Split, Sums] = {}
+    for part, own in _by_part(splits, relations).items():
+        cells = _cells(relations, spec, bands, part)
+        for together in _passes(cells, spec, own):
+            sums |= _summed(cells, spec, together)
+    _check_windows(sums[splits[0]].rows, spec)
+    return sums
+
+
+def _by_part(splits: Sequence[Split], relations: CaseRelations) -> dict[str, list[Split]]:
+    """The splits by the cells that can give them. Those that are archived or counted have one column of levels each."""
+    parts = defaultdict(list)
+    for split in splits:
+        parts[split.column if split.column and split.column in relations.archived_levels else MAIN_PART].append(split)
+    return parts
+
+
+def _cells(relations: CaseRelations, spec: Spec, bands: Bands, part: str) -> DuckDBPyRelation:
+    """The live and the archived cells together."""
+    columns = ["bucket", *attribute_columns(spec), *part_keys(spec), "n", *case_sums(spec)]
+    if part == MAIN_PART:
+        live, archived = live_cells(relations, spec), relations.archived
+        columns += [SEGMENT, MODEL_VERSION, *FLAGS, f"{bands.lower_edge_sql()} AS {BAND}"]
+        columns += ["scaled_score IS NOT NULL AS scored", "score_sum", "score_squares", "first_day", "last_day"]
+    else:
+        live, archived = live_cells(relations, spec, part), relations.archived_levels[part]
+        columns += [part, *LEVEL_FLAGS]
+    cells = live.project(", ".join([*columns, "false AS archived"]))
+    # Archived sums have 128 bits, and a union would widen every live one, so it waits for a store that has some.
+    return cells.union(archived.project(", ".join([*columns, "true"]))) if len(archived.limit(1)) else cells
+
+
+def _passes(cells: DuckDBPyRelation, spec: Spec, splits: Sequence[Split]) -> list[list[Split]]:
+    """Put each split in the pass that it enlarges least, if that stays within `_CELLS_A_PASS`."""
+    columns = sorted({column for split in splits for column in split.columns(spec)})
+    counted = ", ".join(f"approx_count_distinct({column}) + 1" for column in ("bucket", *columns))
+    ((rows, buckets, *values),) = cells.aggregate(f"count(*), {counted}").fetchall()
+    distinct = dict(zip(columns, values, strict=True))
+    kinds = (4 if spec.outcome else 2) * (1 + spec.has_recommendation) * (1 + len(spec.stages))
+
+    def size(together: Sequence[Split]) -> int:
+        used = {column for split in together for column in split.columns(spec)}
+        return int(min(rows, buckets * kinds * prod(max(distinct[column] - 1, 1) for column in used)))
+
+    passes: list[list[Split]] = []
+    for split in sorted(splits, key=lambda split: -size([split])):
+        fitting = [own for own in passes if size([*own, split]) <= max(_CELLS_A_PASS, size(own))]
+        if fitting:
+            min(fitting, key=lambda own: size([*own, split]) / max(size(own), 1)).append(split)
+        else:
+            passes.append([split])
+    return passes
+
+
+def _summed(cells: DuckDBPyRelation, spec: Spec, splits: Sequence[Split]) -> dict[Split, Sums]:
+    try:
+        return {split: Sums(rows, spec.grains) for split, rows in _one_pass(cells, spec, splits).items()}
+    except _TooManyCells:
+        if len(splits) > 1:
+            return {split: sums for each in splits for split, sums in _summed(cells, spec, [each]).items()}
+    ((attribute, column),) = splits
+    if not attribute or column in (None, SEGMENT, BAND):
         raise UsageError(
-            f"{attribute} splits the log into more than {MAX_CELLS:,} cells, which is the limit. "
-            "Choose a longer windows.every, or fewer groups, segments or policy.intersections."
+            f"{attribute or 'log.model_version'} splits the log into more than {MAX_CELLS:,} cells, which is the "
+            "limit. Choose a longer windows.every, or fewer groups, segments or policy.intersections."
         )
+    for finest in range(len(spec.grains) - 2, -1, -1):
+        start = "NULL" if spec.grains[finest] == "all" else f"date_trunc('{spec.grains[finest]}', bucket)"
+        with suppress(_TooManyCells):
+            rows = _one_pass(cells.project(f"* REPLACE ({start}::DATE AS bucket)"), spec, splits)[splits[0]]
+            return {splits[0]: Sums(rows, spec.grains[: finest + 1])}
+    return {}
 
 
-def _check_windows(cells: pl.DataFrame, spec: Spec) -> None:
-    windows, first, last = cells.select(
-        window_start(spec.every).n_unique(), pl.min("first_day"), pl.max("last_day")
+def _one_pass(cells: DuckDBPyRelation, spec: Spec, splits: Sequence[Split]) -> dict[Split, pl.DataFrame]:
+    """Group the cells by all that the splits need, and roll each batch of the result up as it arrives."""
+    terms = {split: split.terms(spec) for split in splits}
+    read = {name for own in terms.values() for term in own.values() for name in term.meta.root_names()}
+    sums = {name: f"sum({name})::DECIMAL(38)" for name in ("score_sum", "score_squares", *case_sums(spec))}
+    sums |= {"n": "sum(n)::BIGINT", "first_day": "min(first_day)", "last_day": "max(last_day)"}
+    keys = {"bucket", "archived", *LEVEL_FLAGS, *(column for split in splits for column in split.columns(spec))}
+    selected = [*sorted(keys | read - sums.keys()), *(f"{sql} AS {name}" for name, sql in sums.items() if name in read)]
+    found: dict[Split, list[pl.DataFrame]] = {split: [] for split in splits}
+    with cells.aggregate(", ".join(selected), "ALL").to_arrow_reader(_FETCH_ROWS) as reader:
+        for batch in chain([reader.schema.empty_table()], reader):  # so that there is a schema even with no row
+            rows = rollup.with_states(pl.DataFrame(batch).with_columns(pl.col(pl.Decimal).cast(pl.Int128)))
+            for split, parts in found.items():
+                key = ["bucket", *split.columns(spec), *rollup.STATES]
+                parts.append(rollup.added(rows.lazy().select(*key, **terms[split]), key))
+                if sum(map(len, parts)) > MAX_CELLS:
+                    parts[:] = [rollup.added(pl.concat(parts).lazy(), key)]
+                    if len(parts[0]) > MAX_CELLS:
+                        raise _TooManyCells
+    return {split: pl.concat(parts) for split, parts in found.items()}
+
+
+def _check_windows(rows: pl.DataFrame, spec: Spec) -> None:
+    windows, first, last = rows.select(
+        rollup.window_start(spec.every).n_unique(), pl.min("first_day"), pl.max("last_day")
     ).row(0)
     if windows > MAX_WINDOWS:
         raise UsageError(

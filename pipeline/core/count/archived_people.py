@@ -7,6 +7,7 @@ that has gained cases takes them to be of the same people as before, which errs 
 import polars as pl
 
 from equita.schemas.person_sums import OF_WHOLE_GROUP, ROW_KEY, excess, fewest_people, pair_sums
+from equita.schemas.spec import MODEL_VERSION, Spec
 from equita.schemas.text import fold
 from equita.schemas.views.counts import PERSON_SUMS
 from equita.schemas.views.view import WINDOW
@@ -14,20 +15,14 @@ from equita.schemas.views.view import WINDOW
 _c = pl.col
 
 
-def live_totals(totals: pl.DataFrame, archived: pl.DataFrame) -> pl.DataFrame:
-    """`metric_totals` of the cases that still have rows."""
-    both = totals.join(archived, ROW_KEY, "left", nulls_equal=True)
-    rest = (_c(name) - _c(f"{name}_right").fill_null(0) for name in ("cases", "total", "squares"))
-    return both.select(*ROW_KEY, *rest).filter(_c("cases") > 0)
-
-
-def with_archived(totals: pl.DataFrame, live: pl.DataFrame, kept: pl.DataFrame) -> pl.DataFrame:
-    """The view for all cases, from their `metric_totals`, the view for those with rows, and the view that was kept."""
+def with_archived(totals: pl.DataFrame, live: pl.DataFrame, kept: pl.DataFrame, spec: Spec) -> pl.DataFrame:
+    """The view for all cases, from their totals, the view for those with rows, and the view that was kept."""
     figures = [name for name in PERSON_SUMS.columns if name not in ROW_KEY]
-    rows = totals.with_columns(_folded(totals, "group_name"), _folded(totals, "segment"))
-    key = [name + "_key" * (name in ("group_name", "segment")) for name in ROW_KEY]
+    is_version = _c("dimension").is_in([name for name, column in spec.dimensions.items() if column == MODEL_VERSION])
+    rows = totals.with_columns(_folded(totals, "group_name"), _folded(totals, "segment", is_version))
+    key = [name + "_key" * (name in ("group_name", "segment")) for name in (*ROW_KEY, "dimension")]
     for suffix, sums in (("_live", live), ("_kept", kept)):
-        named = sums.with_columns(_folded(sums, "group_name"), _folded(sums, "segment"))
+        named = sums.with_columns(_folded(sums, "group_name"), _folded(sums, "segment", is_version))
         rows = rows.join(named.select(*key, _c(figures).name.suffix(suffix)), key, "left", nulls_equal=True)
     rows = rows.join(_most_in_window(kept), WINDOW, "left", nulls_equal=True)
     recent = live.filter(OF_WHOLE_GROUP, grain="all", metric="selection_rate")
@@ -36,11 +31,9 @@ def with_archived(totals: pl.DataFrame, live: pl.DataFrame, kept: pl.DataFrame) 
     all_live = _c("cases").eq_missing(_c("cases_live"))
     unchanged = _c("cases").eq_missing(_c("cases_kept")) & _c("total").eq_missing(_c("total_kept"))
     rows = _with_stand_ins(rows)
-    return PERSON_SUMS.conform(
-        rows.with_columns(
-            pl.when(all_live).then(f"{name}_live").when(unchanged).then(f"{name}_kept").otherwise(estimate).alias(name)
-            for name, estimate in _estimates().items()
-        )
+    return rows.with_columns(
+        pl.when(all_live).then(f"{name}_live").when(unchanged).then(f"{name}_kept").otherwise(estimate).alias(name)
+        for name, estimate in _estimates().items()
     )
 
 
@@ -104,7 +97,7 @@ def _most_in_window(kept: pl.DataFrame) -> pl.DataFrame:
     return sums.drop("attribute").group_by(WINDOW).max()
 
 
-def _folded(rows: pl.DataFrame, column: str) -> pl.Expr:
+def _folded(rows: pl.DataFrame, column: str, as_spelled: pl.Expr | bool = False) -> pl.Expr:
     """A name whatever its spelling, since the commonest one can change."""
     keys = {name: fold(name) for name in rows[column].drop_nulls().unique()}
-    return _c(column).replace(keys).alias(f"{column}_key")
+    return pl.when(as_spelled).then(column).otherwise(_c(column).replace(keys)).alias(f"{column}_key")

@@ -1,20 +1,21 @@
 """The relations that `count` takes, and the SQL that gives a case the shape of a cell.
 
 A cell holds the `SUMS` of the cases that share a time bucket, attributes, segment, model version, score and `FLAGS`.
-A log with a recommendation, stages or amounts adds the keys and sums of further_cells.py.
+A log with a recommendation, stages or amounts adds the keys and sums of decision_parts.py.
 """
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from duckdb import DuckDBPyRelation
 
-from equita.pipeline.core.count.further_cells import further_columns, with_stages_only
+from equita.pipeline.core.count.decision_parts import part_columns, with_stages_only
 from equita.schemas.spec import Spec, attribute_column
 
 MAIN_PART = "cases"  # see `SourceCells`
 FLAGS = ("selected", "positive", "pending", "immature", "late", "explored", "reported")
+LEVEL_FLAGS = ("selected", "positive", "late")  # those that the cells of a column of log.breakdown keep
 SUMS = (
     "sum(n)::BIGINT AS n, sum(score_sum) AS score_sum, sum(score_squares) AS score_squares, "
     "min(first_day) AS first_day, max(last_day) AS last_day"
@@ -54,9 +55,12 @@ class CaseRelations:
     archived: DuckDBPyRelation  # cells whose rows are gone, with the columns of `cell_columns`
     archived_score_unit: int  # their scaled scores are multiples of this, or exact if it is 0
     all_groups: DuckDBPyRelation  # the `attribute_columns` of all rows and cells, even those dated after as-of
-    archived_people: DuckDBPyRelation  # `person_sums` as it stood when rows were last archived
+    archived_people: DuckDBPyRelation  # the result of `count_people` when rows were last archived
+    # By column of log.breakdown, which `archived` lacks: the cells whose rows are gone, with that column.
+    archived_levels: Mapping[str, DuckDBPyRelation] = field(default_factory=dict)
     archived_bins: ArchivedBins | None = None
-    under_way: DuckDBPyRelation | None = None  # the undecided rows that passed a stage, with no outcome read
+    # The undecided rows that passed a stage, with no outcome read, given a part as for `cases_by`.
+    under_way: Callable[[str], DuckDBPyRelation] | None = None
     source_cells: SourceCells | None = None
 
     def cases_by(self, part: str) -> DuckDBPyRelation:
@@ -90,19 +94,20 @@ def cell_columns(spec: Spec, weighted: bool) -> str:
     if spec.counted_in_source and spec.score:
         total, squares = (f"CASE WHEN score IS NOT NULL THEN {name} END" for name in ("score_sum", "score_squares"))
     last_day = "last_day" if spec.counted_in_source and spec.dated else "decided_on"
-    further = "".join(f", {column}" for column in further_columns(spec, weight))
+    parts = "".join(f", {column}" for column in part_columns(spec, weight))
     return f"""{bucket_sql(spec)} AS bucket, {", ".join(attribute_columns(spec))}, segment, model_version,
                {scaled} AS scaled_score, {", ".join(FLAGS)}, n, {total} AS score_sum, {squares} AS score_squares,
-               decided_on AS first_day, {last_day} AS last_day{further}"""
+               decided_on AS first_day, {last_day} AS last_day{parts}"""
 
 
 def live_cells(relations: CaseRelations, spec: Spec, *more: str) -> DuckDBPyRelation:
     """Each row as a cell, with the columns `more` too. One that is under way has n = 0, since it is no case yet."""
     columns = ", ".join([*more, cell_columns(spec, relations.weighted)])
-    cells = relations.cases.project(columns)
+    part = more[0] if more else MAIN_PART
+    cells = relations.cases_by(part).project(columns)
     if relations.under_way is None:
         return cells
-    waiting = with_stages_only(relations.under_way, spec).project(columns)
+    waiting = with_stages_only(relations.under_way(part), spec).project(columns)
     return cells.union(waiting.project("* REPLACE (0 AS n, n AS under_way)"))
 
 

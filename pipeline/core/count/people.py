@@ -1,82 +1,94 @@
-"""Build the view `person_sums`: each metric's counts, beside its people and its sums over their pairs of cases."""
+"""Each metric's counts in every split, beside its people and its sums over their pairs of cases."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 
 import polars as pl
 
-from equita.pipeline.core.count import rollup
-from equita.pipeline.core.count.bands import Bands
-from equita.pipeline.core.count.cells import CaseRelations, score_scale
-from equita.pipeline.core.count.grouping import Grouping
-from equita.pipeline.core.count.person_batch import PAIR_SUMS
-from equita.pipeline.core.count.person_pairs import PairSums
-from equita.schemas.further_metrics import further_metrics
-from equita.schemas.person_sums import ROW_KEY
-from equita.schemas.spec import Spec
-from equita.schemas.views.counts import METRIC_COUNTS, PERSON_SUMS
-from equita.schemas.views.view import GROUP_KEY, Tables
-from equita.schemas.vocabulary import BAND_RATE, LOTTERY_RATE, METRICS, Metric
+from equita.pipeline.core.count.aggregation import BAND, Split
+from equita.pipeline.core.count.archived_people import with_archived
+from equita.pipeline.core.count.cells import CaseRelations
+from equita.pipeline.core.count.metric_counts import metric_rows
+from equita.pipeline.core.count.split_sums import SplitSums
+from equita.schemas.person_sums import PAIR_SUMS, ROW_KEY
+from equita.schemas.spec import SEGMENT, Spec
+from equita.schemas.views.counts import PERSON_SUMS
+from equita.schemas.views.view import GROUP_KEY, WINDOW
+from equita.schemas.vocabulary import BAND_RATE, LOTTERY_RATE, METRICS, Metric, is_by_level
 
-_COUNTS = {None: "group_counts", "segment": "segment_counts", "band": "score_counts"}
-
-
-def _metrics(spec: Spec) -> dict[str | None, Sequence[Metric]]:
-    """The metrics that need sums of their own: for whole groups, for segments and for score bands."""
-    own = [
-        metric
-        for metric in METRICS.values()
-        if not metric.restates
-        and (spec.outcome or not metric.needs_outcomes)
-        and (spec.score or metric.unit != "score")
-    ]
-    metrics: dict[str | None, Sequence[Metric]] = {None: [*own, LOTTERY_RATE] if spec.lottery_among else own}
-    if spec.segmented:
-        metrics["segment"] = [metric for metric in own if metric.is_rate]
-    if spec.score:
-        metrics["band"] = [METRICS["selection_rate"], BAND_RATE]
-    return metrics
+_FIGURES = ("people", "cases", "total", "squares", "pairs", "pair_total", "pair_products", "moved_cases")
+_SCHEMA = pl.Schema({**PERSON_SUMS.schema, "dimension": pl.String()})
 
 
-def _all_metrics(spec: Spec) -> dict[str | None, Sequence[Metric]]:
-    """`_metrics`, and those of `metric_counts`."""
-    further = further_metrics(spec)
-    added = {None: further, "segment": [metric for metric in further if metric.unit == "amount"]}
-    return {stratum: [*metrics, *added.get(stratum, ())] for stratum, metrics in _metrics(spec).items()}
+def person_sums(relations: CaseRelations, sums: SplitSums) -> pl.DataFrame:
+    """The view of that name, and the rows of the other dimensions, which have `dimension` and their level in `segment`.
 
+    Empty without log.person. A blank person is in no pair.
+    """
+    if not (sums.spec.names_people and sums.has(pl.col("n") > 0)):
+        return _SCHEMA.to_frame()
+    from equita.pipeline.core.count.person_pairs import with_pair_sums  # SciPy's sparse arrays are slow to import
 
-def metric_totals(counts: Tables, spec: Spec) -> pl.DataFrame:
-    """The view's key, `cases`, `total` and `squares`, which follow from the additive counts."""
-    totals = [
-        counts[_COUNTS[stratum]].select(
-            *GROUP_KEY,
-            pl.col("^(segment|score_low|score_high)$"),
-            metric=pl.lit(metric.name),
-            cases=pl.sum_horizontal(metric.denominator),
-            total=pl.sum_horizontal(metric.numerator).cast(pl.Float64),
-            squares=pl.sum_horizontal(metric.squares or metric.numerator).cast(pl.Float64),
+    is_archived, metrics = sums.has(pl.col("archived")), {split: _metrics(split, sums.spec) for split in sums.splits}
+    live = with_pair_sums(relations, sums, {split: _wanted(sums, split, is_archived) for split in sums.splits}, metrics)
+    pairs = {name: partial(_pair_sum, name) for name in PAIR_SUMS}
+    rows = _stacked(sums, live, metrics, moved_cases=lambda _: pl.col("moved_cases"), **pairs)
+    rows = _conformed(rows.with_columns(people=pl.col("cases") - pl.col("repeats")))
+    if not is_archived:
+        return rows
+    totals = _stacked(sums, {split: _wanted(sums, split) for split in sums.splits}, metrics)
+    kept = _conformed(relations.archived_people.pl())
+    return _conformed(
+        with_archived(
+            totals.select(*ROW_KEY, "dimension", pl.col("cases").cast(pl.Int64), "total", "squares"),
+            rows,
+            kept,
+            sums.spec,
         )
-        for stratum, metrics in _metrics(spec).items()
-        for metric in metrics
-    ]
-    totals.append(counts.get(METRIC_COUNTS.name, METRIC_COUNTS.frame()).drop("magnitudes"))
-    return pl.concat([PERSON_SUMS.frame().select(ROW_KEY), *totals], how="diagonal").filter(pl.col("cases") > 0)
-
-
-def person_sums(
-    totals: pl.DataFrame, relations: CaseRelations, spec: Spec, bands: Bands, groupings: Mapping[str, Grouping]
-) -> pl.DataFrame:
-    """The view for the cases that still have rows, from their `metric_totals`. A blank person is in no pair."""
-    if totals.is_empty():
-        return PERSON_SUMS.frame()
-    pairs = PairSums(spec, groupings, _all_metrics(spec))
-    pairs.read(relations, bands)
-    key = [name for name in ROW_KEY if name != "score_high"]
-    no_pair = totals.clear().select(*key, band=pl.lit(0, pl.Int64), **dict.fromkeys(PAIR_SUMS, pl.lit(0.0))).clear()
-    found = pl.concat([no_pair, *pairs.frames()], how="diagonal")
-    found = found.with_columns(score_low=rollup.unscaled(pl.col("band"), score_scale(spec)).fill_nan(None))
-    nobody = PERSON_SUMS.frame().select(*GROUP_KEY, "moved_cases")
-    rows = totals.join(found, key, "left", nulls_equal=True).join(
-        pl.concat([nobody, *pairs.moved_cases()]), GROUP_KEY, "left", nulls_equal=True
     )
-    rows = rows.with_columns(pl.col(*PAIR_SUMS, "moved_cases").fill_null(0))
-    return PERSON_SUMS.conform(rows.with_columns(people=pl.col("cases") - pl.col("repeats")))
+
+
+def _metrics(split: Split, spec: Spec) -> list[Metric]:
+    """Those that need sums of their own in this split."""
+    if split.column == BAND:
+        return [METRICS["selection_rate"], BAND_RATE]
+    known = {"selection_rate": METRICS["selection_rate"]} | spec.metrics  # its people are a cell's size
+    own = [metric for metric in known.values() if not metric.restates and (spec.outcome or not metric.needs_outcomes)]
+    if split.column:
+        return [metric for metric in own if is_by_level(metric)]
+    return [*own, LOTTERY_RATE] if spec.lottery_among else own
+
+
+def _wanted(sums: SplitSums, split: Split, live_only: bool = False) -> pl.DataFrame:
+    rows = sums.windows(split, live_only)
+    if split.column is None or split.column in (BAND, SEGMENT):
+        return rows
+    return rows.join(sums.newest(split.column), WINDOW, "semi", nulls_equal=True)
+
+
+def _pair_sum(name: str, metric: Metric) -> pl.Expr:
+    return pl.col(f"{metric.name}.{name}")
+
+
+def _stacked(
+    sums: SplitSums,
+    windows: Mapping[Split, pl.DataFrame],
+    metrics: Mapping[Split, Sequence[Metric]],
+    **more: Callable[[Metric], pl.Expr],
+) -> pl.DataFrame:
+    frames = [_SCHEMA.to_frame().drop(_FIGURES)]
+    for split, rows in windows.items():
+        where: dict[str, pl.Expr] = {}
+        if split.column == BAND:
+            where = sums.band_edges()
+        elif split.attribute and split.column:
+            named = {column: name for name, column in sums.spec.dimensions_of(split.attribute).items()} | {
+                SEGMENT: None
+            }
+            where = {"segment": pl.col("level"), "dimension": pl.lit(named[split.column], pl.String)}
+        frames.append(metric_rows(rows.with_columns(**where), [*GROUP_KEY, *where], metrics[split], **more))
+    return pl.concat(frames, how="diagonal")
+
+
+def _conformed(rows: pl.DataFrame) -> pl.DataFrame:
+    return PERSON_SUMS.conform(rows).with_columns(rows["dimension"])

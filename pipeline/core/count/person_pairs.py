@@ -1,133 +1,168 @@
-"""Gather the sums over pairs of one person's cases for every window, group and metric, in one pass over the rows."""
+"""Gather the sums over pairs of one person's cases for every split, window and metric, in one pass over the rows."""
 
 from collections import defaultdict, deque
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import cached_property
+from threading import Lock
 
+import numpy as np
 import polars as pl
 
-from equita.pipeline.core.count import rollup
-from equita.pipeline.core.count.bands import Bands
-from equita.pipeline.core.count.cells import CaseRelations, attribute_columns, grouping_columns, score_scale
-from equita.pipeline.core.count.grouping import Grouping
-from equita.pipeline.core.count.metric_counts import row_values
-from equita.pipeline.core.count.names import group_key
-from equita.pipeline.core.count.person_batch import PAIR_SUMS, PLACES, PersonBatch
+from equita.pipeline.core.count.aggregation import BAND, Split
+from equita.pipeline.core.count.cells import CaseRelations, attribute_columns
+from equita.pipeline.core.count.person_batch import (
+    Array,
+    CellSums,
+    PersonBatch,
+    adding_into,
+    pair_columns,
+    pair_figures,
+    window_number,
+)
 from equita.pipeline.core.count.person_rows import rows_by_person
-from equita.schemas.spec import Spec
+from equita.pipeline.core.count.split_sums import SplitSums
 from equita.schemas.views.view import GROUP_KEY
 from equita.schemas.vocabulary import Metric
 
-Stratum = str | None  # the column that divides each group: "segment" or "band"; None for whole groups
-# A batch's sums, by the attributes that they serve and their stratum.
-_BatchSums = dict[tuple[tuple[str, ...], Stratum], pl.DataFrame]
-
-_MOVED = "moved"  # in place of a stratum, for the sums of `moved_cases`
 _THREADS = 2
-_MAX_WAITING_ROWS = 200_000
+_MAX_CODES = 2**14 + 1  # of the groups or the levels of one split
 
 
-class PairSums:
-    """Reads the rows, and holds the sums of each attribute and stratum."""
+def with_pair_sums(
+    relations: CaseRelations,
+    sums: SplitSums,
+    windows: Mapping[Split, pl.DataFrame],
+    metrics: Mapping[Split, Sequence[Metric]],
+) -> dict[Split, pl.DataFrame]:
+    """Add to each split's windows the columns of `pair_figures`, and `moved_cases`."""
+    coder, spec = _Coder(sums, windows), sums.spec
+    tables = {split: _Table(coder.cells(split, rows), pair_columns(metrics[split])) for split, rows in windows.items()}
+    moved = {split: _Table(tables[split].cells, 1) for split in windows if split.column is None}
+    grains = {split: [grain for grain in spec.grains if grain in rows["grain"]] for split, rows in windows.items()}
 
-    def __init__(
-        self, spec: Spec, groupings: Mapping[str, Grouping], metrics: Mapping[Stratum, Sequence[Metric]]
-    ) -> None:
-        self._spec, self._metrics, self._scale = spec, metrics, score_scale(spec)
-        self._further = row_values(spec)
-        self._codes: dict[str, dict[str, int]] = {}
-        key_codes = []
-        for column, attribute in zip(attribute_columns(spec), spec.attributes, strict=True):
-            key_codes.append({key: code for code, (key,) in enumerate(groupings[attribute].names)})
-            spellings = groupings[attribute].spellings[column].fill_null("").unique()
-            self._codes[column] = {spelling: key_codes[-1][group_key(spelling)] for spelling in spellings}
-        segments = next(iter(groupings.values())).segments
-        self._segments = sorted(set(segments.values()))
-        if spec.segmented:
-            self._codes["segment"] = {spelling: self._segments.index(name) for spelling, name in segments.items()}
-        by_column = dict(zip(attribute_columns(spec), key_codes, strict=True))
-        self._names = {attribute: list(grouping.names.values()) for attribute, grouping in groupings.items()}
-        self._groups = {  # the codes of each group's parts, and its number
-            attribute: pl.DataFrame(
-                pl.Series(column, [by_column[column][key[part]] for key in grouping.names], pl.UInt16)
-                for part, column in enumerate(grouping_columns(spec, attribute))
-            ).with_row_index("group")
-            for attribute, grouping in groupings.items()
-        }
-        self._waiting: list[_BatchSums] = []
-        self._sums: dict[tuple[str, Stratum], pl.DataFrame] = {}
+    def sum_batch(rows: pl.DataFrame) -> None:
+        batch = PersonBatch(*coder.coded(rows), spec)
+        # Most people stay in the same groups, so their sums are worked out once and serve every attribute.
+        moves = {name: batch.moves(name) for name in spec.groupings}
+        steady = [name for name, flags in moves.items() if not flags.any()]
+        moving = np.logical_or.reduce(list(moves.values()))
+        for among, shared in ((np.flatnonzero(~moving), list(moves)), (np.flatnonzero(moving), steady)):
+            work = defaultdict(list)
+            for split in windows if len(among) else ():
+                keys = tuple(dict.fromkeys([*shared, *sorted(coder.keys(split))]))
+                work[keys, tuple(grains[split]), tuple(metrics[split])].append(split)
+            for (keys, own_grains, own_metrics), served in work.items():
+                found = batch.pair_sums(among, keys, own_grains, own_metrics) if own_grains else None
+                for split in served if found else ():
+                    tables[split].add(found, [batch.codes[key] for key in coder.keys(split)])
+        for split, table in moved.items():
+            (key,) = coder.keys(split)
+            table.add(batch.moved_cases(np.flatnonzero(moves[key]), key), [batch.codes[key]])
 
-    def read(self, relations: CaseRelations, bands: Bands) -> None:
-        running: deque[Future[_BatchSums]] = deque()
-        with ThreadPoolExecutor(_THREADS) as threads:
-            for rows in rows_by_person(relations, self._spec, bands, self._codes):
-                running.append(threads.submit(self._sum_batch, rows))
-                if len(running) > _THREADS:
-                    self._waiting.append(running.popleft().result())
-                if sum(frame.height for sums in self._waiting for frame in sums.values()) > _MAX_WAITING_ROWS:
-                    self._add_up()
-            self._waiting += (future.result() for future in running)
-        self._add_up()
+    running: deque[Future[None]] = deque()
+    with ThreadPoolExecutor(_THREADS) as threads:
+        for rows in rows_by_person(relations, spec, sums.bands, coder.spellings):
+            running.append(threads.submit(sum_batch, rows))
+            if len(running) > _THREADS:
+                running.popleft().result()
+        for future in running:
+            future.result()
+    result = {}
+    for split, rows in windows.items():
+        of_group = windows[Split(split.attribute)].select(
+            *GROUP_KEY, moved_cases=moved[Split(split.attribute)].sums[:, 0]
+        )
+        rows = rows.with_columns(pair_figures(tables[split].sums, metrics[split], spec))
+        result[split] = rows.join(of_group, GROUP_KEY, "left", nulls_equal=True)
+    return result
 
-    def frames(self) -> list[pl.DataFrame]:
-        """`PAIR_SUMS` by window, attribute, group_name, metric, and segment or band. No row means no pair."""
-        frames: list[pl.DataFrame] = []
-        for stratum, metrics in self._metrics.items():
-            for sums in self._named(stratum):
-                if stratum == "segment":
-                    sums = sums.with_columns(pl.Series("segment", self._segments).gather(sums["segment"]))
-                keys = [*GROUP_KEY, *filter(None, [stratum])]
-                frames += (sums.select(*keys, metric=pl.lit(m.name), **self._figures(m)) for m in metrics)
-        return frames
 
-    def moved_cases(self) -> list[pl.DataFrame]:
-        """By window, attribute and group_name: the cases of people who are also in another group in that window."""
-        return [sums.select(*GROUP_KEY, moved_cases="moved.cases") for sums in self._named(_MOVED)]
+class _Table:
+    """The running sums of some cells. What is added to any other cell is dropped."""
 
-    def _sum_batch(self, rows: pl.DataFrame) -> _BatchSums:
-        every_metric = [metric for metrics in self._metrics.values() for metric in metrics]
-        batch, sums = PersonBatch(rows, self._spec.grains, every_metric, self._scale, self._further), _BatchSums()
-        # Most people are always in the same groups: their sums are worked out once, and serve every attribute.
-        settled, movers = batch.split(attribute_columns(self._spec))
-        work = [(tuple(self._groups), settled, attribute_columns(self._spec))]
-        for attribute in self._groups if len(movers) else ():
-            columns = grouping_columns(self._spec, attribute)
-            work.append(((attribute,), movers, columns))
-            sums[(attribute,), _MOVED] = batch.moved_cases(movers, columns)
-        for attributes, among, columns in work:
-            for stratum, metrics in self._metrics.items():
-                found = batch.pair_sums(among, [*columns, *filter(None, [stratum])], metrics)
-                earlier = sums.get((attributes, stratum))  # with one attribute, both kinds of people share a key
-                sums[attributes, stratum] = found if earlier is None else pl.concat([earlier, found])
-        return sums
+    def __init__(self, cells: Array, columns: int) -> None:
+        self.cells, self.sums = cells, np.zeros((len(cells), columns), np.int64)
+        self._order, self._lock = np.argsort(cells), Lock()
 
-    def _add_up(self) -> None:
-        parts = defaultdict(list, {key: [sums] for key, sums in self._sums.items()})
-        for attributes, stratum in {key for sums in self._waiting for key in sums}:
-            found = pl.concat(sums[attributes, stratum] for sums in self._waiting if (attributes, stratum) in sums)
-            for attribute in attributes:
-                grouped = found.join(self._groups[attribute], grouping_columns(self._spec, attribute))
-                parts[attribute, stratum].append(grouped.drop(attribute_columns(self._spec), strict=False))
-        figures = pl.selectors.contains(".")
-        stacked = {key: pl.concat(own, how="diagonal") for key, own in parts.items()}  # their columns differ in order
-        self._sums = {key: sums.group_by(~figures).agg(figures.sum()) for key, sums in stacked.items()}
-        self._waiting = []
+    def add(self, found: CellSums | None, codes: Sequence[Array]) -> None:
+        if found is None or not len(self.cells):
+            return
+        cells, cell = np.unique(
+            _cell_numbers(found.window, [code[found.example] for code in codes]), return_inverse=True
+        )
+        sums = (adding_into(cell, len(cells)) @ found.sums).astype(np.int64)
+        rows = self._order[np.searchsorted(self.cells, cells, sorter=self._order).clip(max=len(self.cells) - 1)]
+        wanted = self.cells[rows] == cells
+        with self._lock:
+            self.sums[rows[wanted]] += sums[wanted]
 
-    def _figures(self, metric: Metric) -> dict[str, pl.Expr]:
-        figures = {name: pl.col(f"{metric.name}.{name}").cast(pl.Float64) for name in PAIR_SUMS}
-        for name in () if metric.is_rate else PAIR_SUMS[2:]:
-            parts = (pl.col(f"{metric.name}.{name}.{position}") * place for position, place in enumerate(PLACES))
-            is_scaled = metric.unit == "score"
-            figures[name] = rollup.unscaled(figures[name], self._scale) if is_scaled else sum(parts, pl.lit(0.0))
-        return figures
 
-    def _named(self, stratum: Stratum) -> list[pl.DataFrame]:
-        return [
-            sums.with_columns(
-                group_name=pl.Series(self._names[attribute]).gather(sums["group"]),
-                grain=pl.Series(self._spec.grains).gather(sums["grain"]),
-                attribute=pl.lit(attribute),
-            )
-            for (attribute, own), sums in self._sums.items()
-            if own == stratum and sums.height
-        ]
+def _cell_numbers(window: Array, codes: Sequence[Array]) -> Array:
+    for code in codes:
+        window = window * _MAX_CODES + code
+    return window
+
+
+class _Coder:
+    """Numbers the groups of each attribute and the levels of each column. A key is the name of either."""
+
+    def __init__(self, sums: SplitSums, windows: Mapping[Split, pl.DataFrame]) -> None:
+        self._spec, self._groupings = sums.spec, sums.groupings
+        self._attributes = dict(zip(attribute_columns(sums.spec), sums.spec.attributes, strict=True))
+        self._levels = {column: names for column, names in sums.levels.items() if column not in self._attributes}
+        bands = (rows["level"] for split, rows in windows.items() if split.column == BAND)
+        self._bands = pl.concat([pl.Series("level", [], pl.Int64), *bands]).unique().sort().to_numpy()
+        self._names = {name: list(grouping.names.values()) for name, grouping in sums.groupings.items()}
+        self._names |= {_of_column(column): sorted(set(names.values())) for column, names in self._levels.items()}
+        self.spellings = {column: list(names) for column, names in self._levels.items()}
+        for column, name in self._attributes.items():
+            self.spellings[column] = sums.groupings[name].spellings[column].fill_null("").unique().to_list()
+
+    def keys(self, split: Split) -> list[str]:
+        level = split.column and (self._attributes.get(split.column) or _of_column(split.column))
+        return [key for key in (split.attribute, level) if key]
+
+    def cells(self, split: Split, rows: pl.DataFrame) -> Array:
+        """The number of each row of a split's windows."""
+        window = rows.select(window_number(pl.col("window_start"), pl.col("grain"))).to_series().to_numpy()
+        named = zip(self.keys(split), ("group_name", "level"), strict=False)
+        return _cell_numbers(window, [self._code(key, rows[column]) for key, column in named])
+
+    def coded(self, rows: pl.DataFrame) -> tuple[pl.DataFrame, dict[str, Array]]:
+        """A batch of `rows_by_person`, and its codes by key."""
+        codes = {_of_column(BAND): self._code(_of_column(BAND), rows[BAND])}
+        for key, (columns, known, numbers) in self._lookups.items():
+            spelled = _cell_numbers(np.zeros(len(rows), np.int64), [rows[column].to_numpy() for column in columns])
+            at = np.searchsorted(known, spelled).clip(max=len(known) - 1) if columns[1:] else spelled
+            codes[key] = np.where(known[at] == spelled, numbers[at], len(self._names[key]))
+        return rows, codes
+
+    @cached_property
+    def _lookups(self) -> dict[str, tuple[list[str], Array, Array]]:
+        """By key: its columns, the combinations of their spellings' positions in rising order, and the code of each."""
+        spelled = {name: grouping.spellings.fill_null("").unique() for name, grouping in self._groupings.items()}
+        for column, names in self._levels.items():
+            spelled[_of_column(column)] = pl.DataFrame({column: list(names), "group_name": list(names.values())})
+        lookups = {}
+        for key, rows in spelled.items():
+            columns = rows.drop("group_name").columns
+            positions = [
+                rows[column].cast(pl.Enum(self.spellings[column])).to_physical().to_numpy() for column in columns
+            ]
+            known = _cell_numbers(np.zeros(len(rows), np.int64), positions)
+            order = np.argsort(known)
+            lookups[key] = columns, known[order], self._code(key, rows["group_name"])[order]
+        return lookups
+
+    def _code(self, key: str, values: pl.Series) -> Array:
+        """A value that is not known, such as no band, gets the number after the last."""
+        if key == _of_column(BAND):
+            return np.where(values.is_null(), len(self._bands), np.searchsorted(self._bands, values.fill_null(0)))
+        names = self._names[key]
+        return values.cast(pl.Enum(names), strict=False).to_physical().cast(pl.Int64).fill_null(len(names)).to_numpy()
+
+
+def _of_column(column: str) -> str:
+    """A column's key, which no attribute's name can be."""
+    return f"\0{column}"

@@ -17,12 +17,12 @@ _GROUPS_LISTED = 20
 
 
 class ReferenceChooser:
-    """Chooses the references, and collects those to keep and the warnings."""
+    """Chooses the references, and collects those to keep and the attributes that need a stand-in."""
 
     def __init__(self, spec: Spec, all_groups: DuckDBPyRelation, kept: KeptReferences) -> None:
         self._spec, self._all_groups = spec, all_groups
         self.kept = dict(kept)
-        self.warnings: list[str] = []
+        self.stand_ins: list[str] = []
 
     def choose(self, sizes: Mapping[str, Mapping[Parts, int]]) -> dict[str, Parts]:
         """Each attribute's reference, given the cases of its groups by their keys. One with no case gets none."""
@@ -38,9 +38,7 @@ class ReferenceChooser:
             else:
                 chosen = self._kept_or_largest(attribute, groups)
             if chosen not in groups:
-                self.warnings.append(
-                    f"The reference group of {attribute} has no case up to as-of. Its largest group stands in."
-                )
+                self.stand_ins.append(attribute)
                 chosen = _largest(groups)
             references[attribute] = chosen
         return references

@@ -1,10 +1,9 @@
-"""Sum the time buckets into the windows of each grain, giving the columns of the published counts."""
+"""What each cell adds to the columns of the counts, and their sums over the windows of each grain."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import polars as pl
 
-from equita.pipeline.core.count.bands import Bands
 from equita.schemas.periods import Grain
 from equita.schemas.views.view import WINDOW
 
@@ -50,16 +49,21 @@ _SCORES = {
 }
 
 
+GROUP_SUMS = ("n", *_CASES, *_SCORES)
+CONFUSION = ("n", "selected", "tp", "fp", "fn", "tn")
+DAYS = {"first_day": pl.col("first_day"), "last_day": pl.col("last_day")}
+# A case whose outcome came after its horizon has two cells: one for the views, and one without it for the monitor.
+STATES = ("archived", "published", "monitored")
+
+
 def window_start(grain: Grain) -> pl.Expr:
     return pl.lit(None, pl.Date) if grain == "all" else pl.col("bucket").dt.truncate(_LENGTHS[grain])
 
 
-def without_late_outcomes(cells: pl.DataFrame) -> pl.DataFrame:
-    return cells.with_columns(pl.when(~_late).then(pl.col("positive")), pl.col("reported") & ~_late)
-
-
-def bands_without_late_outcomes(bands: pl.DataFrame) -> pl.DataFrame:
-    return bands.with_columns(_only(name, ~_late).alias(name) for name in ("labelled", "positives", "score_sum"))
+def with_states(cells: pl.DataFrame) -> pl.DataFrame:
+    cells = cells.with_columns(published=True, monitored=~_late)
+    unknown = {"positive": pl.lit(None, pl.Boolean)} | ({"reported": pl.lit(False)} if "reported" in cells else {})
+    return pl.concat([cells, cells.filter(_late).with_columns(**unknown, published=False, monitored=True)])
 
 
 def definition(column: str) -> tuple[str, pl.Expr]:
@@ -68,48 +72,26 @@ def definition(column: str) -> tuple[str, pl.Expr]:
     return _SCORES[column] if column in _SCORES else ("n", cases[column])
 
 
-def group_counts(cells: pl.DataFrame, grains: Sequence[Grain], scale: int) -> pl.DataFrame:
-    sums = {"n": pl.col("n")} | {name: _only(*definition(name)) for name in (*_CASES, *_SCORES)}
-    summed = sum_by_window(cells, grains, ["group_name"], sums).filter(pl.col("n") > 0)
-    return summed.with_columns(unscaled(pl.col(name), scale) for name in _SCORES)
+def terms(columns: Iterable[str]) -> dict[str, pl.Expr]:
+    return {name: pl.when(where).then(summed) for name in columns for summed, where in [definition(name)]}
 
 
-def segment_counts(cells: pl.DataFrame, grains: Sequence[Grain]) -> pl.DataFrame:
-    sums = {"n": pl.col("n")} | {name: _only("n", _CASES[name]) for name in ("selected", "tp", "fp", "fn", "tn")}
-    return sum_by_window(cells, grains, ["group_name", "segment"], sums).filter(pl.col("n") > 0)
+BAND_TERMS = terms(("n", "selected", "labelled", "positives")) | {"score_sum": pl.when(_labelled).then("score_sum")}
 
 
-def score_counts(by_band: pl.DataFrame, grains: Sequence[Grain], scale: int, bands: Bands) -> pl.DataFrame:
-    sums = {name: pl.col(name) for name in ("n", "selected", "labelled", "positives", "score_sum")}
-    return sum_by_window(by_band, grains, ["group_name", "band"], sums).with_columns(
-        unscaled(pl.col("score_sum"), scale),
-        score_low=unscaled(pl.col("band"), scale),
-        score_high=unscaled(bands.upper_edge(pl.col("band")), scale),
-    )
+def added(rows: pl.LazyFrame, key: Sequence[str]) -> pl.DataFrame:
+    """The rows' sums by `key`, with their first and last day if they have any."""
+    days = [pl.col("^first_day$").min(), pl.col("^last_day$").max()]
+    return rows.group_by(key).agg((pl.selectors.numeric() - pl.selectors.by_name(key)).sum(), *days).collect()
 
 
-def model_versions(versions: pl.DataFrame, grains: Sequence[Grain]) -> pl.DataFrame:
-    totals = [pl.col("n").sum(), pl.col("first_day").min(), pl.col("last_day").max()]
-    return _by_window(versions.lazy(), grains, ["model_version"], totals)
-
-
-def _only(column: str, where: pl.Expr) -> pl.Expr:
-    return pl.when(where).then(pl.col(column))
+def by_window(buckets: pl.DataFrame, grains: Sequence[Grain], key: Sequence[str], scale: int) -> pl.DataFrame:
+    """Sum the time buckets into windows, with the scores in their own unit."""
+    windows = (buckets.lazy().with_columns(grain=pl.lit(grain), window_start=window_start(grain)) for grain in grains)
+    summed = added(pl.concat(windows), [*WINDOW, *key])
+    return summed.with_columns(unscaled(pl.col(name), scale) for name in _SCORES if name in summed)
 
 
 def unscaled(scaled: pl.Expr, scale: int) -> pl.Expr:
     # polars multiplies by the reciprocal of a constant divisor, which would make an edge 0.30000000000000004.
     return scaled.cast(pl.Float64).map_batches(lambda values: pl.Series(values.to_numpy() / scale), pl.Float64)
-
-
-def sum_by_window(
-    cells: pl.DataFrame, grains: Sequence[Grain], keys: list[str], sums: dict[str, pl.Expr]
-) -> pl.DataFrame:
-    totals = [pl.col(name).sum() for name in sums]
-    buckets = cells.lazy().select("bucket", *keys, **sums).group_by("bucket", *keys).agg(totals).collect()
-    return _by_window(buckets.lazy(), grains, keys, totals)
-
-
-def _by_window(buckets: pl.LazyFrame, grains: Sequence[Grain], keys: list[str], totals: list[pl.Expr]) -> pl.DataFrame:
-    windows = (buckets.with_columns(grain=pl.lit(grain), window_start=window_start(grain)) for grain in grains)
-    return pl.concat(windows).group_by(*WINDOW, *keys).agg(totals).collect()

@@ -1,6 +1,6 @@
 """The parts and the sums that `count` needs of a log that is counted in its source."""
 
-from equita.pipeline.core.count.further_cells import amount_sums
+from equita.pipeline.core.count.decision_parts import amount_sums
 from equita.pipeline.core.count.score_bins import histograms
 from equita.schemas.spec import Spec, breakdown_column
 

@@ -1,7 +1,7 @@
 """Choose, rank and compute what a report states, from figures whose small groups are already hidden."""
 
 from equita.pipeline.core.findings.alerts import find_alerts
-from equita.pipeline.core.findings.board import find_board
+from equita.pipeline.core.findings.board import find_board, headline_verdicts
 from equita.pipeline.core.findings.cautions import find_cautions
 from equita.pipeline.core.findings.choice import find_choice
 from equita.pipeline.core.findings.counts import find_counts
@@ -22,28 +22,28 @@ from equita.pipeline.core.findings.summary import find_summary
 from equita.pipeline.core.findings.trend import find_trend
 from equita.pipeline.core.findings.whole_decision import find_whole_decision
 from equita.schemas.findings import Findings
-from equita.schemas.findings.summary import Reservation
+from equita.schemas.findings.conclusion import Conclusion
+from equita.schemas.findings.monitoring import AlertsSection
 from equita.schemas.safe_figures import SafeFigures
+
+
+def find_conclusion(data: SafeFigures, alerts: AlertsSection | None = None) -> Conclusion:
+    alerts = alerts or find_alerts(data)
+    findings, verdicts = rank_findings(data, alerts), headline_verdicts(data)
+    return Conclusion(data.decisions.period, findings, find_cautions(data, findings, verdicts, alerts), verdicts)
 
 
 def find_all(data: SafeFigures) -> Findings:
     """Every section's findings. The annex follows the attribute that is worst on the chosen criterion."""
-    alerts, loads = find_alerts(data), find_loads(data)
-    pockets, left_out, data_warnings = find_pockets(data), find_left_out(data), find_data_warnings(data)
-    matches = find_matches(data)
-    reservations: dict[Reservation, list[str | None]] = {
-        "pocket": [pocket.gap.attribute for pocket in pockets],
-        "withdrawal": [unequal.group.attribute for unequal in left_out.unequal],
-        "few_matched": [name for name in data.spec.registry_attributes if any(each.too_few for each in matches)],
-        "data_warnings": [doubt.attribute for doubt in data_warnings if doubt.could_overturn],
-    }
-    summary = find_summary(data, alerts, loads, reservations)
-    outcome = find_outcome(data, summary.lead)
-    ranked, remedies = rank_findings(data, alerts), find_remedies(data, summary.verdicts)
-    cautions, lottery = find_cautions(data, ranked, summary, alerts, loads), find_lottery(data)
+    alerts, summary, lottery = find_alerts(data), find_summary(data), find_lottery(data)
+    conclusion, outcome, remedies = (
+        find_conclusion(data, alerts),
+        find_outcome(data, summary.lead),
+        find_remedies(data, summary.verdicts),
+    )
     return Findings(
-        ranked=ranked,
-        board=find_board(data, ranked, summary, cautions, remedies, lottery),
+        conclusion=conclusion,
+        board=find_board(data, conclusion, summary, alerts, remedies, lottery),
         edition=find_edition(data),
         summary=summary,
         choice=find_choice(data, summary),
@@ -56,10 +56,10 @@ def find_all(data: SafeFigures) -> Findings:
         remedies=remedies,
         lottery=lottery,
         individual=find_individual(data),
-        loads=loads,
+        loads=find_loads(data),
         counts=find_counts(data),
-        pockets=pockets,
-        left_out=left_out,
-        matches=matches,
-        data_warnings=data_warnings,
+        pockets=find_pockets(data),
+        left_out=find_left_out(data),
+        matches=find_matches(data),
+        data_warnings=find_data_warnings(data),
     )

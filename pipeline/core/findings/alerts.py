@@ -4,7 +4,6 @@ from equita.pipeline.core.findings.incidents import closures, open_incidents
 from equita.pipeline.core.findings.verdicts import figures_of_metric
 from equita.schemas.alerts import Check, Kind, ShapingBasis, Status
 from equita.schemas.findings.monitoring import AlertsSection, CheckSummary, RecordsShaped
-from equita.schemas.further_metrics import judged_metrics
 from equita.schemas.safe_figures import SafeFigures
 from equita.schemas.views import monitoring as views
 from equita.schemas.views.loops import LOOP_RISK, LoopRisk
@@ -67,10 +66,7 @@ def _is_later(data: SafeFigures, alert: views.Alert) -> bool:
     end = data.decisions.period.end
     if not (end and alert.raised_in and alert.raised_in > end):
         return False
-    had_begun = alert.kind in (Kind.FEEDBACK_LOOP, Kind.DRIFT) and alert.started_in and alert.started_in <= end
-    if not (had_begun and alert.metric in METRICS):
-        return True
-    return not GAPS.row(figures_of_metric(data, alert.metric).tables, **_series(alert), verdict=Verdict.BEYOND)
+    return not any(finding.alert and finding.alert.id == alert.id for finding in data.gaps.others)
 
 
 def _records_shaped(risk: LoopRisk) -> RecordsShaped:
@@ -87,7 +83,7 @@ def _series(alert: views.Alert) -> dict[str, str | None]:
 
 def _later_gap(data: SafeFigures, alert: views.Alert) -> Gap | None:
     """The alert's gap in the report's period. An alert keeps its first figures, and the gap may have grown since."""
-    if alert.metric not in METRICS or not alert.raised_in:
+    if alert.metric not in METRICS or not alert.raised_in or not data.spec.has_decision:
         return None
     gap = GAPS.row(figures_of_metric(data, alert.metric).tables, **_series(alert))
     is_later = gap and gap.window_start and gap.window_start > alert.raised_in
@@ -100,10 +96,10 @@ def _checks(data: SafeFigures) -> dict[str, CheckSummary]:
     by_check = {
         check.value: [row for row in rows if row.check_name == check] for check in Check if data.spec.has_decision
     }
-    for kind in ("level", "drift") if judged_metrics(data.spec) else ():
+    for kind in ("level", "drift") if data.spec.watched else ():
         own = (row for row in rows if ":" in row.check_name and row.check_name.endswith(kind))
         weakest_last = sorted(own, key=lambda row: (not row.tested, row.groups_untested or 0))
-        by_check[f"further_{kind}"] = list({row.attribute: row for row in weakest_last}.values())
+        by_check[f"watched_{kind}"] = list({row.attribute: row for row in weakest_last}.values())
     return {name: _coverage(tuple(own)) for name, own in by_check.items()}
 
 

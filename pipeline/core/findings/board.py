@@ -1,75 +1,128 @@
 """Choose what the pages for the board state: the main findings with their evidence, the criteria and the requests."""
 
-from equita.pipeline.core.findings.cautions import could_overturn
-from equita.pipeline.core.findings.finders import criterion_finding
+from equita.pipeline.core.findings.finders import with_trend
 from equita.pipeline.core.findings.verdicts import figures_of_metric, find_verdict
-from equita.pipeline.core.findings.whole_decision import closest_amount
-from equita.schemas.findings.board import BoardSection, Caution, MainFinding, Standing
+from equita.schemas.alerts import Kind
+from equita.schemas.findings.board import BoardSection, MainFinding
 from equita.schemas.findings.common import CriterionResult
+from equita.schemas.findings.conclusion import Conclusion, PageVerdict
 from equita.schemas.findings.lottery import LotterySection
+from equita.schemas.findings.monitoring import AlertsSection
 from equita.schemas.findings.ranked import MAX_MAIN_FINDINGS, Finding
 from equita.schemas.findings.remedies import RemediesSection
 from equita.schemas.findings.summary import SummarySection
 from equita.schemas.safe_figures import SafeFigures
 from equita.schemas.views.measures import ADJUSTED_GAPS, LOTTERY_ESTIMATES, AdjustedGap, LotteryEstimate
-from equita.schemas.vocabulary import METRICS, WORST_FIRST, Verdict
+from equita.schemas.vocabulary import METRICS, WORST_FIRST, Reason, Verdict
 
 _CAUTIONS_BESIDE_FINDINGS = 2  # those on the data always show
 _MIN_MONTHS = 2
-_COVERED_BY_ANY_FINDING = ("correct_gap", "correct_gaps", "take_note", "resolve_reservations")
+_REQUEST_BY_REASON: dict[str | None, str] = {
+    **dict.fromkeys((Reason.NO_OUTCOME, Reason.NO_SCORE, Reason.OUTCOMES_HIDDEN), "collect_data"),
+    Reason.OUTCOMES_PENDING: "wait",
+    Reason.GROUP_NOT_ASSESSABLE: "explain_group",
+    Reason.QUARANTINED: "excluded_data",
+    Reason.DOUBTFUL_DATA: "resolve_reservations",
+}
+_REQUEST_BY_CAUTION = {kind: kind for kind in ("small_group", "vanished", "few_matched", "data_warnings", "overdue")}
+_REQUEST_BY_CAUTION |= dict.fromkeys(("refused", "held_back", "quarantine"), "excluded_data")
+
+
+def headline_verdicts(data: SafeFigures) -> tuple[PageVerdict, ...]:
+    """Each attribute's worst verdict on what page one is about, the worst first.
+
+    An intersection with no pair of cells to compare is left out: its attributes have their own verdicts.
+    """
+    verdicts = (own for own in data.gaps.verdicts if own.parity in data.spec.headline)
+    verdicts = (
+        own for own in verdicts if own.attribute in data.spec.attributes or own.verdict != Verdict.NOT_ASSESSABLE
+    )
+
+    def badness(own: PageVerdict) -> tuple[int, bool, float]:
+        size = abs(own.finding.gap or 0) / own.finding.tolerance if own.finding and own.finding.tolerance else 0
+        return WORST_FIRST.index(own.verdict), own.attribute not in data.spec.attributes, -size
+
+    worst = dict[str, PageVerdict]()
+    for own in sorted(verdicts, key=badness):
+        worst.setdefault(own.attribute, own)
+    return tuple(worst.values())
 
 
 def find_board(
     data: SafeFigures,
-    ranked: tuple[Finding, ...],
+    conclusion: Conclusion,
     summary: SummarySection,
-    cautions: tuple[Caution, ...],
+    alerts: AlertsSection,
     remedies: RemediesSection,
     lottery: LotterySection,
 ) -> BoardSection:
-    main = ranked[:MAX_MAIN_FINDINGS]
-    closest = next((result for result in (summary.lead, summary.selection) if result and result.pair), None)
-    chosen = {v: [r.attribute for r in summary.verdicts if r.verdict == v and _is_stated(r)] for v in WORST_FIRST}
-    covered = {*_COVERED_BY_ANY_FINDING, *(finding.kind for finding in main)} if main else set()
-    request = (
-        "resolve_reservations"
-        if summary.main_request == "take_note" and could_overturn(cautions)
-        else summary.main_request
-    )
+    main, lead, cautions = conclusion.findings[:MAX_MAIN_FINDINGS], conclusion.lead, conclusion.cautions
+    stated = [
+        own
+        for own in conclusion.verdicts
+        if own.attribute in data.spec.attributes or own is lead or own.verdict == Verdict.BEYOND
+    ]
+    chosen = {verdict: [own.attribute for own in stated if own.verdict == verdict] for verdict in WORST_FIRST}
     room = max(sum(caution.on_data for caution in cautions), _CAUTIONS_BESIDE_FINDINGS) if main else len(cautions)
+    shares_of_yes = next(own for own in data.gaps.verdicts if own.attribute == lead.attribute)
+    closest = lead.finding or shares_of_yes.finding
+    # Within holds for every attribute, so the one that is nearest to tipping counts.
+    tipped = [own for own in (conclusion.verdicts if lead.verdict == Verdict.WITHIN else [lead]) if own.tippings]
     return BoardSection(
-        standing=_standing(ranked, summary.lead, cautions),
         main=tuple(_with_evidence(data, finding, remedies) for finding in main),
-        closest=None if main else criterion_finding(data, closest) if closest else closest_amount(data, summary.lead),
+        closest=with_trend(data, closest) if closest and closest.rates and not main else None,
         chosen={verdict: attributes for verdict, attributes in chosen.items() if attributes},
         sacrificed=tuple(_at_its_worst(data, result, lottery) for result in summary.sacrificed),
-        cautions=cautions,
         first_cautions=room,
-        requests=tuple(name for name in (request, *summary.further_requests) if name not in covered),
+        requests=tuple(
+            name
+            for name in _requests(data, conclusion, summary, alerts)
+            if name not in {finding.kind for finding in main}
+        ),
+        tipped=max(tipped, key=lambda own: own.tippings[0].detection or 0, default=None),
+        verdicts=data.gaps.verdicts,
     )
 
 
-def _standing(ranked: tuple[Finding, ...], lead: CriterionResult, cautions: tuple[Caution, ...]) -> Standing:
-    if ranked or lead.verdict == Verdict.BEYOND:
-        return "beyond"
+def _requests(
+    data: SafeFigures, conclusion: Conclusion, summary: SummarySection, alerts: AlertsSection
+) -> dict[str, None]:
+    """What the board is asked to do about the chosen criterion, and then about all else."""
+    lead, kinds = conclusion.lead, [caution.kind for caution in conclusion.cautions]
+    requests = [_REQUEST_BY_CAUTION[kind] for kind in kinds if kind in _REQUEST_BY_CAUTION]
     if lead.verdict == Verdict.WITHIN:
-        return "reserved" if could_overturn(cautions) else "within"
-    return "inconclusive" if lead.verdict == Verdict.INCONCLUSIVE else "not_assessable"
+        first = [] if conclusion.findings else ["resolve_reservations" if conclusion.reserved else "take_note"]
+    elif lead.verdict == Verdict.BEYOND:
+        first = []
+    elif "few_matched" in kinds and lead.attribute in data.spec.registry_groupings:
+        first, requests = ["mend_matching"], [name for name in requests if name != "few_matched"]
+    elif any(result.unassessable for result in summary.verdicts if result.attribute == lead.attribute):
+        first = ["explain_group"]
+    else:
+        first = [_REQUEST_BY_REASON.get(lead.reason, "repeat")]
+    loops = alerts.of_kind[Kind.FEEDBACK_LOOP]
+    others = {
+        **{finding.kind: True for finding in conclusion.findings if finding.kind in ("pocket", "withdrawal")},
+        "loop": loops,
+        "training": alerts.risk and alerts.risk.question and not loops,
+        "alerts": alerts.unassigned,
+    }
+    return dict.fromkeys([*first, *requests, *(name for name, cause in others.items() if cause)])
 
 
-def _is_stated(result: CriterionResult) -> bool:
-    return not result.crossed or result.verdict == Verdict.BEYOND
-
-
-def _at_its_worst(data: SafeFigures, result: CriterionResult, lottery: LotterySection) -> CriterionResult:
+def _at_its_worst(data: SafeFigures, result: CriterionResult, lottery: LotterySection) -> PageVerdict:
     """The criterion on the attribute with the worst verdict and, among those, the widest gap, measured or estimated."""
 
-    def badness(each: CriterionResult) -> tuple[int, float]:
-        gap = each.judged.gap or lottery.estimated_gap(each.attribute, each.criterion) or 0
-        return WORST_FIRST.index(each.verdict), -gap
+    def badness(own: PageVerdict) -> tuple[int, float, bool]:
+        gap = find_verdict(data, own.attribute, own.criterion).judged.gap or lottery.estimated_gap(
+            own.attribute, own.criterion
+        )
+        return WORST_FIRST.index(own.verdict), -(gap or 0), own.attribute != result.attribute
 
-    results = (result, *(find_verdict(data, attribute, result.criterion) for attribute in data.spec.attributes))
-    return min(results, key=badness)
+    among = (*data.spec.attributes, result.attribute)
+    return min(
+        (own for own in data.gaps.verdicts if own.criterion == result.criterion and own.attribute in among), key=badness
+    )
 
 
 def _with_evidence(data: SafeFigures, finding: Finding, remedies: RemediesSection) -> MainFinding:

@@ -1,90 +1,135 @@
-"""List what qualifies page one without being a finding: missing data, doubts about a verdict, and other alerts."""
+"""List what qualifies page one without being a finding: missing data, what a verdict leaves open, and other alerts."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from functools import partial
+from math import prod
 
-from equita.pipeline.core.findings.finders import criterion_finding
-from equita.pipeline.core.findings.whole_decision import further_cautions
+from equita.pipeline.core.findings.data_warnings import find_data_warnings
+from equita.pipeline.core.findings.loads import find_loads
+from equita.pipeline.core.findings.pockets import find_pockets
+from equita.pipeline.core.findings.registry import find_matches
+from equita.pipeline.core.findings.summary import same_decision
+from equita.pipeline.core.findings.whole_decision import chosen_verdicts
+from equita.pipeline.core.measure.tolerance import ratio_limits
 from equita.schemas.alerts import Kind
-from equita.schemas.findings.board import Caution
+from equita.schemas.findings.conclusion import Caution, PageVerdict
 from equita.schemas.findings.monitoring import AlertsSection
-from equita.schemas.findings.provenance import LoadsSection
 from equita.schemas.findings.ranked import Finding
-from equita.schemas.findings.summary import SummarySection
 from equita.schemas.safe_figures import SafeFigures
+from equita.schemas.spec import Spec
+from equita.schemas.views.counts import GROUP_COUNTS
 from equita.schemas.views.measures import DETECTION_CHECKS
 from equita.schemas.views.view import GroupRow
+from equita.schemas.views.whole_decision import STAGE_GAPS
 from equita.schemas.vocabulary import Reason, Verdict
 
-# These limit what a verdict covers. Any other caution could overturn it.
-_LIMITS = ("unloaded", "groups_left_out", "intersections_open", "loop_possible", "later_data", "drift_unchecked")
-_FURTHER_OPEN = ("override_open", "stage_open", "amount_open")
 _ON_DATA = (Kind.DATA_QUALITY, Kind.NO_DATA)
+_NOTABLE_UNDER_WAY = 0.1  # of the cases that passed the first stage
+_FOUR_FIFTHS = 0.8
 
 
 def find_cautions(
-    data: SafeFigures, ranked: tuple[Finding, ...], summary: SummarySection, alerts: AlertsSection, loads: LoadsSection
+    data: SafeFigures, findings: tuple[Finding, ...], verdicts: tuple[PageVerdict, ...], alerts: AlertsSection
 ) -> tuple[Caution, ...]:
-    """The gravest first."""
-    return (*_on_data(summary, alerts, loads), *_on_verdicts(data, summary), *_on_monitoring(ranked, alerts))
+    """The gravest first. Where page one's rule already allows for one, it overturns nothing by itself."""
+    return (*_on_data(data, alerts), *_on_verdicts(data, findings, verdicts), *_on_monitoring(findings, alerts))
 
 
-def could_overturn(cautions: Iterable[Caution]) -> bool:
-    return any(caution.kind not in (*_LIMITS, *_FURTHER_OPEN) for caution in cautions)
-
-
-def _on_data(summary: SummarySection, alerts: AlertsSection, loads: LoadsSection) -> Iterator[Caution]:
+def _on_data(data: SafeFigures, alerts: AlertsSection) -> Iterator[Caution]:
+    loads, on_data = find_loads(data), partial(Caution, on_data=True)
     files = {"refused": loads.refused, "held_back": loads.held_back, "unloaded": loads.unloaded}
-    yield from (Caution(kind, True, len(names)) for kind, names in files.items() if names)
-    if loads.notable_quarantine:
-        yield Caution("quarantine", True, loads.set_aside, group=loads.hardest_hit)
-    yield from (Caution(kind, True) for kind in ("data_warnings", "few_matched") if kind in summary.reservations)
+    yield from (on_data(kind, overturns=kind != "unloaded", count=len(names)) for kind, names in files.items() if names)
+    if loads.notable_quarantine:  # the rule can bound what they would do to a rate, but not to an amount
+        yield on_data(
+            "quarantine", overturns=not data.spec.has_decision, count=loads.set_aside, group=loads.hardest_hit
+        )
+    if any(warnings.withholds for warnings in find_data_warnings(data)):
+        yield on_data("data_warnings")
+    if any(matches.too_few for matches in find_matches(data)):
+        yield on_data("few_matched")
     quality = alerts.of_kind[Kind.DATA_QUALITY]
-    vanished = [GroupRow(attribute, group) for attribute, groups in summary.vanished.items() for group in groups]
+    vanished = [GroupRow(attribute, group) for attribute, groups in data.vanished.items() for group in groups]
     vanished += [GroupRow(a.attribute, a.group_name) for a in quality if a.attribute and a.group_name]
     if vanished:
-        yield Caution("vanished", True, len(set(vanished)), group=vanished[0])
+        yield on_data("vanished", count=len(set(vanished)), group=vanished[0])
     if any(not alert.group_name for alert in quality):
-        yield Caution("data_quality", True)
+        yield on_data("data_quality")
     if alerts.of_kind[Kind.NO_DATA]:
-        yield Caution("no_data", True)
+        yield on_data("no_data")
 
 
-def _on_verdicts(data: SafeFigures, summary: SummarySection) -> Iterator[Caution]:
-    verdicts = summary.verdicts
-    within = [result for result in verdicts if result.verdict == Verdict.WITHIN]
-    checks = DETECTION_CHECKS.rows(data.outcomes.tables, criterion=data.spec.criterion, survives=False)
-    shown = (*verdicts, *filter(None, [summary.selection]))
-    if summary.same_decision:
-        yield Caution("same_decision", False)
-    if uneven := [result for result in shown if result.rate_ratio]:
-        widest = criterion_finding(data, max(uneven, key=lambda result: result.rate_ratio or 0))
-        yield Caution("rate_ratio", False, attributes=tuple(result.attribute for result in uneven), finding=widest)
-    concerned = {
-        "small_group": [result.attribute for result in verdicts if result.judged.reason == Reason.SMALL_GROUP_APART],
-        "missing_outcomes": [result.attribute for result in verdicts if result.judged.missing_could_overturn],
-        "unequal_recording": [check.attribute for check in checks],
-        "groups_left_out": [result.attribute for result in within if result.judged.groups_unassessed],
+def _on_verdicts(
+    data: SafeFigures, findings: tuple[Finding, ...], verdicts: tuple[PageVerdict, ...]
+) -> Iterator[Caution]:
+    spec, in_period = data.spec, chosen_verdicts(data)
+    if same_decision(data):
+        yield Caution("same_decision")
+    if uneven := [verdict.finding for verdict in verdicts if verdict.finding and _is_uneven(verdict.finding, spec)]:
+        yield Caution(
+            "rate_ratio", overturns=False, attributes=tuple(each.attribute for each in uneven), finding=uneven[0]
+        )
+    checks = DETECTION_CHECKS.rows(data.outcomes.tables, criterion=spec.criterion, survives=False)
+    is_within = verdicts[0].verdict == Verdict.WITHIN
+    told = {
+        (each.attribute, each.criterion or each.metric) for finding in findings for each in (finding, *finding.related)
     }
-    yield from (Caution(kind, False, attributes=tuple(names)) for kind, names in concerned.items() if names)
-    if summary.lead.verdict == Verdict.WITHIN and summary.intersections_open:
-        yield Caution("intersections_open", False)
-    yield from further_cautions(data, summary.lead.verdict)
+    alone = [
+        own.attribute for own in data.gaps.verdicts if own.beyond_alone and (own.attribute, own.criterion) not in told
+    ]
+    concerned = {
+        ("small_group", True): [own.attribute for own in verdicts if own.reason == Reason.SMALL_GROUP_APART],
+        ("missing_outcomes", True): [result.attribute for result in in_period if result.judged.missing_could_overturn],
+        ("unequal_recording", True): [check.attribute for check in checks],
+        ("groups_left_out", False): [
+            own.attribute for own in verdicts if own.verdict == Verdict.WITHIN and own.groups_unassessed
+        ],
+        ("beyond_alone", False): [] if findings else [*alone, *(pocket.gap.attribute for pocket in find_pockets(data))],
+    }
+    for own in data.gaps.verdicts if is_within else ():
+        kind = own.parity.metrics[0].kind if own.parity.metrics and own.parity.chosen else None
+        if kind and own.attribute in spec.attributes and own.verdict in (Verdict.INCONCLUSIVE, Verdict.NOT_ASSESSABLE):
+            concerned.setdefault((f"{kind}_open", False), []).append(own.attribute)
+    for (kind, overturns), names in concerned.items():
+        if names:
+            yield Caution(kind, overturns=overturns, attributes=tuple(dict.fromkeys(names)))
+    if spec.stages and _many_under_way(data):
+        yield Caution("under_way")
 
 
-def _on_monitoring(ranked: tuple[Finding, ...], alerts: AlertsSection) -> Iterator[Caution]:
-    told = {number for finding in ranked for number in finding.incidents}
+def _is_uneven(finding: Finding, spec: Spec) -> bool:
+    """Whether two rates measurably differ, and those of the rarer answer by over the four-fifths mark."""
+    if not (finding.rates and finding.interval and finding.measure and ratio_limits(finding.measure, None)):
+        return False
+    low, high = sorted(rate.value for rate in finding.rates)
+    is_uneven = low < _FOUR_FIFTHS * high or 1 - high < _FOUR_FIFTHS * (1 - low)
+    return spec.min_ratio is None and finding.verdict == Verdict.WITHIN and prod(finding.interval) > 0 and is_uneven
+
+
+def _many_under_way(data: SafeFigures) -> bool:
+    """Early refusals are counted while those who passed still wait, so the shares of yes and their gaps run low."""
+    tables = data.decisions.tables
+    for attribute in data.spec.attributes:
+        first = STAGE_GAPS.rows(tables, attribute=attribute, position=1)
+        decided = sum(row.n for row in GROUP_COUNTS.rows(tables, attribute=attribute))
+        if sum(row.reached for row in first) - decided > _NOTABLE_UNDER_WAY * sum(row.passed for row in first):
+            return True
+    return False
+
+
+def _on_monitoring(findings: tuple[Finding, ...], alerts: AlertsSection) -> Iterator[Caution]:
+    told = {number for finding in findings for number in finding.incidents}
     still_open = (*alerts.open, *alerts.later)
     untold = [alert for alert in still_open if alert.incident not in told and alert.kind not in _ON_DATA]
     if untold:
         attributes = tuple(dict.fromkeys(alert.attribute for alert in untold if alert.attribute))
         # With no finding, the page would otherwise read as if no gap had ever been found.
-        beyond = not ranked and any(alert.kind == Kind.LEVEL for alert in untold)
-        yield Caution("open_level" if beyond else "open_alerts", False, attributes=attributes)
+        beyond = not findings and any(alert.kind == Kind.LEVEL for alert in untold)
+        yield Caution("open_level" if beyond else "open_alerts", attributes=attributes)
     if any(alert.kind in _ON_DATA for alert in alerts.later):
-        yield Caution("later_data", False)
+        yield Caution("later_data", overturns=False)
     if alerts.overdue:
-        yield Caution("overdue", False, alerts.overdue)
+        yield Caution("overdue", count=alerts.overdue)
     if alerts.records_shaped == "loop_possible" and not alerts.of_kind[Kind.FEEDBACK_LOOP]:
-        yield Caution("loop_possible", False)
-    if not alerts.drift_check.tested and not any(finding.alert for finding in ranked):
-        yield Caution("drift_unchecked", False)
+        yield Caution("loop_possible", overturns=False)
+    if not alerts.drift_check.tested and not any(finding.alert for finding in findings):
+        yield Caution("drift_unchecked", overturns=False)

@@ -1,123 +1,68 @@
-"""The finders: each yields the gaps of one kind that are beyond the tolerance. A new kind is an entry in FINDERS."""
+"""Gather the gaps that page one's rule holds to be beyond the tolerance, each with its incident and its trend."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 
 from equita.pipeline.core.findings.left_out import find_left_out
-from equita.pipeline.core.findings.pockets import find_pockets
-from equita.pipeline.core.findings.rate_findings import rate_finding
-from equita.pipeline.core.findings.undeclared import among_declared
-from equita.pipeline.core.findings.verdicts import figures_of_criterion, figures_of_metric, find_verdict, group_rates
-from equita.pipeline.core.findings.whole_decision import further_gaps
+from equita.pipeline.core.monitor.alert_spans import GAP_KINDS
 from equita.schemas.alerts import Kind
-from equita.schemas.findings.common import CriterionResult, GroupRate
+from equita.schemas.findings.common import CurvesByName, GroupRate, Point
 from equita.schemas.findings.monitoring import AlertsSection, OpenIncident
-from equita.schemas.findings.ranked import Finding, Level, Rank
+from equita.schemas.findings.ranked import Finding, Rank
+from equita.schemas.hiding import UNNAMED
 from equita.schemas.periods import Period
-from equita.schemas.safe_figures import SafeFigures
-from equita.schemas.views.measures import GAPS
-from equita.schemas.views.monitoring import Alert
-from equita.schemas.vocabulary import CRITERIA, METRICS, Verdict
+from equita.schemas.safe_figures import TREND_RATES, SafeFigures
+from equita.schemas.views.monitoring import ALERTS, Alert
+from equita.schemas.vocabulary import METRICS, Verdict
+
+_MAX_LINES = 3
+_MIN_WINDOWS = 3
 
 
-def drifting_gaps(data: SafeFigures, alerts: AlertsSection) -> Iterator[Finding]:
-    """Each open loop or drift that had begun by the period's end, and whose gap in the period is beyond."""
-    end = data.decisions.period.end
-    for alert in (*alerts.of_kind[Kind.FEEDBACK_LOOP], *alerts.of_kind[Kind.DRIFT]):
-        began = alert.started_in or alert.raised_in
-        if alert.metric not in METRICS or (end and began and began > end):
-            continue
-        figures = figures_of_metric(data, alert.metric)
-        series = {name: _shown_as(data, alert.attribute, getattr(alert, name)) for name in ("group_name", "reference")}
-        series |= {"attribute": alert.attribute, "metric": alert.metric}
-        if not (gap := GAPS.row(figures.tables, **series, verdict=Verdict.BEYOND)) or gap.gap is None:
-            continue
-        criterion = _criterion_of(data, gap.metric)
-        finding = rate_finding(
-            data,
-            group_rates(figures, gap.attribute, gap.metric),
-            (gap.group_name, gap.reference),
-            gap.gap,
-            (gap.ci_low, gap.ci_high),
-            kind="loop" if alert.kind == Kind.FEEDBACK_LOOP else "drift",
-            rank=Rank.DRIFTING,
-            period=figures.period,
-            attribute=gap.attribute,
-            metric=gap.metric,
-            criterion=criterion,
-            alert=alert,
-            incident=next(entry for entry in alerts.incidents if entry.incident.id == alert.incident),
-        )
-        declared = among_declared(data, gap.attribute, criterion or "demographic_parity", gap.group_name, gap.reference)
-        yield replace(finding, declared=declared) if declared and declared.verdict != Verdict.BEYOND else finding
-
-
-def broken_criteria(data: SafeFigures, alerts: AlertsSection) -> Iterator[Finding]:
-    """Each criterion on each attribute, on its deciding pair: that of the declared groups, if they break it too."""
-    for criterion in dict.fromkeys([data.spec.criterion, *CRITERIA]) if data.spec.has_decision else ():
-        for attribute in data.spec.groupings:
-            result = find_verdict(data, attribute, criterion)
-            if result.verdict != Verdict.BEYOND:
-                continue
-            declared = among_declared(data, attribute, criterion, result.judged.group_high, result.judged.group_low)
-            if declared and declared.verdict == Verdict.BEYOND:
-                result, declared = declared, None
-            finding = replace(criterion_finding(data, result), declared=declared)
-            yield replace(finding, incident=_incident_of(finding, alerts))
-
-
-def criterion_finding(data: SafeFigures, result: CriterionResult) -> Finding:
-    """The deciding pair of a verdict, whichever it is. One that rests on hidden groups has no pair."""
-    judged = result.judged
-    bare = Finding(
-        kind="criterion",
-        rank=Rank.CHOSEN if result.criterion == data.spec.criterion else Rank.OTHER,
-        period=result.period,
-        attribute=result.attribute,
-        criterion=result.criterion,
-        metric=judged.metric,
-        tolerance=data.spec.tolerance_of(result.attribute),
-    )
-    if not result.pair or judged.gap is None:
-        return bare
-    figures = figures_of_criterion(data, result.criterion)
-    pair = judged.group_high or "", judged.group_low or ""
-    fields = {name: getattr(bare, name) for name in ("kind", "rank", "period", "attribute", "criterion", "metric")}
-    rates = group_rates(figures, judged.attribute, judged.metric, judged.score_low)
-    return rate_finding(data, rates, pair, judged.gap, (judged.ci_low, judged.ci_high), **fields)
-
-
-def pockets(data: SafeFigures, alerts: AlertsSection) -> Iterator[Finding]:
-    for period, gap in find_pockets(data):
-        finding = Finding(
-            kind="pocket",
-            rank=Rank.OTHER,
-            period=period,
-            attribute=gap.attribute,
-            topic="pocket",
-            metric=gap.metric,
-            level=Level(gap.dimension, gap.level),
-            group=gap.group_name,
-            reference=gap.reference,
-            tolerance=data.spec.tolerance_of(gap.attribute),
-        )
-        if gap.gap is not None:
-            sides = (gap.group_name, gap.cases, gap.value), (gap.reference, gap.reference_cases, gap.reference_value)
-            rates = {group: GroupRate(group, value * total, total, value) for group, total, value in sides}
-            names = ("kind", "rank", "period", "attribute", "topic", "metric", "level")
-            fields = {name: getattr(finding, name) for name in names}
-            pair = gap.group_name, gap.reference
-            finding = rate_finding(data, rates, pair, gap.gap, (gap.ci_low, gap.ci_high), **fields)
+def gaps_beyond(data: SafeFigures, alerts: AlertsSection) -> Iterator[Finding]:
+    of_parities = (verdict.finding for verdict in data.gaps.verdicts if verdict.verdict == Verdict.BEYOND)
+    for finding in (*data.gaps.others, *filter(None, of_parities)):
+        # The alert as it is shown, since its own figures may be hidden.
+        alert = finding.alert and ALERTS.row(data.whole_log, id=finding.alert.id)
+        finding = with_trend(data, replace(finding, alert=alert))
         yield replace(finding, incident=_incident_of(finding, alerts))
+    yield from _unequal_withdrawals(data)
 
 
-def unequal_withdrawals(data: SafeFigures, _: AlertsSection) -> Iterator[Finding]:
+def with_trend(data: SafeFigures, finding: Finding) -> Finding:
+    if not finding.rates or finding.level or finding.overrides:
+        return finding
+    groups = [str(finding.group), str(finding.reference), *(rate.group for rate in finding.groups)]
+    return replace(finding, trend=rate_trend(data, finding.attribute, finding.metric, groups))
+
+
+def rate_trend(data: SafeFigures, attribute: str, metric: str | None, groups: list[str]) -> CurvesByName:
+    """The groups' rates up to the end of the report's period; empty unless the first two have a few windows."""
+    end, starts = data.decisions.period.end, data.trend_windows["window_start"].sort().to_list()
+    starts = [start for start in starts if not end or start <= end]
+    rows = TREND_RATES.rows(data.trend, attribute=attribute, metric=metric)
+    known = {(row.group_name, row.window_start): row.value for row in rows}
+    curves = {
+        group: tuple(Point(position, known.get((group, start))) for position, start in enumerate(starts))
+        for group in list(dict.fromkeys(groups))[:_MAX_LINES]
+    }
+    long = {g: points for g, points in curves.items() if sum(point.y is not None for point in points) >= _MIN_WINDOWS}
+    return long if long.keys() >= set(groups[:2]) else {}
+
+
+def _unequal_withdrawals(data: SafeFigures) -> Iterator[Finding]:
     """Over the whole log. The group is the one whose cases stay undecided more often."""
     for row, reference in find_left_out(data).unequal:
+        if not any(
+            attribute == row.attribute and row.group_name in (group, UNNAMED)
+            for attribute, group in data.gaps.withdrawals
+        ):
+            continue
         finding = Finding(
             kind="withdrawal",
             rank=Rank.OTHER,
             period=Period(),
+            days=data.days,
             attribute=row.attribute,
             topic="withdrawal",
             group=row.group_name,
@@ -141,36 +86,23 @@ def unequal_withdrawals(data: SafeFigures, _: AlertsSection) -> Iterator[Finding
         yield finding
 
 
-def _shown_as(data: SafeFigures, attribute: str | None, group: str | None) -> str | None:
-    """The pool that holds the group, if one does: a stray row must not cost a large group its finding."""
-    return next((pool.name for pool in data.pools if pool.attribute == attribute and group in pool.members), group)
-
-
-def _criterion_of(data: SafeFigures, metric: str) -> str | None:
-    """The chosen criterion if it compares this metric, else the first that does."""
-    return next((name for name in (data.spec.criterion, *CRITERIA) if metric in CRITERIA[name].metrics), None)
-
-
 def _incident_of(finding: Finding, alerts: AlertsSection) -> OpenIncident | None:
     """The open incident with an alert on the finding's group, or on its pair, that had begun by the period's end."""
 
     def concerns(alert: Alert) -> bool:
-        on_a_gap = alert.kind in (Kind.LEVEL, Kind.DRIFT, Kind.FEEDBACK_LOOP) and alert.metric in (*METRICS, None)
-        same = alert.group_name == finding.group or (alert.reference, alert.group_name) == (
-            finding.group,
-            finding.reference,
-        )
+        if finding.measure and finding.measure.kind:  # a level alert is on the metric, whichever pair decided it
+            same = (alert.metric, alert.compare or finding.compare) == (finding.metric, finding.compare)
+            same &= alert.kind == Kind.LEVEL or alert.group_name in (finding.group, finding.reference)
+        else:
+            on_pair = (alert.reference, alert.group_name) == (finding.group, finding.reference)
+            same = alert.metric in (*METRICS, None) and (alert.group_name == finding.group or on_pair)
         began, end = alert.started_in or alert.raised_in, finding.period.end
-        return on_a_gap and alert.attribute == finding.attribute and same and not (end and began and began > end)
+        return (
+            alert.kind in GAP_KINDS
+            and alert.attribute == finding.attribute
+            and same
+            and not (end and began and began > end)
+        )
 
-    number = next((alert.incident for alert in alerts.open if concerns(alert)), None)
-    return next((entry for entry in alerts.incidents if entry.incident.id == number), None)
-
-
-FINDERS: tuple[Callable[[SafeFigures, AlertsSection], Iterator[Finding]], ...] = (
-    drifting_gaps,
-    broken_criteria,
-    pockets,
-    unequal_withdrawals,
-    further_gaps,
-)
+    alert = finding.alert or next(filter(concerns, alerts.open), None)
+    return next((entry for entry in alerts.incidents if alert and entry.incident.id == alert.incident), None)

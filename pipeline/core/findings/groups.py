@@ -1,6 +1,6 @@
 """Compare each group with the reference: rates, gaps, impact ratios, and the gaps within segments."""
 
-from equita.pipeline.core.findings.ranking import reference_of, shown_metrics, table_groups
+from equita.pipeline.core.findings.ranking import reference_of, table_groups
 from equita.pipeline.core.findings.verdicts import figures_of_criterion, figures_of_metric, find_verdict
 from equita.schemas.findings.groups import AttributeComparison, ComparedGroup, GapTable, GroupsSection
 from equita.schemas.safe_figures import PeriodFigures, SafeFigures
@@ -13,7 +13,7 @@ def find_groups(data: SafeFigures) -> GroupsSection:
     plain = data.spec.attributes
     rows = [
         gap
-        for metric in shown_metrics(data.spec)
+        for metric in data.spec.shown_metrics
         for attribute in plain
         for gap in ADJUSTED_GAPS.rows(figures_of_metric(data, metric).tables, attribute=attribute, metric=metric)
     ]
@@ -45,7 +45,7 @@ def _attribute(data: SafeFigures, name: str) -> AttributeComparison:
         reference=reference_of(data, name),
         finding=find_verdict(data, name, criterion),
         previous=previous if previous and previous.verdict != Verdict.NOT_ASSESSABLE else None,
-        comparisons=tuple(filter(None, (_compare(data, name, metric, groups) for metric in shown_metrics(data.spec)))),
+        comparisons=tuple(filter(None, (_compare(data, name, metric, groups) for metric in data.spec.shown_metrics))),
         impact=tuple(sorted(impact, key=lambda gap: gap.ratio or 0)),
         most_adverse=max(higher, key=lambda gap: gap.ratio or 0, default=None),
         few_cases=_with_few_cases(data, name),
@@ -66,11 +66,11 @@ def _assessed_gaps(figures: PeriodFigures, attribute: str, metric: str) -> list[
 def _with_few_cases(data: SafeFigures, attribute: str) -> tuple[str, ...]:
     groups = [
         rate.group_name
-        for metric in shown_metrics(data.spec)
+        for metric in data.spec.shown_metrics
         for rate in GROUP_METRICS.rows(figures_of_metric(data, metric).tables, attribute=attribute, metric=metric)
         if rate.reason == Reason.NO_CASES or (rate.value is not None and (rate.denominator or 0) < data.spec.min_cases)
     ]
-    for metric in shown_metrics(data.spec) if data.spec.names_people else ():
+    for metric in data.spec.shown_metrics if data.spec.names_people else ():
         sums = PERSON_SUMS.rows(figures_of_metric(data, metric).tables, attribute=attribute, metric=metric)
         groups += (row.group_name for row in sums if row.people < data.spec.min_cases)
     return tuple(dict.fromkeys(groups))

@@ -1,6 +1,6 @@
 """Collect by group the rows that are no cases, and find the groups that are left undecided unequally often."""
 
-from equita.schemas.findings.reservations import GroupLeftOut, LeftOutSection, UnequalWithdrawal
+from equita.schemas.findings.beside_average import GroupLeftOut, LeftOutSection, UnequalWithdrawal
 from equita.schemas.safe_figures import SafeFigures
 from equita.schemas.views.data_quality import LEFT_OUT, LeftOut, LeftOutReason
 from equita.schemas.vocabulary import Verdict

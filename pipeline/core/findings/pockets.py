@@ -1,8 +1,7 @@
 """Find the gaps that the average hides: beyond the tolerance in one segment, model version or other level."""
 
-from equita.pipeline.core.findings.ranking import shown_metrics
 from equita.pipeline.core.findings.verdicts import figures_of_metric, find_verdict
-from equita.schemas.findings.reservations import Pocket
+from equita.schemas.findings.beside_average import Pocket
 from equita.schemas.safe_figures import SafeFigures
 from equita.schemas.views.causes import GAP_BREAKDOWN, BreakdownGap
 from equita.schemas.views.measures import GAPS
@@ -12,7 +11,7 @@ from equita.schemas.vocabulary import CRITERIA, Verdict
 def find_pockets(data: SafeFigures) -> tuple[Pocket, ...]:
     """Those in the chosen criterion's metrics first, then the widest."""
     pockets = []
-    for metric in shown_metrics(data.spec):
+    for metric in data.spec.shown_metrics:
         figures = figures_of_metric(data, metric)
         beyond = GAP_BREAKDOWN.rows(figures.tables, metric=metric, verdict=Verdict.BEYOND)
         plain = {(gap.attribute, gap.dimension, gap.level) for gap in beyond}

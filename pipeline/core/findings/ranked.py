@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
-from equita.pipeline.core.findings.finders import FINDERS
+from equita.pipeline.core.findings.finders import gaps_beyond
 from equita.schemas.findings.monitoring import AlertsSection
 from equita.schemas.findings.ranked import Finding, Rank
-from equita.schemas.further_metrics import amount_of
+from equita.schemas.periods import Period
 from equita.schemas.safe_figures import SafeFigures
 from equita.schemas.views.counts import INTERSECTION_PARTS
 
@@ -13,13 +13,13 @@ from equita.schemas.views.counts import INTERSECTION_PARTS
 def rank_findings(data: SafeFigures, alerts: AlertsSection) -> tuple[Finding, ...]:
     """By `Rank`, then by the cases concerned. Of the gaps that are one problem, the first holds the others."""
 
-    def leads(finding: Finding) -> tuple[int, bool, bool, bool, float]:
-        amount, crossed = amount_of(finding.metric, data.spec), finding.attribute not in data.spec.attributes
-        given_up = amount is not None and amount.compare != finding.compare
-        return finding.rank, crossed, finding.kind != "loop", given_up, -_size(finding)
+    def leads(finding: Finding) -> tuple[int, bool, bool, bool, bool, float]:
+        crossed = finding.attribute not in data.spec.attributes
+        given_up = finding.measure is not None and finding.measure.compare not in (None, finding.compare)
+        return finding.rank, crossed, finding.kind != "loop", finding.level is not None, given_up, -_size(finding)
 
     problems: list[list[Finding]] = []
-    for finding in sorted((found for finder in FINDERS for found in finder(data, alerts)), key=leads):
+    for finding in sorted(gaps_beyond(data, alerts), key=leads):
         same = next((gaps for gaps in problems if any(_one_problem(data, gap, finding) for gap in gaps)), None)
         if same is None:
             problems.append([finding])
@@ -30,7 +30,8 @@ def rank_findings(data: SafeFigures, alerts: AlertsSection) -> tuple[Finding, ..
 
 
 def _size(finding: Finding) -> float:
-    return finding.cases or 0
+    """Its cases in a month, since findings rest on different numbers of months."""
+    return (finding.cases or 0) / (Period.of_months(*finding.days).months if finding.days else 1)
 
 
 def _same_gap(first: Finding, later: Finding) -> bool:
@@ -44,7 +45,12 @@ def _one_problem(data: SafeFigures, first: Finding, later: Finding) -> bool:
     if first.incident and first.incident == later.incident:
         return True
     if first.attribute != later.attribute:
-        return _is_part(data, first, later)
+        crossing = (
+            first.level
+            and later.level
+            and (first.level.dimension, later.level.dimension) == (later.attribute, first.attribute)
+        )
+        return bool(crossing) or _is_part(data, first, later)
     if later.group in (first.group, None) or (later.group, later.reference) == (first.reference, first.group):
         return later.group is not None or later.rank == Rank.OTHER
     # Two groups that fall behind the same one, in the same way and for the same cause.

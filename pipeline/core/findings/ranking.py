@@ -1,19 +1,11 @@
-"""Which metrics and groups the report's tables and charts show, and in what order."""
+"""Which groups the report's tables and charts show, and in what order."""
 
 from equita.pipeline.core.findings.verdicts import figures_of_metric, find_verdict
 from equita.schemas.findings.common import MAX_ROWS
 from equita.schemas.safe_figures import SafeFigures
-from equita.schemas.spec import Spec
 from equita.schemas.views.counts import GROUP_COUNTS, GROUPS
 from equita.schemas.views.measures import GAPS
-from equita.schemas.vocabulary import CRITERIA, UNDECLARED, Verdict
-
-
-def shown_metrics(spec: Spec) -> tuple[str, ...]:
-    """The selection rate, then what the chosen criterion compares, or the one rate that half the outcomes allow."""
-    criterion = CRITERIA[spec.criterion]
-    only_yeses = spec.outcome and spec.outcome.observed_for == "yes" and criterion.needs_outcomes
-    return tuple(dict.fromkeys(("selection_rate", *(("ppv",) if only_yeses else criterion.metrics))))
+from equita.schemas.vocabulary import UNDECLARED, Verdict
 
 
 def reference_of(data: SafeFigures, attribute: str) -> str | None:
@@ -28,7 +20,7 @@ def ranked_groups(data: SafeFigures, attribute: str) -> list[str]:
     reference, deciding = reference_of(data, attribute), (judged.group_high, judged.group_low)
     beyond = {
         gap.group_name
-        for metric in shown_metrics(data.spec)
+        for metric in data.spec.shown_metrics
         for gap in GAPS.rows(figures_of_metric(data, metric).tables, attribute=attribute, metric=metric)
         if gap.verdict == Verdict.BEYOND
     }

@@ -1,7 +1,7 @@
 """Collect the share of cases that match the registry, by decision, and find a period in which too few do."""
 
 from equita.pipeline.core.findings.verdicts import figures_of_criterion
-from equita.schemas.findings.reservations import PeriodMatches
+from equita.schemas.findings.beside_average import PeriodMatches
 from equita.schemas.safe_figures import SafeFigures
 from equita.schemas.views.counts import REGISTRY_MATCHES
 

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from datetime import date
 
-from equita.pipeline.core.findings.ranking import ranked_groups, reference_of, shown_metrics
+from equita.pipeline.core.findings.ranking import ranked_groups, reference_of
 from equita.schemas.alerts import VOLUME, Kind
 from equita.schemas.findings.common import CurvesByName, Point
 from equita.schemas.findings.monitoring import GapTrend, TrendSection
@@ -33,7 +33,7 @@ def find_trend(data: SafeFigures, lead_attribute: str, alerts: tuple[Alert, ...]
         if a.metric and a.metric in METRICS and a.attribute and a.attribute in data.spec.groupings
     ]
     first = drifting[0][0] if drifting else lead_attribute
-    usual = [(name, m) for name in (first, lead_attribute, *data.spec.attributes) for m in shown_metrics(data.spec)]
+    usual = [(name, m) for name in (first, lead_attribute, *data.spec.attributes) for m in data.spec.shown_metrics]
     topics = dict.fromkeys(drifting[:1] + usual + drifting)
     gaps = tuple(filter(None, (_gap_trend(data, windows, alerts, *topic) for topic in topics)))
     states, score = list(windows.values()), data.spec.score

@@ -1,18 +1,21 @@
 """A criterion's verdict on one attribute, with the head counts of the pair that decides it and the people harmed."""
 
 from decimal import Decimal
+from itertools import compress
 from typing import Any
 
-from equita.pipeline.core.measure.criteria import unassessable_groups
-from equita.pipeline.core.measure.people import with_people
+from equita.pipeline.core.measure.cells import with_people
+from equita.pipeline.core.measure.criteria import WindowCounts
+from equita.pipeline.core.measure.tolerance import is_on_the_limit
 from equita.schemas.counts import Counts
 from equita.schemas.findings.common import CriterionResult, DecidingPair, GroupRate, Harm
+from equita.schemas.metrics import Parity
 from equita.schemas.rounding import rounded
 from equita.schemas.safe_figures import PeriodFigures, SafeFigures
 from equita.schemas.spec import Spec
 from equita.schemas.views import measures
 from equita.schemas.views.measures import CriterionVerdict
-from equita.schemas.vocabulary import CRITERIA, METRICS, Conflict, Reason, Verdict
+from equita.schemas.vocabulary import CRITERIA, Conflict, Reason, Verdict
 
 _SCALES = (100, 1000, 10_000)
 _MIN_HEAD_COUNT = 5
@@ -20,8 +23,6 @@ _MIN_HARMED = 1.5  # people: fewer would be printed as one
 _NOTABLE_RATIO = 1.5
 _FOUR_FIFTHS = 0.8
 _NOTABLY_WIDER = 0.02
-_NEAR_THE_LIMIT = 0.4  # of the tolerance
-_MANY_TIMES = 4
 
 
 def figures_of_criterion(data: SafeFigures, criterion: str) -> PeriodFigures:
@@ -29,7 +30,7 @@ def figures_of_criterion(data: SafeFigures, criterion: str) -> PeriodFigures:
 
 
 def figures_of_metric(data: SafeFigures, metric: str) -> PeriodFigures:
-    return data.outcomes if METRICS[metric].needs_outcomes else data.decisions
+    return data.outcomes if data.spec.metric(metric).needs_outcomes else data.decisions
 
 
 def find_verdict(
@@ -81,7 +82,9 @@ def _unassessable(figures: PeriodFigures, judged: CriterionVerdict, spec: Spec) 
     if judged.criterion == "calibration":  # a group whose bands are withheld must not pass for one that has none
         groups = groups.filter(scored_positive=0, scored_negative=0)
         bands = bands.join(groups, "group_name", "semi")
-    return unassessable_groups(judged.criterion, groups, bands, spec)
+    window = WindowCounts.of(groups, bands, spec, judged.attribute)
+    comparison = window.comparison(Parity.of(judged.criterion))
+    return () if isinstance(comparison, Reason) else tuple(compress(window.groups, comparison.unassessable_groups))
 
 
 def _pair(figures: PeriodFigures, judged: CriterionVerdict, spec: Spec) -> DecidingPair | None:
@@ -132,10 +135,8 @@ def _harm(judged: CriterionVerdict, pair: DecidingPair, spec: Spec) -> Harm | No
 
 
 def _on_the_limit(judged: CriterionVerdict, pair: DecidingPair | None, spec: Spec) -> bool:
-    """Whether the gap is near the tolerance, and deciding would take many times the cases that there are."""
-    tolerance = spec.tolerance_of(judged.attribute)
-    near = abs((judged.gap or 0) - tolerance) <= _NEAR_THE_LIMIT * tolerance
-    return bool(near and pair and (judged.cases_needed or 0) > _MANY_TIMES * (pair.high.total + pair.low.total))
+    growth = 1 + (judged.cases_needed or 0) / (pair.high.total + pair.low.total) if pair else 1
+    return is_on_the_limit(judged.gap or 0, spec.tolerance_of(judged.attribute), growth)
 
 
 def _rate_ratio(judged: CriterionVerdict, pair: DecidingPair, spec: Spec) -> float | None:

@@ -1,11 +1,12 @@
 """Which metrics a log can give and judge, given its score and the outcomes that it shows."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+import polars as pl
 
 from equita.pipeline.core.measure.count_arrays import CountArrays, total
-from equita.pipeline.core.measure.intervals import Flags
+from equita.pipeline.core.measure.intervals import Flags, Floats
 from equita.schemas.spec import OutcomeSpec, ScoreSpec, Spec
 from equita.schemas.vocabulary import LABELLED, METRICS, Metric, Reason
 
@@ -13,18 +14,30 @@ from equita.schemas.vocabulary import LABELLED, METRICS, Metric, Reason
 class VerdictRules(NamedTuple):
     """All that a verdict depends on besides the counts."""
 
-    tolerance: float
+    tolerance: Floats | float  # the attribute's, or that of each row's
     min_ratio: float | None
     min_cases: int
     harmful_error: str
     score: ScoreSpec | None
     outcome: OutcomeSpec | None
-    few_matched: bool = False  # to the registry, which rules out `within`: the other cases may be of any group
 
     @classmethod
-    def of(cls, spec: Spec, attribute: str) -> "VerdictRules":
-        tolerance = spec.tolerance_of(attribute)
+    def of(cls, spec: Spec, attribute: str | pl.Series) -> "VerdictRules":
+        if isinstance(attribute, str):
+            tolerance: Floats | float = spec.tolerance_of(attribute)
+        else:
+            own = {name: spec.tolerance_of(name) for name in spec.attributes}
+            tolerance = attribute.replace_strict(own, default=spec.tolerance, return_dtype=pl.Float64).to_numpy()
         return cls(tolerance, spec.min_ratio, spec.min_cases, spec.harmful_error, spec.score, spec.outcome)
+
+    def at(self, rows: Any) -> "VerdictRules":
+        return self._replace(tolerance=np.asarray(self.tolerance)[rows]) if np.ndim(self.tolerance) else self
+
+    def tolerance_of(self, metric: Metric, first: Floats | float, second: Floats | float) -> Floats | float:
+        """The largest gap that the policy accepts between these two values of the metric."""
+        if metric.tolerance is None:
+            return self.tolerance
+        return metric.tolerance * np.maximum(np.abs(first), np.abs(second)) if metric.relative else metric.tolerance
 
 
 def obstacle(metric: Metric, spec: Spec | VerdictRules) -> Reason | None:
@@ -44,10 +57,6 @@ def verdict_obstacle(metric: Metric, spec: Spec | VerdictRules) -> Reason | None
     if metric.unit == "score" and spec.score and not spec.score.is_probability:
         return Reason.SCORE_NOT_PROBABILITY
     return obstacle(metric, spec)
-
-
-def published_metrics(spec: Spec) -> list[Metric]:
-    return [metric for metric in METRICS.values() if spec.score or metric.unit != "score"]
 
 
 def visible_outcome_rates(spec: Spec) -> list[Metric]:

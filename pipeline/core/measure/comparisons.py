@@ -1,9 +1,9 @@
-"""What a criterion compares across groups: a few quantities (metrics or score bands) and their gaps."""
+"""What a parity compares across all groups: a few quantities (metrics or score bands) and their gaps."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from functools import cached_property
-from math import comb
+from math import comb, prod
 from typing import Any, Self
 
 import numpy as np
@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 
 from equita.pipeline.core.measure.assessability import VerdictRules
 from equita.pipeline.core.measure.bounds import extremes, unobserved_by_decision
-from equita.pipeline.core.measure.count_arrays import CountArrays, people, person_column, take, total
+from equita.pipeline.core.measure.compare import compare, with_weights
+from equita.pipeline.core.measure.count_arrays import CountArrays, Runs, fraction, people, person_column, take, total
 from equita.pipeline.core.measure.estimators import MeanEstimator, RateEstimator, estimator_of
 from equita.pipeline.core.measure.intervals import Estimate, Flags, Floats, ratio
 from equita.pipeline.core.measure.pairs import (
@@ -23,9 +24,9 @@ from equita.pipeline.core.measure.pairs import (
     any_pair_over,
     pairs_of,
 )
-from equita.pipeline.core.measure.tolerance import RatioLimit
+from equita.pipeline.core.measure.tolerance import RatioLimit, ratio_limits, worst
 from equita.pipeline.core.measure.under_recording import corrected_rate, corrected_share
-from equita.schemas.spec import OutcomeSpec
+from equita.schemas.spec import OutcomeSpec, YesNo
 from equita.schemas.vocabulary import BAND_RATE, METRICS, Metric, Reason
 
 BAND_MIN_CASES = 100
@@ -33,6 +34,7 @@ BAND_MIN_CASES = 100
 _BAND_MIN_INFORMATIVE_CASES = 10
 # Calibration is not called `within` on bands that hold less than this share of a group.
 _MIN_BAND_COVERAGE = 0.5
+_MAX_TERMS = 500_000  # segments times pairs of groups, held at once
 
 
 def _stacked(estimates: list[Estimate], axis: int = -2) -> Estimate:
@@ -75,9 +77,18 @@ class GroupComparison(ABC):
         """Return the comparison with this index applied to the leading axes."""
         return replace(self, cells=take(self.cells, windows))
 
-    def ratio_limit(self) -> RatioLimit | None:
-        """Return the limit on each pair's ratio, if the policy sets one and the quantities are plain rates."""
-        return None
+    @property
+    def tolerance(self) -> Floats | float:
+        return self.rules.tolerance
+
+    @property
+    def limits(self) -> list[RatioLimit]:
+        """Those on each pair's ratio, where the quantities are plain rates."""
+        return []
+
+    def excess(self, gaps: Estimate) -> Estimate:
+        """Return how far each of the `gaps` lies over its tightest limit."""
+        return gaps.plus(-self.tolerance)
 
     @property
     def empty_denominator(self) -> Flags:
@@ -104,7 +115,8 @@ class GroupComparison(ABC):
 
     @cached_property
     def alpha(self) -> Floats | float:
-        tests = self.quantities_tested * comb(self.cells["n"].shape[-1], 2)
+        groups = int(np.max(self.cells["groups"] if "groups" in self.cells else self.cells["n"].shape[-1], initial=0))
+        tests = self.quantities_tested * comb(groups, 2)
         return self.total_alpha / np.maximum(tests, 1)
 
     @cached_property
@@ -131,8 +143,11 @@ class ShareComparison(GroupComparison):
     def observed(self) -> Estimate: ...
 
     @abstractmethod
-    def if_recorded(self, detection: Floats) -> Estimate:
-        """Return the true values, were outcomes recorded with probability `detection`, which is [..., group]."""
+    def if_recorded(self, detection: Floats, after: YesNo | None = None) -> Estimate:
+        """Return the true values, were outcomes recorded with probability `detection`, which is [..., group].
+
+        With `after`, that holds after this decision, and those after the other are all recorded.
+        """
 
     @abstractmethod
     def if_unobserved_known(self) -> tuple[Estimate, Estimate]:
@@ -155,7 +170,13 @@ class ShareComparison(GroupComparison):
 
     def any_excess(self, first: Estimate, second: Estimate, among: Flags, end: IntervalEnd) -> Flags:
         """Whether this end of the `excess` of `all_pairs(first, second)` is over zero for any pair of these groups."""
-        return np.asarray(any_pair_over(first, second, among, end, self.rules.tolerance).any(-1))
+        over = any_pair_over(first, second, among, end, float(self.tolerance)).any(-1)
+        for limit in self.limits:
+            higher, lower = limit.sides(first, second)
+            over |= any_pair_over(
+                higher.times(limit.minimum), lower, among & ~np.asarray(over)[..., None, None], end, 0
+            ).any(-1)
+        return np.asarray(over)
 
 
 @dataclass(frozen=True)
@@ -172,6 +193,10 @@ class ComparisonByMetric(GroupComparison):
 
     @cached_property
     def incomplete(self) -> NDArray[np.str_]:
+        return self._lacking
+
+    @property
+    def _lacking(self) -> NDArray[np.str_]:
         of_groups = np.where(self.unassessable_groups.any(-1), Reason.GROUP_NOT_ASSESSABLE, "")
         return np.where(self.compared.any(-1).all(-1), of_groups, Reason.METRIC_NOT_ASSESSABLE)
 
@@ -190,26 +215,104 @@ class MeanComparison(ComparisonByMetric):
         means = (MeanEstimator(metric).mean(self.cells) for metric in self.metrics)
         return _stacked([all_pairs_of_means(mean, self.alpha) for mean in means], axis=-3)
 
+    @cached_property
+    def tolerance(self) -> Floats | float:
+        means = ratio(*fraction(self.metrics[0], self.cells))[..., None, :]
+        return self.rules.tolerance_of(self.metrics[0], means[FIRST], means[SECOND])
+
+
+@dataclass(frozen=True)
+class WithinComparison(ComparisonByMetric):
+    """One metric's gaps within segments."""
+
+    segments: CountArrays  # each [..., group, segment]
+
+    def at(self, windows: Any) -> Self:
+        return replace(super().at(windows), segments=take(self.segments, windows))
+
+    @cached_property
+    def _pairs(self) -> dict[str, Any]:
+        """What `compare` gives, as [..., 1, group, other group]."""
+        (metric,), (*windows, groups, segments) = self.metrics, self.segments["n"].shape
+        flat = {name: values.reshape(*windows, -1) for name, values in self.segments.items()}
+        rows = np.arange(groups * segments).reshape(groups, segments)
+        flat = with_weights(metric, flat, Runs(rows.ravel() % max(segments, 1)), Runs(0 * rows.ravel()))
+        tables = np.full((8, *windows, 1, groups, groups), np.nan)
+        first, second = np.triu_indices(groups if segments else 0, 1)
+        step = 1 + _MAX_TERMS // max(segments * prod(windows), 1)
+        for one, other in ((first[at : at + step], second[at : at + step]) for at in range(0, len(first), step)):
+            sides = take(flat, (..., rows[one].ravel())), take(flat, (..., rows[other].ravel()))
+            found = compare(metric, *sides, self.alpha, self.rules, Runs(np.arange(len(one)).repeat(segments)))
+            rest = np.broadcast_arrays(*found.over, found.tolerance, found.assessable)
+            tables[..., 0, one, other], tables[..., 0, other, one] = [*found.gap, *rest], [*found.gap.opposite, *rest]
+        return {
+            "gap": Estimate(*tables[:3]),
+            "over": Estimate(*tables[3:6]),
+            "tolerance": tables[6],
+            "assessable": tables[7] == 1,
+        }
+
+    def gaps(self) -> Estimate:
+        gaps: Estimate = self._pairs["gap"]
+        return gaps
+
+    def excess(self, gaps: Estimate) -> Estimate:
+        over: Estimate = self._pairs["over"]
+        return over
+
+    @property
+    def tolerance(self) -> Floats:
+        return np.asarray(self._pairs["tolerance"])
+
+    @cached_property
+    def assessable(self) -> Flags:
+        return np.asarray(self._pairs["assessable"])
+
+    @cached_property
+    def compared(self) -> Flags:
+        return np.asarray(self.assessable.any(-1))
+
+    @cached_property
+    def incomplete(self) -> NDArray[np.str_]:
+        """Two large groups that share too few segments rule out `within`."""
+        overall = MeanComparison(self.cells, self.rules, self.total_alpha, self.metrics)
+        segregated = (overall.assessable & ~self.assessable).any((-3, -2, -1))
+        return np.where(segregated, Reason.GROUP_NOT_ASSESSABLE, overall.incomplete)
+
 
 @dataclass(frozen=True)
 class RateComparison(ShareComparison, ComparisonByMetric):
     def observed(self) -> Estimate:
         return _stacked([RateEstimator(metric).estimate(self.cells, self.alpha) for metric in self.metrics])
 
-    def ratio_limit(self) -> RatioLimit | None:
-        if not self.rules.min_ratio:
-            return None
-        observed = self.observed()
-        return RatioLimit(observed.at(FIRST), observed.at(SECOND), self.rules.min_ratio)
+    @property
+    def limits(self) -> list[RatioLimit]:
+        return ratio_limits(self.metrics[0], self.rules.min_ratio)
 
-    def any_excess(self, first: Estimate, second: Estimate, among: Flags, end: IntervalEnd) -> Flags:
-        over = super().any_excess(first, second, among, end)
-        if min_ratio := self.rules.min_ratio:
-            over |= any_pair_over(Estimate(*(min_ratio * part for part in first)), second, among, end, 0).any(-1)
-        return over
+    def excess(self, gaps: Estimate) -> Estimate:
+        rates = self.observed()
+        return worst(
+            [super().excess(gaps), *(limit.excess(rates.at(FIRST), rates.at(SECOND)) for limit in self.limits)]
+        )
 
-    def if_recorded(self, detection: Floats) -> Estimate:
-        return _stacked([corrected_rate(m, self.cells, detection, self.outcome, self.alpha) for m in self.metrics])
+    @cached_property
+    def incomplete(self) -> NDArray[np.str_]:
+        """Quarantined cases rule out `within` if, as all yeses or all noes, they could take a pair over a limit."""
+        reasons = self._lacking
+        if not self.cells.get("quarantined", np.zeros(1)).any():
+            return reasons
+        fall, rise = np.stack([RateEstimator(metric).if_quarantined_counted(self.cells) for metric in self.metrics], -2)
+        rates = self.observed()
+        now, then = (
+            self.any_excess(*apart, self.compared, "high")
+            for apart in ((rates, rates), (rates.plus(rise), rates.plus(-fall)))
+        )
+        return np.where((reasons == "") & then & ~now, Reason.QUARANTINED, reasons)
+
+    def if_recorded(self, detection: Floats, after: YesNo | None = None) -> Estimate:
+        return _stacked(
+            [corrected_rate(m, self.cells, detection, self.outcome, self.alpha, after) for m in self.metrics]
+        )
 
     @property
     def unobserved(self) -> Floats:
@@ -276,7 +379,8 @@ class BandComparison(ShareComparison):
     def observed(self) -> Estimate:
         return self._net_of_score(RateEstimator(BAND_RATE).estimate(self.bands, self.alpha))
 
-    def if_recorded(self, detection: Floats) -> Estimate:
+    def if_recorded(self, detection: Floats, after: YesNo | None = None) -> Estimate:
+        assert not after, "bands do not split their outcomes by decision"
         recorded = RateEstimator(BAND_RATE).estimate(self.bands, self.alpha)
         return self._net_of_score(Estimate(*(corrected_share(p, detection[SECOND], self.outcome) for p in recorded)))
 

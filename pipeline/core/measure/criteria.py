@@ -1,18 +1,25 @@
-"""Judge a fairness criterion on all pairs of groups, so that its verdict never depends on the reference group."""
+"""Judge a parity on all pairs of groups, so that its verdict never depends on the reference group."""
 
-from dataclasses import dataclass
-from itertools import compress
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 
 import numpy as np
 import polars as pl
 
 from equita.pipeline.core.measure.assessability import VerdictRules, verdict_obstacle
-from equita.pipeline.core.measure.comparisons import BandComparison, GroupComparison, MeanComparison, RateComparison
-from equita.pipeline.core.measure.count_arrays import CountArrays, to_arrays
+from equita.pipeline.core.measure.comparisons import (
+    BandComparison,
+    GroupComparison,
+    MeanComparison,
+    RateComparison,
+    WithinComparison,
+)
+from equita.pipeline.core.measure.count_arrays import CountArrays, of_metric, to_arrays
 from equita.pipeline.core.measure.judging import judge_windows
+from equita.schemas.metrics import Parity
 from equita.schemas.spec import Spec
 from equita.schemas.views.view import GROUP_KEY
-from equita.schemas.vocabulary import ALPHA, CRITERIA, METRICS, Reason, Verdict
+from equita.schemas.vocabulary import ALPHA, Reason, Verdict
 
 
 @dataclass(frozen=True)
@@ -37,6 +44,9 @@ class Judgement:
     ratio_low: float | None = None
     ratio_high: float | None = None
     on_ratio: bool | None = None
+    min_ratio: float | None = None
+    of_complement: bool | None = None
+    tolerance: float | None = None
 
 
 @dataclass(frozen=True)
@@ -45,22 +55,29 @@ class WindowCounts:
 
     groups: list[str]  # of one window after another
     cells: CountArrays  # each [group], or [window, group]
-    score_counts: pl.DataFrame  # of several windows: with `place`, the position of each row's group in `groups`
+    # The rows that divide the groups. Of several windows, they have `place`: that of their group in `groups`.
+    score_counts: pl.DataFrame
     rules: VerdictRules
+    segment_counts: pl.DataFrame = field(default_factory=pl.DataFrame)
 
     @classmethod
-    def of(cls, group_counts: pl.DataFrame, score_counts: pl.DataFrame, spec: Spec) -> "WindowCounts":
-        rules = VerdictRules.of(spec, str(group_counts["attribute"].first()))
-        return cls(group_counts["group_name"].to_list(), to_arrays(group_counts, spec), score_counts, rules)
+    def of(cls, group_counts: pl.DataFrame, parts: pl.DataFrame, spec: Spec, attribute: str) -> "WindowCounts":
+        """`parts` has the score bands or the segments, where the parity needs them."""
+        cells, rules = to_arrays(group_counts, spec), VerdictRules.of(spec, attribute)
+        return cls(group_counts["group_name"].to_list(), cells, parts, rules, parts)
 
-    def comparison(self, criterion: str, alpha: float = ALPHA) -> GroupComparison | Reason:
-        """Return what the criterion compares in this window, or why this log cannot show it."""
-        metrics = tuple(METRICS[name] for name in CRITERIA[criterion].metrics)
-        if not metrics:
+    def comparison(self, parity: Parity, alpha: float = ALPHA) -> GroupComparison | Reason:
+        """Return what the parity compares in this window, or why this log cannot show it."""
+        if not (metrics := parity.metrics):
             return self._band_comparison(alpha)
         if blocked := verdict_obstacle(metrics[0], self.rules):
             return blocked
-        return (RateComparison if metrics[0].is_rate else MeanComparison)(self.cells, self.rules, alpha, metrics)
+        if parity.compare == "all":
+            return (RateComparison if metrics[0].is_rate else MeanComparison)(self.cells, self.rules, alpha, metrics)
+        wanted = of_metric({name: np.zeros(0) for name in self.segment_counts.columns}, *metrics)
+        return WithinComparison(
+            self.cells, self.rules, alpha, metrics, self._parts(self.segment_counts, "segment", wanted)
+        )
 
     def _band_comparison(self, alpha: float) -> GroupComparison | Reason:
         if not self.rules.score:
@@ -68,34 +85,21 @@ class WindowCounts:
         if not self.rules.outcome:
             return Reason.NO_OUTCOME
         rows = self.score_counts
-        lows, first, band = np.unique(rows["score_low"].to_numpy(), return_index=True, return_inverse=True)
-        position = {name: index for index, name in enumerate(self.groups)}
-        place = rows["place"].to_numpy() if "place" in rows else [position[name] for name in rows["group_name"]]
-        *windows, groups = shape = self.cells["n"].shape
-        *window, group = np.unravel_index(np.asarray(place, int), shape)
         sums = rows.drop(*GROUP_KEY, "score_low", "score_high", "place", strict=False).columns
-        bands = {name: np.zeros((*windows, len(lows), groups)) for name in sums}
-        for name, table in bands.items():
-            table[*window, band, group] = rows[name].to_numpy()
-        edges = np.column_stack([lows, rows["score_high"].to_numpy()[first]])
+        bands = {name: table.swapaxes(-1, -2) for name, table in self._parts(rows, "score_low", sums).items()}
+        edges = rows.select("score_low", "score_high").unique("score_low").sort("score_low").to_numpy()
         return BandComparison(self.cells, self.rules, alpha, bands, edges)
 
-
-def judge(
-    criterion: str, group_counts: pl.DataFrame, score_counts: pl.DataFrame, spec: Spec, alpha: float = ALPHA
-) -> Judgement:
-    """Return the verdict on one attribute, from one row per group (and per score band) of `with_people`."""
-    window = WindowCounts.of(group_counts, score_counts, spec)
-    return judge_comparison(window.comparison(criterion, alpha), window.groups)
-
-
-def unassessable_groups(
-    criterion: str, group_counts: pl.DataFrame, score_counts: pl.DataFrame, spec: Spec
-) -> tuple[str, ...]:
-    """Return the groups behind the reason `group_not_assessable`, from one attribute's rows in one window."""
-    window = WindowCounts.of(group_counts, score_counts, spec)
-    comparison = window.comparison(criterion)
-    return () if isinstance(comparison, Reason) else tuple(compress(window.groups, comparison.unassessable_groups))
+    def _parts(self, rows: pl.DataFrame, part: str, columns: Iterable[str]) -> CountArrays:
+        """These columns as [..., group, part], with the parts in rising order."""
+        number = rows[part].rank("dense").cast(pl.Int64).to_numpy() - 1
+        position = {name: index for index, name in enumerate(self.groups)}
+        place = rows["place"].to_numpy() if "place" in rows else [position[name] for name in rows["group_name"]]
+        shape = self.cells["n"].shape
+        tables = {name: np.zeros((*shape, number.max(initial=-1) + 1)) for name in columns}
+        for name, table in tables.items():
+            table[*np.unravel_index(np.asarray(place, int), shape), number] = rows[name].to_numpy()
+        return tables
 
 
 def judge_comparison(comparison: GroupComparison | Reason, groups: list[str]) -> Judgement:

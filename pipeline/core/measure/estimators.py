@@ -1,8 +1,9 @@
 """A metric's estimate and confidence interval, for one group or a difference of two: one estimator per kind.
 
-Counts that have been through `people.with_people` give intervals that allow for people who come back.
+Counts that have been through `cells.with_people` give intervals that allow for people who come back.
 """
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -24,6 +25,19 @@ from equita.schemas.vocabulary import METRICS, Metric
 # A mean of 0 and ±1 varies at least as if this many cases were not 0. With none, its interval is then about Wilson's.
 _MIN_CHANGED = 4
 
+# The weighted sum of some values over each pair's strata, with the weights raised to a power.
+Weighted = Callable[[Floats, int], Floats]
+
+
+def least_spread_column(metric: Metric) -> str:
+    """Name the column, if the cells have one, with the least sum of squared deviations that a mean is taken to have."""
+    return f"{metric.name}.least_spread"
+
+
+def rate_variance(k: Floats, n: Floats) -> Floats:
+    """The sampling variance of k/n, with Agresti and Caffo's correction, so that a rate of 0 or 1 has some."""
+    return (k + 1) * (n - k + 1) / (n + 2) ** 3
+
 
 def repetition(metric: Metric, cells: CountArrays) -> Repetition | None:
     """Return how the people in the metric's denominator come back; None if its cases are taken as independent."""
@@ -42,7 +56,10 @@ class RateEstimator:
 
     def estimate(self, cells: CountArrays, alpha: Floats | float, adjusted: Fraction | None = None) -> Estimate:
         """Return each group's rate. `adjusted` replaces its fraction when outcomes have been corrected."""
-        return wilson(*(adjusted or fraction(self.metric, cells)), alpha, repetition(self.metric, cells))
+        rate = wilson(*(adjusted or fraction(self.metric, cells)), alpha, repetition(self.metric, cells))
+        if not self.metric.net_of:
+            return rate
+        return rate.plus(-ratio(cells[self.metric.net_of], total(cells, self.metric.denominator)))
 
     def if_filled(self, cells: CountArrays, alpha: Floats | float, filled: Fraction) -> Estimate:
         """Return the rate of `filled`, which has the unobserved cases too. A person's added cases count as one."""
@@ -60,6 +77,28 @@ class RateEstimator:
     def difference(self, first: CountArrays, second: CountArrays, alpha: Floats | float) -> Estimate:
         return newcombe(self.estimate(first, alpha), self.estimate(second, alpha))
 
+    def variance(self, cells: CountArrays) -> Floats:
+        repeated = repetition(self.metric, cells)
+        return rate_variance(*fraction(self.metric, cells)) * (repeated.design_effect if repeated else 1)
+
+    def compared(
+        self, sides: Sequence[CountArrays], alpha: Floats | float, each_alpha: Floats | float, weighted: Weighted | None
+    ) -> tuple[list[Estimate], Estimate]:
+        """Return the two groups' rates and their gap. Strata are independent, so their margins add as Newcombe's."""
+        rates = [self.estimate(side, each_alpha) for side in sides]
+        for side, rate in enumerate(rates) if weighted else ():
+            assert weighted
+            value = weighted(rate.value, 1)
+            below, above = (np.sqrt(weighted((end - rate.value) ** 2, 2)) for end in (rate.low, rate.high))
+            rates[side] = Estimate(value, value - below, value + above)
+        return rates, newcombe(*rates)
+
+    def if_quarantined_counted(self, cells: CountArrays) -> tuple[Floats, Floats]:
+        """Return how far the rate would fall and rise, were the quarantined cases all noes or all yeses."""
+        (k, n), lost = fraction(self.metric, cells), cells.get("quarantined", np.zeros(1))
+        share, rate = np.nan_to_num(ratio(lost, n + lost)), np.nan_to_num(ratio(k, n))
+        return share * rate, share * (1 - rate)
+
 
 @dataclass(frozen=True)
 class MeanEstimator:
@@ -71,8 +110,20 @@ class MeanEstimator:
     def estimate(self, cells: CountArrays, alpha: Floats | float) -> Estimate:
         return student(self.mean(cells), alpha)
 
-    def difference(self, first: CountArrays, second: CountArrays, alpha: Floats | float) -> Estimate:
-        return welch(self.mean(first), self.mean(second), alpha)
+    def variance(self, cells: CountArrays) -> Floats:
+        return self.mean(cells).variance
+
+    def compared(
+        self, sides: Sequence[CountArrays], alpha: Floats | float, each_alpha: Floats | float, weighted: Weighted | None
+    ) -> tuple[list[Estimate], Estimate]:
+        """Return the two groups' means, with no interval, and their gap. Over strata the freedom is Satterthwaite's."""
+        means = [self.mean(side) for side in sides]
+        for side, mean in enumerate(means) if weighted else ():
+            assert weighted
+            variance = weighted(mean.variance, 2)
+            freedom = ratio(variance**2, weighted(ratio(mean.variance**2, mean.n - 1), 4))
+            means[side] = Mean(weighted(mean.value, 1), variance, 1 + np.where(variance > 0, freedom, 1))
+        return [Estimate(mean.value, mean.value, mean.value) for mean in means], welch(means[0], means[1], alpha)
 
     def mean(self, cells: CountArrays) -> Mean:
         assert self.metric.squares
@@ -80,6 +131,8 @@ class MeanEstimator:
         mean, repeated = Mean.from_sums(total, cells[self.metric.squares], cases), repetition(self.metric, cells)
         if self.metric.unit == "share":
             mean = mean._replace(variance=np.maximum(mean.variance, ratio(_MIN_CHANGED, cases**2)))
+        if (least := cells.get(least_spread_column(self.metric))) is not None:
+            mean = mean._replace(variance=np.maximum(mean.variance, ratio(least, cases**2)))
         return repeated.widen(mean) if repeated else mean
 
 

@@ -1,126 +1,150 @@
-"""Pair each group with the reference, judge its gaps and estimate the cases needed: the `gaps` view."""
+"""Compare each group with the reference: overall, within segments, and in each level of each dimension."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import polars as pl
 
-from equita.pipeline.core.measure.assessability import awaiting_outcomes, obstacle, published_metrics, verdict_obstacle
-from equita.pipeline.core.measure.count_arrays import CountArrays, fraction, people, take, to_arrays, with_columns
-from equita.pipeline.core.measure.estimators import estimator_of
-from equita.pipeline.core.measure.intervals import Estimate, Floats, ratio
-from equita.pipeline.core.measure.tolerance import excesses, ratio_limit, tolerances, verdicts
-from equita.schemas.further_metrics import amount_of
+from equita.pipeline.core.measure.assessability import VerdictRules, awaiting_outcomes, obstacle, verdict_obstacle
+from equita.pipeline.core.measure.cells import level_cells
+from equita.pipeline.core.measure.compare import Comparison, cases_needed, compare, with_weights
+from equita.pipeline.core.measure.count_arrays import (
+    CountArrays,
+    Runs,
+    of_metric,
+    people,
+    take,
+    to_arrays,
+    with_columns,
+)
+from equita.pipeline.core.measure.doubts import with_doubts
+from equita.pipeline.core.measure.intervals import Floats, Integers, ratio
+from equita.schemas.counts import Counts
 from equita.schemas.spec import Spec
-from equita.schemas.views.measures import GAPS
+from equita.schemas.views.causes import GAP_BREAKDOWN
+from equita.schemas.views.measures import ADJUSTED_GAPS
 from equita.schemas.views.view import GROUP_KEY, KEY
-from equita.schemas.vocabulary import ALPHA, METRICS, Metric, Reason, Verdict
-
-# Nearer to the tolerance than this, no realistic number of cases settles a gap.
-_MIN_MARGIN = 0.001
+from equita.schemas.vocabulary import ALPHA, Metric, Reason, is_by_level
 
 
 @dataclass(frozen=True)
 class ReferencePairs:
-    """Each group's counts beside those of the reference group in the same window."""
+    """Each group's cells beside those of the reference group in the same window, and part of it if they are parts."""
 
     keys: pl.DataFrame  # with `reference`
+    rows: Integers  # the position of each group's own row among the cells
     group: CountArrays
     reference: CountArrays  # zeros where the reference has no case
-    alpha: Floats  # 5%, shared among the groups compared in that window
+    rules: VerdictRules
+
+    @property
+    def alpha(self) -> Floats:
+        """5%, shared among the groups compared in the window."""
+        return ALPHA / np.maximum(self.group["compared"], 1)
 
 
-def against_reference(counts: pl.DataFrame, references: dict[str, str], spec: Spec, *within: str) -> ReferencePairs:
+def against_reference(cells: pl.DataFrame, references: dict[str, str], spec: Spec, *within: str) -> ReferencePairs:
     shared = [*KEY, *within]
-    rows = counts.select(*shared, "group_name").with_row_index("row")
+    rows = cells.select(*shared, "group_name").with_row_index("row")
     rows = rows.with_columns(reference=pl.col("attribute").replace_strict(references, default=None).cast(pl.String))
     is_reference = pl.col("group_name") == pl.col("reference")
     paired = (
         rows.filter(~is_reference)
         .join(rows.filter(is_reference).select(*shared, other="row"), on=shared, how="left", nulls_equal=True)
         .sort("row")
-        .with_columns(pl.col("other").fill_null(counts.height), compared=pl.col("group_name").n_unique().over(KEY))
     )
-    cells = {name: np.append(values, 0) for name, values in to_arrays(counts, spec).items()}
-    return ReferencePairs(
-        paired.select(*GROUP_KEY, *within, "reference"),
-        take(cells, paired["row"].to_numpy()),
-        take(cells, paired["other"].to_numpy()),
-        ALPHA / paired["compared"].to_numpy(),
+    arrays = {name: np.append(values, 0) for name, values in to_arrays(cells, spec).items()}
+    own, other = paired["row"].to_numpy(), paired["other"].fill_null(cells.height).to_numpy()
+    keys = paired.select(*GROUP_KEY, *within, "reference")
+    return ReferencePairs(keys, own, take(arrays, own), take(arrays, other), VerdictRules.of(spec, keys["attribute"]))
+
+
+def gaps(metric: Metric, pairs: ReferencePairs) -> pl.DataFrame:
+    """One metric's rows of the view of that name, one for each pair."""
+    found, needed = (
+        compare(metric, pairs.group, pairs.reference, pairs.alpha, pairs.rules),
+        np.full(pairs.keys.height, np.nan),
+    )
+    if metric.published and (at := found.too_wide).any():
+        first, second = (take(of_metric(side, metric), at) for side in (pairs.group, pairs.reference))
+        needed[at] = cases_needed(metric, first, second, pairs.alpha[at], pairs.rules.at(at))
+    pending = awaiting_outcomes(metric, pairs.group) | awaiting_outcomes(metric, pairs.reference)
+    reason = verdict_obstacle(metric, pairs.rules) or found.reasons((pending, Reason.OUTCOMES_PENDING))
+    return with_columns(pairs.keys, **_columns(metric, found, pairs.rules), reason=reason, cases_needed=needed)
+
+
+def within_segments(
+    metrics: Iterable[Metric], cells: Counts, spec: Spec
+) -> Iterator[tuple[Metric, pl.DataFrame, Comparison]]:
+    """Yield each metric with the pairs' keys and its gaps within segments, each weighted by its share of all cases."""
+    rows = cells.segment_counts
+    pairs, arrays = against_reference(rows, cells.references, spec, "segment"), to_arrays(rows, spec)
+    segment, window, strata = Runs.of(rows, [*KEY, "segment"]), Runs.of(rows, KEY), Runs.of(pairs.keys, GROUP_KEY)
+    keys, alpha, rules = (
+        pairs.keys.drop("segment")[strata.first],
+        pairs.alpha[strata.first],
+        pairs.rules.at(strata.first),
+    )
+    for metric in metrics if pairs.keys.height else ():
+        first = take(with_weights(metric, of_metric(arrays, metric), segment, window), pairs.rows)
+        yield metric, keys, compare(metric, first, pairs.reference, alpha, rules, strata)
+
+
+def adjusted_gaps(cells: Counts, raw_gaps: pl.DataFrame, spec: Spec) -> pl.DataFrame:
+    frames = []
+    for metric, keys, found in (
+        within_segments(filter(is_by_level, spec.metrics.values()), cells, spec) if spec.segmented else ()
+    ):
+        blocked = obstacle(metric, spec)
+        columns = _columns(metric, found, spec) | {"coverage": found.coverage * (not blocked)}
+        frames.append(with_columns(keys, **columns, reason=blocked or found.reasons()))
+    if not frames:
+        return ADJUSTED_GAPS.frame()
+    key = [*GROUP_KEY, "metric"]
+    rows = pl.concat(frames).join(raw_gaps.select(*key, raw_gap="gap"), key, nulls_equal=True, maintain_order="left")
+    # Rounded, so that float noise around a gap of zero has no sign.
+    return ADJUSTED_GAPS.conform(
+        rows.with_columns(sign_reversed=pl.col("gap").round(9) * pl.col("raw_gap").round(9) < 0)
     )
 
 
-def cases_needed(
-    metric: Metric,
-    first: CountArrays,
-    second: CountArrays,
-    alpha: Floats | float,
-    tolerance: Floats | float,
-    min_ratio: float | None = None,
-) -> Floats:
-    """Return how many more cases in both groups, at the same rates, put the interval on one side of the limits."""
-
-    def excesses_at(growth: Floats | float) -> Estimate:
-        more = [{name: values * growth for name, values in side.items()} for side in (first, second)]
-        gap = estimator_of(metric).difference(more[0], more[1], alpha)
-        return excesses(gap, tolerance, ratio_limit(metric, more[0], more[1], alpha, min_ratio))
-
-    over = excesses_at(1).value
-    settles, outside = abs(over.max(0)) >= _MIN_MARGIN, over > 0
-    growth = np.ones(settles.shape)  # with log.person, the further cases are of new people who come back as often
-    for _ in range(12):  # an interval narrows about as the root of the cases, so this converges fast
-        grown = excesses_at(growth)
-        to_leave_one = np.where(outside, ratio(over - grown.low, over), np.inf).min(0)
-        to_fit_all = ratio(grown.high - over, -over).max(0)
-        too_wide = np.where(outside.any(0), to_leave_one, to_fit_all)
-        growth = np.where(settles, np.maximum(growth * too_wide**2, 1), 1)
-    counted = sum(side["n"] - side["immature"] * metric.needs_outcomes for side in (first, second))
-    return np.where(settles, np.maximum(np.ceil((growth - 1) * counted), 1), np.nan)
-
-
-def gaps(pairs: ReferencePairs, spec: Spec) -> pl.DataFrame:
-    return pl.concat(metric_gaps(metric, pairs, spec) for metric in published_metrics(spec))
-
-
-def metric_gaps(metric: Metric, pairs: ReferencePairs, spec: Spec) -> pl.DataFrame:
-    """Return one metric's rows of the view `gaps`. A further metric gets no `cases_needed`."""
-    sides = pairs.group, pairs.reference
-    known = np.nan if obstacle(metric, spec) else 1
-    no_verdict = verdict_obstacle(metric, spec)
-    gap = Estimate(*(part * known for part in estimator_of(metric).difference(*sides, pairs.alpha)))
-    ours, theirs = (fraction(metric, side) for side in sides)
-    fewest = np.minimum(*(people(metric, side) for side in sides))
-    tolerance, limit = tolerances(pairs.keys, spec), ratio_limit(metric, *sides, pairs.alpha, spec.min_ratio)
-    if amount := amount_of(metric.name, spec):
-        tolerance = np.full_like(tolerance, amount.tolerance)
-    verdict = verdicts(gap, (fewest >= spec.min_cases) & (not no_verdict), tolerance, limit)
-    undecided = verdict == Verdict.INCONCLUSIVE
-    needed = np.full(len(verdict), np.nan)
-    if metric.name in METRICS:
-        first, second = (take(side, undecided) for side in sides)
-        needed[undecided] = cases_needed(
-            metric, first, second, pairs.alpha[undecided], tolerance[undecided], spec.min_ratio
+def gap_breakdown(by_level: pl.DataFrame, sums: pl.DataFrame, counts: Counts, spec: Spec) -> pl.DataFrame:
+    """The view, from `breakdown_counts` and `breakdown_sums`. It shows a pocket that the average hides."""
+    if by_level.is_empty():
+        return GAP_BREAKDOWN.frame()
+    pairs = against_reference(level_cells(by_level, sums, counts, spec), counts.references, spec, "dimension", "level")
+    # The log's own dimensions share one 5%, and the other attributes another.
+    family = Runs.of(pairs.keys.with_columns(own=pl.col("dimension").is_in(list(spec.dimensions))), [*KEY, "own"])
+    frames = [GAP_BREAKDOWN.frame()]
+    for metric in (metric for metric in spec.metrics.values() if is_by_level(metric) and not obstacle(metric, spec)):
+        fewest = np.ceil(np.minimum(people(metric, pairs.group), people(metric, pairs.reference)))
+        at, comparisons = fewest > 0, np.maximum(family.each(family.sum(1.0 * (fewest >= spec.min_cases))), 1)
+        first, second = (take(of_metric(side, metric), at) for side in (pairs.group, pairs.reference))
+        found = compare(metric, first, second, ALPHA / comparisons[at], pairs.rules.at(at))
+        figures = {"value": found.first.value, "reference_value": found.second.value, "people": fewest[at]}
+        figures |= {"cases": found.cases[0], "reference_cases": found.cases[1], "comparisons": comparisons[at]}
+        frames.append(
+            GAP_BREAKDOWN.conform(
+                with_columns(
+                    pairs.keys.filter(at),
+                    **_columns(metric, found, spec),
+                    **figures,
+                    standard_error=np.sqrt(found.variance),
+                )
+            ).with_columns(row=pairs.rows[at])
         )
-    reason = np.select(
-        [
-            awaiting_outcomes(metric, pairs.group) | awaiting_outcomes(metric, pairs.reference),
-            fewest == 0,
-            verdict == Verdict.NOT_ASSESSABLE,
-            undecided,
-        ],
-        [Reason.OUTCOMES_PENDING, Reason.NO_CASES, Reason.TOO_FEW_CASES, Reason.INTERVAL_TOO_WIDE],
-        "",
-    )
-    return GAPS.conform(
-        with_columns(
-            pairs.keys,
-            metric=metric.name,
-            gap=gap.value,
-            ci_low=gap.low,
-            ci_high=gap.high,
-            ratio=ratio(ratio(*ours), ratio(*theirs)) * known,
-            verdict=verdict,
-            reason=obstacle(metric, spec) or no_verdict or reason,
-            cases_needed=needed,
-        )
-    )
+    return with_doubts(pl.concat(frames, how="diagonal").sort("row", maintain_order=True).drop("row"), counts, spec)
+
+
+def _columns(metric: Metric, found: Comparison, rules: Spec | VerdictRules) -> dict[str, Any]:
+    known = np.nan if obstacle(metric, rules) else 1
+    figures = {
+        **dict(zip(("gap", "ci_low", "ci_high"), found.gap, strict=True)),
+        "ratio": ratio(found.first.value, found.second.value),
+    }
+    return {name: values * known for name, values in figures.items()} | {
+        "metric": metric.name,
+        "verdict": found.verdicts(),
+    }

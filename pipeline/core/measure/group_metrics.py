@@ -3,30 +3,25 @@
 import numpy as np
 import polars as pl
 
-from equita.pipeline.core.measure.assessability import awaiting_outcomes, obstacle, published_metrics
+from equita.pipeline.core.measure.assessability import awaiting_outcomes, obstacle
 from equita.pipeline.core.measure.bounds import extremes
 from equita.pipeline.core.measure.count_arrays import CountArrays, fraction, to_arrays, with_columns
 from equita.pipeline.core.measure.estimators import RateEstimator, estimator_of
 from equita.pipeline.core.measure.intervals import Estimate, ratio
 from equita.schemas.spec import Spec
 from equita.schemas.views.measures import CALIBRATION, GROUP_METRICS, WEIGHTS
-from equita.schemas.views.view import GROUP_KEY
 from equita.schemas.vocabulary import ALPHA, BAND_RATE, METRICS, Metric, Reason
 
 
-def group_metrics(group_counts: pl.DataFrame, spec: Spec) -> pl.DataFrame:
-    cells, keys = to_arrays(group_counts, spec), group_counts.select(GROUP_KEY)
-    return pl.concat(_one_metric(metric, keys, cells, spec) for metric in published_metrics(spec))
-
-
-def _one_metric(metric: Metric, keys: pl.DataFrame, cells: CountArrays, spec: Spec) -> pl.DataFrame:
+def group_metric(metric: Metric, keys: pl.DataFrame, cells: CountArrays, spec: Spec) -> pl.DataFrame:
+    """One metric's rows of `group_metrics`, one for each of `keys`."""
     blocked = obstacle(metric, spec)
     known = np.nan if blocked else 1
     numerator, denominator = (part * known for part in fraction(metric, cells))
     estimate = Estimate(*(part * known for part in estimator_of(metric).estimate(cells, ALPHA)))
     no_cases = np.where(awaiting_outcomes(metric, cells), Reason.OUTCOMES_PENDING, Reason.NO_CASES)
     bounds = [np.full(keys.height, np.nan)] * 2
-    if spec.outcome and metric.needs_outcomes and metric.is_rate:
+    if spec.outcome and metric.needs_outcomes and metric.is_rate and metric.published:
         bounds = [ratio(*extreme) for extreme in extremes(metric, cells, spec.outcome)]
     return GROUP_METRICS.conform(
         with_columns(

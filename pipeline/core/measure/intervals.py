@@ -8,6 +8,7 @@ from scipy.special import ndtri, stdtrit
 
 Floats = NDArray[np.float64]
 Flags = NDArray[np.bool_]
+Integers = NDArray[np.int64]
 
 
 class Estimate(NamedTuple):
@@ -17,6 +18,17 @@ class Estimate(NamedTuple):
 
     def at(self, index: Any) -> "Estimate":
         return Estimate(self.value[index], self.low[index], self.high[index])
+
+    def times(self, factor: Floats | float) -> "Estimate":
+        """By a factor that is not negative."""
+        return Estimate(*(factor * part for part in self))
+
+    def plus(self, shift: Floats | float) -> "Estimate":
+        return Estimate(*(part + shift for part in self))
+
+    @property
+    def opposite(self) -> "Estimate":
+        return Estimate(-self.value, -self.high, -self.low)
 
 
 def ratio(numerator: ArrayLike, denominator: ArrayLike) -> Floats:

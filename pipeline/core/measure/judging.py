@@ -1,4 +1,4 @@
-"""Judge one criterion in many windows at once: each window's verdict, its reason and the pair that decides it."""
+"""Judge one parity in many windows at once: each window's verdict, its reason and the pair that decides it."""
 
 from typing import Any
 
@@ -13,9 +13,9 @@ from equita.pipeline.core.measure.comparisons import (
     RateComparison,
     ShareComparison,
 )
-from equita.pipeline.core.measure.intervals import Estimate, Flags, mover_ratio
+from equita.pipeline.core.measure.intervals import Estimate, Flags, Floats
 from equita.pipeline.core.measure.pairs import pairs_of
-from equita.pipeline.core.measure.tolerance import RatioLimit, excess
+from equita.pipeline.core.measure.tolerance import ratio_columns
 from equita.pipeline.core.measure.verdict_rule import Verdicts, decide, missing_could_overturn
 from equita.schemas.vocabulary import METRICS, Reason, Verdict
 
@@ -39,8 +39,8 @@ def judge_windows(comparison: GroupComparison | Reason, groups: NDArray[np.objec
 
 
 def _judge_pairs(comparison: GroupComparison, groups: NDArray[np.object_]) -> WindowColumns:
-    gaps, limit, assessable = comparison.gaps(), comparison.ratio_limit(), comparison.assessable
-    over = excess(gaps, comparison.rules.tolerance, limit)
+    gaps, assessable = comparison.gaps(), comparison.assessable
+    over = comparison.excess(gaps)
     beyond, apart = assessable & (over.low > 0), pairs_of(comparison.informative) & (over.low > 0)
     undecided = assessable & (over.high > 0)
     in_doubt = apart | assessable & ~(over.high <= 0)
@@ -59,8 +59,12 @@ def _judge_pairs(comparison: GroupComparison, groups: NDArray[np.object_]) -> Wi
         "widest_gap": np.where(assessable, gaps.value, -np.inf).max(_PAIR_AXES),
         "groups_unassessed": (~compared).sum(1),
         "missing_could_overturn": _missing_could_overturn(comparison, verdicts),
-        **(_ratios(limit, pair, gaps.at(pair), over.at(pair), comparison.rules.tolerance) if limit else {}),
+        "tolerance": np.broadcast_to(comparison.tolerance, gaps.value.shape)[pair],
     }
+    if isinstance(comparison, RateComparison) and comparison.limits:
+        first, second = (comparison.observed().at((window, quantity, side)) for side in (high, low))
+        on_size = gaps.at(pair).plus(-comparison.tolerance)
+        columns |= ratio_columns(comparison.limits, first, second, on_size, bool(comparison.rules.min_ratio))
     if isinstance(comparison, BandComparison):
         return columns | {"score_low": comparison.edges[quantity, 0], "score_high": comparison.edges[quantity, 1]}
     assert isinstance(comparison, ComparisonByMetric)
@@ -82,12 +86,10 @@ def _why_no_pair(comparison: GroupComparison) -> NDArray[np.str_]:
 
 
 def _reasons(comparison: GroupComparison, verdicts: Verdicts, apart: Flags, undecided: Flags) -> NDArray[np.object_]:
-    # With few matches, more cases like these would not settle a wide interval either.
-    too_wide, complete = (Reason.FEW_MATCHED,) * 2 if comparison.rules.few_matched else (Reason.INTERVAL_TOO_WIDE, "")
     reasons = np.select(
-        [verdicts == Verdict.BEYOND, apart, undecided, comparison.incomplete != ""],
-        ["", Reason.SMALL_GROUP_APART, too_wide, comparison.incomplete],
-        complete,
+        [verdicts == Verdict.BEYOND, apart, undecided],
+        ["", Reason.SMALL_GROUP_APART, Reason.INTERVAL_TOO_WIDE],
+        comparison.incomplete,
     )
     return np.where(reasons == "", np.array(None), reasons)
 
@@ -108,24 +110,21 @@ def _first_with_pairs(*choices: Flags) -> Flags:
     return chosen
 
 
-def _deciding_pairs(gaps: Estimate, over: Estimate, candidates: Flags) -> _Pairs:
-    """Return each window's pair whose gap lies most interval widths above its limit, or fewest below it."""
+def strength_of(over: Estimate) -> Floats:
+    """How many interval widths a gap lies above its limit; negative below it."""
     half_width = np.where(over.value > 0, over.value - over.low, over.high - over.value)
-    strength = np.where(candidates, over.value / np.maximum(half_width, 1e-12), -np.inf)
+    return np.asarray(over.value / np.maximum(half_width, 1e-12))
+
+
+def _deciding_pairs(gaps: Estimate, over: Estimate, candidates: Flags) -> _Pairs:
+    """Return each window's strongest candidate."""
+    strength = np.where(candidates, strength_of(over), -np.inf)
     window = np.arange(len(strength))
     strongest: NDArray[np.intp] = strength.reshape(len(window), -1).argmax(1)
     quantity, first, second = np.unravel_index(strongest, strength.shape[1:])
     in_order = gaps.value[window, quantity, first, second] >= 0
     high, low = np.where(in_order, (first, second), (second, first))
     return window, quantity, high, low
-
-
-def _ratios(limit: RatioLimit, pair: _Pairs, gap: Estimate, over: Estimate, tolerance: float) -> WindowColumns:
-    window, quantity, high, low = pair
-    ratios = mover_ratio(limit.second.at((window, quantity, 0, low)), limit.first.at((window, quantity, high, 0)))
-    known = (np.where(np.isnan(part), np.array(None), part) for part in ratios)
-    on_ratio = np.where(over.low > 0, gap.low <= tolerance, (over.high > 0) & (gap.high <= tolerance))
-    return dict(zip(("ratio", "ratio_low", "ratio_high"), known, strict=True), on_ratio=on_ratio)
 
 
 def _missing_could_overturn(comparison: GroupComparison, verdicts: Verdicts) -> NDArray[np.object_]:

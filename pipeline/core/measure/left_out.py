@@ -3,22 +3,22 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-import numpy as np
 import polars as pl
 
+from equita.pipeline.core.measure.assessability import VerdictRules
+from equita.pipeline.core.measure.compare import compare
 from equita.pipeline.core.measure.count_arrays import with_columns
-from equita.pipeline.core.measure.intervals import Estimate, Repetition, newcombe, wilson
-from equita.pipeline.core.measure.matching import allow_for_matches
-from equita.pipeline.core.measure.tolerance import tolerances, verdicts
+from equita.pipeline.core.measure.doubts import with_doubts
 from equita.schemas.counts import Counts
 from equita.schemas.person_sums import excess, fewest_people
 from equita.schemas.spec import Spec
 from equita.schemas.text import fold
 from equita.schemas.views.data_quality import LEFT_OUT, LeftOutReason
 from equita.schemas.views.view import GROUP
-from equita.schemas.vocabulary import ALPHA
+from equita.schemas.vocabulary import ALPHA, Metric
 
 _SUMS = ("cases", "total", "pairs", "excess", "people")
+_UNDECIDED = Metric("undecided", ("undecided.cases",), ("undecided.total",))
 
 
 class UndecidedByPerson(NamedTuple):
@@ -51,7 +51,8 @@ def left_out_shares(totals: pl.DataFrame, counts: Counts, spec: Spec, people: Pe
             [rows, _with_gaps(_with_people(every_group, people), counts.references, spec)], how="diagonal_relaxed"
         )
     rows = LEFT_OUT.conform(pl.concat([LEFT_OUT.frame(), rows], how="diagonal_relaxed"))
-    verdict = allow_for_matches(rows.drop("reason"), counts, spec)["verdict"]  # `reason` here is not the verdict's
+    whole_log = {"grain": pl.lit("all"), "window_start": pl.lit(None, pl.Date), "metric": pl.lit(_UNDECIDED.name)}
+    verdict = with_doubts(rows.select("attribute", "verdict", **whole_log), counts, spec)["verdict"]
     return rows.with_columns(verdict).sort("reason", *GROUP)
 
 
@@ -82,15 +83,14 @@ def _with_gaps(rows: pl.DataFrame, references: dict[str, str], spec: Spec) -> pl
         reference.select("attribute", *_SUMS), on="attribute", how="left", suffix="_reference"
     )
     alpha = ALPHA / compared.select(pl.len().over("attribute")).to_series().to_numpy()
-
-    def share(side: str) -> Estimate:
-        cases, total, pairs, widening, _ = (
-            compared[name + side].fill_null(0).to_numpy().astype(float) for name in _SUMS
-        )
-        return wilson(cases, total, alpha, Repetition.from_sums(total, pairs, widening))
-
-    gap = newcombe(share(""), share("_reference"))
-    fewest = np.minimum(*(compared[name].fill_null(0).to_numpy() for name in ("people", "people_reference")))
-    verdict = verdicts(gap, fewest >= spec.min_cases, tolerances(compared, spec))
-    judged = with_columns(compared, gap=gap.value, ci_low=gap.low, ci_high=gap.high, verdict=verdict)
+    sides = (
+        {f"{_UNDECIDED.name}.{name}": compared[name + side].fill_null(0).to_numpy().astype(float) for name in _SUMS}
+        for side in ("", "_reference")
+    )
+    found = compare(
+        _UNDECIDED, next(sides), next(sides), alpha, VerdictRules.of(spec, compared["attribute"])._replace(min_ratio=0)
+    )
+    judged = with_columns(
+        compared, gap=found.gap.value, ci_low=found.gap.low, ci_high=found.gap.high, verdict=found.verdicts()
+    )
     return pl.concat([reference, judged], how="diagonal_relaxed")

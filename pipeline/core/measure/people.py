@@ -1,53 +1,17 @@
-"""Bring `person_sums` to the estimators, as more columns of the counts, and derive it for pools and spans of windows.
-
-Each metric gets the columns `METRIC.people`, `METRIC.pairs` and `METRIC.excess`, which is (design effect − 1) × cases.
-Like counts, they grow in proportion with more people of the same kind. Counts without them are of independent cases.
-"""
+"""Derive `person_sums` for segments taken together, for pools of groups and for spans of windows."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from datetime import date
 
 import polars as pl
 
-from equita.schemas.counts import Counts
 from equita.schemas.periods import Grain, window_start
-from equita.schemas.person_sums import OF_WHOLE_GROUP, ROW_KEY, STRATUM, excess, fewest_people, pair_sums
+from equita.schemas.person_sums import ROW_KEY, STRATUM, excess, fewest_people, pair_sums
 from equita.schemas.views.counts import PERSON_SUMS
-from equita.schemas.views.view import GROUP_KEY
 
 _c = pl.col
-_FIGURES = ("people", "pairs", "excess")
 # The shortest grain that is about as long as a dozen windows.
 _LONGER: dict[Grain, Grain] = {"day": "month", "week": "quarter", "month": "year", "quarter": "year"}
-
-
-def with_people(counts: Counts) -> Counts:
-    """The counts, with the columns that the estimators read. Without log.person, or with them already, as they are."""
-    if counts.person_sums.is_empty() or "selection_rate.people" in counts.group_counts.columns:
-        return counts
-    sums = counts.person_sums.with_columns(excess=excess())
-    groups = sums.filter(OF_WHOLE_GROUP)
-    segments = across_segments(sums.drop_nulls("segment"), groups, GROUP_KEY)
-    return replace(
-        counts,
-        group_counts=with_person_columns(counts.group_counts, groups, GROUP_KEY, "moved_cases"),
-        score_counts=with_person_columns(counts.score_counts, sums.drop_nulls("score_low"), [*GROUP_KEY, "score_low"]),
-        segment_counts=with_person_columns(counts.segment_counts, segments, [*GROUP_KEY, "segment"], "counted_again"),
-    )
-
-
-def with_person_columns(counts: pl.DataFrame, sums: pl.DataFrame, key: Sequence[str], *more: str) -> pl.DataFrame:
-    """Join each metric's figures in `sums` to the rows of `counts`. They are 0 where the metric has no case."""
-    columns = {
-        f"{metric}.{figure}": _c(figure).filter(_c("metric") == metric).first()
-        for metric in sums["metric"].unique().sort()
-        for figure in (*_FIGURES, *more)
-    }
-    if not columns:
-        return counts
-    joined = counts.join(sums.group_by(key).agg(**columns), key, "left", nulls_equal=True, maintain_order="left")
-    return joined.with_columns(_c(list(columns)).fill_null(0))
 
 
 def across_segments(segments: pl.DataFrame, groups: pl.DataFrame, group_key: Sequence[str]) -> pl.DataFrame:

@@ -1,71 +1,108 @@
-"""Add the rows of a half year or a run of months to the published views, by summing the windows that it is made of."""
+"""The counts and figures of any run of months, summed from the published windows that it is made of."""
 
 from collections.abc import Iterable
+from dataclasses import replace
+from functools import cached_property
 
 import polars as pl
 
 from equita.pipeline.core.count.matches import judged_matches
 from equita.pipeline.core.measure import measure
-from equita.pipeline.core.measure.breakdown import gap_breakdown
-from equita.pipeline.core.measure.summed_people import level_person_sums, summed_person_sums
+from equita.pipeline.core.measure.cells import level_cells, widened
+from equita.pipeline.core.measure.gaps import gap_breakdown
+from equita.pipeline.core.measure.summed_people import summed_person_sums
 from equita.schemas.counts import Counts, rows_in_period, rows_in_windows
 from equita.schemas.periods import Period
 from equita.schemas.spec import Spec
-from equita.schemas.views.causes import BREAKDOWN_COUNTS, GAP_BREAKDOWN
-from equita.schemas.views.counts import PERSON_SUMS, REGISTRY_MATCHES
 from equita.schemas.views.view import Tables
 
 _BAND_EDGES = ("score_low", "score_high")
-_CELL = ["attribute", "group_name", "level", "n"]
+# Dimensions that no column can be named as: the segments taken together, and the score bands.
+SEGMENTS, BANDS = "\0segments", "\0bands"
 
 
 def with_periods(published: Tables, periods: Iterable[Period | None], spec: Spec) -> Tables:
     """The views, with the counts and figures of those `periods` that hold cases and have no rows yet."""
     for period in periods:
         if period and period.is_summed and rows_in_period(published["group_counts"], period).is_empty():
-            own = _tables_of(period, published, spec).items()
-            published = published | {name: pl.concat([published[name], rows]) for name, rows in own if rows.height}
+            own = PeriodCells(published, period, spec)
+            if own.counts.group_counts.height:
+                tables = own.tables | measure(own.counts, spec)
+                tables["gap_breakdown"] = gap_breakdown(
+                    tables["breakdown_counts"], tables["breakdown_sums"], own.counts, spec
+                )
+                added = {name: rows for name, rows in tables.items() if "grain" in rows and rows.height}
+                published = published | {name: pl.concat([published[name], rows]) for name, rows in added.items()}
     return published
 
 
-def _tables_of(period: Period, published: Tables, spec: Spec) -> Tables:
-    whole = Counts.from_tables(published)
-    own = {name: _summed(frame, period) for name, frame in whole.tables.items() if "grain" in frame.columns}
-    if own["group_counts"].is_empty():
-        return {}
-    own[PERSON_SUMS.name] = summed_person_sums(whole.person_sums, period)
-    own[REGISTRY_MATCHES.name] = judged_matches(_summed(whole.registry_matches.drop("share", "too_few"), period))
-    counts = Counts.from_tables(whole.tables | own)
-    figures = {name: table for name, table in measure(counts, spec).items() if "grain" in table.columns}
-    return own | figures | _breakdown(period, published, counts, spec)
+class PeriodCells:
+    """One period's counts, and the cells that `compare` reads. Each is worked out when it is first asked for."""
 
+    def __init__(self, published: Tables, period: Period, spec: Spec) -> None:
+        self._published, self.period, self._spec = published, period, spec
 
-def _summed(frame: pl.DataFrame, period: Period) -> pl.DataFrame:
-    """The period's rows of a view of additive counts."""
-    totals = {
-        # Summed as a list, in row order: a grouped sum of floats differs from run to run.
-        name: pl.col(name).implode().list.sum()
-        for name, dtype in frame.schema.items()
-        if dtype.is_numeric() and name not in _BAND_EDGES
-    }
-    if "first_day" in frame.columns:
-        totals |= {"first_day": pl.min("first_day"), "last_day": pl.max("last_day")}
-    key = [name for name in frame.columns if name not in totals]
-    rows = rows_in_windows(frame, period).with_columns(grain=pl.lit(period.grain), window_start=pl.lit(period.start))
-    return rows.group_by(key).agg(**totals).select(frame.columns).sort(key)
+    @cached_property
+    def counts(self) -> Counts:
+        whole = Counts.from_tables(self._published)
+        if not self.period.is_summed:
+            return whole.map_windows(lambda rows: rows_in_period(rows, self.period))
+        others = replace(whole, person_sums=whole.person_sums.clear()).map_windows(self._summed)
+        matches = judged_matches(others.registry_matches) if whole.registry_matches.height else whole.registry_matches
+        return replace(others, person_sums=summed_person_sums(whole.person_sums, self.period), registry_matches=matches)
 
+    @cached_property
+    def tables(self) -> Tables:
+        """`counts`, and the breakdown by the dimensions that have all the period's cases: some lack older windows."""
+        levels, sums = self._summed(self._published["breakdown_counts"]), self._published["breakdown_sums"]
+        cases = self.counts.group_counts.group_by("attribute").agg(of_all=pl.sum("n"))
+        whole = (
+            levels.group_by("attribute", "dimension")
+            .agg(of_all=pl.sum("n"))
+            .join(cases, ["attribute", "of_all"], "semi")
+        )
+        sums = summed_person_sums(sums, self.period) if self._spec.names_people else self._summed(sums)
+        kept = {"breakdown_counts": levels, "breakdown_sums": sums}
+        return self.counts.tables | {
+            name: rows.join(whole, ["attribute", "dimension"], "semi", maintain_order="left")
+            for name, rows in kept.items()
+        }
 
-def _breakdown(period: Period, published: Tables, counts: Counts, spec: Spec) -> Tables:
-    """The breakdown by the dimensions that have all the period's cases: one with many levels lacks some windows."""
-    cases = counts.group_counts["n"].sum()
-    by_level = _summed(published[BREAKDOWN_COUNTS.name], period).filter(pl.sum("n").over("dimension") == cases)
-    people = {}
-    if counts.person_sums.height:
-        segments = set(counts.segment_counts.rename({"segment": "level"}).select(_CELL).rows())
-        gaps = rows_in_windows(published[GAP_BREAKDOWN.name], period)
-        for (dimension,), own in by_level.group_by("dimension"):
-            is_segment = set(own.select(_CELL).rows()) == segments
-            people[dimension] = (
-                counts.person_sums.drop_nulls("segment") if is_segment else level_person_sums(own, counts, gaps)
-            )
-    return {BREAKDOWN_COUNTS.name: by_level, GAP_BREAKDOWN.name: gap_breakdown(by_level, counts, spec, people)}
+    @cached_property
+    def cells(self) -> Counts:
+        return widened(self.counts, self._spec)
+
+    @cached_property
+    def levels(self) -> pl.DataFrame:
+        return level_cells(self.tables["breakdown_counts"], self.tables["breakdown_sums"], self.counts, self._spec)
+
+    def of(self, dimension: str | None) -> pl.DataFrame:
+        """The cells of whole groups or, with `level`, of their parts in a dimension, in SEGMENTS or in BANDS."""
+        if dimension is None:
+            return self.cells.group_counts
+        if dimension == SEGMENTS:
+            return self.cells.segment_counts.rename({"segment": "level"})
+        if dimension == BANDS:
+            return self.cells.score_counts.with_columns(level=pl.col("score_low").cast(pl.String)).drop(_BAND_EDGES)
+        return self.levels.filter(dimension=dimension).drop("dimension")
+
+    def _summed(self, frame: pl.DataFrame) -> pl.DataFrame:
+        """The period's rows of a view of additive counts."""
+        if frame.is_empty() or not self.period.is_summed:
+            return rows_in_period(frame, self.period)
+        # Floats are summed as a list, in row order: a grouped sum of them differs from run to run.
+        totals = {name: pl.sum(name) for name, dtype in frame.schema.items() if dtype.is_integer()}
+        floats = (name for name, dtype in frame.schema.items() if dtype.is_float() and name not in _BAND_EDGES)
+        totals |= {name: pl.col(name).implode().list.sum() for name in floats}
+        known = {"first_day": pl.min("first_day"), "last_day": pl.max("last_day"), "too_few": pl.col("too_few").any()}
+        totals |= {name: total for name, total in known.items() if name in frame}
+        key = [name for name in frame.columns if name not in totals]
+        window = {"grain": pl.lit(self.period.grain), "window_start": pl.lit(self.period.start)}
+        return (
+            rows_in_windows(frame, self.period)
+            .with_columns(**window)
+            .group_by(key)
+            .agg(**totals)
+            .select(frame.columns)
+            .sort(key)
+        )

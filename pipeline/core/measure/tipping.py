@@ -8,7 +8,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from equita.pipeline.core.measure.assessability import visible_outcome_rates
-from equita.pipeline.core.measure.comparisons import ShareComparison
+from equita.pipeline.core.measure.comparisons import RateComparison, ShareComparison
 from equita.pipeline.core.measure.count_arrays import fraction, people, take, to_arrays, with_columns
 from equita.pipeline.core.measure.gaps import ReferencePairs
 from equita.pipeline.core.measure.intervals import Floats, ratio
@@ -16,7 +16,7 @@ from equita.pipeline.core.measure.judging import WindowColumns
 from equita.pipeline.core.measure.under_recording import corrected, detection_to_reach, min_detection
 from equita.pipeline.core.measure.verdict_rule import Verdicts, decide_between, either, holds_throughout
 from equita.schemas.periods import SHORT_GRAINS
-from equita.schemas.spec import Spec
+from equita.schemas.spec import Spec, YesNo
 from equita.schemas.text import fold
 from equita.schemas.views.measures import TIPPING_POINTS
 from equita.schemas.vocabulary import Metric, Verdict
@@ -58,8 +58,14 @@ def gap_tipping_points(pairs: ReferencePairs, spec: Spec) -> pl.DataFrame:
     return pl.concat(frames)
 
 
+def ways_to_miss(comparison: ShareComparison) -> dict[str, YesNo | None]:
+    """By `target`, the decision after which outcomes are missed: either, or only one where the rates need both's."""
+    needs_both = isinstance(comparison, RateComparison) and len(comparison.metrics[0].needs_outcomes_of) > 1
+    return {"verdict": None, "verdict_after_yes": "yes", "verdict_after_no": "no"} if needs_both else {"verdict": None}
+
+
 def verdict_tipping_points(
-    comparison: ShareComparison, judged: WindowColumns, groups: NDArray[np.object_]
+    comparison: ShareComparison, judged: WindowColumns, groups: NDArray[np.object_], target: str
 ) -> tuple[NDArray[np.intp], WindowColumns]:
     """Under-record each group of the deciding pair, alone and with all outside the pair, until the verdict changes.
 
@@ -70,16 +76,19 @@ def verdict_tipping_points(
     high, low, verdicts = (judged[name][window] for name in ("group_high", "group_low", "verdict"))
     name, comparison, groups = np.where(is_high, high, low), comparison.at(window), groups[window]
     is_own, is_outside = groups == name[:, None], (groups != high[:, None]) & (groups != low[:, None])
-    lowest = np.maximum(min_detection(comparison.cells, comparison.outcome), _STEP)
+    decision = ways_to_miss(comparison)[target]
+    lowest = np.maximum(min_detection(comparison.cells, comparison.outcome, decision), _STEP)
     floors = np.where(is_own | with_others[:, None] & is_outside, lowest, 1)
     own_floor = floors[is_own]
     coarse = np.maximum(np.arange(1, own_floor.min() - _STEP, -_STEP)[1:], own_floor[:, None])
-    detections, after = _first_changes(comparison, verdicts, floors, coarse)
+    detections, after = _first_changes(comparison, verdicts, floors, coarse, decision)
     if (found := ~np.isnan(detections)).any():
         finer = np.minimum(detections[found, None] + _FINE_STEPS, 1)
-        detections[found], after[found] = _first_changes(comparison.at(found), verdicts[found], floors[found], finer)
+        detections[found], after[found] = _first_changes(
+            comparison.at(found), verdicts[found], floors[found], finer, decision
+        )
     return window, {
-        "target": np.full(len(window), "verdict"),
+        "target": np.full(len(window), target),
         "group_name": high,
         "reference": low,
         "under_recorded": name,
@@ -90,7 +99,7 @@ def verdict_tipping_points(
 
 
 def _first_changes(
-    comparison: ShareComparison, verdicts: Verdicts, floors: Floats, steps: Floats
+    comparison: ShareComparison, verdicts: Verdicts, floors: Floats, steps: Floats, decision: YesNo | None
 ) -> tuple[Floats, NDArray[np.object_]]:
     """Return each trial's first of `steps` that changes its verdict and the new verdict, or NaN and None."""
     detections, after = np.full(len(steps), np.nan), np.full(len(steps), None)
@@ -98,7 +107,7 @@ def _first_changes(
     while trials.size and start < steps.shape[1]:  # a few steps at a time, since most verdicts change early
         at_once = max(1, _VALUES_AT_ONCE // (comparison.cases[0].size * trials.size))
         tried, own = steps[trials, start : start + at_once], comparison.at(trials[:, None])
-        true = own.if_recorded(np.maximum(tried[..., None], floors[trials, None]))
+        true = own.if_recorded(np.maximum(tried[..., None], floors[trials, None]), decision)
         decided = decide_between(own, true, true)
         differs = decided != verdicts[trials, None]
         changed = differs.any(1)

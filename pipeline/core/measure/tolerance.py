@@ -1,74 +1,70 @@
-"""Hold a gap against the policy's limits: the tolerance on its size and, for rates, `min_ratio`."""
+"""Hold a gap against the policy's limits: the tolerance on its size and, for a rate, the least ratio."""
 
-from typing import NamedTuple
+from collections.abc import Iterable, Sequence
+from functools import reduce
+from typing import Any, NamedTuple
 
 import numpy as np
-import polars as pl
 from numpy.typing import NDArray
 
-from equita.pipeline.core.measure.count_arrays import CountArrays
-from equita.pipeline.core.measure.estimators import RateEstimator
-from equita.pipeline.core.measure.intervals import Estimate, Flags, Floats, newcombe
-from equita.schemas.spec import Spec
-from equita.schemas.vocabulary import METRICS, Metric, Verdict
+from equita.pipeline.core.measure.intervals import Estimate, mover_ratio, newcombe
+from equita.schemas.vocabulary import BAND_RATE, DEFAULT_MIN_RATIO, Metric
+
+_NEAR_THE_LIMIT = 0.4  # of the tolerance
+_MANY_TIMES = 5
+_RATIO = ("ratio", "ratio_low", "ratio_high")
 
 
 class RatioLimit(NamedTuple):
-    """Two rates, of which `second` must be at least `min_ratio` times `first`."""
+    """The lower of two rates must be at least `minimum` times the higher."""
 
-    first: Estimate
-    second: Estimate
-    min_ratio: float
+    minimum: float
+    of_complement: bool = False  # the limit is on one minus each rate
 
-    @property
-    def excess(self) -> Estimate:
-        """How far `second` falls short. Its interval leaves out zero just when `mover_ratio`'s leaves out the limit."""
-        return newcombe(Estimate(*(self.min_ratio * part for part in self.first)), self.second)
+    def sides(self, first: Estimate, second: Estimate) -> tuple[Estimate, Estimate]:
+        """The higher and the lower of what is limited, where `first` is the higher rate."""
+        return (second.opposite.plus(1), first.opposite.plus(1)) if self.of_complement else (first, second)
 
-    @property
-    def swapped(self) -> "RatioLimit":
-        return RatioLimit(self.second, self.first, self.min_ratio)
-
-
-def tolerances(keys: pl.DataFrame, spec: Spec) -> Floats:
-    """Return the tolerance of each row's attribute."""
-    own = {name: spec.tolerance_of(name) for name in spec.attributes}
-    return keys["attribute"].replace_strict(own, default=spec.tolerance, return_dtype=pl.Float64).to_numpy()
+    def excess(self, first: Estimate, second: Estimate) -> Estimate:
+        """How far the lower falls short. Its interval excludes zero just when `mover_ratio`'s excludes the limit."""
+        higher, lower = self.sides(first, second)
+        return newcombe(higher.times(self.minimum), lower)
 
 
-def ratio_metric(metric: Metric) -> Metric:
-    """Return the rate whose ratio is judged. A complement has another ratio, but must get the same verdict."""
-    return METRICS.get(metric.restates or "", metric)
+def ratio_limits(metric: Metric, min_ratio: float | None) -> list[RatioLimit]:
+    """The default limit holds for both answers, so the coding of yes cannot matter: only the rarer one can break it.
+
+    A lower `min_ratio` takes its place, and a higher one holds beside it for the rate itself.
+    """
+    if not metric.is_rate or metric.numerator == BAND_RATE.numerator or min_ratio == 0:
+        return []
+    return [RatioLimit(min_ratio or DEFAULT_MIN_RATIO), RatioLimit(min(min_ratio or 1, DEFAULT_MIN_RATIO), True)]
 
 
-def ratio_limit(
-    metric: Metric, first: CountArrays, second: CountArrays, alpha: Floats | float, min_ratio: float | None
-) -> RatioLimit | None:
-    if not (min_ratio and metric.is_rate):
-        return None
-    estimator = RateEstimator(ratio_metric(metric))
-    return RatioLimit(estimator.estimate(first, alpha), estimator.estimate(second, alpha), min_ratio)
+def worst(excesses: Iterable[Estimate]) -> Estimate:
+    """The excess over the tightest limit: `beyond` if its low end is over 0, `within` if neither end is."""
+    return Estimate(*(reduce(np.maximum, parts) for parts in zip(*excesses, strict=True)))
 
 
-def excess(gap: Estimate, tolerance: Floats | float, limit: RatioLimit | None = None) -> Estimate:
-    """Return how far the gap lies over the tighter limit: `beyond` if the low end is over 0, `within` if neither is."""
-    over = Estimate(*(part - tolerance for part in gap))
-    return Estimate(*map(np.maximum, over, limit.excess)) if limit else over
+def ratio_columns(
+    limits: Sequence[RatioLimit], first: Estimate, second: Estimate, on_size: Estimate, stated: bool
+) -> dict[str, NDArray[Any]]:
+    """The views' ratio columns, for pairs whose `first` is the higher rate. `on_size` is the gap less the tolerance.
+
+    Unless the policy has `stated` a minimum, they are None where the ratio decides nothing.
+    """
+    excesses = Estimate(*map(np.stack, zip(*(limit.excess(first, second) for limit in limits), strict=True)))
+    over = worst([on_size, *(excesses.at(at) for at in range(len(limits)))])
+    on_ratio = np.where(over.low > 0, on_size.low <= 0, (over.high > 0) & (on_size.high <= 0))
+    tightest = np.nan_to_num(np.where(over.low > 0, excesses.low, excesses.high)).argmax(0) * on_ratio
+    ratios = [mover_ratio(*reversed(limit.sides(first, second))) for limit in limits]
+    columns = {name: np.choose(tightest, [each[at] for each in ratios]) for at, name in enumerate(_RATIO)}
+    columns = {name: np.where(np.isnan(values), np.array(None), values) for name, values in columns.items()}
+    columns["min_ratio"], columns["of_complement"] = (np.array(own)[tightest] for own in zip(*limits, strict=True))
+    columns["on_ratio"] = on_ratio
+    return {name: np.where(on_ratio | stated, values, np.array(None)) for name, values in columns.items()}
 
 
-def excesses(gap: Estimate, tolerance: Floats | float, limit: RatioLimit | None = None) -> Estimate:
-    """Return the excess over each limit in each direction, along a new first axis."""
-    each = [excess(gap, tolerance), excess(Estimate(-gap.value, -gap.high, -gap.low), tolerance)]
-    each += [limit.excess, limit.swapped.excess] if limit else []
-    return Estimate(*map(np.stack, zip(*each, strict=True)))
-
-
-def verdicts(
-    gap: Estimate, assessable: Flags, tolerance: Floats | float, limit: RatioLimit | None = None
-) -> NDArray[np.str_]:
-    over = excesses(gap, tolerance, limit)
-    return np.select(
-        [~assessable | np.isnan(gap.low), (over.low > 0).any(0), (over.high <= 0).all(0)],
-        [Verdict.NOT_ASSESSABLE, Verdict.BEYOND, Verdict.WITHIN],
-        Verdict.INCONCLUSIVE,
-    )
+def is_on_the_limit(gap: float, tolerance: float, growth: float) -> bool:
+    """Whether a gap is so near the tolerance that the `growth` in cases that would settle it is a misleading figure."""
+    return abs(abs(gap) - tolerance) <= _NEAR_THE_LIMIT * tolerance and growth > _MANY_TIMES

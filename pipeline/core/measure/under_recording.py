@@ -1,7 +1,7 @@
 """Correct counts and rates for under-recording: only a share of the true outcomes reaches the log.
 
-A true "yes" of the outcome is recorded with probability `detection`, whatever the decision; a true "no" never reads
-as a yes. What goes unrecorded is the outcome's yes, so with `yes_predicts = "no"` it is the negatives that grow.
+A true "yes" of the outcome is recorded with probability `detection`, whatever the decision or only `after` one. A true
+"no" never reads as a yes. What goes unrecorded is the outcome's yes, so with `yes_predicts = "no"` the negatives grow.
 """
 
 import numpy as np
@@ -9,39 +9,48 @@ import numpy as np
 from equita.pipeline.core.measure.count_arrays import CountArrays, fraction, total
 from equita.pipeline.core.measure.estimators import RateEstimator
 from equita.pipeline.core.measure.intervals import Estimate, Floats, ratio
-from equita.schemas.spec import OutcomeSpec
+from equita.schemas.spec import OutcomeSpec, YesNo
 from equita.schemas.vocabulary import LABELLED, Metric
 
 
-def _recorded_and_not(outcome: OutcomeSpec) -> tuple[tuple[str, str], ...]:
-    """Name, for each decision, the column of the outcome's recorded yeses and the column that holds the unrecorded."""
-    return (("tp", "fp"), ("fn", "tn")) if outcome.yes_predicts == "yes" else (("fp", "tp"), ("tn", "fn"))
+def _recorded_and_not(outcome: OutcomeSpec, after: YesNo | None) -> list[tuple[str, str]]:
+    """Name, for each decision or only `after` one, the column of the recorded yeses and that of the unrecorded."""
+    columns = {"yes": ("tp", "fp"), "no": ("fn", "tn")}
+    own = (columns[decision] for decision in ([after] if after else columns))
+    return [(first, second) if outcome.yes_predicts == "yes" else (second, first) for first, second in own]
 
 
-def min_detection(cells: CountArrays, outcome: OutcomeSpec) -> Floats:
+def min_detection(cells: CountArrays, outcome: OutcomeSpec, after: YesNo | None = None) -> Floats:
     """Return the lowest possible detection: any less would need more true outcomes than there are cases."""
-    shares = [ratio(cells[seen], cells[seen] + cells[unseen]) for seen, unseen in _recorded_and_not(outcome)]
-    return np.nan_to_num(np.fmax(*shares))
+    shares = [ratio(cells[seen], cells[seen] + cells[unseen]) for seen, unseen in _recorded_and_not(outcome, after)]
+    return np.asarray(np.nan_to_num(np.fmax.reduce(shares)))
 
 
-def corrected(cells: CountArrays, detection: Floats | float, outcome: OutcomeSpec) -> CountArrays:
-    true: CountArrays = {}
-    for seen, unseen in _recorded_and_not(outcome):
+def corrected(
+    cells: CountArrays, detection: Floats | float, outcome: OutcomeSpec, after: YesNo | None = None
+) -> CountArrays:
+    true = {name: cells[name] + 0 * detection for name in LABELLED}
+    for seen, unseen in _recorded_and_not(outcome, after):
         true[seen] = cells[seen] / detection
         true[unseen] = cells[unseen] + cells[seen] - true[seen]
     return true
 
 
 def corrected_rate(
-    metric: Metric, cells: CountArrays, detection: Floats, outcome: OutcomeSpec, alpha: Floats | float
+    metric: Metric,
+    cells: CountArrays,
+    detection: Floats,
+    outcome: OutcomeSpec,
+    alpha: Floats | float,
+    after: YesNo | None = None,
 ) -> Estimate:
     """Return the true rate, with an interval on the effective sample size of its delta-method variance."""
-    numerator, denominator = fraction(metric, corrected(cells, detection, outcome))
+    numerator, denominator = fraction(metric, corrected(cells, detection, outcome, after))
     rate = np.clip(ratio(numerator, denominator), 0, 1)
     spread = np.zeros_like(rate)
     for cell in LABELLED:
         one_case = {name: np.array(float(name == cell)) for name in LABELLED}
-        top, bottom = fraction(metric, corrected(one_case, detection, outcome))
+        top, bottom = fraction(metric, corrected(one_case, detection, outcome, after))
         spread = spread + cells[cell] * (top - rate * bottom) ** 2
     effective_n = ratio(rate * (1 - rate) * denominator**2, spread)
     effective_n = np.where(effective_n > 1e-9, effective_n, total(cells, metric.denominator) * detection)

@@ -12,7 +12,7 @@ Verdicts = NDArray[np.str_]
 
 def decide(comparison: GroupComparison, beyond: Flags, in_doubt: Flags) -> Verdicts:
     """Return each window's verdict, given whether any of its pairs is beyond, and whether any rules out `within`."""
-    within = ~in_doubt & (comparison.incomplete == "") & (not comparison.rules.few_matched)
+    within = ~in_doubt & (comparison.incomplete == "")
     return np.where(beyond, Verdict.BEYOND, np.where(within, Verdict.WITHIN, Verdict.INCONCLUSIVE))
 
 

@@ -1,7 +1,8 @@
-"""Judge every criterion in every window, for the views `criteria`, `tipping_points` and `detection_checks`."""
+"""Judge every parity in every window, over all pairs of groups, and try the criteria against unrecorded outcomes."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from itertools import chain
 from typing import Any
 
@@ -9,80 +10,161 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from equita.pipeline.core.measure.assessability import VerdictRules
-from equita.pipeline.core.measure.comparisons import ComparisonByMetric, ShareComparison
-from equita.pipeline.core.measure.count_arrays import take, to_arrays, with_columns
+from equita.pipeline.core.measure.assessability import VerdictRules, obstacle
+from equita.pipeline.core.measure.compare import cases_needed
+from equita.pipeline.core.measure.comparisons import ComparisonByMetric, GroupComparison, ShareComparison
+from equita.pipeline.core.measure.count_arrays import fraction, person_column, take, to_arrays, with_columns
 from equita.pipeline.core.measure.criteria import WindowCounts
-from equita.pipeline.core.measure.gaps import cases_needed
+from equita.pipeline.core.measure.doubts import with_doubts
+from equita.pipeline.core.measure.intervals import Flags
 from equita.pipeline.core.measure.judging import WindowColumns, judge_windows
-from equita.pipeline.core.measure.matching import few_matched_keys
-from equita.pipeline.core.measure.tipping import detection_checks, verdict_tipping_points
-from equita.pipeline.core.measure.tolerance import tolerances
+from equita.pipeline.core.measure.tipping import detection_checks, verdict_tipping_points, ways_to_miss
 from equita.schemas.counts import Counts
+from equita.schemas.metrics import DECIDER_METRICS, DECIDERS, Parity, decider_metric
 from equita.schemas.periods import SHORT_GRAINS
 from equita.schemas.spec import Spec
 from equita.schemas.views import measures
 from equita.schemas.views.view import GROUP_KEY, KEY, Tables, View
+from equita.schemas.views.whole_decision import METRIC_VERDICTS, OVERRIDE_CRITERIA
 from equita.schemas.vocabulary import CRITERIA, METRICS, Reason, Role, Verdict
 
 _PAIRS_AT_ONCE = 500_000  # of groups, in all the windows and score bands that are judged together
 
 
-def verdict_tables(counts: Counts, spec: Spec) -> Tables:
-    """Each part of a table is first kept as columns, with `row`: the first row of its window in `group_counts`."""
-    criteria: list[WindowColumns] = []
-    tipping_points: list[WindowColumns] = []
-    checks: list[WindowColumns] = []
-    is_short = counts.group_counts["grain"].is_in(SHORT_GRAINS).to_numpy()
-    for attribute, rows, windows in alike_windows(counts, spec):
+# Calibration and class balance are of the score alone, which no override changes.
+_ON_DECISIONS = [name for name, own in CRITERIA.items() if own.metrics and set(own.metrics) <= set(DECIDER_METRICS)]
+_Parts = dict[View[Any], list[WindowColumns]]
+
+
+def verdict_tables(cells: Counts, spec: Spec) -> Tables:
+    """Each part of a view is first kept as columns, with `row`: the first row of its window in `group_counts`."""
+    subjects: dict[View[Any], str | None] = {
+        measures.CRITERIA: "criterion",
+        METRIC_VERDICTS: "metric",
+        OVERRIDE_CRITERIA: "criterion",
+    }
+    subjects |= {measures.TIPPING_POINTS: None, measures.DETECTION_CHECKS: None}
+    parts: _Parts = {view: [] for view in subjects}
+    is_short = cells.group_counts["grain"].is_in(SHORT_GRAINS).to_numpy()
+    for attribute, rows, windows in _alike_windows(cells, spec):
         groups, stated = np.array(windows.groups, object).reshape(len(rows), -1), spec.attributes.get(attribute)
-        comparisons = {name: windows.comparison(name) for name in CRITERIA}
-        judgements = {name: judge_windows(comparisons[name], groups) for name in CRITERIA}
-        for name, role in _roles(spec.criterion, judgements).items():
-            comparison = comparisons[name]
-            alpha = comparison.alpha if isinstance(comparison, ComparisonByMetric) else np.nan
-            judged = judgements[name] | {"row": rows, "criterion": np.full(len(rows), name), "role": role}
-            criteria.append(judged | {"alpha": np.full(len(rows), alpha)})
-            if not (CRITERIA[name].needs_outcomes and isinstance(comparison, ShareComparison)):
+        comparisons = {parity: windows.comparison(parity) for parity in spec.parities}
+        judgements = {parity: _judged(compared, groups, rows) for parity, compared in comparisons.items()}
+        roles = (
+            _roles(spec.criterion, {parity.name: own for parity, own in judgements.items()})
+            if spec.has_decision
+            else {}
+        )
+        for parity, judged in judgements.items():
+            if parity.name not in roles:
+                (metric,), role = parity.metrics, Role.CHOSEN if parity.chosen else Role.SACRIFICED
+                labels = {"metric": metric.name, "compare": parity.compare, "role": role.value}
+                fixed = {} if metric.relative else {"tolerance": windows.rules.tolerance_of(metric, 0, 0)}
+                parts[METRIC_VERDICTS].append(_labelled(judged, **labels, **fixed))
                 continue
-            assessed = judged["verdict"] != Verdict.NOT_ASSESSABLE
-            if name == spec.criterion and (at := assessed & ~is_short[rows]).any():
-                window, found = verdict_tipping_points(comparison.at(at), take(judged, at), groups[at])
-                tipping_points.append(found | {"row": rows[at][window]})
-            if stated and stated.detection and assessed.any():
-                own = take(judged, assessed)
-                verdicts = own["verdict"].astype(str)
-                found = detection_checks(comparison.at(assessed), verdicts, groups[assessed], stated.detection)
-                checks.append(own | found)
-    keys = counts.group_counts.select(KEY)
-    judged_criteria = joined_windows(measures.CRITERIA, criteria, keys, alpha=pl.Float64())
+            judged, comparison = (
+                _labelled(judged, criterion=parity.name) | {"role": roles[parity.name]},
+                comparisons[parity],
+            )
+            parts[measures.CRITERIA].append(
+                _labelled(judged, alpha=comparison.alpha if isinstance(comparison, ComparisonByMetric) else None)
+            )
+            if parity.needs_outcomes and isinstance(comparison, ShareComparison):
+                tipped = ~is_short[rows] & parity.chosen
+                _try_recording(parts, comparison, judged, groups, tipped, stated.detection if stated else {})
+        for decider in DECIDERS if spec.has_recommendation else ():
+            for name, compared in _decider_comparisons(decider, windows).items():
+                parts[OVERRIDE_CRITERIA].append(
+                    _labelled(_judged(compared, groups, rows), criterion=name, decider=decider)
+                )
+    keys = cells.group_counts.select(KEY)
+    tables = {view: _joined(view, own, keys) for view, own in parts.items()}
+    tables[measures.CRITERIA] = _with_cases_needed(tables[measures.CRITERIA], cells.group_counts, spec)
     return {
-        "criteria": _with_cases_needed(judged_criteria, counts.group_counts, spec),
-        "tipping_points": measures.TIPPING_POINTS.conform(
-            joined_windows(measures.TIPPING_POINTS, tipping_points, keys)
-        ),
-        "detection_checks": measures.DETECTION_CHECKS.conform(joined_windows(measures.DETECTION_CHECKS, checks, keys)),
+        view.name: view.conform(with_doubts(tables[view], cells, spec, subject) if subject else tables[view])
+        for view, subject in subjects.items()
     }
 
 
-def alike_windows(counts: Counts, spec: Spec) -> Iterator[tuple[str, NDArray[np.intp], WindowCounts]]:
-    """Yield batches of windows that share an attribute, rules and a number of groups, with the first row of each."""
-    few_matched, bands = few_matched_keys(counts.registry_matches, spec), counts.score_counts["score_low"].n_unique()
-    keys = counts.group_counts.select(GROUP_KEY).with_row_index("row")
-    alike: dict[tuple[str, bool, int], list[list[int]]] = defaultdict(list)
-    for *key, rows in keys.group_by(KEY, maintain_order=True).agg("row").rows():
-        alike[key[-1], tuple(key) in few_matched, len(rows)].append(rows)
-    cells, names = to_arrays(counts.group_counts, spec), keys["group_name"].to_numpy()
-    scores = counts.score_counts.join(keys, GROUP_KEY, nulls_equal=True)
-    score_rows = scores.drop_in_place("row").to_numpy()
-    for (attribute, is_few_matched, groups), windows in alike.items():
-        rules = VerdictRules.of(spec, attribute)._replace(few_matched=is_few_matched)
-        at_once = 1 + _PAIRS_AT_ONCE // (groups**2 * max(bands, 2))
+def _judged(comparison: GroupComparison | Reason, groups: NDArray[np.object_], rows: NDArray[np.intp]) -> WindowColumns:
+    return judge_windows(comparison, groups) | {"row": rows}
+
+
+def _labelled(judged: WindowColumns, **labels: object) -> WindowColumns:
+    return judged | {name: np.full(len(judged["row"]), value, object) for name, value in labels.items()}
+
+
+def _try_recording(
+    parts: _Parts,
+    comparison: ShareComparison,
+    judged: WindowColumns,
+    groups: NDArray[np.object_],
+    tipped: Flags,
+    ranges: Mapping[str, tuple[float, float]],
+) -> None:
+    """Add the tipping points of the `tipped` windows, and the checks of the stated ranges of detection."""
+    assessed = judged["verdict"] != Verdict.NOT_ASSESSABLE
+    for target in ways_to_miss(comparison) if (at := assessed & tipped).any() else ():
+        window, found = verdict_tipping_points(comparison.at(at), take(judged, at), groups[at], target)
+        parts[measures.TIPPING_POINTS].append(found | {"row": judged["row"][at][window]})
+    if ranges and assessed.any():
+        own = take(judged, assessed)
+        found = detection_checks(comparison.at(assessed), own["verdict"].astype(str), groups[assessed], ranges)
+        parts[measures.DETECTION_CHECKS].append(own | found)
+
+
+def _alike_windows(cells: Counts, spec: Spec) -> Iterator[tuple[str, NDArray[np.intp], WindowCounts]]:
+    """Yield batches of windows that share an attribute and a number of groups, with the first row of each."""
+    keys, bands = (
+        cells.group_counts.select(*GROUP_KEY, "groups").with_row_index("row"),
+        cells.score_counts["score_low"].n_unique(),
+    )
+    alike: dict[tuple[str, int, int], list[list[int]]] = defaultdict(list)
+    for *_, attribute, among, rows in keys.group_by(*KEY, "groups", maintain_order=True).agg("row").rows():
+        alike[attribute, among, len(rows)].append(rows)
+    arrays, names = to_arrays(cells.group_counts, spec), keys["group_name"].to_numpy()
+    is_within = any(parity.compare != "all" for parity in spec.parities)
+    parts = cells.score_counts, cells.segment_counts if is_within else cells.segment_counts.clear()
+    numbered = [rows.join(keys.drop("groups"), GROUP_KEY, nulls_equal=True) for rows in parts]
+    segments = parts[1]["segment"].n_unique()
+    for (attribute, _, groups), windows in alike.items():
+        at_once = 1 + _PAIRS_AT_ONCE // (groups * max(groups * max(bands, 2), segments))
         for start in range(0, len(windows), at_once):
             batch, places = np.array(windows[start : start + at_once]), np.full(keys.height, -1)
             places[batch.ravel()] = np.arange(batch.size)
-            own = scores.with_columns(place=places[score_rows]).filter(pl.col("place") >= 0)
-            yield attribute, batch[:, 0], WindowCounts(names[batch.ravel()].tolist(), take(cells, batch), own, rules)
+            by_band, by_segment = (
+                rows.with_columns(place=places[rows["row"].to_numpy()]).drop("row").filter(pl.col("place") >= 0)
+                for rows in numbered
+            )
+            rules = VerdictRules.of(spec, attribute)
+            yield (
+                attribute,
+                batch[:, 0],
+                WindowCounts(names[batch.ravel()].tolist(), take(arrays, batch), by_band, rules, by_segment),
+            )
+
+
+def _decider_comparisons(decider: str, window: WindowCounts) -> dict[str, GroupComparison | Reason]:
+    """Each criterion, as if the advised cases were the whole log, and this decider's answers its decisions."""
+    cells, own = window.cells, {name: decider_metric(decider, name) for name in DECIDER_METRICS}
+    selected, n = fraction(own["selection_rate"], cells)
+    # What the unobserved outcomes could change is not worked out here.
+    counted = {"n": n, "selected": selected, "unobserved": 0 * n, "pending": cells["pending"]}
+    counted["immature"] = np.minimum(cells["immature"], n)
+    counted |= {name: cells[name] for name in ("groups", "quarantined") if name in cells}
+    if window.rules.outcome:
+        (tp, positives), (fp, negatives) = (fraction(own[name], cells) for name in ("tpr", "fpr"))
+        counted |= {"tp": tp, "fn": positives - tp, "fp": fp, "tn": negatives - fp}
+    else:
+        counted |= dict.fromkeys(("tp", "fn", "fp", "tn"), 0 * n)
+    for name, metric in own.items():
+        columns = ((figure, person_column(metric, figure)) for figure in ("people", "pairs", "excess"))
+        counted |= {person_column(METRICS[name], figure): cells[at] for figure, at in columns if at in cells}
+    advised = replace(window, cells=counted)
+    return {
+        name: obstacle(own[CRITERIA[name].metrics[0]], window.rules) or advised.comparison(Parity.of(name))
+        for name in _ON_DECISIONS
+    }
 
 
 def _roles(chosen: str, judgements: dict[str, WindowColumns]) -> WindowColumns:
@@ -95,16 +177,14 @@ def _roles(chosen: str, judgements: dict[str, WindowColumns]) -> WindowColumns:
     return roles | {chosen: np.full(windows, Role.CHOSEN, object)}
 
 
-def joined_windows(
-    view: View[Any], parts: list[WindowColumns], keys: pl.DataFrame, **others: pl.DataType
-) -> pl.DataFrame:
-    """Return the view's columns and the `others` from all the parts, window by window."""
+def _joined(view: View[Any], parts: list[WindowColumns], keys: pl.DataFrame) -> pl.DataFrame:
+    """Return the view's columns, and any `alpha`, from all the parts, window by window."""
 
     def column(name: str) -> list[Any]:
         lists = (part[name].tolist() if name in part else [None] * len(part["row"]) for part in parts)
         return list(chain.from_iterable(lists))
 
-    schema = {**view.schema, **others, "row": pl.UInt32()}
+    schema = {**view.schema, "alpha": pl.Float64(), "row": pl.UInt32()}
     rows = pl.DataFrame({name: column(name) for name in schema}, schema).sort("row", maintain_order=True)
     return rows.with_columns(keys[rows["row"]])
 
@@ -120,7 +200,6 @@ def _with_cases_needed(criteria: pl.DataFrame, group_counts: pl.DataFrame, spec:
             for side in ("group_high", "group_low")
         )
         at = pairs["index"].to_numpy()
-        needed[at] = cases_needed(
-            METRICS[metric], high, low, pairs["alpha"].to_numpy(), tolerances(pairs, spec), spec.min_ratio
-        )
-    return measures.CRITERIA.conform(with_columns(criteria, cases_needed=needed))
+        rules = VerdictRules.of(spec, pairs["attribute"])
+        needed[at] = cases_needed(METRICS[metric], high, low, pairs["alpha"].to_numpy(), rules)
+    return with_columns(criteria, cases_needed=needed)

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from equita.schemas.alerts import Kind
-from equita.schemas.further_metrics import kind_and_subject
+from equita.schemas.alerts import VOLUME, Kind
 from equita.schemas.periods import shift, window_start
-from equita.schemas.vocabulary import METRICS, Metric
+from equita.schemas.spec import Spec
+from equita.schemas.vocabulary import METRICS, Metric, is_by_level
 
 AlertRow = Mapping[str, Any]  # a row of the alert register
 
@@ -23,15 +23,15 @@ class DayRange(NamedTuple):
     end: date  # excluded
 
 
-def alert_rate(alert: AlertRow) -> Metric | None:
-    """The rate whose gap the alert is about. None for other alerts, and for calibration, a mean or a stage."""
-    metric = METRICS.get(alert["metric"]) if alert["kind"] in GAP_KINDS else None
-    return metric if metric and metric.is_rate else None
+def alert_metric(alert: AlertRow, spec: Spec) -> Metric | None:
+    """The metric whose gap the alert is about, if it is counted by level. None for other alerts and calibration."""
+    metric = spec.metrics.get(alert["metric"]) if alert["kind"] in GAP_KINDS else None
+    return metric if metric and is_by_level(metric) else None
 
 
-def is_on_further_metric(alert: AlertRow) -> bool:
-    """Whether it is about a stage, an amount or the overrides."""
-    return bool(kind_and_subject(alert["metric"])[0])
+def is_on_a_part(alert: AlertRow) -> bool:
+    """Whether it is about a watched metric, which says less of a problem than an alert on the decision itself."""
+    return alert["metric"] not in (*METRICS, VOLUME, None)
 
 
 def alert_spans(alert: AlertRow) -> list[DayRange | None]:

@@ -7,7 +7,7 @@ are the group and the reference.
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
@@ -15,16 +15,17 @@ from scipy.special import expit, logit, ndtri
 
 from equita.pipeline.core.count.breakdown import Breakdown
 from equita.pipeline.core.count.names import group_key
-from equita.pipeline.core.measure.breakdown import level_people, rate_variance
-from equita.pipeline.core.measure.count_arrays import fraction, to_arrays, with_columns
+from equita.pipeline.core.measure.count_arrays import fraction, to_arrays, total, with_columns
+from equita.pipeline.core.measure.estimators import rate_variance
 from equita.pipeline.core.measure.intervals import Flags, Floats, ratio
-from equita.pipeline.core.monitor.alert_spans import AlertRow, alert_rate, alert_spans, in_span
+from equita.pipeline.core.monitor.alert_spans import AlertRow, alert_metric, alert_spans, in_span
 from equita.schemas.alerts import Shape
 from equita.schemas.counts import Counts
 from equita.schemas.periods import shift
+from equita.schemas.person_sums import excess
 from equita.schemas.spec import Spec
 from equita.schemas.views.causes import ALERT_CAUSES
-from equita.schemas.vocabulary import ALPHA, POOLED
+from equita.schemas.vocabulary import ALPHA, POOLED, Metric
 
 # Besides points, a change can be even in log-odds, or as a multiple of the rate or of its complement.
 _SCALES: tuple[tuple[Callable[[Floats], Floats], Callable[[Floats], Floats]], ...] = (
@@ -44,8 +45,10 @@ class LevelSums:
     """One dimension's numerators and denominators around an alert."""
 
     levels: list[str]
+    metric: Metric
     k: Floats
     n: Floats
+    squares: Floats
     dispersion: Floats  # the variance of each level's gap from window to window, over its sampling variance
     throughout: Flags  # the levels that have cases in every window of the last span, beside other levels
     # With log.person, [side, level] over the whole log: no span has more people, or a larger design effect.
@@ -55,7 +58,7 @@ class LevelSums:
     @classmethod
     def of(cls, rows: pl.DataFrame, alert: AlertRow, spec: Spec) -> Self | None:
         """None if the group or the reference has no case in a span."""
-        metric, spans = alert_rate(alert), alert_spans(alert)
+        metric, spans = alert_metric(alert, spec), alert_spans(alert)
         assert metric
         rows = rows.filter(attribute=alert["attribute"])
         pair = [group_key(alert["group_name"]), group_key(alert["reference"])]
@@ -66,30 +69,32 @@ class LevelSums:
         names = {level: level if cases >= spec.hide_below else POOLED for level, cases in sizes}
         levels = {name: position for position, name in enumerate(sorted(set(names.values())))}
         positions = {level: levels[name] for level, name in names.items()}
-        by_window = []  # for each span, [k or n, side, level, window]
+        by_window = []  # for each span, [k, n or squares, side, level, window]
         for own in by_span:
             if own["group_name"].n_unique() < 2:
                 return None
             window = own["window_start"].fill_null(date.min).rank("dense").to_numpy() - 1
             side = own["group_name"].replace_strict(sides).to_numpy()
             level = own["level"].replace_strict(positions).to_numpy()
-            by_window.append(np.zeros((2, 2, len(levels), window.max() + 1)))
-            for part, values in zip(by_window[-1], fraction(metric, to_arrays(own, spec)), strict=True):
+            by_window.append(np.zeros((3, 2, len(levels), window.max() + 1)))
+            cells = to_arrays(own, spec)
+            sums = *fraction(metric, cells), total(cells, [metric.squares] if metric.squares else metric.numerator)
+            for part, values in zip(by_window[-1], sums, strict=True):
                 np.add.at(part, (side, level, window), values)
-        k, n = np.stack([part.sum(-1) for part in by_window], axis=1)
+        k, n, squares = np.stack([part.sum(-1) for part in by_window], axis=1)
         present = by_window[-1][1].any(0)
         throughout = present.all(1) & (present.sum(0) > 1).all()
-        return (
-            cls(list(levels), k, n, _dispersion(*np.concatenate(by_window, -1)), throughout) if n.sum(2).all() else None
-        )
+        dispersion = _dispersion(metric, *np.concatenate(by_window, -1))
+        return cls(list(levels), metric, k, n, squares, dispersion, throughout) if n.sum(2).all() else None
 
     def with_people(self, level_sums: pl.DataFrame, alert: AlertRow) -> Self:
-        """Allow for people who come back, given the dimension's `level_people` over the whole log."""
-        metric, pair = alert_rate(alert), [group_key(alert["group_name"]), group_key(alert["reference"])]
-        assert metric
+        """Allow for people who come back, given the dimension's `breakdown_sums` over the whole log."""
+        metric, pair = self.metric, [group_key(alert["group_name"]), group_key(alert["reference"])]
         people, design_effect = np.full(self.n.shape[1:], np.inf), np.ones(self.n.shape[1:])
         positions = {level: position for position, level in enumerate(self.levels)}
-        for row in level_sums.filter(metric=metric.restates or metric.name).iter_rows(named=True):
+        for row in (
+            level_sums.filter(metric=metric.restates or metric.name).with_columns(excess=excess()).iter_rows(named=True)
+        ):
             if (key := group_key(row["group_name"])) in pair and row["level"] in positions:
                 at = pair.index(key), positions[row["level"]]
                 people[at], design_effect[at] = np.ceil(row["people"]), 1 + row["excess"] / row["cases"]
@@ -111,7 +116,12 @@ class LevelSums:
     @property
     def variance(self) -> Floats:
         """Of each level's `gap_change`."""
-        return np.asarray((rate_variance(self.k, self.n) * np.maximum(self.dispersion, self.design_effect)).sum((0, 1)))
+        each = (
+            rate_variance(self.k, self.n)
+            if self.metric.is_rate
+            else _spread(self.k, self.n, self.squares, (0, 1)) / np.maximum(self.n, 1)
+        )
+        return np.asarray((each * np.maximum(self.dispersion, self.design_effect)).sum((0, 1)))
 
     @property
     def moved(self) -> Flags:
@@ -121,8 +131,8 @@ class LevelSums:
     def with_baselines(self) -> Self:
         """Give a level that is new the earlier counts of all levels, to be measured against."""
         new = ~self.n[0].any(0) & (np.arange(len(self.n)) < len(self.n) - 1)[:, None, None]
-        k, n = (np.where(new, part.sum(2, keepdims=True), part) for part in (self.k, self.n))
-        return replace(self, k=k, n=n)
+        k, n, squares = (np.where(new, part.sum(2, keepdims=True), part) for part in (self.k, self.n, self.squares))
+        return replace(self, k=k, n=n, squares=squares)
 
 
 def gap_change(rates: Floats) -> Floats:
@@ -132,12 +142,11 @@ def gap_change(rates: Floats) -> Floats:
 
 
 def find_causes(alert: AlertRow, breakdown: Breakdown, counts: Counts, spec: Spec) -> pl.DataFrame:
-    """Return the alert's rows of `alert_causes`; none if it is on no rate, or its decisions are not in the counts."""
-    by_dimension = breakdown.monitor_counts if alert_rate(alert) else {}
+    """Return the alert's rows of `alert_causes`; none if it is on no metric, or its decisions are not in the counts."""
+    by_dimension = breakdown.monitor_counts if alert_metric(alert, spec) else {}
     found = {name: sums for name, rows in by_dimension.items() if (sums := LevelSums.of(rows, alert, spec))}
     if found and counts.person_sums.height:
-        whole_log = breakdown.counts.filter(grain="all", attribute=alert["attribute"])
-        people = level_people(whole_log, counts, breakdown.person_sums)
+        people = breakdown.sums.filter(grain="all", attribute=alert["attribute"])
         found = {name: sums.with_people(people.filter(dimension=name), alert) for name, sums in found.items()}
     testable = {name: _testable(sums, name == breakdown.version_dimension, spec) for name, sums in found.items()}
     critical = -ndtri(ALPHA / 2 / max(sum(tried.sum() for tried in testable.values()), 1))
@@ -156,22 +165,28 @@ def find_causes(alert: AlertRow, breakdown: Breakdown, counts: Counts, spec: Spe
     return pl.concat(frames)
 
 
-def _dispersion(k: Floats, n: Floats) -> Floats:
+def _spread(k: Floats, n: Floats, squares: Floats, over: Any) -> Floats:
+    """The variance of one case, pooled over these axes."""
+    within = np.maximum(squares - np.nan_to_num(ratio(k * k, n)), 0).sum(over, keepdims=True)
+    return np.asarray(np.maximum(within / np.maximum(np.maximum(n - 1, 0).sum(over, keepdims=True), 1), 1e-18))
+
+
+def _dispersion(metric: Metric, k: Floats, n: Floats, squares: Floats) -> Floats:
     """Estimate it from successive windows, with the few large jumps capped: a real change is among those.
 
     The same swings stand further out of a large level's sampling noise, so the excess grows with the level's size.
     """
     enough = n.min(0) >= _MIN_WINDOW_CASES
     pooled = (k.sum(-1, keepdims=True) + 1) / (n.sum(-1, keepdims=True) + 2)
-    variance = ratio(pooled * (1 - pooled), n).sum(0)
+    variance = ratio(pooled * (1 - pooled) if metric.is_rate else _spread(k, n, squares, -1), n).sum(0)
     squares = np.diff(gap_change(ratio(k, n)[None])) ** 2 / (variance[:, 1:] + variance[:, :-1])
     used = enough[:, 1:] & enough[:, :-1]
     squares, sizes = squares[used], n.sum((0, 2)) / np.maximum(n.any(0).sum(1), 1)
     if not squares.size:
         return np.ones(len(sizes))
     cap = 9 * max(float(np.median(squares)) / _MEDIAN_CHI_SQUARE, 1)
-    excess = max(squares.clip(max=cap).mean() - 1, 0)
-    return np.asarray(1 + excess * np.maximum(sizes / np.average(sizes, weights=used.sum(1)), 1))
+    extra = max(squares.clip(max=cap).mean() - 1, 0)
+    return np.asarray(1 + extra * np.maximum(sizes / np.average(sizes, weights=used.sum(1)), 1))
 
 
 def _testable(sums: LevelSums, is_version: bool, spec: Spec) -> Flags:
@@ -198,14 +213,17 @@ def _concentrated(whole: LevelSums, critical: float) -> Flags:
     weight = np.nan_to_num(1 / ratio(1, sums.n).sum((0, 1)))
     rest = ratio(_others(weight * np.nan_to_num(rates)), _others(weight))
     variance = sums.variance + ratio(_others(weight**2 * sums.variance), _others(weight) ** 2)
-    edge = 0.5 / (sums.n + 2)
-    inside, rest_inside = rates.clip(edge, 1 - edge), rest.clip(1e-4, 1 - 1e-4)
-    excess = own - direction * gap_change(rest)
-    for scale, back in _SCALES:
+    edge, further = 0.5 / (sums.n + 2), own - direction * gap_change(rest)
+    if sums.metric.is_rate:
+        scales, inside, rest_inside = _SCALES, rates.clip(edge, 1 - edge), rest.clip(1e-4, 1 - 1e-4)
+    else:  # a positive amount can change evenly as a multiple, too
+        is_positive = sums.metric.unit == "amount" and not ((rates <= 0).any() or (rest <= 0).any())
+        scales, inside, rest_inside = _SCALES[1:2] * is_positive, rates, rest
+    for scale, back in scales:
         expected = back(scale(inside[-1, 0]) - gap_change(scale(inside)) + gap_change(scale(rest_inside)))
-        excess = np.minimum(excess, direction * (inside[-1, 0] - expected))
+        further = np.minimum(further, direction * (inside[-1, 0] - expected))
     moved = own > _MOVED_Z * np.sqrt(sums.variance)
-    return np.asarray(moved & (excess > critical * np.sqrt(variance)) & (excess > _MIN_EXCESS * own))
+    return np.asarray(moved & (further > critical * np.sqrt(variance)) & (further > _MIN_EXCESS * own))
 
 
 def _figures(sums: LevelSums) -> dict[str, Floats]:

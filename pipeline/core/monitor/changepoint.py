@@ -10,9 +10,8 @@ from typing import Self
 
 import numpy as np
 
-from equita.pipeline.core.measure.intervals import Flags, Floats
+from equita.pipeline.core.measure.intervals import Flags, Floats, Integers
 from equita.pipeline.core.monitor.gap_series import LOOKBACK_WINDOWS, GapSeries
-from equita.pipeline.core.monitor.history import Integers
 
 MIN_WINDOWS = 6
 # How much of a window's noise carries over to the next, with the prior weight of each answer. A gap that

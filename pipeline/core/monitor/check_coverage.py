@@ -17,7 +17,6 @@ from equita.pipeline.core.monitor.loops.loop_signs import MIN_VERSIONS
 from equita.pipeline.core.monitor.loops.outcome_baselines import outcome_baselines
 from equita.pipeline.core.monitor.loops.score_history import CALIBRATION_MONTHS
 from equita.schemas.alerts import Advice, Check, Kind, Obstacle
-from equita.schemas.further_metrics import judged_metrics
 from equita.schemas.spec import Spec
 from equita.schemas.vocabulary import Metric, Reason, Verdict
 
@@ -36,18 +35,6 @@ _REQUIRED = {
     Obstacle.NO_SCORE: Advice.SCORE,
     Obstacle.NO_OUTCOME: Advice.OUTCOME,
     Obstacle.NO_MODEL_VERSION: Advice.MODEL_VERSION,
-}
-BENEFITS = {
-    Advice.TIME: "Drift and loops show only over time",
-    Advice.SCORE: "A loop shows in scores that part from the outcomes",
-    Advice.OUTCOME: "A loop shows in scores that part from the outcomes",
-    Advice.MODEL_VERSION: "A loop moves the scores at each retraining, and other drift does not",
-    Advice.PROBABILITY: "Points are matched to the log's first months, so a loop that had settled by then goes unseen",
-    Advice.OUTCOME_TIME: "Outcomes that arrive late could no longer pass for drift",
-    Advice.LOTTERY: "A few yeses by lottery show the outcomes that refusals hide",
-    Advice.REPORTS: "Reports that ignore the decision show loops that act on the recording, or that settled long ago",
-    Advice.SHADOW: "With the score of a model that is never retrained, a loop shows in months instead of a year or "
-    "more, even if it is weak, the log small or the retraining yearly",
 }
 
 
@@ -88,7 +75,7 @@ def coverage(
             Check.OUTCOME_DRIFT: (no_time + no_outcome, drift(outcome_metrics(spec))),
             Check.FEEDBACK_LOOP: (missing_from_log(spec), loops),
         }
-    for metric in judged_metrics(spec):
+    for metric in spec.watched:
         checks |= {f"{metric.name}_level": ([], level(metric.name)), f"{metric.name}_drift": (no_time, drift([metric]))}
     rows = []
     for check, (obstacles, groups_tested) in checks.items():

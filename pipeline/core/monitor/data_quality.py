@@ -8,11 +8,11 @@ import numpy as np
 from scipy.special import rel_entr
 
 from equita.pipeline.core.measure.count_arrays import fraction
-from equita.pipeline.core.measure.intervals import Floats
+from equita.pipeline.core.measure.intervals import Floats, Integers
 from equita.pipeline.core.monitor.candidates import AlertCandidate, Restarts, alert_key, direction_of
 from equita.pipeline.core.monitor.drift import SELECTION, outcome_metrics
 from equita.pipeline.core.monitor.gap_series import log_odds
-from equita.pipeline.core.monitor.history import History, Integers, trailing_sum
+from equita.pipeline.core.monitor.history import History, trailing_sum
 from equita.schemas.alerts import VOLUME, Direction, Kind
 from equita.schemas.periods import window_end, window_starts
 from equita.schemas.spec import Spec

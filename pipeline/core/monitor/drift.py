@@ -7,15 +7,14 @@ import numpy as np
 
 from equita.pipeline.core.measure.assessability import visible_outcome_rates
 from equita.pipeline.core.measure.count_arrays import fraction
-from equita.pipeline.core.measure.intervals import Flags, Floats
+from equita.pipeline.core.measure.intervals import Flags, Floats, Integers
 from equita.pipeline.core.monitor import changepoint
 from equita.pipeline.core.monitor.candidates import AlertCandidate, EvidenceItem, Restarts, alert_key, direction_of
 from equita.pipeline.core.monitor.gap_series import LOOKBACK_WINDOWS, MIN_CASES, GapSeries, log_odds, lookback_rows
-from equita.pipeline.core.monitor.history import History, Integers
-from equita.pipeline.core.monitor.mean_gaps import mean_gaps, within_sums
+from equita.pipeline.core.monitor.history import History, WithinSums
+from equita.pipeline.core.monitor.mean_gaps import mean_gaps
 from equita.pipeline.core.monitor.step_test import find_step
 from equita.schemas.alerts import Kind, Shape
-from equita.schemas.further_metrics import amount_of, judged_metrics
 from equita.schemas.spec import Spec
 from equita.schemas.vocabulary import METRICS, Metric
 
@@ -107,7 +106,7 @@ class MonitoredSeries:
         pair = [self.group, self.history.reference]
         k, n = (part[pair][:, windows].sum(1) for part in fraction(self.metric, self.history.cells))
         own, reference = k / n
-        if within := within_sums(self.history.cells, self.metric):
+        if within := WithinSums.of(self.history.cells, self.metric):
             return float(own), float(within.total[self.group, windows].sum() / within.weight[self.group, windows].sum())
         return float(own), float(own - reference)
 
@@ -149,16 +148,15 @@ def family_sizes(history: History, metrics: list[Metric]) -> Floats:
 def find_drift(history: History, spec: Spec, restarts: Restarts, alpha: float) -> Iterator[AlertCandidate]:
     """Yield each series' first drift.
 
-    α is divided equally among selection, the rates that need outcomes, and the further metrics, as far as the log has
+    α is divided equally among selection, the rates that need outcomes, and the watched metrics, as far as the log has
     them. Selection, which needs no outcome and shows a loop first, never takes more than half.
     """
-    families = list(filter(None, ([SELECTION] * spec.has_decision, outcome_metrics(spec), judged_metrics(spec))))
+    families = list(filter(None, ([SELECTION] * spec.has_decision, outcome_metrics(spec), spec.watched)))
     for metrics in families:
         alphas = alpha / max(len(families), 1 + spec.has_decision) / family_sizes(history, metrics)
         for series in all_series(history, metrics, Kind.DRIFT, restarts):
             if candidate := _first_drift(series, alphas):
-                amount = amount_of(candidate.metric, spec)
-                yield replace(candidate, compare=amount.compare) if amount else candidate
+                yield replace(candidate, compare=series.metric.compare)
 
 
 def _first_drift(series: MonitoredSeries, alphas: Floats) -> AlertCandidate | None:

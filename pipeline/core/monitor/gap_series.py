@@ -8,8 +8,7 @@ from typing import Self
 
 import numpy as np
 
-from equita.pipeline.core.measure.intervals import Flags, Floats
-from equita.pipeline.core.monitor.history import Integers
+from equita.pipeline.core.measure.intervals import Flags, Floats, Integers
 
 LOOKBACK_WINDOWS = 36  # error rates are also promised per this many looks
 MIN_CASES = 10  # in a window, for it to count

@@ -1,6 +1,5 @@
 """The monitor's input: one attribute's counts as arrays of groups by closed windows, with their calendar."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from datetime import date, timedelta
 from typing import NamedTuple, Self
@@ -9,19 +8,18 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from equita.pipeline.core.measure.amounts_within import within_gaps
+from equita.pipeline.core.measure.assessability import VerdictRules
+from equita.pipeline.core.measure.cells import with_metrics
 from equita.pipeline.core.measure.count_arrays import CountArrays, to_arrays
-from equita.pipeline.core.measure.further_counts import with_further_metrics
-from equita.pipeline.core.measure.intervals import Flags, Floats
+from equita.pipeline.core.measure.gaps import within_segments
+from equita.pipeline.core.measure.intervals import Flags, Floats, Integers
 from equita.pipeline.core.monitor.design_effects import DesignEffects
 from equita.schemas.counts import Counts
-from equita.schemas.further_metrics import amount_metric, judged_metrics, tolerance_of_metric
 from equita.schemas.periods import shift, window_end, window_start, window_starts
 from equita.schemas.spec import Spec
 from equita.schemas.views.view import GROUP_KEY
 from equita.schemas.vocabulary import Metric
 
-Integers = NDArray[np.int64]
 Days = NDArray[np.datetime64]
 
 _PER_YEAR = {"day": 365.25, "week": 365.25 / 7, "month": 12.0, "quarter": 4.0}
@@ -109,12 +107,12 @@ class History:
     cells: CountArrays  # each [group, window]
     new_versions: Floats  # model versions first used in each window, the log's first one aside
     released_midway: Flags  # whether one of them came after the window's first decision
+    rules: VerdictRules
     # What score_history.py adds for the tests of feedback loops.
     cutoff_sums: Floats | None = None
     calibration: Calibration | None = None  # with it, the sums of scores in `cells` are of probabilities
     shadow_calibration: Calibration | None = None
     design_effects: DesignEffects = field(default_factory=DesignEffects)
-    tolerances: Mapping[str, float] = field(default_factory=dict)  # of the further metrics
 
     @property
     def others(self) -> list[int]:
@@ -169,31 +167,50 @@ def histories(monitor_counts: Counts, spec: Spec, as_of: date) -> list[History]:
     first_day, last_day = counts["window_start"].sort().gather([0, -1])
     calendar = Calendar.of(first_day, last_day, spec, as_of)
     releases = _releases(monitor_counts.model_versions.filter(grain=spec.every), calendar)
-    counts, found = _further_counts(monitor_counts, spec).filter(grain=spec.every), []
+    counts, found = _with_every_metric(monitor_counts, spec).filter(grain=spec.every), []
     for attribute in spec.groupings:
         rows = counts.filter(attribute=attribute)
         reference = monitor_counts.references[attribute]
         groups = sorted({reference, *rows["group_name"].unique()})
         cells = _by_group_and_window(rows, groups, calendar, spec)
-        limits = {metric.name: tolerance_of_metric(metric.name, attribute, spec) for metric in judged_metrics(spec)}
-        found.append(History(attribute, groups, groups.index(reference), calendar, cells, *releases, tolerances=limits))
+        found.append(
+            History(
+                attribute, groups, groups.index(reference), calendar, cells, *releases, VerdictRules.of(spec, attribute)
+            )
+        )
     return found
 
 
-def within_column(metric: Metric, name: str) -> str:
-    """Name the cells that hold one of the `WithinSums` of each group against the reference."""
-    return f"{metric.name}.within_{name}"
+class WithinSums(NamedTuple):
+    """A group's gap from the reference within segments, as sums that add up over windows."""
+
+    weight: Floats
+    total: Floats  # weight × gap
+    variance: Floats  # of that total
+    first_cases: Floats
+    second_cases: Floats
+
+    @classmethod
+    def columns(cls, metric: Metric) -> list[str]:
+        return [f"{metric.name}.within_{name}" for name in cls._fields]
+
+    @classmethod
+    def of(cls, cells: CountArrays, metric: Metric) -> "WithinSums | None":
+        """None unless the metric is compared within segments."""
+        return cls(*(cells[name] for name in cls.columns(metric))) if metric.compare == "within_segments" else None
 
 
-def _further_counts(monitor_counts: Counts, spec: Spec) -> pl.DataFrame:
-    """The group counts, with the further metrics' columns and the sums of each amount compared within segments."""
-    counts = with_further_metrics(monitor_counts, spec)
-    rows = counts.group_counts
-    for metric in (amount_metric(name) for name, own in spec.amounts.items() if own.compare == "within_segments"):
-        keys, sums, *_ = within_gaps(metric, counts, spec)
-        columns = (pl.Series(within_column(metric, name), values) for name, values in sums._asdict().items())
-        rows = rows.join(keys.with_columns(columns), GROUP_KEY, "left", nulls_equal=True)
-    return rows
+def _with_every_metric(monitor_counts: Counts, spec: Spec) -> pl.DataFrame:
+    """The group counts, with each metric's columns and the `WithinSums` of those compared within segments."""
+    cells = with_metrics(monitor_counts, spec)
+    rows, metrics = cells.group_counts, [metric for metric in spec.watched if metric.compare == "within_segments"]
+    cells = replace(cells, segment_counts=cells.segment_counts.with_columns(compared=1))
+    for metric, keys, found in within_segments(metrics, cells, spec) if metrics else ():
+        sums = WithinSums(found.weight, found.weight * found.gap.value, found.weight**2 * found.variance, *found.cases)
+        own = keys.select(GROUP_KEY).with_columns(map(pl.Series, WithinSums.columns(metric), sums))
+        rows = rows.join(own, GROUP_KEY, "left", nulls_equal=True)
+    absent = (name for metric in metrics for name in WithinSums.columns(metric) if name not in rows)
+    return rows.with_columns(pl.lit(0.0).alias(name) for name in absent)
 
 
 def _by_group_and_window(rows: pl.DataFrame, groups: list[str], calendar: Calendar, spec: Spec) -> CountArrays:

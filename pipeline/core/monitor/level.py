@@ -1,5 +1,6 @@
-"""Find level alerts: as each window closes (a "look"), judge each rule on the last windows pooled."""
+"""Find level alerts: as each window closes (a "look"), judge each chosen parity on the last windows pooled."""
 
+from dataclasses import replace
 from datetime import date
 from math import comb
 from typing import NamedTuple
@@ -8,22 +9,22 @@ import numpy as np
 import polars as pl
 from scipy.special import ndtri
 
-from equita.pipeline.core.measure.assessability import VerdictRules
+from equita.pipeline.core.measure.cells import with_people, with_person_columns
 from equita.pipeline.core.measure.count_arrays import fraction
-from equita.pipeline.core.measure.criteria import Judgement, WindowCounts, judge, judge_comparison
+from equita.pipeline.core.measure.criteria import Judgement, WindowCounts, judge_comparison
 from equita.pipeline.core.measure.estimators import MeanEstimator, RateEstimator
-from equita.pipeline.core.measure.further_verdicts import metric_comparison
-from equita.pipeline.core.measure.intervals import Flags, ratio
-from equita.pipeline.core.measure.people import across_segments, sums_over_span, with_people, with_person_columns
+from equita.pipeline.core.measure.intervals import Flags, Integers, ratio
+from equita.pipeline.core.measure.people import across_segments, sums_over_span
+from equita.pipeline.core.measure.tolerance import ratio_limits
 from equita.pipeline.core.monitor.candidates import AlertCandidate, direction_of
 from equita.pipeline.core.monitor.gap_series import LOOKBACK_WINDOWS
-from equita.pipeline.core.monitor.history import History, Integers
+from equita.pipeline.core.monitor.history import History
 from equita.schemas.alerts import Kind
 from equita.schemas.counts import Counts
-from equita.schemas.further_metrics import amount_of, judged_metrics, tolerance_of_metric
+from equita.schemas.metrics import Parity
 from equita.schemas.person_sums import OF_WHOLE_GROUP
-from equita.schemas.spec import Compare, Spec
-from equita.schemas.vocabulary import ALPHA, BAND_RATE, CRITERIA, METRICS, Metric, Verdict
+from equita.schemas.spec import Spec
+from equita.schemas.vocabulary import ALPHA, BAND_RATE, CRITERIA, Compare, Reason, Verdict
 
 _POOLED_WINDOWS = 12
 _PAIRS_AT_ONCE = 250_000  # of groups, in all the looks that are screened together
@@ -39,60 +40,50 @@ class LevelResult(NamedTuple):
     groups: int
 
 
-class LevelRule(NamedTuple):
-    """What a level alert tests: the chosen criterion, or one further metric."""
+def alerted_parities(spec: Spec) -> list[Parity]:
+    return [parity for parity in spec.parities if parity.chosen]
 
-    name: str
-    metrics: tuple[Metric, ...]  # empty for calibration
+
+class LevelPolicy(NamedTuple):
+    """The settings under which a level alert is raised, as the columns of `alerts` keep them."""
+
+    criterion: str
     tolerance: float
     min_ratio: float | None
-    compare: Compare | None  # for an amount
-    alpha: float  # of each look
+    compare: Compare | None
 
-    @property
-    def is_criterion(self) -> bool:
-        return self.name in CRITERIA
-
-
-def level_rules(spec: Spec, attribute: str | None) -> list[LevelRule]:
-    """Return the attribute's rules. In a log with both, the criterion and the further metrics each take half of α."""
-    further, rules = judged_metrics(spec), []
-    alpha = _ALPHA_PER_LOOK / (2 if further and spec.has_decision else 1)
-    if spec.has_decision:
-        metrics = tuple(METRICS[name] for name in CRITERIA[spec.criterion].metrics)
-        rules.append(LevelRule(spec.criterion, metrics, spec.tolerance_of(attribute), spec.min_ratio, None, alpha))
-    for metric in further:
-        amount, tolerance = amount_of(metric.name, spec), tolerance_of_metric(metric.name, attribute, spec)
-        min_ratio, compare = spec.min_ratio if metric.is_rate else None, amount.compare if amount else None
-        rules.append(LevelRule(metric.name, (metric,), tolerance, min_ratio, compare, alpha / len(further)))
-    return rules
+    @classmethod
+    def of(cls, parity: Parity, attribute: str | None, spec: Spec) -> "LevelPolicy":
+        metric = next(iter(parity.metrics), BAND_RATE)
+        min_ratio = spec.min_ratio if metric.is_rate else None
+        return cls(parity.name, metric.tolerance or spec.tolerance_of(attribute), min_ratio, metric.compare)
 
 
 class LevelMonitor:
-    """Tests one rule on one attribute. Without log.time there is no history, and one look covers all the cases.
-
-    For a further metric, `counts` must have been through `with_further_metrics`.
-    """
+    """Tests one parity on one attribute. Without log.time there is no history, and one look covers all the cases."""
 
     def __init__(
-        self, rule: LevelRule, attribute: str, counts: Counts, history: History | None, spec: Spec, restart: date | None
+        self, parity: Parity, attribute: str, counts: Counts, history: History | None, spec: Spec, restart: date | None
     ) -> None:
-        self._rule, self._attribute, self._spec = rule, attribute, spec
-        self._reference = counts.references[attribute]
-        needed = ["selection_rate", *(metric.name for metric in rule.metrics or [BAND_RATE])]
-        strata = _BY_BAND if not rule.metrics else _BY_SEGMENT if rule.compare == "within_segments" else None
+        """`counts` have been through `with_metrics`."""
+        self._parity, self._attribute, self._spec = parity, attribute, spec
+        self._reference, self._history, self._restart = counts.references[attribute], history, restart
+        # In a log with both, the criterion and the watched metrics each take half of α.
+        self._alpha = _ALPHA_PER_LOOK / (spec.has_decision + bool(spec.watched))
+        self._alpha /= 1 if parity.name in CRITERIA else len(spec.watched)
+        needed = ["selection_rate", *(metric.name for metric in parity.metrics or [BAND_RATE])]
+        strata = _BY_BAND if not parity.metrics else _BY_SEGMENT if parity.compare == "within_segments" else None
         people = counts.person_sums.filter(pl.col("metric").is_in(needed), attribute=attribute)
         self._people = people.filter(OF_WHOLE_GROUP | (pl.col(strata[0]).is_not_null() if strata else False))
-        counts = counts if history else with_people(counts)
-        self._counts = counts.group_counts.filter(attribute=attribute)
-        # The rows that divide each group, where the rule needs them.
-        parts = counts.segment_counts if strata == _BY_SEGMENT else counts.score_counts
-        self._parts, self._strata = parts.filter(bool(strata), attribute=attribute), strata or _BY_BAND
-        if not rule.is_criterion:  # summing the other further metrics at every look would be slow
-            others = pl.selectors.contains(":") - pl.selectors.starts_with(f"{rule.name}.")
-            self._counts, self._parts = self._counts.drop(others), self._parts.drop(others)
-        self._history = history
-        self._restart = restart
+        counts = counts if history else with_people(replace(counts, person_sums=self._people))
+        # The rows that divide each group, where the parity needs them.
+        parts, self._strata = (
+            counts.segment_counts if strata == _BY_SEGMENT else counts.score_counts,
+            strata or _BY_BAND,
+        )
+        others = pl.selectors.contains(":") - pl.selectors.starts_with(f"{parity.name}.")  # slow to sum at every look
+        self._counts = counts.group_counts.filter(attribute=attribute).drop(others)
+        self._parts = parts.filter(bool(strata), attribute=attribute).drop(others)
 
     def candidate(self) -> AlertCandidate | None:
         spans = self._spans(only_wide=True)
@@ -113,13 +104,10 @@ class LevelMonitor:
             group_name=group,
             reference=other,
             metric=judgement.metric,
-            criterion=self._rule.name,
             direction=direction_of(gap),
             started_in=first[0],
             gap_after=gap,
-            tolerance=self._rule.tolerance,
-            min_ratio=self._rule.min_ratio,
-            compare=self._rule.compare,
+            **LevelPolicy.of(self._parity, self._attribute, self._spec)._asdict(),
             ratio=judgement.ratio if judgement.on_ratio else None,
         )
 
@@ -133,14 +121,14 @@ class LevelMonitor:
         calendar = self._history.calendar
         if not len(calendar):
             return []
-        usable = calendar.usable(self._rule.is_criterion and CRITERIA[self._rule.name].needs_outcomes, self._restart)
+        usable = calendar.usable(self._parity.needs_outcomes, self._restart)
         newest = np.flatnonzero(usable & self._history.cells["n"].any(0))
         oldest = np.maximum(newest - _POOLED_WINDOWS + 1, usable.argmax())
         kept: Flags | slice = slice(None)
         if only_wide and self._strata == _BY_SEGMENT:
-            kept = _could_be_beyond_within(self._rule, self._history, self._parts, oldest, newest, self._spec)
+            kept = _could_be_beyond_within(self._parity, self._history, self._parts, oldest, newest, self._alpha)
         elif only_wide:
-            kept = _could_be_beyond(self._rule, self._history, oldest, newest, self._spec)
+            kept = _could_be_beyond(self._parity, self._history, oldest, newest, self._alpha)
         return [(calendar.start(a), calendar.start(b)) for a, b in zip(oldest[kept], newest[kept], strict=True)]
 
     def _is_beyond(self, span: Span) -> bool:
@@ -160,66 +148,63 @@ class LevelMonitor:
                 of_parts = across_segments(of_parts, of_groups, ["group_name"])
             counts = with_person_columns(counts, of_groups, ["group_name"])
             parts = with_person_columns(parts, of_parts, ["group_name", stratum])
-        return self._result(counts, parts, self._rule.alpha)
+        return self._result(counts, parts, self._alpha)
 
     def _result(self, counts: pl.DataFrame, parts: pl.DataFrame, alpha: float) -> LevelResult:
-        if self._rule.is_criterion:
-            return LevelResult(judge(self._rule.name, counts, parts, self._spec, alpha), counts.height)
-        window, segments = WindowCounts.of(counts, parts, self._spec), None
-        if self._strata == _BY_SEGMENT:
-            segments = parts.join(counts.select("group_name").with_row_index("place"), "group_name")
-        comparison = metric_comparison(self._rule.metrics[0], window, segments, self._spec, alpha)
-        return LevelResult(judge_comparison(comparison, window.groups), counts.height)
+        window = WindowCounts.of(counts, parts, self._spec, self._attribute)
+        return LevelResult(judge_comparison(window.comparison(self._parity, alpha), window.groups), counts.height)
 
 
 def _summed(rows: pl.DataFrame, *keys: str) -> pl.DataFrame:
     return rows.group_by(keys).agg(pl.selectors.numeric().sum()).sort(keys)
 
 
-def _could_be_beyond(rule: LevelRule, history: History, oldest: Integers, newest: Integers, spec: Spec) -> Flags:
+def _could_be_beyond(parity: Parity, history: History, oldest: Integers, newest: Integers, alpha: float) -> Flags:
     """Flag the looks whose verdict could be `beyond`, so that the others skip the slower full judgement.
 
     The half-width of a gap's interval is at least 1/√2 of the sum of its two groups' half-widths. People who come
     back only widen it, so they are left out here.
     """
-    wide = np.full(len(newest), not rule.metrics)
+    wide = np.full(len(newest), not parity.metrics)
     pooled = {
         name: part.cumsum(1)[:, newest] - part.cumsum(1)[:, oldest] + part[:, oldest]
         for name, part in history.cells.items()
-        if any(name in metric.columns for metric in rule.metrics)
+        if any(name in metric.columns for metric in parity.metrics)
     }
-    for metric in rule.metrics:
+    for metric in parity.metrics:
         total, cases = fraction(metric, pooled)
-        value = np.where(cases >= spec.min_cases, ratio(total, cases), np.nan)
+        value = np.where(cases >= history.rules.min_cases, ratio(total, cases), np.nan)
         if metric.is_rate:
-            _, *ends = RateEstimator(metric).estimate(pooled, rule.alpha)
+            _, *ends = RateEstimator(metric).estimate(pooled, alpha)
         else:  # Welch's interval is wider than the normal one
-            margin = -ndtri(rule.alpha / 2) * np.sqrt(MeanEstimator(metric).mean(pooled).variance)
+            margin = -ndtri(alpha / 2) * np.sqrt(MeanEstimator(metric).mean(pooled).variance)
             ends = [value - margin, value + margin]
         low, high = (value + (end - value) / np.sqrt(2) for end in ends)
         highest, lowest = np.fmax.reduce(low), np.fmin.reduce(high)
-        wide |= highest - lowest > rule.tolerance
-        if rule.min_ratio:
-            wide |= lowest < rule.min_ratio * highest
+        wide |= highest - lowest > history.rules.tolerance_of(metric, np.fmin.reduce(abs(value)), 0)
+        for limit in ratio_limits(metric, history.rules.min_ratio):
+            higher, lower = (1 - lowest, 1 - highest) if limit.of_complement else (highest, lowest)
+            wide |= lower < limit.minimum * higher
     return wide
 
 
 def _could_be_beyond_within(
-    rule: LevelRule, history: History, segments: pl.DataFrame, oldest: Integers, newest: Integers, spec: Spec
+    parity: Parity, history: History, segments: pl.DataFrame, oldest: Integers, newest: Integers, alpha: float
 ) -> Flags:
     """Like `_could_be_beyond`, for an amount within segments: each pair is tried at the look's whole α."""
-    (metric,), groups, starts = rule.metrics, len(history.groups), history.calendar.first_days
+    (metric,), groups, starts = parity.metrics, len(history.groups), history.calendar.first_days
     window, group = np.searchsorted(starts, segments["window_start"].to_numpy()), pl.col("group_name")
     rows = segments.with_columns(window=window, group=group.cast(pl.Enum(history.groups)).to_physical())
     looks = pl.DataFrame({"oldest": oldest, "newest": newest}).with_row_index("look")
     looks = looks.select(pl.col("look").cast(pl.Int64), window=pl.int_ranges("oldest", pl.col("newest") + 1))
-    rules, wide = VerdictRules.of(spec, history.attribute), [np.zeros(0, bool)]
+    wide = [np.zeros(0, bool)]
     for some in looks.iter_slices(1 + _PAIRS_AT_ONCE // groups**2):
         spread = some.with_columns(pl.col("look") - pl.min("look")).explode("window").join(rows, "window")
         pooled = spread.group_by("segment", place=pl.col("look") * groups + pl.col("group")).agg(
             pl.sum("n", *metric.columns)
         )
-        shape = WindowCounts([], {"n": np.zeros((some.height, groups))}, segments.clear(), rules)
-        comparison = metric_comparison(metric, shape, pooled, spec, rule.alpha * max(comb(groups, 2), 1))
-        wide.append(np.ravel((comparison.gaps().low > rule.tolerance).any((1, 2, 3))))
+        shape = WindowCounts([], {"n": np.zeros((some.height, groups))}, pooled, history.rules, pooled)
+        comparison = shape.comparison(parity, alpha * max(comb(groups, 2), 1))
+        assert not isinstance(comparison, Reason)
+        wide.append(np.ravel((comparison.excess(comparison.gaps()).low > 0).any((1, 2, 3))))
     return np.concatenate(wide)

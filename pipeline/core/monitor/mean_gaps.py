@@ -3,12 +3,10 @@
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from equita.pipeline.core.measure.amounts_within import WithinSums
-from equita.pipeline.core.measure.count_arrays import CountArrays
 from equita.pipeline.core.measure.estimators import MeanEstimator
 from equita.pipeline.core.measure.intervals import Floats, ratio
 from equita.pipeline.core.monitor.gap_series import MIN_CASES, GapSeries
-from equita.pipeline.core.monitor.history import History, within_column
+from equita.pipeline.core.monitor.history import History, WithinSums
 from equita.schemas.vocabulary import Metric
 
 _RECENT_WINDOWS = 9
@@ -17,22 +15,17 @@ _MIN_VARIANCE = 1e-8  # in squared tolerances: a fixed price has none
 
 def mean_gaps(history: History, metric: Metric) -> GapSeries:
     """Return each group's gap from the reference as [group, window], in units of the metric's tolerance."""
-    if within := within_sums(history.cells, metric):
+    mean = MeanEstimator(metric).mean(history.cells)
+    if within := WithinSums.of(history.cells, metric):
         cases = np.minimum(within.first_cases, within.second_cases)
         gap = ratio(within.total, within.weight)
         variance = _steadied(ratio(within.variance, within.weight**2), cases)
     else:
-        mean = MeanEstimator(metric).mean(history.cells)
         own = _steadied(mean.variance, mean.n)
         gap, variance = mean.value - mean.value[history.reference], own + own[history.reference]
-    tolerance = history.tolerances[metric.name]
+    tolerance = history.rules.tolerance_of(metric, mean.value, mean.value[history.reference])
+    tolerance = np.where(tolerance > 0, tolerance, 1)  # a percentage of no mean
     return GapSeries(np.nan_to_num(gap) / tolerance, np.maximum(variance / tolerance**2, _MIN_VARIANCE))
-
-
-def within_sums(cells: CountArrays, metric: Metric) -> WithinSums | None:
-    """Return the sums of an amount that is compared within segments; None for any other metric."""
-    columns = [within_column(metric, name) for name in WithinSums._fields]
-    return WithinSums(*(cells[name] for name in columns)) if columns[0] in cells else None
 
 
 def _steadied(variance: Floats, cases: Floats) -> Floats:

@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 from datetime import date
 from itertools import groupby, product
 
-from equita.pipeline.core.measure.further_counts import with_further_metrics
+from equita.pipeline.core.measure.cells import with_metrics
 from equita.pipeline.core.monitor.candidates import AlertCandidate, Restarts, alert_key
 from equita.pipeline.core.monitor.check_coverage import CoverageRow, coverage
 from equita.pipeline.core.monitor.data_quality import find_empty_windows, find_jumps, find_vanished_groups
 from equita.pipeline.core.monitor.drift import find_drift
 from equita.pipeline.core.monitor.history import History, histories
-from equita.pipeline.core.monitor.level import LevelMonitor, LevelResult, level_rules
+from equita.pipeline.core.monitor.level import LevelMonitor, LevelResult, alerted_parities
 from equita.pipeline.core.monitor.loops.loop import find_loops
 from equita.pipeline.core.monitor.loops.score_history import with_scores
 from equita.schemas.alerts import Kind
@@ -33,14 +33,14 @@ def run_monitor(counts: Counts, spec: Spec, as_of: date, restarts: Restarts) -> 
     scored = {history.attribute: history for history in with_scores(list(over_time.values()), counts, spec)}
     candidates: list[AlertCandidate] = []
     covered: list[CoverageRow] = []
-    further = with_further_metrics(counts, spec)
+    cells = with_metrics(counts, spec)
     for attribute in spec.groupings:
         history, latest = over_time.get(attribute), dict[str, LevelResult | None]()
-        for rule in level_rules(spec, attribute) if counts.group_counts.height else ():
-            restart = restarts.get(alert_key(Kind.LEVEL, attribute, watched=rule.name))
-            level = LevelMonitor(rule, attribute, counts if rule.is_criterion else further, history, spec, restart)
+        for parity in alerted_parities(spec) if counts.group_counts.height else ():
+            restart = restarts.get(alert_key(Kind.LEVEL, attribute, watched=parity.name))
+            level = LevelMonitor(parity, attribute, cells, history, spec, restart)
             candidates += filter(None, [level.candidate()])
-            latest[rule.name] = level.latest()
+            latest[parity.name] = level.latest()
         if history:
             candidates += find_changes(scored[attribute], spec, restarts)
         groups = counts.groups.filter(attribute=attribute).height

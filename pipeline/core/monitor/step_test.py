@@ -5,9 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import stdtr
 
-from equita.pipeline.core.measure.intervals import Floats
+from equita.pipeline.core.measure.intervals import Floats, Integers
 from equita.pipeline.core.monitor.gap_series import LOOKBACK_WINDOWS, GapSeries
-from equita.pipeline.core.monitor.history import Integers
 
 _RECENT = (1, 2, 3)  # windows compared with the earlier ones, at any look
 _SINCE_RELEASE = (1, 2, 3, 4, 6, 9)  # and after a release, where the date of the change is known

@@ -16,23 +16,23 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from equita.pipeline.core.count.breakdown import group_names
+from equita.pipeline.core.count.grouping import group_names
 from equita.pipeline.core.count.names import Parts, group_key
-from equita.pipeline.core.measure.breakdown import rate_variance
+from equita.pipeline.core.measure.cells import with_metrics
 from equita.pipeline.core.measure.count_arrays import fraction, to_arrays
+from equita.pipeline.core.measure.estimators import estimator_of
 from equita.pipeline.core.measure.intervals import Floats, ratio
 from equita.pipeline.core.monitor.alert_spans import (
     GAP_KINDS,
     AlertRow,
-    alert_rate,
+    alert_metric,
     alert_spans,
     in_span,
-    is_on_further_metric,
+    is_on_a_part,
 )
 from equita.pipeline.core.monitor.causes import gap_change
 from equita.schemas.alerts import Kind
 from equita.schemas.counts import Counts
-from equita.schemas.further_metrics import AMOUNT, kind_and_subject
 from equita.schemas.person_sums import OF_WHOLE_GROUP, excess
 from equita.schemas.spec import Spec
 
@@ -79,12 +79,12 @@ def _change_starts(alerts: Sequence[AlertRow]) -> list[date]:
 
 def _clarity(alert: AlertRow) -> tuple[bool, bool, bool, int]:
     """Least for the alert that shows its problem most clearly: a drift, then a loop, then a level, then the others."""
-    return is_on_further_metric(alert), alert["kind"] == Kind.LEVEL, alert["kind"] != Kind.DRIFT, alert["id"]
+    return is_on_a_part(alert), alert["kind"] == Kind.LEVEL, alert["kind"] != Kind.DRIFT, alert["id"]
 
 
 class _SubjectFinder:
     def __init__(self, alerts: Sequence[AlertRow], counts: Counts, spec: Spec) -> None:
-        self._counts, self._spec = counts, spec
+        self._counts, self._spec = with_metrics(counts, spec), spec
         self._parts = {
             attribute: {group_key(name): parts for parts, name in group_names(counts, attribute).items()}
             for attribute in spec.groupings
@@ -123,7 +123,7 @@ class _SubjectFinder:
             return Subject(f"{alert['kind']} {alert['raised_in']}", "", ())
         key = group_key(alert[side])
         topic = "gap" if alert["kind"] in GAP_KINDS else str(alert["kind"])
-        topic = alert["metric"] if kind_and_subject(alert["metric"])[0] == AMOUNT else topic
+        topic = alert["metric"] if is_on_a_part(alert) and self._spec.metric(alert["metric"]).unit != "share" else topic
         return Subject(topic, attribute, self._parts.get(attribute, {}).get(key, (key,)))
 
     def _is_known(self, subject: Subject) -> bool:
@@ -135,7 +135,7 @@ class _SubjectFinder:
         swap = other in self._alerts and own not in self._alerts
         if len(own.parts) > 1 and (own in self._alerts) == (other in self._alerts):
             sums = self._sums(alert, own.attribute)
-            rates = {parts: k[-1] / n[-1] for parts, (k, n) in sums.items()}
+            rates = {parts: k[-1] / n[-1] for parts, (k, n, _) in sums.items()}
             if own.parts in rates and other.parts in rates:
                 middle = np.median(list(rates.values()))
                 swap = abs(rates[other.parts] - middle) > abs(rates[own.parts] - middle)
@@ -211,23 +211,25 @@ class _SubjectFinder:
         return self._known_sums[key]
 
     def _count(self, alert: AlertRow, attribute: str) -> dict[Parts, Floats]:
-        """The alert's rate as [k or n, span], for each group of `attribute` that has cases in every span.
+        """The alert's metric as [total, cases or variance, span], for each group with cases in every span.
 
-        Where people come back, both are divided by the group's design effect over the whole log.
+        Where people come back, the sums are divided by the group's design effect over the whole log.
         """
-        if not (metric := alert_rate(alert)):
+        if not (metric := alert_metric(alert, self._spec)):
             return {}
         rows, spans = self._counts.group_counts.filter(attribute=attribute), alert_spans(alert)
         people = self._counts.person_sums.filter(
             OF_WHOLE_GROUP, grain="all", attribute=attribute, metric=metric.restates or metric.name
         )
         design_effects = dict(people.select("group_name", 1 + excess() / pl.col("cases")).rows())
-        sums: dict[Parts, Floats] = defaultdict(lambda: np.zeros((2, len(spans))))
+        sums: dict[Parts, Floats] = defaultdict(lambda: np.zeros((3, len(spans))))
         for position, span in enumerate(spans):
             totals = in_span(rows, span).group_by("group_name").agg(pl.selectors.numeric().sum()).sort("group_name")
-            for name, k, n in zip(totals["group_name"], *fraction(metric, to_arrays(totals, self._spec)), strict=True):
-                parts = self._parts[attribute][group_key(name)]
-                sums[parts][:, position] = np.array([k, n]) / design_effects.get(name, 1)
+            effects = np.array([design_effects.get(name, 1) for name in totals["group_name"]])
+            cells = {name: values / effects for name, values in to_arrays(totals, self._spec).items()}
+            figures = np.column_stack([*fraction(metric, cells), np.nan_to_num(estimator_of(metric).variance(cells))])
+            for name, own in zip(totals["group_name"], figures, strict=True):
+                sums[self._parts[attribute][group_key(name)]][:, position] = own
         return {parts: values for parts, values in sums.items() if values[1].all()}
 
 
@@ -248,7 +250,7 @@ def _effect(sums: Mapping[Parts, Floats], pairs: Sequence[tuple[Parts, Parts]]) 
     """The mean over the pairs of their gap's change, weighted by their cases; None if no pair has any."""
     if not (known := [[sums[first], sums[second]] for first, second in pairs if first in sums and second in sums]):
         return None
-    k, n = np.array(known).transpose(2, 3, 1, 0)
+    k, n, variance = np.array(known).transpose(2, 3, 1, 0)
     weight = 1 / (1 / n).sum((0, 1))
     weight /= weight.sum()
-    return GapChange(float(weight @ gap_change(ratio(k, n))), float(weight**2 @ rate_variance(k, n).sum((0, 1))))
+    return GapChange(float(weight @ gap_change(ratio(k, n))), max(float(weight**2 @ variance.sum((0, 1))), 1e-18))

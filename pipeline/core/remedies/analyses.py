@@ -10,7 +10,7 @@ from typing import Any
 import polars as pl
 from duckdb import DuckDBPyRelation
 
-from equita.pipeline.core.measure.matching import few_matched_keys
+from equita.pipeline.core.measure.doubts import few_matched_keys
 from equita.pipeline.core.remedies.comparison import TrialComparison
 from equita.pipeline.core.remedies.evaluation import EvaluationSet
 from equita.pipeline.core.remedies.individual_fairness import check_individuals

@@ -13,9 +13,10 @@ from equita.pipeline.core.measure.criteria import WindowCounts, judge_comparison
 from equita.pipeline.core.measure.intervals import Flags, Floats, ratio
 from equita.pipeline.core.remedies.sampled_people import PeopleByCell
 from equita.pipeline.core.remedies.weighted_cases import GroupIndex, Positions, WeightedCases
+from equita.schemas.metrics import Parity
 from equita.schemas.spec import OutcomeSpec, ScoreSpec, Spec
 from equita.schemas.views.counts import GROUP_COUNTS
-from equita.schemas.vocabulary import BAND_RATE, CRITERIA, METRICS, Reason
+from equita.schemas.vocabulary import BAND_RATE, CRITERIA, METRICS, Reason, Verdict
 
 _TENTHS = np.arange(10) / 10
 _MIN_REPRESENTED = 0.9  # the share of a group that its cases with an outcome must represent
@@ -37,7 +38,7 @@ class EvaluationSet:
     groups: GroupIndex
     spec: Spec  # of the log
     score_bands: Floats  # lower edges of the logged score's published bands
-    few_matched: bool = False  # as in `VerdictRules`
+    few_matched: bool = False  # to the registry, which rules out `within`
 
     @cached_property
     def group(self) -> Positions:
@@ -74,7 +75,7 @@ class EvaluationSet:
         score = ScoreSpec(is_probability=True) if retrained else spec.score
         outcome = OutcomeSpec(spec.outcome.yes_predicts, observed_for="all")
         rules = VerdictRules.of(spec, self.groups.attribute)
-        return rules._replace(score=score, outcome=outcome, few_matched=self.few_matched)
+        return rules._replace(score=score, outcome=outcome)
 
     def share(self, values: Floats) -> Floats:
         return ratio(self.total(self.cases.case_weight * values), self.total(self.cases.case_weight))
@@ -136,8 +137,12 @@ class Evaluation:
     def judge(self, criterion: str) -> dict[str, Any]:
         """Returns the criterion's verdict, by the published rule, and the widest gap between assessable groups."""
         names = self.data.groups.names
-        evidence = self._window(criterion).comparison(criterion)
-        verdict = {"verdict": judge_comparison(evidence, names).verdict, "gap": None}
+        evidence = self._window(criterion).comparison(Parity.of(criterion))
+        judged = judge_comparison(evidence, names).verdict
+        verdict = {
+            "verdict": Verdict.INCONCLUSIVE if judged == Verdict.WITHIN and self.data.few_matched else judged,
+            "gap": None,
+        }
         if isinstance(evidence, Reason) or not evidence.assessable.any():
             return verdict
         gaps, metrics = evidence.gaps(), CRITERIA[criterion].metrics

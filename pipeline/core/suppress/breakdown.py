@@ -2,60 +2,42 @@
 
 import polars as pl
 
-from equita.pipeline.core.suppress.sizes import addable
-from equita.pipeline.core.suppress.strata import safe_cells
-from equita.pipeline.core.suppress.suppression import Suppression, blanked
-from equita.schemas.counts import Counts, rows_in_period
-from equita.schemas.periods import Period
-from equita.schemas.safe_figures import UNNAMED
+from equita.pipeline.core.suppress.hiding import Hiding
+from equita.pipeline.core.suppress.suppression import blanked
+from equita.schemas.counts import rows_in_period
+from equita.schemas.hiding import UNNAMED
 from equita.schemas.spec import Spec
 from equita.schemas.views.causes import GAP_BREAKDOWN
 from equita.schemas.views.view import KEY, Tables
-from equita.schemas.vocabulary import METRICS, Verdict
+from equita.schemas.vocabulary import Verdict
 
-_CELL = ["attribute", "group_name", "dimension", "level"]
+_c = pl.col
 _NAMES = ("group_name", "reference", "level")
 _FIGURES = [name for name in GAP_BREAKDOWN.columns if name not in (*KEY, *_NAMES, "dimension", "metric", "verdict")]
 
 
-def shown_breakdown(
-    period: Period, published: Tables, shown: Counts, suppression: Suppression, spec: Spec
-) -> pl.DataFrame:
-    """The gaps that have a verdict. One beyond the tolerance that rests on a withheld cell stays, with no figures."""
-    cells, gaps = (rows_in_period(published[view], period) for view in ("breakdown_counts", "gap_breakdown"))
-    cells = cells.filter(pl.col("level").n_unique().over("dimension") > 1)  # a single level repeats the average
-    primary = [metric.name for metric in METRICS.values() if metric.primary]
-    judged = gaps.filter(pl.col("metric").is_in(primary), pl.col("verdict") != Verdict.NOT_ASSESSABLE.value)
-    if (judged := judged.join(cells, "dimension", "semi", maintain_order="left")).is_empty():
-        return judged
-    segments = set(rows_in_period(published["segment_counts"], period)["segment"])
-    sizes = _sizes(cells, gaps, spec)
-    kept = pl.concat(
-        # The segments keep the cells of their own table: two choices could give away what each of them hides.
-        (
-            shown.segment_counts.rename({"segment": "level"})
-            if set(own["level"]) == segments
-            else safe_cells(suppression.pooling_only().regroup(own.drop("dimension")), "level", spec)
-        ).select("attribute", "group_name", dimension=pl.lit(dimension), level="level")
-        for (dimension,), own in sizes.group_by("dimension", maintain_order=True)
+def shown_breakdown(hiding: Hiding, published: Tables, spec: Spec) -> pl.DataFrame:
+    """The gaps that have a verdict, in the log's own dimensions. One beyond on a withheld cell stays bare."""
+    primary = [metric.name for metric in spec.metrics.values() if metric.primary]
+    gaps = rows_in_period(published[GAP_BREAKDOWN.name], hiding.cells.period).filter(
+        _c("dimension").is_in(list(spec.dimensions)),
+        _c("metric").is_in(primary),
+        _c("verdict") != Verdict.NOT_ASSESSABLE.value,
     )
-    for side in ("group_name", "reference"):
-        found = kept.with_columns(pl.lit(True).alias(f"{side}_kept")).rename({"group_name": side})
-        judged = judged.join(found, ["attribute", side, "dimension", "level"], "left", maintain_order="left")
-    withheld = pl.any_horizontal(pl.col("^.*_kept$").is_null()) | suppression.hides_pair()
-    rows = judged.filter(~withheld | (pl.col("verdict") == Verdict.BEYOND.value))
-    small = pl.col("people") < spec.hide_below  # which a low min_cases lets be judged
-    rows = rows.with_columns(withheld=withheld | small).with_columns(
-        pl.when(small).then(pl.lit(UNNAMED)).otherwise(name).alias(name) for name in _NAMES
-    )
-    return GAP_BREAKDOWN.conform(blanked(rows, pl.col("withheld"), _FIGURES))
-
-
-def _sizes(cells: pl.DataFrame, gaps: pl.DataFrame, spec: Spec) -> pl.DataFrame:
-    """Each cell's size as `n`. Its people are known only to be no fewer than those of a gap that it is part of."""
-    if not spec.names_people:
-        return cells.select(*_CELL, "n")
-    pairs = gaps.filter(metric="selection_rate")
-    sides = pl.concat([pairs, pairs.with_columns(group_name="reference")]).group_by(_CELL).agg(pl.max("people"))
-    people = pl.col("people").fill_null(1)
-    return cells.join(sides, _CELL, "left").select(*_CELL, n=addable(people, people, spec.hide_below))
+    frames = [gaps.clear().with_row_index()]
+    for (dimension, name), rows in gaps.with_row_index().group_by("dimension", "metric"):
+        metric = spec.metrics[name]
+        if hiding.cells.of(dimension)["level"].n_unique() < 2:  # a single level repeats the average
+            continue
+        kept = hiding.kept(metric, dimension).select(pl.concat_str(pl.all(), separator="\0")).to_series().implode()
+        sides = (pl.concat_str("attribute", side, "level", separator="\0").is_in(kept) for side in _NAMES[:2])
+        withheld = ~pl.all_horizontal(sides)
+        if metric.hidden_with and dimension == spec.segment_name:  # see `Hiding.exposed`
+            withheld |= _c("attribute").is_in(hiding.withheld(metric, dimension)["attribute"].implode())
+        small = _c("people") < spec.hide_below  # which a low min_cases lets be judged
+        rows = rows.with_columns(withheld=withheld | small).filter(~withheld | (_c("verdict") == Verdict.BEYOND.value))
+        rows = rows.with_columns(
+            pl.when(small).then(pl.lit(UNNAMED)).otherwise(column).alias(column) for column in _NAMES
+        )
+        frames.append(blanked(rows, _c("withheld"), _FIGURES).drop("withheld"))
+    return pl.concat(frames).sort("index").drop("index")

@@ -1,142 +1,309 @@
-"""One period's figures, measured on the counts as the report shows them."""
+"""One period's rows of the views, as the report shows them: withheld, pooled, or just as they are published."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import polars as pl
 
+from equita.pipeline.core.count.metric_counts import summed_metrics
 from equita.pipeline.core.measure import measure
-from equita.pipeline.core.measure.segments import adjusted_gaps
+from equita.pipeline.core.measure.people import pooled_person_sums
+from equita.pipeline.core.measure.summed_periods import BANDS, SEGMENTS, PeriodCells
 from equita.pipeline.core.measure.tipping import detection_curves
-from equita.pipeline.core.suppress.amount_segments import with_true_weights
 from equita.pipeline.core.suppress.breakdown import shown_breakdown
-from equita.pipeline.core.suppress.further import (
-    IS_FURTHER,
-    shown_further,
-    with_published_metric_verdicts,
-    without_further,
-)
+from equita.pipeline.core.suppress.common_names import CommonNames
+from equita.pipeline.core.suppress.hiding import Hiding
 from equita.pipeline.core.suppress.matches import shown_matches
-from equita.pipeline.core.suppress.sizes import cell_sizes, group_sizes
-from equita.pipeline.core.suppress.strata import without_small_strata
-from equita.pipeline.core.suppress.suppression import Suppression
+from equita.pipeline.core.suppress.sizes import group_sizes, sizes_in
+from equita.pipeline.core.suppress.strata import safe_cells
+from equita.pipeline.core.suppress.suppression import Suppression, blanked
 from equita.schemas.counts import Counts, rows_in_period
-from equita.schemas.further_metrics import judged_metrics
-from equita.schemas.periods import Period
+from equita.schemas.metrics import CHANGE, HANDLINGS, handling_metric
 from equita.schemas.person_sums import OF_WHOLE_GROUP
-from equita.schemas.safe_figures import PeriodFigures, Pool
+from equita.schemas.safe_figures import PeriodFigures
 from equita.schemas.spec import Spec
-from equita.schemas.views import whole_decision
-from equita.schemas.views.counts import METRIC_COUNTS
-from equita.schemas.views.measures import ADJUSTED_GAPS, CRITERIA, VIEWS, WEIGHTS
-from equita.schemas.views.view import GROUP_KEY, KEY, Tables, View
-from equita.schemas.vocabulary import Reason
+from equita.schemas.views import measures
+from equita.schemas.views import whole_decision as parts
+from equita.schemas.views.view import GROUP, GROUP_KEY, Tables, View
+from equita.schemas.vocabulary import METRICS, Reason, is_by_level
 
-_CRITERION = ["attribute", "criterion"]
+_c = pl.col
+_NO_METRIC = pl.lit(None, pl.String)
+_HIDDEN = Reason.HIDDEN_GROUPS.value
+# The views with a row for each group, and the metric that each row is on.
+_BY_GROUP: dict[View[Any], pl.Expr] = {
+    **dict.fromkeys((measures.GROUP_METRICS, measures.GAPS, measures.ADJUSTED_GAPS), _c("metric")),
+    **dict.fromkeys(
+        (
+            measures.CALIBRATION,
+            measures.CONFLICTS,
+            measures.TIPPING_POINTS,
+            measures.LOTTERY_ESTIMATES,
+            measures.REPRESENTATION,
+        ),
+        _NO_METRIC,
+    ),
+    **dict.fromkeys((parts.OVERRIDES, parts.OVERRIDE_OUTCOMES), pl.lit(CHANGE.name)),
+    parts.STAGE_GAPS: "stage:" + _c("stage"),
+    parts.AMOUNT_GAPS: "amount:" + _c("amount"),
+}
+_ROW_KEY = (*GROUP_KEY, "metric", "stage", "amount", "handling", "score_low", "target")
+_OF_GAP = (
+    "gap",
+    "ci_low",
+    "ci_high",
+    "ratio",
+    "cases_needed",
+    "share_of_gap",
+    "model_gap",
+    "final_gap",
+    "change",
+    "effect",
+)
+_WITHIN_SEGMENTS = ("within_gap", "within_low", "within_high", "coverage")
+# The views on all pairs of groups, with the columns that tell their rows apart, and those of the deciding pair.
+_ALL_PAIRS: dict[View[Any], tuple[str, ...]] = {
+    measures.CRITERIA: ("criterion",),
+    parts.METRIC_VERDICTS: ("metric", "compare"),
+    parts.OVERRIDE_CRITERIA: ("criterion", "decider"),
+}
+_OF_PAIR = (
+    "group_high",
+    "group_low",
+    "gap",
+    "ci_low",
+    "ci_high",
+    "score_low",
+    "score_high",
+    "widest_gap",
+    "cases_needed",
+    "ratio",
+    "ratio_low",
+    "ratio_high",
+    "on_ratio",
+    "min_ratio",
+    "of_complement",
+)
 
 
-def period_figures(
-    period: Period, published: Tables, suppression: Suppression, spec: Spec, rest: Period | None = None
-) -> PeriodFigures:
-    """`rest` has the months by which the report's period exceeds that of its outcomes, if it holds that one."""
-    in_period = Counts.from_tables(published).in_period(period)
-    counts = replace(suppression.counts(in_period), registry_matches=shown_matches(in_period, suppression, spec))
-    sizes = suppression.pooling_only().counts(cell_sizes(in_period, spec.hide_below))
-    holds_rest, sizes_in_rest = rest is not None and rest.end == period.end, None
-    if rest and holds_rest:
-        in_rest = Counts.from_tables(published).in_period(rest)
-        sizes_in_rest = suppression.pooling_only().counts(cell_sizes(in_rest, spec.hide_below))
-    shown, pools = without_small_strata(counts, sizes, spec, sizes_in_rest), tuple[Pool, ...]()
-    if in_period.metric_counts.height:
-        further, people, pools = shown_further(in_period, shown, suppression, spec)
-        person_sums = pl.concat([without_further(counts).person_sums, people])
-        counts, shown = (replace(each, metric_counts=further, person_sums=person_sums) for each in (counts, shown))
-    tables = shown.tables | _measured(period, counts, published, suppression, spec)
-    del tables["person_sums"]
-    if spec.names_people:  # only whole groups' rows: the others would give withheld cells away
-        tables["person_sums"] = counts.person_sums.filter(OF_WHOLE_GROUP | IS_FURTHER)
-    if judged_metrics(spec):
-        tables = with_true_weights(tables, counts, in_period, spec)
-        tables |= with_published_metric_verdicts(tables, published, period, spec)
-    judged = tables["criteria"]
-    on_bands_shown = _in_bands(_in_bands(judged, "group_high", shown), "group_low", shown)
-    judged = pl.concat([judged.filter(pl.col("score_low").is_null()), on_bands_shown])
-    criteria = _with_published_verdicts(judged, rows_in_period(published["criteria"], period))
-    masked = criteria.filter(role="chosen", reason=Reason.HIDDEN_GROUPS)["attribute"].to_list()
-    tipping_points = tables["tipping_points"].filter((pl.col("target") == "gap") | ~pl.col("attribute").is_in(masked))
-    tables |= {
-        "adjusted_gaps": _on_segments_shown(tables, counts, shown, spec),
-        "calibration": _in_bands(tables["calibration"], "group_name", shown),
-        "criteria": criteria,
-        "gap_breakdown": shown_breakdown(period, published, shown, suppression, spec),
-        "tipping_points": tipping_points,
-        "detection_checks": rows_in_period(published["detection_checks"], period),
+def period_figures(hiding: Hiding, published: Tables, spec: Spec) -> PeriodFigures:
+    period, in_period = hiding.cells.period, hiding.cells.counts
+    in_period = Counts.from_tables(in_period.tables).in_period(period)
+    counts = _pooled(in_period, hiding, spec)
+    own = {
+        view.name: rows_in_period(published[view.name], period)
+        for view in (*_BY_GROUP, *_ALL_PAIRS, measures.DETECTION_CHECKS)
     }
-    if rest:  # each keeps the levels' gaps that it is judged on, so that none is in both
-        of_decisions = pl.col("metric") == "selection_rate"
-        tables["gap_breakdown"] = tables["gap_breakdown"].filter(of_decisions == holds_rest)
-    return PeriodFigures(period, tables, detection_curves(counts.group_counts, tipping_points, spec), pools)
+    is_pooled = hiding.groups.shown_as or hiding.metric_pools
+    pooled = measure(counts, hiding.groups.spec(spec), among=in_period) if is_pooled else own
+    tables = own | {view.name: shown_rows(view, own[view.name], pooled[view.name], hiding) for view in _BY_GROUP}
+    shown = _without_small_parts(counts, hiding, spec)
+    shown = replace(shown, registry_matches=shown_matches(in_period, hiding.groups, spec))
+    exposed = {
+        metric.name: hiding.exposed(metric)
+        for metric in spec.metrics.values()
+        if is_by_level(metric) and spec.segmented
+    }
+    for view, key in _ALL_PAIRS.items():
+        pairs = _DecidingPairs(hiding, shown, exposed, spec)
+        of_pools = pooled[view.name].rows_by_key(["attribute", *key], named=True, unique=True, include_key=True)
+        tables[view.name] = view.frame(
+            pairs.shown(row, of_pools.get(tuple(row[name] for name in ("attribute", *key))))
+            for row in own[view.name].to_dicts()
+        )
+    handled = shown.metric_counts.select(*GROUP, handling=_c("metric").str.strip_prefix("outcome:"))
+    deciding = (
+        tables["criteria"].filter(role="chosen").select("attribute", group_name="group_high", reference="group_low")
+    )
+    of_gaps, of_verdicts = (
+        tables["tipping_points"].filter((_c("target") == "gap") == is_gap) for is_gap in (True, False)
+    )
+    tables |= {
+        "adjusted_gaps": _within_segments(
+            tables["adjusted_gaps"], _c("metric"), exposed, (*_OF_GAP, "sign_reversed", "coverage")
+        ),
+        "amount_gaps": _within_segments(
+            tables["amount_gaps"],
+            _BY_GROUP[parts.AMOUNT_GAPS],
+            exposed,
+            _WITHIN_SEGMENTS,
+            _c("amount").is_in([name for name, own in spec.amounts.items() if own.compare == "within_segments"]),
+        ),
+        "calibration": tables["calibration"].join(
+            shown.score_counts, [*GROUP, "score_low"], "semi", maintain_order="left"
+        ),
+        "override_outcomes": tables["override_outcomes"].join(handled, handled.columns, "semi", maintain_order="left"),
+        "tipping_points": pl.concat(
+            [of_gaps, of_verdicts.join(deciding, deciding.columns, "semi", maintain_order="left")]
+        ),
+        "gap_breakdown": shown_breakdown(hiding, published, spec),
+    }
+    tables |= {name: rows for name, rows in shown.tables.items() if name != "person_sums" or spec.names_people}
+    tables = {
+        name: rows for name, rows in tables.items() if spec.watched or name not in (view.name for view in parts.VIEWS)
+    }
+    return PeriodFigures(
+        period, tables, detection_curves(counts.group_counts, tables["tipping_points"], spec), hiding.metric_pools
+    )
 
 
-def _measured(period: Period, counts: Counts, published: Tables, suppression: Suppression, spec: Spec) -> Tables:
-    """The views of `measure` but `weights`. Where no group is hidden they are the published ones, and cost nothing."""
-    if suppression.shown_as or suppression.pools or counts.metric_counts.height:
-        return {name: frame for name, frame in measure(counts, suppression.spec(spec)).items() if name != WEIGHTS.name}
-    return {view.name: rows_in_period(published[view.name], period) for view in VIEWS if view != WEIGHTS}
+def shown_rows(view: View[Any], published: pl.DataFrame, pooled: pl.DataFrame, hiding: Hiding) -> pl.DataFrame:
+    """The published rows of the groups that are shown, and the `pooled` ones that stand for the others."""
+    if pooled is published or published.is_empty():
+        return published
+    hidden, key = partial(hiding.hides, metric=_BY_GROUP[view]), [name for name in _ROW_KEY if name in view.columns]
+    own, pooled = (rows.filter(~hidden("group_name")) for rows in (published, pooled))
+    if "reference" in view.columns:
+        own = own.filter(~hiding.groups.hides("reference"))
+    rows = pl.concat([own, pooled.join(own, key, "anti", nulls_equal=True, maintain_order="left")])
+    if "verdict" in view.columns:  # a reference that is pooled for this metric alone
+        lost = hidden("reference") & _c("verdict").is_not_null()
+        rows = blanked(
+            rows, lost, [name for name in (*_OF_GAP, *_WITHIN_SEGMENTS, "raw_gap") if name in rows]
+        ).with_columns(reason=pl.when(lost).then(pl.lit(_HIDDEN)).otherwise("reason"))
+    return rows.sort(GROUP_KEY, maintain_order=True)
 
 
-def _in_bands(frame: pl.DataFrame, group: str, shown: Counts) -> pl.DataFrame:
-    """The rows whose score band is shown for the group in column `group`."""
-    bands = shown.score_counts.select("attribute", "score_low", pl.col("group_name").alias(group))
-    return frame.join(bands, bands.columns, "semi", maintain_order="left")
+def _pooled(counts: Counts, hiding: Hiding, spec: Spec) -> Counts:
+    """The counts under the names shown, each metric's under its own."""
+    pooled = hiding.groups.counts(counts)
+    if not hiding.metric_pools:
+        return pooled
+    sums, people = (
+        [],
+        [pooled.person_sums.filter(~_c("metric").is_in([metric.name for metric in summed_metrics(spec)]))],
+    )
+    for metric in spec.watched:
+        family = _c("metric").is_in([each.name for each in spec.metrics.values() if each.hidden_with == metric.name])
+        sums.append(hiding.names(metric).regroup(counts.metric_counts.filter(family)))
+        people.append(pooled_person_sums(hiding.names(metric).rename(counts.person_sums.filter(family))))
+    return replace(pooled, metric_counts=pl.concat(sums), person_sums=pl.concat(people))
 
 
-def _on_segments_shown(tables: Tables, counts: Counts, shown: Counts, spec: Spec) -> pl.DataFrame:
-    """The adjusted gaps, from the cells shown alone, since a gap or its coverage would give the others away.
+def _without_small_parts(counts: Counts, hiding: Hiding, spec: Spec) -> Counts:
+    """The counts less their withheld cells. Of the other sums only whole groups' stay: more would give those away."""
+    everyone = METRICS["selection_rate"]
 
-    The verdict stays that of all cells. Where the cells shown give another, the figures are NULL.
-    """
-    if shown.segment_counts.height == counts.segment_counts.height:
-        return tables["adjusted_gaps"]
-    # Withheld cases count against the coverage: they go in a segment that no other group shares.
-    withheld = counts.segment_counts.join(shown.segment_counts, ["attribute", "group_name", "segment"], "anti")
-    unshared = withheld.with_columns(segment="\0" + pl.col("group_name")).group_by(*GROUP_KEY, "segment").sum()
-    segments = pl.concat([shown.segment_counts, unshared]).sort(*GROUP_KEY, "segment")
-    figures = adjusted_gaps(replace(shown, segment_counts=segments), tables["gaps"], spec)
-    key = [*GROUP_KEY, "reference", "metric", "verdict"]
-    verdicts = tables["adjusted_gaps"].select(*key, "raw_gap")
-    merged = verdicts.join(figures.with_columns(agrees=True), key, "left", nulls_equal=True, maintain_order="left")
-    reason = pl.when("agrees").then("reason").otherwise(pl.lit(Reason.HIDDEN_GROUPS.value))
-    return ADJUSTED_GAPS.conform(merged.with_columns(reason=reason))
+    def kept(rows: pl.DataFrame, dimension: str, level: str) -> pl.DataFrame:
+        if rows.is_empty():
+            return rows
+        safe = hiding.kept(everyone, dimension)
+        return rows.join(
+            safe,
+            left_on=[*GROUP, _c(level).cast(pl.String)],
+            right_on=[*GROUP, "level"],
+            how="semi",
+            maintain_order="left",
+        )
+
+    sums, people = counts.metric_counts.filter(_c("segment").is_null()), counts.person_sums.filter(OF_WHOLE_GROUP)
+    # The outcomes of each decision add up to the group's confusion table, which the report prints.
+    for side in ("yes", "no") if spec.has_recommendation and spec.outcome else ():
+        names = [handling_metric(name).name for name, decision in HANDLINGS.items() if decision == side]
+        every_group = hiding.names(CHANGE).pooling_only()
+        sizes = pl.concat(
+            every_group.regroup(sizes_in(hiding.cells, None, name, spec.hide_below)).insert_column(
+                2, pl.lit(name).alias("metric")
+            )
+            for name in names
+        )
+        lost = sizes.join(safe_cells(sizes, "metric", spec), [*GROUP, "metric"], "anti") if sizes.height else sizes
+        sums, people = (rows.join(lost, [*GROUP, "metric"], "anti", maintain_order="left") for rows in (sums, people))
+    return replace(
+        counts,
+        score_counts=kept(counts.score_counts, BANDS, "score_low"),
+        segment_counts=kept(counts.segment_counts, SEGMENTS, "segment"),
+        metric_counts=sums.sort(*GROUP_KEY, "metric"),
+        person_sums=people,
+        quarantined_cases=counts.quarantined_cases.clear(),
+        doubts=counts.doubts.clear(),
+    )
 
 
-def _with_published_verdicts(shown: pl.DataFrame, published: pl.DataFrame) -> pl.DataFrame:
-    """The criteria with the verdicts reached before pooling, since hiding a group must never soften one."""
-    doubts = ("groups_unassessed", "missing_could_overturn")
-    verdicts = published.select(*KEY, "criterion", "role", "verdict", *doubts, unpooled="reason")
-    figures = shown.drop("grain", "window_start", "role", *doubts).with_columns(agrees=True)
-    merged = verdicts.join(figures, on=[*_CRITERION, "verdict"], how="left", maintain_order="left")
-    pooled_into_one = pl.col("reason").eq_missing(Reason.ONE_GROUP) & pl.col("unpooled").ne_missing(Reason.ONE_GROUP)
-    reason = pl.when("agrees", ~pooled_into_one).then("reason").otherwise(pl.lit(Reason.HIDDEN_GROUPS.value))
-    return CRITERIA.conform(merged.with_columns(reason=reason))
+def _within_segments(
+    rows: pl.DataFrame,
+    metric: pl.Expr,
+    exposed: Mapping[str, set[tuple[str, str]]],
+    figures: Sequence[str],
+    decides: pl.Expr | bool = True,
+) -> pl.DataFrame:
+    """The rows, without these figures where they rest on a withheld cell. The verdict that they decide stays."""
+    keys = ["\0".join((name, *group)) for name, groups in exposed.items() for group in groups]
+    if not keys:
+        return rows
+    sides = (
+        pl.concat_str(metric, "attribute", side, separator="\0").is_in(keys) for side in ("group_name", "reference")
+    )
+    lost = (pl.any_horizontal(sides) & _c("coverage").is_not_null()).fill_null(False)
+    rows = rows.with_columns(reason=pl.when(lost & decides).then(pl.lit(_HIDDEN)).otherwise("reason"))
+    return blanked(rows, lost, [name for name in figures if name in rows])
 
 
-def without_views(tables: Tables, views: Iterable[View[Any]]) -> Tables:
-    names = {view.name for view in views}
-    return {name: table for name, table in tables.items() if name not in names}
+class _DecidingPairs:
+    """Hides the deciding pair of the rows of a view on all pairs. No verdict changes."""
+
+    def __init__(self, hiding: Hiding, shown: Counts, exposed: Mapping[str, set[tuple[str, str]]], spec: Spec) -> None:
+        self._hiding, self._exposed, self._spec = hiding, exposed, spec
+        self._bands = set(shown.score_counts.select(*GROUP, "score_low").rows())
+        self._lacks_bands = shown.score_counts.height < hiding.cells.counts.score_counts.height
+
+    def shown(self, row: dict[str, Any], pooled: dict[str, Any] | None) -> dict[str, Any]:
+        """A pool's figures stand in for a member's, if they lie within the member's own interval."""
+        if row["group_high"] is None:
+            return row
+        attribute, metric = (
+            row["attribute"],
+            CHANGE if "decider" in row else self._spec.metric(row["metric"] or "base_rate"),
+        )
+        names = self._hiding.names(metric)
+        pair = row["group_high"], row["group_low"]
+        shown = tuple(names.name_of(attribute, group) for group in pair)
+        if row.get("score_low") is not None:
+            withheld = any((attribute, group, row["score_low"]) not in self._bands for group in shown)
+        else:
+            withheld = row.get("compare") == "within_segments" and any(
+                (attribute, group) in self._exposed[metric.name] for group in shown
+            )
+        if shown == pair and not withheld:
+            is_whole = not any(of == attribute for of, _ in names.shown_as) and not (
+                row["metric"] is None and self._lacks_bands
+            )
+            return row if is_whole or row["widest_gap"] == row["gap"] else row | {"widest_gap": None}
+        alike = pooled and (pooled["group_high"], pooled["group_low"], pooled["metric"], pooled.get("score_low")) == (
+            *shown,
+            row["metric"],
+            row.get("score_low"),
+        )
+        if pooled and alike and not withheld and row["ci_low"] <= pooled["gap"] <= row["ci_high"]:
+            return row | {name: pooled[name] for name in (*_OF_PAIR, "tolerance") if name in row} | {"widest_gap": None}
+        blank = dict.fromkeys((*_OF_PAIR, *["tolerance"] * metric.relative, *["metric"] * ("criterion" in row)))
+        return row | blank | {"reason": _HIDDEN}
 
 
-def previous_figures(period: Period, published: Tables, suppression: Suppression, spec: Spec) -> PeriodFigures | None:
+def without_watched(figures: PeriodFigures, spec: Spec, but: Iterable[View[Any]] = ()) -> PeriodFigures:
+    """The figures with nothing on overrides, stages and amounts, but for some views."""
+    dropped = {view.name for view in parts.VIEWS if view not in but} | {"metric_counts"}
+    is_other = ~_c("metric").is_in([metric.name for metric in summed_metrics(spec)]).fill_null(False)
+    tables = {
+        name: rows.filter(is_other) if "metric" in rows and name not in (view.name for view in but) else rows
+        for name, rows in figures.tables.items()
+        if name not in dropped
+    }
+    return replace(figures, tables=tables)
+
+
+def previous_figures(
+    cells: PeriodCells, published: Tables, suppression: Suppression, names: CommonNames
+) -> PeriodFigures | None:
     """The period before, under the same pools, without the attributes that would still show a small group there."""
-    previous = period.previous()
-    if previous is None or (raw := rows_in_period(published["group_counts"], previous)).is_empty():
+    spec = names.spec
+    if cells.counts.group_counts.is_empty():
         return None
     no_levels = {"gap_breakdown": published["gap_breakdown"].clear()}  # they are not compared over time
-    no_levels |= without_further(Counts.from_tables(published)).tables | {"metric_counts": METRIC_COUNTS.frame()}
-    figures = period_figures(previous, published | no_levels, suppression, spec)
-    figures = replace(figures, tables=without_views(figures.tables, whole_decision.VIEWS))
-    raw = group_sizes(raw, published["person_sums"], spec.hide_below)
+    figures = without_watched(period_figures(Hiding(cells, [], suppression, names), published | no_levels, spec), spec)
+    raw = group_sizes(cells.counts.group_counts, cells.counts.person_sums, spec.hide_below)
     # The cells withheld were chosen for other periods: in this one, the margins may give a small one away.
     withheld = [
         (of, n) for of, group, n in raw["attribute", "group_name", "n"].rows() if suppression.name_of(of, group) is None
@@ -149,5 +316,5 @@ def previous_figures(period: Period, published: Tables, suppression: Suppression
         return frame.filter(~pl.col("attribute").is_in(unsafe)) if "attribute" in frame.columns else frame
 
     return PeriodFigures(
-        previous, {name: safe(t) for name, t in figures.tables.items()}, safe(figures.detection_curves)
+        cells.period, {name: safe(t) for name, t in figures.tables.items()}, safe(figures.detection_curves)
     )

@@ -4,7 +4,7 @@ import polars as pl
 
 from equita.pipeline.core.suppress.common_names import CommonNames, rare_values
 from equita.schemas.counts import Counts
-from equita.schemas.safe_figures import UNNAMED
+from equita.schemas.hiding import UNNAMED
 from equita.schemas.spec import Spec
 from equita.schemas.text import fold
 from equita.schemas.views.view import Tables

@@ -1,26 +1,23 @@
 """Find the counts and verdicts of earlier final reports that the data now give differently."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
-from functools import cache
-from math import fsum, isclose
+from math import isclose
+from typing import Any
 
 import polars as pl
 
 from equita.pipeline.core.measure.summed_periods import with_periods
 from equita.pipeline.core.suppress.common_names import CommonNames
-from equita.pipeline.core.suppress.further import metric_plans, metric_sizes
 from equita.pipeline.core.suppress.sizes import group_sizes
-from equita.pipeline.core.suppress.suppression import Suppression
+from equita.pipeline.core.suppress.suppression import GroupKey, Suppression
 from equita.schemas.counts import Counts, rows_in_period
-from equita.schemas.further_metrics import AMOUNT, CHANGE, judged_metrics, kind_and_subject
+from equita.schemas.hiding import Restatement
 from equita.schemas.periods import Period
-from equita.schemas.safe_figures import Restatement
 from equita.schemas.spec import Spec
 from equita.schemas.text import fold
-from equita.schemas.views.counts import METRIC_COUNTS, PERSON_SUMS
-from equita.schemas.views.view import WINDOW, Tables
-from equita.schemas.vocabulary import POOLED
+from equita.schemas.views.counts import GROUP_COUNTS, METRIC_COUNTS, PERSON_SUMS
+from equita.schemas.views.view import GROUP, WINDOW, Tables, View
+from equita.schemas.vocabulary import POOLED, Metric
 
 _COUNTS = ("n", "selected", "tp", "fp", "fn", "tn")
 
@@ -33,9 +30,8 @@ def restatements(
     for grain, start in signed["group_counts"].select(WINDOW).unique(maintain_order=True).rows():
         period = Period(grain, start)
         tables = with_periods(published, [period], spec)
-        yield from _restated(period, signed, tables, hidden, spec)
-        if METRIC_COUNTS.name in signed:
-            yield from _further_restated(period, signed, tables, hidden, spec)
+        yield from _restated_verdicts(period, signed, tables)
+        yield from _restated_counts(period, signed, tables, hidden, spec)
 
 
 def restatement_table(restated: Sequence[Restatement]) -> pl.DataFrame:
@@ -44,104 +40,79 @@ def restatement_table(restated: Sequence[Restatement]) -> pl.DataFrame:
     return pl.DataFrame(rows, schema=dict.fromkeys(Restatement.__match_args__, pl.String), strict=False)
 
 
-def _restated(
+def _restated_verdicts(period: Period, signed: Tables, published: Tables) -> Iterator[Restatement]:
+    for view, key in (("criteria", ["criterion"]), ("metric_verdicts", ["metric", "compare"])):
+        if view in signed:
+            was, now = (rows_in_period(tables[view], period) for tables in (signed, published))
+            both = now.filter(role="chosen").join(was, ["attribute", *key], suffix="_was")
+            for row in both.filter(pl.col("verdict") != pl.col("verdict_was")).sort("attribute", key[0]).to_dicts():
+                yield Restatement(period, row["attribute"], None, row[key[0]], row["verdict_was"], row["verdict"])
+
+
+def _restated_counts(
     period: Period, signed: Tables, published: Tables, in_report: Suppression, spec: Spec
 ) -> Iterator[Restatement]:
-    then, now = (
-        {name: rows_in_period(tables[name], period) for name in ("group_counts", "criteria")}
-        for tables in (signed, published)
+    """Those of the groups, then of each watched metric that both the record and the settings have."""
+    then, now = (_Version(tables, period, signed, published, spec) for tables in (signed, published))
+    signed_metrics = set(
+        rows_in_period(signed["metric_verdicts"], period)["metric"] if "metric_verdicts" in signed else ()
     )
-    verdicts = (
-        now["criteria"].filter(role="chosen").join(then["criteria"], on=["attribute", "criterion"], suffix="_was")
-    )
-    for row in verdicts.filter(pl.col("verdict") != pl.col("verdict_was")).sort("attribute").iter_rows(named=True):
-        yield Restatement(period, row["attribute"], None, row["criterion"], row["verdict_was"], row["verdict"])
+    hidden_by_metric = dict[str | None, set[GroupKey]]()
+    for metric in (None, *(metric for metric in spec.watched if metric.name in signed_metrics)):
+        (sizes_before, before), (sizes_after, after) = then.figures(metric), now.figures(metric)
+        # Not even a pool's figures are given: those of two different pools could be subtracted.
+        hidden = {
+            *Suppression.plan(Counts.from_tables(published), [sizes_before, sizes_after], spec).shown_as,
+            *in_report.shown_as,
+        }
+        if metric:
+            hidden_by_metric[metric.name] = hidden = hidden | hidden_by_metric.get(metric.follows, set())
+        found: list[Restatement] = []
+        for group in sorted(before | after):
+            for figure in before.get(group) or after[group]:
+                was, is_now = (side.get(group, {}).get(figure, 0) for side in (before, after))
+                if was is None or isclose(was, is_now):  # NULL is a yes or a no that a log of amounts alone lacks
+                    continue
+                # Hidden groups are compared as sets of values, since a record keeps no rare name.
+                values = [
+                    sorted(own[figure] or 0 for of, own in side.items() if of in hidden and of[0] == group[0])
+                    for side in (before, after)
+                ]
+                if group not in hidden:
+                    found.append(Restatement(period, *group, figure, was, is_now))
+                elif len(values[0]) != len(values[1]) or not all(map(isclose, *values)):
+                    found.append(Restatement(period, group[0], POOLED, figure, None, None))
+        yield from dict.fromkeys(found)
 
-    # A group's commonest spelling can change; it is still the same group.
-    spelled = {(attribute, fold(name)): name for attribute, name, *_ in published["groups"].rows()}
-    names = then["group_counts"].select("attribute", "group_name").rows()
-    respelled = Suppression(shown_as={(of, name): spelled.get((of, fold(name)), name) for of, name in names})
-    attributes = list(set(then["group_counts"]["attribute"]) & set(spec.attributes))
 
-    def comparable(frame: pl.DataFrame) -> pl.DataFrame:
-        own = respelled.rename(frame).filter(pl.col("attribute").is_in(attributes))
-        return own.select("attribute", "group_name", *_COUNTS)
+class _Version:
+    """A period's counts, as signed or as they are now, under today's spelling of the attributes that both have."""
 
-    sizes = [
-        comparable(
-            group_sizes(version["group_counts"], tables.get("person_sums", PERSON_SUMS.frame()), spec.hide_below)
+    def __init__(self, tables: Tables, period: Period, signed: Tables, published: Tables, spec: Spec) -> None:
+        spelled = {(attribute, fold(name)): name for attribute, name, *_ in published["groups"].rows()}
+        names = rows_in_period(tables["group_counts"], period).select(GROUP).rows()
+        respelled = Suppression(shown_as={(of, name): spelled.get((of, fold(name)), name) for of, name in names})
+        shared = pl.col("attribute").is_in(
+            list(set(rows_in_period(signed["group_counts"], period)["attribute"]) & set(spec.attributes))
         )
-        for version, tables in ((then, signed), (now, published))
-    ]
-    # Not even a pool's figures are given: those of two different pools could be subtracted.
-    hidden = Suppression.plan(Counts.from_tables(published), sizes, spec).shown_as | in_report.shown_as
-    before, after = (
-        {row[:2]: row[2:] for row in comparable(version["group_counts"]).rows()} for version in (then, now)
-    )
-    absent = (0,) * len(_COUNTS)
+        views: tuple[View[Any], ...] = GROUP_COUNTS, METRIC_COUNTS, PERSON_SUMS
+        own = (
+            respelled.rename(rows_in_period(tables.get(view.name, view.frame()), period)).filter(shared)
+            for view in views
+        )
+        (self._groups, self._sums, self._people), self._spec = own, spec
 
-    @cache
-    def hidden_differ(attribute: str, figure: str) -> bool:
-        """Compared as sets of values, since a record keeps no rare name."""
-        groups = [group for group in before | after if group in hidden and group[0] == attribute]
-        column = _COUNTS.index(figure)
-        was, is_now = (sorted(side.get(group, absent)[column] or 0 for group in groups) for side in (before, after))
-        return was != is_now
-
-    yield from dict.fromkeys(
-        Restatement(period, group[0], POOLED, figure, None, None)
-        if group in hidden
-        else Restatement(period, group[0], group[1], figure, was, is_now)
-        for group in sorted(before | after)
-        for figure, was, is_now in zip(_COUNTS, before.get(group, absent), after.get(group, absent), strict=True)
-        if was not in (is_now, None)  # NULL is a yes or a no that a log of amounts alone lacks
-        and (spec.has_decision or figure == "n")
-        and (group not in hidden or hidden_differ(group[0], figure))
-    )
-
-
-def _further_restated(
-    period: Period, signed: Tables, published: Tables, in_report: Suppression, spec: Spec
-) -> Iterator[Restatement]:
-    """The same for the overrides, and for the stages and amounts that both the record and the settings have."""
-    was, now = (rows_in_period(tables["metric_verdicts"], period) for tables in (signed, published))
-    verdicts = now.filter(role="chosen").join(was, ["attribute", "metric", "compare"], suffix="_was")
-    for row in verdicts.filter(pl.col("verdict") != pl.col("verdict_was")).sort("attribute", "metric").to_dicts():
-        yield Restatement(period, row["attribute"], None, row["metric"], row["verdict_was"], row["verdict"])
-
-    counts, attributes = Counts.from_tables(published).in_period(period), set(was["attribute"]) & set(spec.attributes)
-    spelled = {(attribute, fold(name)): name for attribute, name, *_ in published["groups"].rows()}
-    names = signed[METRIC_COUNTS.name].select("attribute", "group_name").unique().rows()
-    respelled = Suppression(shown_as={(of, name): spelled.get((of, fold(name)), name) for of, name in names})
-    then = replace(
-        counts,
-        metric_counts=respelled.rename(rows_in_period(signed[METRIC_COUNTS.name], period)),
-        person_sums=respelled.rename(signed.get(PERSON_SUMS.name, PERSON_SUMS.frame())),
-    )
-    of_attributes = pl.col("attribute").is_in(list(attributes))
-    sizes = [metric_sizes(version, spec.hide_below).filter(of_attributes) for version in (then, counts)]
-    plans = metric_plans(sizes, counts, spec)
-    for metric in (metric.name for metric in judged_metrics(spec) if metric.name in was["metric"]):
-        own = (pl.col("metric") == metric) & pl.col("segment").is_null() & of_attributes
-        hidden = plans[metric].shown_as | in_report.shown_as
-        is_amount = kind_and_subject(metric)[0] == AMOUNT
-        columns = {"cases": pl.col("cases")}
-        columns |= {"mean": pl.col("total") / pl.col("cases")} if is_amount else {"total": pl.col("total")}
-        columns |= {"squares": pl.col("squares")} if metric == CHANGE.name else {}  # the number overridden
-        for name, value in columns.items():
-            before, after = (
-                {
-                    row[:2]: row[2]
-                    for row in version.metric_counts.filter(own).select("attribute", "group_name", value).rows()
-                }
-                for version in (then, counts)
-            )
-            for group in sorted((before | after).keys() - hidden.keys()):
-                if not isclose(old := before.get(group, 0), new := after.get(group, 0)):
-                    yield Restatement(period, group[0], group[1], f"{metric}.{name}", old, new)
-            for attribute in sorted(attributes):  # as sums, since a record keeps no rare name
-                pooled = (
-                    fsum(v for g, v in side.items() if g in hidden and g[0] == attribute) for side in (before, after)
-                )
-                if not isclose(*pooled):
-                    yield Restatement(period, attribute, POOLED, f"{metric}.{name}", None, None)
+    def figures(self, metric: Metric | None) -> tuple[pl.DataFrame, dict[GroupKey, dict[str, Any]]]:
+        """Each group's size as `n`, and its figures by name."""
+        spec = self._spec
+        if not metric:
+            rows, sizes = self._groups, group_sizes(self._groups, self._people, spec.hide_below)
+            columns = {name: pl.col(name) for name in (_COUNTS if spec.has_decision else _COUNTS[:1])}
+        else:
+            rows = self._sums.filter(pl.col("segment").is_null(), metric=metric.name)
+            people = self._people.filter(metric=metric.name).with_columns(metric=pl.lit("selection_rate"))
+            sizes = group_sizes(rows.with_columns(n="cases"), people, spec.hide_below)
+            own = {"mean": pl.col("total") / pl.col("cases")} if metric.unit == "amount" else {"total": pl.col("total")}
+            own |= {"squares": pl.col("squares")} if metric.between else {}  # the number overridden
+            columns = {f"{metric.name}.{name}": value for name, value in ({"cases": pl.col("cases")} | own).items()}
+        return sizes, rows.select(*GROUP, **columns).rows_by_key(GROUP, named=True, unique=True)

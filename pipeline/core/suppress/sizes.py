@@ -1,13 +1,13 @@
 """The size of a group or cell, which decides whether it is hidden: its people with log.person, else its cases."""
 
-from collections.abc import Sequence
-from dataclasses import replace
-
 import polars as pl
 
-from equita.schemas.counts import Counts
+from equita.pipeline.core.measure.summed_periods import PeriodCells
+from equita.schemas.counts import Counts, rows_in_period
+from equita.schemas.periods import Period
 from equita.schemas.person_sums import OF_WHOLE_GROUP
-from equita.schemas.views.view import GROUP_KEY
+from equita.schemas.spec import Spec
+from equita.schemas.views.view import GROUP, GROUP_KEY
 
 _ALMOST_NOTHING = 1e-6  # a cell that holds somebody must not pass for an empty one
 _ALL_CASES = pl.col("metric") == "selection_rate"
@@ -21,33 +21,23 @@ def addable(people: pl.Expr, shared: pl.Expr, hide_below: int) -> pl.Expr:
 
 def group_sizes(group_counts: pl.DataFrame, person_sums: pl.DataFrame, hide_below: int) -> pl.DataFrame:
     """`group_counts` with each group's size as `n`."""
-    sums = person_sums.filter(OF_WHOLE_GROUP, _ALL_CASES).with_columns(shared="moved_cases")
-    return _resized(group_counts, "n", sums, GROUP_KEY, hide_below)
+    size = addable(pl.col("people"), pl.col("moved_cases"), hide_below)
+    if (sizes := person_sums.filter(OF_WHOLE_GROUP, _ALL_CASES).select(*GROUP_KEY, size=size)).is_empty():
+        return group_counts
+    joined = group_counts.join(sizes, GROUP_KEY, "left", nulls_equal=True, maintain_order="left")
+    return joined.with_columns(n=pl.coalesce("size", "n")).drop("size")
 
 
-def cell_sizes(counts: Counts, hide_below: int) -> Counts:
-    """The counts with sizes as `n` and `labelled`. They serve to choose what to hide, and are never shown."""
-    if (sums := counts.person_sums).is_empty():
-        return counts
-    groups = sums.filter(OF_WHOLE_GROUP, _ALL_CASES)
-    shared = groups.select(*GROUP_KEY, shared=pl.col("moved_cases") + pl.col("cases") - pl.col("people"))
-    cells = sums.filter(~OF_WHOLE_GROUP).join(shared, GROUP_KEY, nulls_equal=True)
-    by_band, by_segment = [*GROUP_KEY, "score_low"], [*GROUP_KEY, "segment"]
-    bands = _resized(counts.score_counts, "n", cells.filter(_ALL_CASES), by_band, hide_below)
-    return replace(
-        counts,
-        group_counts=group_sizes(counts.group_counts, sums, hide_below),
-        score_counts=_resized(bands, "labelled", cells.filter(metric="base_rate"), by_band, hide_below),
-        segment_counts=_resized(counts.segment_counts, "n", cells.filter(_ALL_CASES), by_segment, hide_below),
-    )
-
-
-def _resized(rows: pl.DataFrame, column: str, sums: pl.DataFrame, key: Sequence[str], hide_below: int) -> pl.DataFrame:
-    if sums.is_empty():
-        return rows
-    sizes = sums.select(*key, size=addable(pl.col("people"), pl.col("shared"), hide_below))
-    joined = rows.join(sizes, key, "left", nulls_equal=True, maintain_order="left")
-    return joined.with_columns(pl.coalesce("size", column).alias(column)).drop("size")
+def sizes_in(cells: PeriodCells, dimension: str | None, metric: str, hide_below: int) -> pl.DataFrame:
+    """The attribute, group_name and any `level` of each cell that holds cases of the metric, and its size as `n`."""
+    rows, key = cells.of(dimension), [*GROUP, *["level"] * bool(dimension)]
+    cases = pl.col({"selection_rate": "n", "base_rate": "labelled"}.get(metric, f"{metric}.cases"))
+    if f"{metric}.people" not in rows:
+        return rows.select(*key, n=cases.cast(pl.Float64)).filter(pl.col("n") > 0)
+    moved, repeats = pl.col("selection_rate.moved_cases"), pl.col("n") - pl.col("selection_rate.people")
+    shared = cells.of(None).select(*GROUP, shared=moved + repeats if dimension else moved)
+    rows = rows.filter(cases > 0).join(shared, GROUP, "left", maintain_order="left")
+    return rows.select(*key, n=addable(pl.col(f"{metric}.people"), pl.col("shared").fill_null(0), hide_below))
 
 
 def cases_per_person(counts: Counts) -> dict[tuple[str, str], float]:
@@ -58,3 +48,19 @@ def cases_per_person(counts: Counts) -> dict[tuple[str, str], float]:
     sums = counts.person_sums.filter(OF_WHOLE_GROUP, _ALL_CASES, grain="all")
     rows = sums.select("attribute", "group_name", 1 + pl.col("pairs") / pl.col("cases")).rows()
     return {(attribute, group): cases for attribute, group, cases in rows}
+
+
+def vanished_groups(period: Period, group_counts: pl.DataFrame, spec: Spec) -> dict[str, tuple[str, ...]]:
+    """The groups with no case in the period, though their share of the one before would be enough for a verdict."""
+    previous = period.previous()
+    if previous is None:
+        return {}
+    before, now = (
+        rows_in_period(group_counts, each).filter(pl.col("attribute").is_in(list(spec.attributes)))
+        for each in (previous, period)
+    )
+    fewest = max(spec.min_cases, spec.hide_below)
+    expected = pl.col("n") / pl.sum("n") * int(now["n"].sum())
+    gone = before.filter(pl.col("n") >= fewest, expected >= fewest).join(now, ["attribute", "group_name"], how="anti")
+    named = gone.sort("attribute", "group_name").group_by("attribute", maintain_order=True).agg("group_name")
+    return {attribute: tuple(groups) for attribute, groups in named.rows()}

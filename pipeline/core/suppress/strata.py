@@ -1,35 +1,11 @@
-"""Withhold the small cells of segments and score bands, and enough others that none can be had by subtraction."""
-
-from dataclasses import replace
+"""Withhold the small cells of segments, levels and score bands, and enough others to defeat subtraction."""
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
 from equita.pipeline.core.suppress.pools import Sizes, cells_to_withhold, groups_to_pool
-from equita.schemas.counts import Counts
 from equita.schemas.spec import Spec
-
-
-def without_small_strata(shown: Counts, every_group: Counts, spec: Spec, part: Counts | None = None) -> Counts:
-    """One period's counts, less those cells. `every_group` has their `cell_sizes`, for withheld groups too.
-
-    `part` has the sizes in months of the period that follow by subtraction, and must be safe as well.
-    """
-
-    def safe(view: str, stratum: str, *sizes: str) -> pl.DataFrame:
-        cells = every_group.tables[view].select("attribute", "group_name", stratum, *sizes)
-        if part:
-            key = ["attribute", "group_name", stratum]
-            cells = cells.join(part.tables[view].select(*key, in_part="n"), key, "left").fill_null(0)
-        kept = safe_cells(cells, stratum, spec)
-        return shown.tables[view].join(kept, ["attribute", "group_name", stratum], "semi", maintain_order="left")
-
-    return replace(
-        shown,
-        score_counts=safe("score_counts", "score_low", "n", "labelled"),  # `labelled` is the size in `calibration`
-        segment_counts=safe("segment_counts", "segment", "n"),
-    )
 
 
 def safe_cells(cells: pl.DataFrame, stratum: str, spec: Spec) -> pl.DataFrame:

@@ -9,7 +9,7 @@ import polars as pl
 from equita.pipeline.core.measure.people import pooled_person_sums
 from equita.pipeline.core.suppress.pools import Cell, cells_to_withhold, groups_to_pool, is_small, pool_name, sizes_of
 from equita.schemas.counts import Counts
-from equita.schemas.safe_figures import UNNAMED, Pool
+from equita.schemas.hiding import UNNAMED, Pool
 from equita.schemas.spec import AttributeSpec, Spec
 from equita.schemas.text import fold
 from equita.schemas.views.view import GROUP
@@ -116,17 +116,7 @@ class Suppression:
 
     def regroup(self, frame: pl.DataFrame) -> pl.DataFrame:
         """Additive counts, summed under the names shown."""
-        if not self.shown_as:
-            return frame
-        edges = ("score_low", "score_high")
-        keys = [name for name, dtype in frame.schema.items() if not dtype.is_numeric() or name in edges]
-        sums = [
-            # Summed as a list, in row order: a grouped sum of floats differs from run to run.
-            pl.col(name).implode().list.sum()
-            for name in frame.columns
-            if name not in keys
-        ]
-        return self.rename(frame).group_by(keys, maintain_order=True).agg(sums).select(frame.columns).sort(keys)
+        return summed(self.rename(frame)) if self.shown_as else frame
 
     def counts(self, counts: Counts) -> Counts:
         group_counts = self.regroup(counts.group_counts)
@@ -142,6 +132,8 @@ class Suppression:
             person_sums=pooled_person_sums(self.rename(counts.person_sums)),
             registry_matches=counts.registry_matches,
             metric_counts=self.regroup(counts.metric_counts),
+            quarantined_cases=self.regroup(counts.quarantined_cases),
+            doubts=counts.doubts,
         )
 
     def _groups(self, groups: pl.DataFrame, group_counts: pl.DataFrame) -> pl.DataFrame:
@@ -168,6 +160,16 @@ class Suppression:
             if name := shown_as.get(fold(group), group):
                 population[name] = population.get(name, 0) + share
         return replace(stated, population=population)
+
+
+def summed(frame: pl.DataFrame) -> pl.DataFrame:
+    """Additive counts, with the rows that share all their names added up."""
+    keys = [
+        name for name, dtype in frame.schema.items() if not dtype.is_numeric() or name in ("score_low", "score_high")
+    ]
+    # Summed as a list, in row order: a grouped sum of floats differs from run to run.
+    sums = [pl.col(name).implode().list.sum() for name in frame.columns if name not in keys]
+    return frame.group_by(keys, maintain_order=True).agg(sums).select(frame.columns).sort(keys)
 
 
 def blanked(frame: pl.DataFrame, rows: pl.Expr, columns: Sequence[str]) -> pl.DataFrame:

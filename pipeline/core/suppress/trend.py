@@ -1,25 +1,25 @@
 """The figures of each window, for the charts over time."""
 
+import re
+from collections.abc import Collection
 from dataclasses import replace
 from datetime import date
+from typing import Any
 
 import polars as pl
 
-from equita.pipeline.core.measure.gaps import against_reference, gaps
-from equita.pipeline.core.measure.group_metrics import group_metrics
-from equita.pipeline.core.measure.matching import allow_for_matches
-from equita.pipeline.core.measure.people import with_people
-from equita.pipeline.core.measure.whole_decision import whole_decision
-from equita.pipeline.core.suppress.suppression import Suppression
+from equita.pipeline.core.measure import metric_tables
+from equita.pipeline.core.measure.cells import widened
+from equita.pipeline.core.suppress.hiding import Hiding
+from equita.pipeline.core.suppress.period_figures import shown_rows
 from equita.schemas.counts import Counts
-from equita.schemas.further_metrics import AMOUNT, STAGE, with_judged_gap
 from equita.schemas.periods import Period, shift, window_end, window_starts
-from equita.schemas.person_sums import OF_WHOLE_GROUP
-from equita.schemas.safe_figures import TREND_FURTHER_GAPS, TREND_RATES, TREND_SCORES
+from equita.schemas.safe_figures import TREND_RATES, TREND_SCORES
 from equita.schemas.spec import Spec
-from equita.schemas.views.measures import GAPS
-from equita.schemas.views.view import GROUP_KEY, KEY, Tables
-from equita.schemas.vocabulary import METRICS, Verdict
+from equita.schemas.views.counts import MODEL_VERSIONS
+from equita.schemas.views.measures import ADJUSTED_GAPS, GAPS, GROUP_METRICS
+from equita.schemas.views.view import GROUP, GROUP_KEY, KEY, Tables, View
+from equita.schemas.vocabulary import METRICS, Metric, Verdict
 
 _DECIMALS = 3
 _MIN_CASES_FOR_DECIMALS = 1000
@@ -45,91 +45,123 @@ def trend_windows(counts: Counts, period: Period, as_of: date, spec: Spec) -> pl
     return pl.DataFrame([(s, state(s)) for s in starts], {"window_start": pl.Date, "state": pl.String}, orient="row")
 
 
-def trend(counts: Counts, windows: pl.DataFrame, suppression: Suppression, spec: Spec) -> Tables:
-    """Rounded figures with no counts, which would give away by subtraction a window where a group is small."""
-    shown = (pl.col("grain") == spec.every) & pl.col("window_start").is_in(windows["window_start"].implode())
-    in_windows = counts.map_windows(lambda frame: frame.filter(shown))
-    pooled = with_people(suppression.counts(replace(in_windows, score_counts=counts.score_counts.clear())))
-    group_counts = pooled.group_counts.filter(_size("selection_rate") >= spec.hide_below)
-    figures = pl.when(_JUDGED).then(pl.col("gap", "ci_low", "ci_high").round(_DECIMALS)).name.keep()
-    all_gaps = allow_for_matches(gaps(against_reference(group_counts, pooled.references, spec), spec), pooled, spec)
+def trend(published: Tables, windows: pl.DataFrame, hiding: Hiding, shown: Collection[Period], spec: Spec) -> Tables:
+    """Rounded figures with no counts, which would give away by subtraction a window where a group is small.
+
+    `shown` are the periods whose counts the report prints.
+    """
+    first = min(
+        (day for day in (*windows["window_start"][:1], *(period.start or date.min for period in shown))),
+        default=date.min,
+    )
+    in_reach = (pl.col("grain") == spec.every) & (pl.col("window_start") >= first)
+    counts = Counts.from_tables(published).map_windows(lambda frame: frame.filter(in_reach))
+    cells = widened(hiding.groups.counts(replace(counts, score_counts=counts.score_counts.clear())), spec, counts)
+    pooled, charted = (
+        metric_tables(cells, spec) if hiding.groups.shown_as else {},
+        pl.col("window_start").is_in(windows["window_start"].implode()),
+    )
+    views: tuple[View[Any], ...] = GROUP_METRICS, GAPS, ADJUSTED_GAPS
+    own = {view: published[view.name].filter(in_reach) for view in views}
+    rates, raw, within = (
+        shown_rows(view, rows, pooled.get(view.name, rows), hiding).filter(
+            charted, ~hiding.hides("group_name", pl.col("metric"))
+        )
+        for view, rows in own.items()
+    )
+    chosen = pl.col("metric").is_in([metric.name for metric in spec.watched if metric.compare == "within_segments"])
+    sizes, key = _sizes(cells.group_counts, shown, spec), [*GROUP_KEY, "metric"]
+    gaps = pl.concat([raw.filter(~chosen), within.filter(chosen)], how="diagonal").join(
+        sizes, key, maintain_order="left"
+    )
+    theirs = sizes.select(*KEY, "metric", reference="group_name", reference_cases="cases", reference_printed="printed")
+    gaps = gaps.join(theirs, [*KEY, "metric", "reference"], "left", maintain_order="left").filter(
+        pl.col("size") >= spec.hide_below
+    )
+    told = _JUDGED & pl.col("printed") & pl.col("reference_printed").fill_null(False) & pl.col("gap").is_not_null()
+    gaps = gaps.with_columns(
+        pl.when(told)
+        .then(_rounded(pl.col("gap", "ci_low", "ci_high"), pl.min_horizontal("cases", "reference_cases"), spec))
+        .name.keep(),
+        verdict=pl.when(told).then("verdict").otherwise(pl.lit(Verdict.NOT_ASSESSABLE.value)),
+        ratio=None,
+        cases_needed=None,
+    )
+    mature = pl.col("window_start").is_in(windows.filter(state="mature")["window_start"].implode())
+    primary = [metric for metric in spec.metrics.values() if metric.primary]
+    rates = rates.join(sizes.filter("printed"), key, maintain_order="left").filter(
+        pl.col("metric").is_in([metric.name for metric in primary]),
+        mature | ~pl.col("metric").is_in([metric.name for metric in primary if metric.needs_outcomes]),
+        pl.col("denominator") >= max(spec.min_cases, spec.hide_below),
+        pl.col("value").is_not_null(),
+    )
+    has_interval = (pl.col("cases") >= _MIN_CASES_FOR_DECIMALS) | _is_amount(spec)
+    rates = rates.with_columns(
+        _rounded(pl.col("value"), pl.col("cases"), spec).name.keep(),
+        pl.when(has_interval).then(_rounded(pl.col("ci_low", "ci_high"), pl.col("cases"), spec)).name.keep(),
+    )
     scored = pl.col("scored_positive") + pl.col("scored_negative")
-    mature = group_counts.join(windows.filter(state="mature"), "window_start", "semi", maintain_order="left")
-    size = pl.min_horizontal(scored, _size("base_rate"))
-    scores = mature.filter(size >= max(spec.min_cases, spec.hide_below)).with_columns(
+    scores = cells.group_counts.filter(charted, mature, scored >= max(spec.min_cases, spec.hide_below))
+    scores = scores.join(
+        sizes.filter("printed", metric="base_rate"), GROUP_KEY, "semi", maintain_order="left"
+    ).with_columns(
         mean_score=((pl.col("score_sum_positive") + pl.col("score_sum_negative")) / scored).round(_DECIMALS),
         outcome_rate=(pl.col("scored_positive") / scored).round(_DECIMALS),
     )
-    further_rates, further_gaps = _further(in_windows, suppression, spec)
-    if not spec.has_decision:
-        all_gaps, group_counts, mature = all_gaps.clear(), group_counts.clear(), mature.clear()
     return {
-        "gaps": GAPS.conform(all_gaps.with_columns(figures, ratio=None, cases_needed=None)),
-        "model_versions": pooled.model_versions.with_columns(n=pl.lit(None, pl.Int64)),
-        TREND_RATES.name: pl.concat([_rates(group_counts, mature, spec), further_rates]),
-        TREND_FURTHER_GAPS.name: further_gaps,
+        "gaps": GAPS.conform(gaps),
+        "model_versions": counts.model_versions.filter(charted).with_columns(n=pl.lit(None, pl.Int64)),
+        TREND_RATES.name: TREND_RATES.conform(rates),
         TREND_SCORES.name: TREND_SCORES.conform(scores),
     }
 
 
-def no_trend(counts: Counts) -> Tables:
+def no_trend() -> Tables:
     """The tables of `trend`, with no rows."""
-    views = (GAPS, TREND_FURTHER_GAPS, TREND_RATES, TREND_SCORES)
-    return {"model_versions": counts.model_versions.clear()} | {view.name: view.frame() for view in views}
+    return {view.name: view.frame() for view in (GAPS, MODEL_VERSIONS, TREND_RATES, TREND_SCORES)}
 
 
-def _rates(group_counts: pl.DataFrame, mature: pl.DataFrame, spec: Spec) -> pl.DataFrame:
-    rates, fewest = group_metrics(group_counts, spec), max(spec.min_cases, spec.hide_below)
-    shown = (
-        rates.filter(pl.col("denominator") >= fewest, pl.col("value").is_not_null(), metric=metric.name).join(
-            (mature if metric.needs_outcomes else group_counts).filter(_size(metric.name) >= fewest),
-            GROUP_KEY,
-            "semi",
-            maintain_order="left",
+def _sizes(cells: pl.DataFrame, shown: Collection[Period], spec: Spec) -> pl.DataFrame:
+    """By window, group and metric: its `cases`, the `size` of its cell, and whether its figures are `printed`.
+
+    Where the windows that a shown period skips hold only a few people, the smallest of the others is skipped too.
+    """
+
+    def people_of(name: str, cases: pl.Expr) -> pl.Expr:
+        return pl.coalesce(pl.col(f"^{re.escape(name)}\\.people$"), cases).cast(pl.Float64)
+
+    def own(metric: Metric) -> pl.LazyFrame:
+        cases = pl.col("n") if metric.restates else pl.sum_horizontal(metric.denominator)
+        size = people_of(metric.name, cases) if metric.hidden_with else people_of("selection_rate", pl.col("n"))
+        is_enough = (size >= spec.hide_below) & (people_of(metric.name, cases) >= spec.min_cases)
+        return cells.lazy().select(
+            *GROUP_KEY, metric=pl.lit(metric.name), cases=cases.cast(pl.Float64), size=size, printed=is_enough
         )
-        for metric in METRICS.values()
-        if metric.primary
+
+    rows, series = (
+        pl.concat(own(metric) for metric in spec.metrics.values() if metric.published).collect(),
+        [*GROUP, "metric"],
     )
-    return TREND_RATES.conform(
-        pl.concat(shown).with_columns(_rounded_rate("denominator", "value", "ci_low", "ci_high"))
+    for period in sorted(shown, key=str):
+        inside = pl.col("window_start").is_between(period.start or date.min, period.end or date.max)
+        skipped = pl.col("size").filter(inside & ~pl.col("printed")).sum().over(series)
+        smallest = pl.when(inside & pl.col("printed")).then("size").rank("ordinal").over(series).eq_missing(1)
+        rows = rows.with_columns(
+            printed=pl.col("printed") & ~(smallest & skipped.is_between(0, spec.hide_below, "none"))
+        )
+    return rows
+
+
+def _is_amount(spec: Spec) -> pl.Expr:
+    return pl.col("metric").is_in([metric.name for metric in spec.metrics.values() if metric.unit == "amount"])
+
+
+def _rounded(figures: pl.Expr, cases: pl.Expr, spec: Spec) -> pl.Expr:
+    """On few cases a share is in whole points: three decimals of it and of its interval would tell its counts."""
+    share = (
+        pl.when(cases >= _MIN_CASES_FOR_DECIMALS).then(figures.round(_DECIMALS)).otherwise(figures.round(_DECIMALS - 1))
     )
-
-
-def _rounded_rate(cases: str, value: str, *interval: str) -> list[pl.Expr]:
-    """On few cases, a rate in whole points and with no interval: three decimals of each would tell its counts."""
-    many = pl.col(cases) >= _MIN_CASES_FOR_DECIMALS
-    rate = pl.when(many).then(pl.col(value).round(_DECIMALS)).otherwise(pl.col(value).round(_DECIMALS - 1))
-    return [rate, pl.when(many).then(pl.col(*interval).round(_DECIMALS)).name.keep()]
-
-
-def _further(in_windows: Counts, suppression: Suppression, spec: Spec) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """Each stage's pass rate and each amount's mean, where a group has enough of them; and their gaps."""
-    if not (spec.stages or spec.amounts):
-        return TREND_RATES.frame(), TREND_FURTHER_GAPS.frame()
-    pooled = suppression.counts(in_windows)
-    figures, fewest = whole_decision(pooled, spec), max(spec.min_cases, spec.hide_below)
-    key, value, gap = [*GROUP_KEY, "metric"], ("value", "low", "high"), ("gap", "ci_low", "ci_high")
-    stages = figures["stage_gaps"].with_columns(
-        metric=f"{STAGE}:" + pl.col("stage"), n="reached", value="pass_rate", low="pass_rate_low", high="pass_rate_high"
-    )
-    amounts = with_judged_gap(figures["amount_gaps"], spec).with_columns(
-        metric=f"{AMOUNT}:" + pl.col("amount"), value="mean", low="mean_low", high="mean_high"
-    )
-    rounded = (
-        stages.with_columns(*_rounded_rate("n", *value), pl.col(gap).round(_DECIMALS)),
-        amounts.with_columns(pl.col(*value, *gap).round_sig_figs(_DECIMALS)),
-    )
-    few = pooled.person_sums.filter(OF_WHOLE_GROUP, pl.col("people") < fewest)
-    rows = pl.concat(rounded, how="diagonal").filter(pl.col("n") >= fewest)
-    rows = rows.join(few, key, "anti", maintain_order="left")
-    both_shown = rows.join(rows.select(*KEY, "metric", reference="group_name"), [*KEY, "metric", "reference"], "semi")
-    judged = both_shown.filter(_JUDGED).with_columns(ratio=None, cases_needed=None).sort(key)
-    return TREND_RATES.conform(rows.with_columns(ci_low="low", ci_high="high")), TREND_FURTHER_GAPS.conform(judged)
-
-
-def _size(metric: str) -> pl.Expr:
-    """The people behind a metric's denominator or, where they were not counted, all the cases."""
-    return pl.coalesce(pl.col(rf"^{metric}\.people$"), "n")
+    return pl.when(_is_amount(spec)).then(figures.round_sig_figs(_DECIMALS)).otherwise(share)
 
 
 def trend_gaps(over_time: Tables) -> pl.DataFrame:

@@ -20,7 +20,7 @@ _PAIR_FIGURES = ("group_name", "reference", "gap", "ci_low", "ci_high")
 
 
 def whole_log(
-    published: Tables, in_periods: Suppression, names: CommonNames, spec: Spec
+    published: Tables, in_periods: Suppression, names: CommonNames, spec: Spec, hidden_alerts: pl.Expr
 ) -> tuple[Tables, dict[GroupKey, int]]:
     """The views, and the cases of each group that they name."""
     counts = Counts.from_tables(published)
@@ -38,7 +38,9 @@ def whole_log(
         name: table.filter(~suppression.hides()) for name, table in tables.items() if "group_name" in table.columns
     }
     tables |= _large_samples(tables, published, overall, spec.hide_below)
-    tables |= shown_alerts(published, suppression, rare, spec) | shown_uncounted(published, suppression, names)
+    tables |= shown_alerts(published, suppression, rare, spec, hidden_alerts) | shown_uncounted(
+        published, suppression, names
+    )
     large = suppression.regroup(sizes).filter(pl.col("n") >= spec.hide_below)
     shown = suppression.regroup(overall).join(large, GROUP, "semi")
     return tables, {(attribute, group): n for attribute, group, n in shown.select(*GROUP, "n").rows()}

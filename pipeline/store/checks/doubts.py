@@ -10,7 +10,7 @@ from equita.pipeline.store.checks.data_warnings import StandingWarning
 from equita.schemas.counts import Counts
 from equita.schemas.data_warnings import DataWarning, WarningKind
 from equita.schemas.doubts import Doubt
-from equita.schemas.further_metrics import CHANGE, amount_metric, further_metrics
+from equita.schemas.metrics import amount_metric
 from equita.schemas.settings import Settings
 from equita.schemas.text import as_toml, fold
 from equita.schemas.vocabulary import METRICS
@@ -98,12 +98,12 @@ def _doubts(entry: StandingWarning, settings: Settings) -> tuple[Doubt, ...]:
     if table.startswith("amounts."):
         metrics = (amount_metric(table.removeprefix("amounts.")).name,)
     elif table == "outcome":
-        of_outcomes = (metric.name for metric in (*METRICS.values(), *further_metrics(spec)) if metric.needs_outcomes)
+        of_outcomes = (metric.name for metric in (METRICS | spec.metrics).values() if metric.needs_outcomes)
         metrics = (*of_outcomes, "calibration")
     elif table == "score" and settings.decision.threshold is None:
         metrics = (*(metric.name for metric in METRICS.values() if metric.unit == "score"), "calibration")
         if settings.recommendation and settings.recommendation.threshold is not None:
-            metrics += tuple(m.name for m in further_metrics(spec) if m == CHANGE or m.name.startswith("model:"))
+            metrics += tuple(m.name for m in spec.metrics.values() if m.between or m.name.startswith("model:"))
     attributes: list[str | None] = [None if warning.kind == WarningKind.TOTALS_AS_GROUP else warning.attribute]
     if entry.of == "people" and not warning.attribute:
         attributes = [*settings.registry_attributes]

@@ -3,17 +3,21 @@
 from datetime import date
 from typing import Any
 
+from duckdb import DuckDBPyRelation
+
 from equita.pipeline.core.count import count_people
 from equita.pipeline.core.count.bands import choose_bands
-from equita.pipeline.core.count.cells import FLAGS, SUMS, attribute_columns, live_cells
-from equita.pipeline.core.count.further_cells import amount_sums, further_keys
+from equita.pipeline.core.count.cells import FLAGS, LEVEL_FLAGS, SUMS, attribute_columns, live_cells
+from equita.pipeline.core.count.decision_parts import amount_sums, part_keys
+from equita.pipeline.database import literal
 from equita.pipeline.store.count.archived_bins import archive_bins
-from equita.pipeline.store.count.breakdown import archive_breakdown
-from equita.pipeline.store.count.case_queries import case_relations, day_sql
+from equita.pipeline.store.count.case_queries import case_relations, day_sql, own_dimensions
 from equita.pipeline.store.db.store import Store
 from equita.schemas.errors import UsageError
 from equita.schemas.settings import Settings
 from equita.schemas.settings_table import ARCHIVE
+from equita.schemas.spec import Spec
+from equita.schemas.text import fold
 
 _FINENESS = {"quarter": 0, "month": 0, "week": 1, "day": 2}
 
@@ -30,22 +34,16 @@ def archive_counts(store: Store, settings: Settings, cutoff: date, as_of: date) 
         store.relation(people).insert_into("archived_person_sums")
     bands = choose_bands(relations, spec)
     score = bands.lower_edge_sql() if spec.score and spec.score.is_probability else _floor_sql(bands.unit)
-    others = ", ".join(["segment", "model_version", "level", *FLAGS, *further_keys(spec)])
-    sums = SUMS + (", sum(under_way) AS under_way" if spec.stages else "")
-    if amounts := list(amount_sums(spec)):
-        totals = (f"sum(coalesce({name}, amount_sums[{i + 1}]))" for i, name in enumerate(amounts))
-        sums += f", [{', '.join(totals)}] AS amount_sums"
     archive_bins(store, settings, relations, f"decided_on < {day_sql(cutoff)}")
-    store.execute(
-        f"""CREATE OR REPLACE TEMP TABLE archiving AS SELECT piece, attributes, {others}, {sums} FROM (
-                SELECT *, bucket AS piece, {score} AS level, [{", ".join(attribute_columns(spec))}] AS attributes
-                FROM ({live_cells(relations, spec).sql_query()})
-                WHERE first_day < {day_sql(cutoff)}
-                UNION ALL BY NAME FROM archived_cells
-            ) GROUP BY ALL;
-            DELETE FROM archived_cells; INSERT INTO archived_cells BY NAME FROM archiving; DROP TABLE archiving"""
-    )
-    archive_breakdown(store, settings, cutoff, as_of)
+    expiring = f"first_day < {day_sql(cutoff)}"
+    for name, column in own_dimensions(settings).items():
+        levels = live_cells(relations, spec, column).filter(expiring)
+        levels = levels.project(f"*, {literal(fold(name))} AS dimension, {column} AS level")
+        _add_cells(
+            store, "archived_breakdown", levels, ["dimension", "level", "bucket", *LEVEL_FLAGS], "sum(n) AS n", spec
+        )
+    cells = live_cells(relations, spec).filter(expiring).project(f"*, bucket AS piece, {score} AS level")
+    _add_cells(store, "archived_cells", cells, ["piece", "segment", "model_version", "level", *FLAGS], SUMS, spec)
     store.execute(f"INSERT INTO archived_days SELECT DISTINCT decided_on {_expiring(cutoff)}")
     finest = min(settings.windows.every, store.fact("archived_every") or "day", key=_FINENESS.__getitem__)
     store.set_fact("archived_every", finest)
@@ -53,8 +51,24 @@ def archive_counts(store: Store, settings: Settings, cutoff: date, as_of: date) 
     store.set_fact("archived_as_of", max(_earliest_as_of(store, settings, cutoff, as_of), _as_of(store)))
     store.set_fact("archived_settings", _archive_settings(settings))
     store.set_fact("archived_answers", _answers(settings))
-    if any((parts := _further_settings(settings)).values()):
+    if any((parts := _part_settings(settings)).values()):
         store.set_fact("archived_further", parts)
+
+
+def _add_cells(store: Store, table: str, cells: DuckDBPyRelation, keys: list[str], sums: str, spec: Spec) -> None:
+    """Add cells to an archived table, which keeps one row for each key."""
+    sums += ", sum(under_way) AS under_way" if spec.stages else ""
+    if amounts := list(amount_sums(spec)):
+        totals = (f"sum(coalesce({name}, amount_sums[{i + 1}]))" for i, name in enumerate(amounts))
+        sums += f", [{', '.join(totals)}] AS amount_sums"
+    store.execute(
+        f"""CREATE OR REPLACE TEMP TABLE archiving AS
+            SELECT attributes, {", ".join([*keys, *part_keys(spec)])}, {sums} FROM (
+                SELECT *, [{", ".join(attribute_columns(spec))}] AS attributes FROM ({cells.sql_query()})
+                UNION ALL BY NAME FROM {table}
+            ) GROUP BY ALL;
+            DELETE FROM {table}; INSERT INTO {table} BY NAME FROM archiving; DROP TABLE archiving"""
+    )
 
 
 def check_archive_matches_settings(store: Store, settings: Settings) -> None:
@@ -63,19 +77,26 @@ def check_archive_matches_settings(store: Store, settings: Settings) -> None:
     if not last_archived:
         return
     stored, now, answers = store.fact("archived_settings"), _archive_settings(settings), _answers(settings)
-    changed = [key for key, value in stored.items() if now.get(key) != value]
+    archived_parts = store.fact("archived_further") or {}
+    never_archived = tuple(
+        f"amounts.{name}." for name in settings.amounts if name not in archived_parts.get("amounts", ())
+    )
     # A setting that was not stored, since it came with a later version, was at its default.
-    changed += [key for key in _archive_settings(settings, stated_only=True) if key not in stored]
+    changed = [
+        key
+        for key in stored | _archive_settings(settings, stated_only=True)
+        if _as_counted(key, stored.get(key)) != _as_counted(key, now.get(key)) and not key.startswith(never_archived)
+    ]
     changed += [  # a new spelling of yes or no alters no archived case
         f"{table}.yes and no"
         for table, was in store.fact("archived_answers").items()
         if was.items() - answers[table].items()
     ]
-    further = _further_settings(settings)
+    parts = _part_settings(settings)
     changed += [  # what was never archived may be added, and so may another amount: the older windows then lack it
         table
-        for table, was in (store.fact("archived_further") or {}).items()
-        if was and was != further[table][: len(was) if table == "amounts" else None]
+        for table, was in archived_parts.items()
+        if was and was != parts[table][: len(was) if table == "amounts" else None]
     ]
     if _FINENESS[settings.windows.every] > _FINENESS[store.fact("archived_every")]:
         changed.append("windows.every")
@@ -127,7 +148,12 @@ def _archive_settings(settings: Settings, stated_only: bool = False) -> dict[str
     return marked | {"attributes": attributes}
 
 
-def _further_settings(settings: Settings) -> dict[str, list[Any]]:
+def _as_counted(key: str, value: Any) -> Any:
+    """Saying that an absent outcome is unknown answers a warning, and changes no count."""
+    return None if (key, value) == ("outcome.absent_means", "unknown") else value
+
+
+def _part_settings(settings: Settings) -> dict[str, list[Any]]:
     """Where the recommendation, the stages and the amounts come from, in the order in which cells hold them."""
     advice = settings.recommendation
     return {

@@ -1,11 +1,16 @@
 """The SQL that turns stored rows into cases: it joins each decision to its outcome, as known on the as-of date."""
 
+from collections.abc import Callable
 from datetime import date
+from functools import partial
+
+from duckdb import DuckDBPyRelation
 
 from equita.pipeline.core.count import CaseRelations
 from equita.pipeline.core.count.cells import Scale, SourceCells, attribute_columns
-from equita.pipeline.core.count.further_cells import amount_sums
+from equita.pipeline.core.count.decision_parts import amount_sums
 from equita.pipeline.core.count.source_cells import cell_sums, other_parts
+from equita.pipeline.database import literal
 from equita.pipeline.store.checks.repeated_outcomes import find_repeated_outcomes
 from equita.pipeline.store.count.archived_bins import archived_bins
 from equita.pipeline.store.count.case_outcomes import NO_OUTCOME, outcome_columns, outcome_join
@@ -14,7 +19,8 @@ from equita.pipeline.store.db.store import Store
 from equita.schemas.rows import attribute_fields
 from equita.schemas.settings import Settings, json_sha256
 from equita.schemas.settings_table import ARCHIVE
-from equita.schemas.spec import amount_column, breakdown_column, feature_column, stage_column
+from equita.schemas.spec import MODEL_VERSION, SEGMENT, amount_column, breakdown_column, feature_column, stage_column
+from equita.schemas.text import fold
 
 _YESES_AND_NOES = """(SELECT * REPLACE (true AS selected, n_selected AS n) FROM decisions
                       UNION ALL SELECT * REPLACE (false AS selected, n - n_selected AS n) FROM decisions)"""
@@ -32,10 +38,15 @@ def case_relations(store: Store, settings: Settings, as_of: date) -> CaseRelatio
     # The registry's own rows show the groups of people who have no case yet.
     holders = [with_registry(settings, "decisions"), f"({archived})", *(["people"] if settings.people else [])]
     every_row = " UNION ALL BY NAME ".join(f"SELECT COLUMNS('^(attribute|birth)_') FROM {rows}" for rows in holders)
-    under_way = None
-    if settings.stages:
-        rows = sql(cases_sql(settings, as_of, with_outcomes=False, with_undecided=True))
-        under_way = rows.filter(f"selected IS NULL AND {stage_column(0)}")
+
+    def of_part(part: str, query: str) -> DuckDBPyRelation:
+        is_apart = settings.counts_in_source and part in other_parts(settings.spec)
+        return sql(f"WITH decisions AS (FROM counted_parts WHERE part = '{part}') {query}" if is_apart else query)
+
+    def under_way(part: str) -> DuckDBPyRelation:
+        rows = of_part(part, cases_sql(settings, as_of, with_outcomes=False, with_undecided=True))
+        return rows.filter(f"selected IS NULL AND {stage_column(0)}")
+
     return CaseRelations(
         cases=sql(cases_sql(settings, as_of)),
         decisions=sql(cases_sql(settings, as_of, with_outcomes=False, with_groups=False)),
@@ -45,8 +56,14 @@ def case_relations(store: Store, settings: Settings, as_of: date) -> CaseRelatio
         archived_score_unit=store.fact("archived_score_unit") or 0,
         all_groups=sql(f"SELECT {attributes} FROM ({every_row})"),
         archived_bins=archived_bins(store, settings),
-        under_way=under_way,
-        source_cells=_source_cells(store, settings, as_of) if settings.counts_in_source else None,
+        archived_levels={
+            column: sql(_archived_levels_sql(settings, name, column))
+            for name, column in own_dimensions(settings).items()
+        },
+        under_way=under_way if settings.stages else None,
+        source_cells=_source_cells(store, settings, partial(of_part, query=cases_sql(settings, as_of)))
+        if settings.counts_in_source
+        else None,
     )
 
 
@@ -65,12 +82,13 @@ def counted_for(settings: Settings, as_of: date) -> str | None:
     return json_sha256(split_by) if settings.counts_in_source else None
 
 
-def _source_cells(store: Store, settings: Settings, as_of: date) -> SourceCells:
-    cases, fitted = cases_sql(settings, as_of), store.fact("counted_scores")
-    parts = {
-        part: store.connection.sql(f"WITH decisions AS (FROM counted_parts WHERE part = '{part}') {cases}")
-        for part in other_parts(settings.spec)
-    }
+def own_dimensions(settings: Settings) -> dict[str, str]:
+    """The dimensions that the other archived counts do not keep."""
+    return {name: column for name, column in settings.log.dimensions.items() if column not in (SEGMENT, MODEL_VERSION)}
+
+
+def _source_cells(store: Store, settings: Settings, cases_of: Callable[[str], DuckDBPyRelation]) -> SourceCells:
+    parts, fitted = {part: cases_of(part) for part in other_parts(settings.spec)}, store.fact("counted_scores")
     return SourceCells(parts, fitted["bands"], {column: Scale(*scale) for column, scale in fitted["scales"].items()})
 
 
@@ -127,10 +145,19 @@ def cases_by_spelling(store: Store, settings: Settings, as_of: date, column: str
 
 def _archived_cells_sql(settings: Settings) -> str:
     """The archived counts under the core's column names."""
-    attributes = (f"attributes[{i + 1}] AS {name}" for i, name in enumerate(attribute_columns(settings.spec)))
-    amounts = (f"amount_sums[{i + 1}] AS {name}" for i, name in enumerate(amount_sums(settings.spec)))
-    renamed = ", ".join(["piece AS bucket", "level AS scaled_score", *amounts])
-    return f"SELECT * EXCLUDE (attributes, piece, level), {renamed}, {', '.join(attributes)} FROM archived_cells"
+    renamed = f"piece AS bucket, level AS scaled_score, {_unpacked_sql(settings)}"
+    return f"SELECT * EXCLUDE (attributes, piece, level), {renamed} FROM archived_cells"
+
+
+def _archived_levels_sql(settings: Settings, name: str, column: str) -> str:
+    return f"""SELECT *, level AS {column}, {_unpacked_sql(settings)}
+               FROM archived_breakdown WHERE dimension = {literal(fold(name))}"""
+
+
+def _unpacked_sql(settings: Settings) -> str:
+    """The columns that an archived cell keeps in lists."""
+    lists = {"attributes": attribute_columns(settings.spec), "amount_sums": list(amount_sums(settings.spec))}
+    return ", ".join(f"{of}[{i + 1}] AS {name}" for of, names in lists.items() for i, name in enumerate(names))
 
 
 def _score(settings: Settings, column: str) -> str:

@@ -1,12 +1,15 @@
 """Count what the store holds: check that it can be counted, call the core, and keep the reference groups."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from datetime import date
 
 from duckdb import DuckDBPyRelation
 
 from equita.pipeline.core.count import count
-from equita.pipeline.core.count.cells import attribute_columns
+from equita.pipeline.core.count.cells import CaseRelations, attribute_columns
+from equita.pipeline.core.count.counting import CountResult
 from equita.pipeline.core.count.names import commonest_spellings, group_key
 from equita.pipeline.database import literal
 from equita.pipeline.progress import warn
@@ -14,28 +17,53 @@ from equita.pipeline.read import reading_sha256
 from equita.pipeline.store.checks.repeated_outcomes import find_repeated_outcomes
 from equita.pipeline.store.count.archived_counts import check_archive_matches_settings, check_as_of
 from equita.pipeline.store.count.case_queries import case_relations, cases_by_spelling, cases_sql, counted_for
+from equita.pipeline.store.count.quarantined import count_quarantined
 from equita.pipeline.store.count.registry_matches import count_matches
 from equita.pipeline.store.db.store import Store
-from equita.schemas.counts import Counts
 from equita.schemas.errors import UsageError
 from equita.schemas.settings import Settings
 from equita.schemas.spec import feature_column
 from equita.schemas.vocabulary import UNDECLARED
 
 
-def count_store(store: Store, settings: Settings, as_of: date) -> tuple[Counts, Counts]:
-    """The counts at every grain, and the monitor's counts."""
+def count_store(store: Store, settings: Settings, as_of: date) -> CountResult:
     _check_countable(store, settings, as_of)
     kept = {(name, configured): tuple(parts) for name, configured, parts in store.rows("FROM reference_groups")}
-    result = count(case_relations(store, settings, as_of), settings.spec, kept)
+    with _joined_once(store, settings, case_relations(store, settings, as_of)) as relations:
+        result = count(relations, settings.spec, kept)
     if result.kept_references != kept:
         rows = [(*key, list(parts)) for key, parts in result.kept_references.items()]
         with store.transaction():
             store.execute("DELETE FROM reference_groups")
             store.connection.executemany("INSERT INTO reference_groups VALUES (?, ?, ?)", rows)
-    for warning in result.warnings:
-        warn(warning)
-    return replace(result.counts, registry_matches=count_matches(store, settings, as_of)), result.monitor_counts
+    for attribute in result.stand_ins:
+        warn(f"The reference group of {attribute} has no case up to as-of. Its largest group stands in.")
+    for name, finest in result.breakdown.coarser.items():
+        detail = f"by {finest} at the finest" if finest else "for no single window"
+        warn(f"{name} has too many values for a full breakdown, so it is counted {detail}.")
+    matches, lost = count_matches(store, settings, as_of), count_quarantined(store, settings, as_of, result.counts)
+    return replace(result, counts=replace(result.counts, registry_matches=matches, quarantined_cases=lost))
+
+
+@contextmanager
+def _joined_once(store: Store, settings: Settings, relations: CaseRelations) -> Iterator[CaseRelations]:
+    """Keep the cases in a temporary table if they come from a join.
+
+    Each pass would repeat the join, and a join beside a sort or a large grouping runs out of memory.
+    """
+    has_join = settings.people or (settings.outcome and settings.outcome.has_source)
+    if settings.counts_in_source or not has_join:
+        yield relations
+        return
+    unused = ("id", "case_key", "person", *map(feature_column, range(len(settings.log.features))))
+    person = "CASE WHEN person IS NOT NULL THEN hash(person) END AS person"
+    narrow = relations.cases.project(f"* EXCLUDE ({', '.join(unused)}), {person}")
+    with store.transaction():
+        store.execute(f"CREATE OR REPLACE TEMP TABLE joined_cases AS {narrow.sql_query()}")
+    try:
+        yield replace(relations, cases=store.connection.table("joined_cases"))
+    finally:
+        store.execute("DROP TABLE joined_cases")
 
 
 def cases(store: Store, settings: Settings, as_of: date) -> DuckDBPyRelation:

@@ -6,9 +6,9 @@ from datetime import date, timedelta
 from typing import Any
 
 from equita.pipeline.core.count.breakdown import Breakdown
-from equita.pipeline.core.monitor.alert_spans import is_on_further_metric
+from equita.pipeline.core.monitor.alert_spans import is_on_a_part
 from equita.pipeline.core.monitor.candidates import AlertCandidate, Restarts, SeriesKey, alert_key
-from equita.pipeline.core.monitor.level import level_rules
+from equita.pipeline.core.monitor.level import LevelPolicy, alerted_parities
 from equita.pipeline.core.monitor.run_monitor import MonitorResult, run_monitor
 from equita.pipeline.progress import say
 from equita.pipeline.store.db.store import Store
@@ -98,15 +98,15 @@ def _unsupported(
 
 def _is_tested(alert: _AlertRow, settings: Settings) -> bool:
     """Whether today's settings could raise it."""
-    rules = level_rules(settings.spec, alert["attribute"])
-    policies = [(rule.name, rule.tolerance, rule.min_ratio) for rule in rules]
-    further = [(rule.name, rule.compare) for rule in rules]
-    return (
-        alert["grain"] == _grain(settings)
-        and alert["attribute"] in (None, *settings.groupings)
-        and (alert["criterion"], alert["tolerance"], alert["min_ratio"]) in ((None, None, None), *policies)
-        and (not is_on_further_metric(alert) or (alert["metric"], alert["compare"]) in further)
-    )
+    spec = settings.spec
+    if alert["kind"] == Kind.LEVEL:
+        policies = [LevelPolicy.of(parity, alert["attribute"], spec) for parity in alerted_parities(spec)]
+        is_kept = tuple(alert[name] for name in LevelPolicy._fields) in policies
+    else:
+        is_kept = not is_on_a_part(alert) or (alert["metric"], alert["compare"]) in [
+            (m.name, m.compare) for m in spec.watched
+        ]
+    return is_kept and alert["grain"] == _grain(settings) and alert["attribute"] in (None, *settings.groupings)
 
 
 def _is_same(alert: _AlertRow, found: AlertCandidate | None) -> bool:

@@ -1,10 +1,12 @@
-"""Build the published monitoring views (alerts, incidents, loop evidence, checks) from the alert register."""
+"""Build the published monitoring views (alerts, incidents, loop evidence, checks) from the alert register.
+
+The columns that hold sentences are left for `reports.english` to fill.
+"""
 
 import polars as pl
 
-from equita.pipeline.core.monitor.alert_text import describe
 from equita.pipeline.core.monitor.candidates import EvidenceItem
-from equita.pipeline.core.monitor.check_coverage import BENEFITS, logging_advice
+from equita.pipeline.core.monitor.check_coverage import logging_advice
 from equita.pipeline.core.monitor.loops.loop import rivals
 from equita.pipeline.store.db.store import Store
 from equita.pipeline.store.views.incident_views import incident_views
@@ -20,9 +22,8 @@ def monitoring_views(store: Store, settings: Settings) -> Tables:
     for alert_id, evidence, value, threshold in store.rows("FROM loop_evidence ORDER BY rowid"):
         items[alert_id].append(EvidenceItem(LoopSign(evidence), value, threshold))
     checks = store.connection.sql("FROM monitor_checks ORDER BY rowid").pl()
-    units = {name: amount.unit for name, amount in settings.amounts.items()}
-    return incident_views(store, alerts, settings) | {
-        ALERTS.name: ALERTS.frame(alert | {"detail": describe(alert, items[alert["id"]], units)} for alert in alerts),
+    return incident_views(store, alerts) | {
+        ALERTS.name: ALERTS.frame(alerts),
         LOOP_EVIDENCE.name: LOOP_EVIDENCE.frame(
             alert | item._asdict() | {"alert_id": alert["id"], "holds": item.holds}
             for alert in alerts
@@ -33,7 +34,6 @@ def monitoring_views(store: Store, settings: Settings) -> Tables:
         ),
         MONITOR_CHECKS.name: MONITOR_CHECKS.conform(checks.with_columns(tested=pl.col("obstacle").is_null())),
         LOGGING_ADVICE.name: LOGGING_ADVICE.frame(
-            {"setting": setting, "required": required, "benefit": BENEFITS[setting]}
-            for setting, required in logging_advice(settings.spec).items()
+            {"setting": setting, "required": required} for setting, required in logging_advice(settings.spec).items()
         ),
     }

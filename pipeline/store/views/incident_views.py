@@ -4,16 +4,14 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
-from equita.pipeline.core.monitor.alert_spans import GAP_KINDS, AlertRow, is_on_further_metric
-from equita.pipeline.core.monitor.cause_text import describe_causes
+from equita.pipeline.core.monitor.alert_spans import GAP_KINDS, AlertRow, is_on_a_part
 from equita.pipeline.store.db.store import Store
 from equita.schemas.alerts import Kind, Status
-from equita.schemas.settings import Settings
 from equita.schemas.views.causes import ALERT_CAUSES, INCIDENTS
 from equita.schemas.views.view import Tables
 
 
-def incident_views(store: Store, alerts: Sequence[AlertRow], settings: Settings) -> Tables:
+def incident_views(store: Store, alerts: Sequence[AlertRow]) -> Tables:
     tables = {
         ALERT_CAUSES.name: ALERT_CAUSES.conform(store.frame("FROM alert_causes ORDER BY alert, dimension, level"))
     }
@@ -21,17 +19,17 @@ def incident_views(store: Store, alerts: Sequence[AlertRow], settings: Settings)
     for alert in alerts:
         members[alert["incident"]].append(alert)
     stored = store.frame("FROM incidents WHERE merged_into IS NULL ORDER BY id").to_dicts()
-    rows = (row | _from_alerts(members[row["id"]], tables, settings.policy.hide_below) for row in stored)
+    rows = (row | _from_alerts(members[row["id"]], tables) for row in stored)
     return tables | {INCIDENTS.name: INCIDENTS.frame(rows)}
 
 
-def _from_alerts(alerts: Sequence[AlertRow], tables: Tables, hide_below: int) -> dict[str, Any]:
+def _from_alerts(alerts: Sequence[AlertRow], tables: Tables) -> dict[str, Any]:
     supported = [alert for alert in alerts if not alert["unloaded_file"]] or alerts
     current = [alert for alert in supported if alert["status"] == Status.OPEN] or supported
     # A loop comes first even as a secondary alert, or nobody would be shown its evidence.
     main = min(
         current,
-        key=lambda a: (a["kind"] != Kind.FEEDBACK_LOOP, _is_echo(a), _gravity(a), is_on_further_metric(a), a["id"]),
+        key=lambda a: (a["kind"] != Kind.FEEDBACK_LOOP, _is_echo(a), _gravity(a), is_on_a_part(a), a["id"]),
     )
     # The cause is read beside the main alert, so it must be of the same gap. A drift says best where a change is.
     same_gap = [alert for alert in current if _gap(alert) == _gap(main)]
@@ -46,7 +44,6 @@ def _from_alerts(alerts: Sequence[AlertRow], tables: Tables, hide_below: int) ->
         "main_alert": main["id"],
         "metrics": ", ".join(dict.fromkeys(alert["metric"] for alert in (main, *current) if alert["metric"])) or None,
         "cause_alert": causes[0].alert if causes else None,
-        "cause": " ".join(describe_causes(causes, hide_below)) or None,
     }
 
 

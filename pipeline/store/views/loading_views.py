@@ -3,13 +3,13 @@
 from datetime import date
 
 from equita.pipeline.progress import warn
-from equita.pipeline.store.count.case_queries import day_sql, quarantine_table
+from equita.pipeline.store.count.case_queries import day_sql
 from equita.pipeline.store.count.group_totals import UncountedRows, totals_by_group
 from equita.pipeline.store.count.left_out import future_sql, row_cases_sql, rows_sql, up_to_sql
+from equita.pipeline.store.count.quarantined import quarantined_sql
 from equita.pipeline.store.count.registry_join import with_registry, with_registry_groups
 from equita.pipeline.store.db.row_tables import attribute_list
 from equita.pipeline.store.db.store import Store
-from equita.schemas.quarantine import QuarantineReason
 from equita.schemas.rows import FileKind
 from equita.schemas.settings import Settings
 from equita.schemas.views.loading import LOADS, QUARANTINE_COUNTS, RECONCILIATION
@@ -44,7 +44,7 @@ def _reconcile(store: Store, settings: Settings, kind: FileKind, as_of: date) ->
     )
     totals = store.frame(
         f"""SELECT $kind AS kind, {sums},
-                (SELECT {rows_sql(settings)} FROM {_quarantined_sql(settings, as_of)} WHERE kind = $kind)
+                (SELECT {rows_sql(settings)} FROM {quarantined_sql(settings, as_of)} WHERE kind = $kind)
                     AS still_quarantined
             FROM loads WHERE kind = $kind AND status = 'loaded'""",
         kind=kind,
@@ -91,15 +91,9 @@ def _people_counted(store: Store) -> dict[str, object]:
     return {"unmatched": stored - counted, "after_as_of": 0, "undecided": 0, "counted": counted}
 
 
-def _quarantined_sql(settings: Settings, as_of: date) -> str:
-    """SQL for the bad rows up to as-of: later ones would not count anyway."""
-    return f"""(FROM {quarantine_table(settings)} WHERE attributes IS NOT NULL
-                AND reason <> '{QuarantineReason.FILTERED}' AND coalesce(decided_on <= {day_sql(as_of)}, true))"""
-
-
 def _quarantined_by_attributes(store: Store, settings: Settings, as_of: date) -> list[UncountedRows]:
     """Quarantined rows and cases by attributes and reason. A bad outcome row takes those of its decision."""
-    bad, size = _quarantined_sql(settings, as_of), "n_rows" if settings.counts_in_source else "1"
+    bad, size = quarantined_sql(settings, as_of), "n_rows" if settings.counts_in_source else "1"
     entries = f"""SELECT attributes, reason, {size} AS size, CASE WHEN kind = 'people' THEN 0 ELSE n END AS n
                   FROM {with_registry_groups(settings, bad)} WHERE kind <> 'outcomes'"""
     if settings.outcome and settings.outcome.has_source:

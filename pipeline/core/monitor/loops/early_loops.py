@@ -10,11 +10,11 @@ from functools import cached_property
 
 import numpy as np
 
-from equita.pipeline.core.measure.intervals import Flags, Floats
+from equita.pipeline.core.measure.intervals import Flags, Floats, Integers
 from equita.pipeline.core.monitor.candidates import AlertCandidate
 from equita.pipeline.core.monitor.drift import MIN_CHANGE, MonitoredSeries
 from equita.pipeline.core.monitor.gap_series import LOOKBACK_WINDOWS, MIN_CASES, log_odds, lookback_rows
-from equita.pipeline.core.monitor.history import History, Integers, trailing_sum
+from equita.pipeline.core.monitor.history import History, trailing_sum
 from equita.pipeline.core.monitor.loops import cutoff_jump
 from equita.pipeline.core.monitor.loops.loop_signs import (
     MIN_VERSIONS,

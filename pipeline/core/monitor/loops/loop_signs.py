@@ -6,12 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from equita.pipeline.core.measure.count_arrays import fraction
-from equita.pipeline.core.measure.intervals import Flags, Floats
+from equita.pipeline.core.measure.intervals import Flags, Floats, Integers
 from equita.pipeline.core.monitor import changepoint
 from equita.pipeline.core.monitor.candidates import EvidenceItem
 from equita.pipeline.core.monitor.drift import MonitoredSeries
 from equita.pipeline.core.monitor.gap_series import GapSeries, log_odds, lookback_rows
-from equita.pipeline.core.monitor.history import History, Integers
+from equita.pipeline.core.monitor.history import History
 from equita.pipeline.core.monitor.loops.outcome_baselines import OutcomeBaseline
 from equita.schemas.alerts import LoopSign
 from equita.schemas.vocabulary import METRICS

@@ -10,9 +10,9 @@ from typing import Self
 import numpy as np
 
 from equita.pipeline.core.measure.count_arrays import CountArrays
-from equita.pipeline.core.measure.intervals import Flags, Floats
+from equita.pipeline.core.measure.intervals import Flags, Floats, Integers
 from equita.pipeline.core.monitor.gap_series import LOOKBACK_WINDOWS, MIN_CASES
-from equita.pipeline.core.monitor.history import Integers, trailing_sum
+from equita.pipeline.core.monitor.history import trailing_sum
 from equita.schemas.spec import YesNo
 
 MIN_SHORTFALL = 0.2  # in log-odds: records nearer than this to the revealed outcomes cannot be told from them

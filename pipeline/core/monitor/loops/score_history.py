@@ -12,9 +12,9 @@ import polars as pl
 from scipy.special import expit
 
 from equita.pipeline.core.measure.count_arrays import CountArrays
-from equita.pipeline.core.measure.intervals import Floats
+from equita.pipeline.core.measure.intervals import Floats, Integers
 from equita.pipeline.core.monitor.design_effects import DesignEffects
-from equita.pipeline.core.monitor.history import Calendar, Calibration, History, Integers
+from equita.pipeline.core.monitor.history import Calendar, Calibration, History
 from equita.pipeline.core.monitor.loops.cutoff_jump import cutoff_sums, find_jump, revealing_decisions
 from equita.pipeline.core.monitor.loops.outcome_baselines import telling_decision
 from equita.schemas.counts import BinnedCounts, Counts

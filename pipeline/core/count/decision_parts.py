@@ -12,7 +12,7 @@ AMOUNT_SCALE = 10**6
 DIGITS = 10**9
 
 
-def further_keys(spec: Spec) -> dict[str, str]:
+def part_keys(spec: Spec) -> dict[str, str]:
     """Each key, with its SQL on one case."""
     keys = {name: name for name in ("recommended", "referred") if spec.has_recommendation}
     passed = " + ".join(f"({stage_column(i)} IS TRUE)::INT" for i in range(len(spec.stages)))
@@ -43,20 +43,20 @@ def amount_terms(amount: str, scaled: str) -> dict[str, str]:
 
 
 def case_sums(spec: Spec) -> dict[str, str]:
-    """Every further sum, with what one decided case adds to it."""
+    """Every such sum, with what one decided case adds to it."""
     return ({"under_way": "0"} if spec.stages else {}) | amount_sums(spec)
 
 
-def further_columns(spec: Spec, weight: str) -> list[str]:
-    """The further columns of a case that is a cell of its own. `weight` is the SQL that multiplies a sum by its n."""
+def part_columns(spec: Spec, weight: str) -> list[str]:
+    """These columns of a case that is a cell of its own. `weight` is the SQL that multiplies a sum by its n."""
     weighted = "::HUGEINT" if spec.counted_in_source else f"::BIGINT{weight}"
     sums = (f"({sql}){weighted} AS {name}" for name, sql in case_sums(spec).items())
-    return [*(f"{sql} AS {name}" for name, sql in further_keys(spec).items()), *sums]
+    return [*(f"{sql} AS {name}" for name, sql in part_keys(spec).items()), *sums]
 
 
 def with_stages_only(under_way: DuckDBPyRelation, spec: Spec) -> DuckDBPyRelation:
     """The cases under way, with nothing that any figure but a stage's would count."""
-    blanks = {"selected": "false", "score": "NULL::DOUBLE"} | dict.fromkeys(("segment", "model_version"), "NULL::TEXT")
+    blanks = {"selected": "false", "score": "NULL::DOUBLE"}
     blanks |= {"recommended": "NULL::BOOLEAN", "referred": "false"} if spec.has_recommendation else {}
     blanks |= {amount_column(position): "NULL::DOUBLE" for position in range(len(spec.amounts))}
     return under_way.project(f"* REPLACE ({', '.join(f'{sql} AS {name}' for name, sql in blanks.items())})")

@@ -1,13 +1,14 @@
-"""Choose the periods that a report covers, and find the groups that have no case in one."""
+"""Choose the periods that a report covers, and the longer spans on which page one judges a gap."""
 
 from datetime import date, timedelta
 
 import polars as pl
 
-from equita.schemas.counts import rows_in_period, rows_in_windows
+from equita.schemas.counts import rows_in_windows
 from equita.schemas.errors import UsageError
-from equita.schemas.periods import Period
-from equita.schemas.spec import Spec
+from equita.schemas.periods import Period, shift
+
+SPAN_MONTHS = (12, 24, 36)
 
 
 def _periods(group_counts: pl.DataFrame, like: Period) -> list[Period]:
@@ -70,17 +71,18 @@ def _shortest_name(run: Period) -> Period:
     return run.windows[0] if len(run.windows) == 1 else run
 
 
-def vanished_groups(period: Period, group_counts: pl.DataFrame, spec: Spec) -> dict[str, tuple[str, ...]]:
-    """The groups with no case in the period, though their share of the one before would be enough for a verdict."""
-    previous = period.previous()
-    if previous is None:
-        return {}
-    before, now = (
-        rows_in_period(group_counts, each).filter(pl.col("attribute").is_in(list(spec.attributes)))
-        for each in (previous, period)
-    )
-    fewest = max(spec.min_cases, spec.hide_below)
-    expected = pl.col("n") / pl.sum("n") * int(now["n"].sum())
-    gone = before.filter(pl.col("n") >= fewest, expected >= fewest).join(now, ["attribute", "group_name"], how="anti")
-    named = gone.sort("attribute", "group_name").group_by("attribute", maintain_order=True).agg("group_name")
-    return {attribute: tuple(groups) for attribute, groups in named.rows()}
+def spans_ending_with(period: Period, group_counts: pl.DataFrame) -> list[Period]:
+    """The period, then each of the longer `SPAN_MONTHS` that adds cases, from its first month that holds any."""
+    spans, months = [period], [month.start for month in _periods(group_counts, Period("month")) if month.start]
+    for length in SPAN_MONTHS:
+        if period.end and (shorter := spans[-1].start):
+            added = [month for month in months if shift(period.end, "month", 1 - length) <= month < shorter]
+            spans += [_shortest_name(Period.of_months(min(added), period.end))] if added else []
+    return spans
+
+
+def months_before(span: Period, later: Period) -> Period | None:
+    """The months of the span that come before the `later` period."""
+    if not (span.start and later.start and span.start < later.start):
+        return None
+    return _shortest_name(Period.of_months(span.start, later.start - timedelta(days=1)))

@@ -1,20 +1,22 @@
-"""Describe an alert's causes in English, for the terminal, SQL and notices. The report has its own wording."""
+"""Describe an alert's causes in English."""
 
 from collections.abc import Sequence
 
+from equita.reports.english.alerts import signed, unit_of
 from equita.schemas.views.causes import AlertCause
+from equita.schemas.vocabulary import Metric
 
 _MOSTLY = 0.5
 _MAX_LISTED = 5
 
 
-def describe_causes(causes: Sequence[AlertCause], hide_below: int) -> list[str]:
+def describe_causes(causes: Sequence[AlertCause], metric: Metric, hide_below: int) -> list[str]:
     """Sentences on where the change is, what moved and which version began with it. No small level is named."""
     if not causes:
         return []
     dimensions = list(dict.fromkeys(cause.dimension for cause in causes))
     named = sorted((cause for cause in causes if cause.named), key=lambda cause: -(cause.share_of_change or 0))
-    sentences = [f"Concentrated in {_level(cause, hide_below)}{_gaps(cause, hide_below)}." for cause in named]
+    sentences = [f"Concentrated in {_level(cause, hide_below)}{_gaps(cause, metric, hide_below)}." for cause in named]
     if len(named) > _MAX_LISTED:
         sentences[_MAX_LISTED:] = [f"Also in {len(named) - _MAX_LISTED} more levels."]
     if not named:
@@ -32,15 +34,20 @@ def mix_share(one_dimension: Sequence[AlertCause]) -> float:
     return sum(cause.mix_share or 0 for cause in one_dimension)
 
 
+def _is_small(cause: AlertCause, hide_below: int) -> bool:
+    """Once hidden, a small level has no name and no level has its cases."""
+    return cause.level is None or (cause.cases is not None and cause.cases < hide_below)
+
+
 def _level(cause: AlertCause, hide_below: int) -> str:
-    return f"{cause.dimension} = {cause.level if cause.cases >= hide_below else '(too few cases to name)'}"
+    return f"{cause.dimension} = {'(too few cases to name)' if _is_small(cause, hide_below) else cause.level}"
 
 
-def _gaps(cause: AlertCause, hide_below: int) -> str:
-    if cause.cases < hide_below or cause.gap_after is None:
+def _gaps(cause: AlertCause, metric: Metric, hide_below: int) -> str:
+    if _is_small(cause, hide_below) or cause.gap_after is None:
         return ""
-    moved = "is" if cause.gap_before is None else f"went from {100 * cause.gap_before:+.1f} to"
-    return f", where the gap {moved} {100 * cause.gap_after:+.1f} points"
+    moved = "is" if cause.gap_before is None else f"went from {signed(cause.gap_before, metric)} to"
+    return f", where the gap {moved} {signed(cause.gap_after, metric)}{unit_of(metric)}"
 
 
 def _where_mix_moved(causes: Sequence[AlertCause], hide_below: int) -> str:

@@ -1,18 +1,29 @@
-"""Word a finding in English, for the terminal and the notices, from its entry in run.json."""
+"""Word the conclusion, and a finding from its entry in run.json."""
 
 from collections.abc import Mapping
 from typing import Any
 
+from equita.schemas.findings.conclusion import Conclusion
+from equita.schemas.metrics import CHANGE
+
 _KINDS = {"loop": "possible feedback loop", "pocket": "gap hidden by the average", "withdrawal": "undecided cases"}
+
+
+def conclusion_in_words(conclusion: Conclusion) -> str:
+    """The standing, and what keeps it from being a firm one."""
+    cautions = [caution.kind for caution in conclusion.cautions if caution.overturns and conclusion.reserved]
+    reason = None if conclusion.findings else conclusion.lead.reason
+    return "; ".join(filter(None, [conclusion.standing, reason, *cautions])).replace("_", " ")
 
 
 def finding_in_words(finding: Mapping[str, Any]) -> str:
     kind = finding["criterion"] if finding["kind"] == "criterion" else _KINDS.get(finding["kind"], finding["kind"])
     period = "the whole log" if finding["period"] == "all" else finding["period"]
     where = f", where {finding['dimension']} is {finding['level']}" if finding["level"] else ""
+    where += ", within segments" * (finding["compare"] == "within_segments")
     ratio = finding.get("deciding_ratio")
     notes = [
-        None if ratio is None else f"decided by the ratio of the rates, {ratio:.3f}, which is under policy.min_ratio",
+        None if ratio is None else f"decided by the ratio of the rates, {ratio:.3f}, which is under its minimum",
         finding["movement"],
         "only because of the undeclared" if finding["undeclared_only"] else None,
         f"incident {finding['incident']}" if finding["incident"] else None,
@@ -26,11 +37,9 @@ def _figures(finding: Mapping[str, Any]) -> str:
     if finding["value"] is None:
         return "beyond the tolerance, on figures too small to show"
     unit, measure = finding["unit"], finding["metric"] or ("outcome rate" if finding["criterion"] else finding["topic"])
-    measure = "the net share turned into a yes" if finding["kind"] == "override" else measure
+    measure = "the net share turned into a yes" if measure == CHANGE.name else measure
     own, other = (
         f"{finding[k]:.1%}" if unit is None else f"{finding[k]:,.2f} {unit}" for k in ("value", "reference_value")
     )
     cases = f", about {finding['cases']:,.0f} cases" if (finding["cases"] or 0) > 1 else ""
-    if finding.get("compare") == "within_segments":
-        cases = f"; the gap within segments is {finding['gap']:+,.2f} {unit}".rstrip() + cases
     return f"{measure} is {own} for {finding['group_name']} against {other} for {finding['reference']}{cases}"

@@ -1,4 +1,4 @@
-"""The types of what an average verdict does not show: pockets, rows that are no cases, and doubts about the data."""
+"""The types of what an average verdict does not show: pockets, rows that are no cases, and warnings about the data."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -43,11 +43,11 @@ class PeriodMatches(NamedTuple):
     too_few: bool
 
 
-class DataDoubt(NamedTuple):
+class WarningsOfKind(NamedTuple):
     """The warnings of one kind on one attribute, or on none."""
 
     kind: str
     attribute: str | None
     rows: int | None  # None if they are not known
     files: tuple[str, ...]
-    could_overturn: bool
+    withholds: bool  # some verdicts

@@ -1,0 +1,52 @@
+"""Judge a period's gaps by page one's rule, on the counts as they are published. Nothing is hidden yet."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from datetime import date
+from functools import cache, partial
+
+from equita.pipeline.core.conclude.periods import choose_period, outcome_period, spans_ending_with
+from equita.pipeline.core.conclude.search import Search
+from equita.pipeline.core.conclude.spans import Spans
+from equita.pipeline.core.conclude.tipping import tippings
+from equita.pipeline.core.measure.summed_periods import PeriodCells, with_periods
+from equita.schemas.errors import EquitaError
+from equita.schemas.findings.conclusion import PageGaps
+from equita.schemas.periods import Period
+from equita.schemas.projections import as_counted
+from equita.schemas.spec import Spec
+from equita.schemas.views.view import Tables
+from equita.schemas.vocabulary import Metric
+
+
+@dataclass(frozen=True)
+class Judged:
+    tables: Tables  # as counted, with the rows of the periods below
+    spec: Spec
+    as_of: date
+    period: Period
+    mature: Period  # the one whose outcomes are judged
+    spans_of: Callable[[Metric], Spans]
+    cells_of: Callable[[Period], PeriodCells]
+    gaps: PageGaps
+
+
+def conclude(published: Tables, spec: Spec, period: Period | None, as_of: date, with_tippings: bool = True) -> Judged:
+    """With no `period`, the last complete quarter that holds cases, or else the whole log."""
+    tables = as_counted(published, spec)
+    if (counts := tables["group_counts"]).is_empty():
+        raise EquitaError(f"there is no decision up to {as_of}, so nothing to report on. See: equita status")
+    period = choose_period(period, counts, as_of)
+    mature = outcome_period(period, counts)
+    cells_of = cache(partial(PeriodCells, tables, spec=spec))
+    spans = {own: Spans(spans_ending_with(own, counts), cells_of, spec) for own in {period, mature}}
+    tables = with_periods(tables, (period, mature), spec)
+    search = Search(tables, {False: spans[period], True: spans[mature]}, spec, as_of)
+    verdicts = tuple(
+        replace(verdict, tippings=tippings(verdict, spans[mature], spec))
+        if with_tippings and verdict.parity in spec.headline
+        else verdict
+        for verdict in search.verdicts()
+    )
+    gaps = PageGaps(verdicts, (*search.drifts(), *search.pockets()), search.withdrawals())
+    return Judged(tables, spec, as_of, period, mature, search.spans_of, cells_of, gaps)

@@ -1,0 +1,90 @@
+"""Page one's rule for each pair of groups: enough months, and one 5% for the whole page. See docs/methods.md."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import polars as pl
+
+from equita.pipeline.core.conclude.spans import Pairs
+from equita.pipeline.core.measure.compare import Comparison
+from equita.pipeline.core.measure.count_arrays import CountArrays, first_that_holds, person_column, total, with_columns
+from equita.pipeline.core.measure.intervals import Flags, newcombe, ratio
+from equita.pipeline.core.measure.judging import strength_of
+from equita.pipeline.core.measure.tolerance import worst
+from equita.schemas.vocabulary import ALPHA, Metric, Reason, Verdict
+
+_CHANGED_ALPHA = 0.01  # older months are left out once their gap differs from the later ones' at this level
+_MIN_RARE_ANSWERS = 5  # under this, Wilson's interval is too narrow for so many comparisons of a ratio
+
+
+def alpha_beyond(tried: float, families: int, spans: int) -> float:
+    """The chosen criterion has half of the 5%, and all else the other half. Each is divided among its comparisons."""
+    return ALPHA / families / max(tried, 1) / spans
+
+
+def alpha_within(spans: int) -> float:
+    """Every pair must be within, so this is not divided among them, but a gap has a chance on each span."""
+    return ALPHA if spans == 1 else ALPHA / 2
+
+
+def judge_pairs(pairs: Pairs, strict: float, groups: Mapping[str, int]) -> pl.DataFrame:
+    """The pairs that have a verdict: with it, its `reason`, the `span` to state it on, `alpha`, `gap` and `strength`.
+
+    `strict` is their `alpha_beyond`. A gap is stated at the level of the view `gaps`, given each attribute's `groups`.
+    """
+    spans = len(pairs.first["n"])
+    others = pairs.keys["attribute"].replace_strict(groups, default=2, return_dtype=pl.Int64).to_numpy() - 1
+    alpha = np.maximum(ALPHA / np.maximum(others, 1), strict)
+    stated, tight, loose = map(pairs.compared, (alpha, strict, alpha_within(spans)))
+    usable = stated.assessable & _unchanged(pairs)
+    beyond = (usable & tight.beyond & _has_answers(pairs.metric, tight)).any(0)
+    suspect = (usable & pairs.compared(ALPHA).beyond).any(0)
+    within = (usable & loose.within).any(0) & ~suspect & ~beyond
+    # The longest span that bears the verdict out: a quarter that happened to cross the line overstates its gap.
+    fitting = usable & np.where(beyond, stated.beyond, loose.within | ~within)
+    span = spans - 1 - fitting[::-1].argmax(0)
+    at = span, np.arange(len(span))
+    only_quarantine = ~suspect & (usable & loose.overturned & ~loose.too_wide).any(0)
+    return with_columns(
+        pairs.keys,
+        verdict=first_that_holds((beyond, Verdict.BEYOND), (within, Verdict.WITHIN), otherwise=Verdict.INCONCLUSIVE),
+        reason=first_that_holds(
+            (~beyond & ~within & only_quarantine, Reason.QUARANTINED), (~beyond & ~within, Reason.INTERVAL_TOO_WIDE)
+        ),
+        span=span,
+        alpha=alpha,
+        gap=stated.gap.value[at],
+        strength=strength_of(stated.over.at(at)),
+    ).filter(np.asarray(usable.any(0)))
+
+
+def _unchanged(pairs: Pairs) -> Flags:
+    """Flag the spans up to the first whose added months have a measurably different gap from the later ones."""
+    if len(pairs.first["n"]) == 1:
+        return np.ones((1, 1), bool)
+    later = pairs.compared(_CHANGED_ALPHA)
+    added = pairs._replace(first=_added(pairs.metric, pairs.first), second=_added(pairs.metric, pairs.second)).compared(
+        _CHANGED_ALPHA
+    )
+    change = newcombe(added.gap, later.gap.at(slice(-1)))
+    changed = added.assessable & later.assessable[:-1] & ((change.low > 0) | (change.high < 0))
+    return np.vstack([np.ones_like(changed[:1]), changed.cumsum(0) == 0])
+
+
+def _added(metric: Metric, cells: CountArrays) -> CountArrays:
+    """The months that each span adds. Sums over people do not subtract, so those months get their share of them."""
+    cases = total(cells, metric.denominator)
+    share = np.nan_to_num(ratio(np.diff(cases, axis=0), cases[1:]))
+    of_people = {person_column(metric, figure) for figure in ("people", "pairs", "excess", "counted_again")}
+    return {
+        name: values[1:] * share if name in of_people else np.diff(values, axis=0) for name, values in cells.items()
+    }
+
+
+def _has_answers(metric: Metric, found: Comparison) -> Flags:
+    """Whether the gap's size alone is beyond, or the two groups have enough of the rarer answer for a ratio."""
+    if not metric.is_rate:
+        return np.ones(1, bool)
+    yeses = found.first.value * found.cases[0] + found.second.value * found.cases[1]
+    rarer = np.minimum(yeses, found.cases[0] + found.cases[1] - yeses).round()
+    return np.asarray((worst(found.excesses[:2]).low > 0) | (rarer >= _MIN_RARE_ANSWERS))

@@ -1,0 +1,172 @@
+"""State a gap: its two groups' figures on its months, who fares worse, and what it would take to settle it."""
+
+from dataclasses import replace
+from math import ceil
+
+import numpy as np
+import polars as pl
+
+from equita.pipeline.core.conclude.periods import SPAN_MONTHS
+from equita.pipeline.core.conclude.spans import dimension_of
+from equita.pipeline.core.measure.assessability import VerdictRules
+from equita.pipeline.core.measure.compare import Comparison, compare, growth_needed, with_weights
+from equita.pipeline.core.measure.count_arrays import CountArrays, Runs, fraction, take, to_arrays
+from equita.pipeline.core.measure.decision_parts import has_extreme_values, override_effects
+from equita.pipeline.core.measure.intervals import ratio
+from equita.pipeline.core.measure.summed_periods import SEGMENTS
+from equita.pipeline.core.measure.tolerance import is_on_the_limit, ratio_columns, ratio_limits
+from equita.schemas.findings.common import GroupRate
+from equita.schemas.findings.conclusion import Outlook
+from equita.schemas.findings.ranked import Finding, Overridden, Ratio
+from equita.schemas.periods import Period, shift, window_end
+from equita.schemas.spec import Spec
+from equita.schemas.vocabulary import Metric
+
+_OF_OUTCOMES = {"ppv": "yes", "npv": "no", "base_rate": "yes"}  # rates of outcomes, and the decision that they bear out
+_MAX_BARS = 6
+
+
+def stated(finding: Finding, rows: pl.DataFrame, spec: Spec) -> Finding:
+    """The finding with its figures, turned so that its group fares worse. `rows` are as `Spans.rows` gives them.
+
+    It stays without figures if the rows lack either group.
+    """
+    metric = finding.measure
+    assert metric
+    if not (sides := _sides(finding, rows, spec)):
+        return finding
+    first, second, _, strata = sides
+    found = compare(metric, first, second, finding.alpha, *sides[2:])
+    if np.isnan(found.gap.low).any():
+        return finding
+    effect = None
+    if metric.between and not dimension_of(finding):
+        model, final = (
+            compare(spec.metrics[name], first, second, finding.alpha, sides[2]).gap for name in metric.between
+        )
+        effect = override_effects(found.gap, model, final).item()
+    # Where people narrow the model's gap, it is the model that wrongs a group.
+    if (found.gap.value.item() > 0) != (metric.higher_is_worse != (effect == "narrows")) and found.gap.value.item():
+        return stated(replace(finding, group=finding.reference, reference=finding.group), rows, spec)
+    gap, low, high = (part.item() for part in found.gap)
+    # Within segments the values are over the same mix of them. A band's are not net of the score, as its gap is.
+    values = (
+        [found.first.value, found.second.value]
+        if strata
+        else [ratio(*fraction(metric, side)) for side in (first, second)]
+    )
+    own, other = (
+        GroupRate(str(name), value.item() * cases.item(), round(cases.item()), value.item())
+        for name, value, cases in zip((finding.group, finding.reference), values, found.cases, strict=True)
+    )
+    return replace(
+        finding,
+        rates=(own, other),
+        gap=gap,
+        interval=(low, high),
+        tolerance=np.asarray(found.tolerance).item(),
+        ratio=_ratio(metric, found, spec),
+        cases={"share": abs(gap) * own.total, "amount": own.total, "score": None}[metric.unit],
+        complement=spec.outcome is not None and _OF_OUTCOMES.get(metric.name) not in (None, spec.outcome.yes_predicts),
+        groups=(own, other) if strata or finding.level else _drawn(finding, _in_level(finding, rows), spec),
+        extreme_values=metric.unit == "amount"
+        and any(
+            has_extreme_values(metric, {name: values.sum() for name, values in side.items()})
+            for side in (first, second)
+        ),
+        overrides=tuple(_overridden(metric, *side) for side in ((own, first), (other, second))) if effect else (),
+        override_effect=effect,
+    )
+
+
+def without_figures(finding: Finding) -> Finding:
+    return replace(
+        finding,
+        rates=None,
+        gap=None,
+        interval=None,
+        ratio=None,
+        cases=None,
+        groups=(),
+        extreme_values=False,
+        overrides=(),
+        override_effect=None,
+    )
+
+
+def outlook(finding: Finding, rows: pl.DataFrame, spec: Spec, strict: float, loose: float) -> Outlook | None:
+    """For an inconclusive gap, which takes `strict` to be beyond and `loose` to be within."""
+    if not (finding.measure and (sides := _sides(finding, rows, spec))):
+        return None
+    found, lenient = (compare(finding.measure, *sides[:2], alpha, *sides[2:]) for alpha in (strict, loose))
+    alpha = strict if found.over.value.item() > 0 else loose
+    growth = growth_needed(finding.measure, *sides[:2], alpha, *sides[2:]).item()
+    smallest = np.asarray(found.tolerance + (found.gap.high - found.gap.low) / 2).item()
+    on_ratio = bool(max(-lenient.gap.low.item(), lenient.gap.high.item()) <= finding.tolerance)
+    if np.isnan(growth) or (not on_ratio and is_on_the_limit(finding.gap or 0, finding.tolerance, growth)):
+        return Outlook(smallest, on_ratio)
+    cases = max(ceil((growth - 1) * sum(side["n"].sum() for side in sides[:2])), 1)
+    if not finding.days:
+        return Outlook(smallest, on_ratio, cases)
+    months = Period.of_months(*finding.days).months
+    more = max(ceil((growth - 1) * months), 1)
+    fits = months + more <= (max(SPAN_MONTHS) if finding.period.start else months + max(SPAN_MONTHS))
+    return Outlook(
+        smallest, on_ratio, cases, window_end(shift(finding.days[1], "month", more), "month") if fits else None
+    )
+
+
+def _in_level(finding: Finding, rows: pl.DataFrame) -> pl.DataFrame:
+    level = finding.level.level if finding.level else finding.band
+    return rows if level is None else rows.filter(level=level)
+
+
+def _sides(
+    finding: Finding, rows: pl.DataFrame, spec: Spec
+) -> tuple[CountArrays, CountArrays, VerdictRules, Runs | None] | None:
+    """The arguments of `compare` for the finding's pair."""
+    assert finding.measure
+    rows, is_within = _in_level(finding, rows).with_row_index("row"), dimension_of(finding) == SEGMENTS
+    first, second = (rows.filter(group_name=name) for name in (finding.group, finding.reference))
+    both = first.join(second, "level" if is_within else "attribute", maintain_order="left")
+    if both.is_empty():
+        return None
+    cells = to_arrays(rows, spec)
+    if is_within:
+        cells = with_weights(finding.measure, cells, Runs.of(rows, ["level"]), Runs.of(rows, ["attribute"]))
+    own, other = (take(cells, both[side].to_numpy()) for side in ("row", "row_right"))
+    return own, other, VerdictRules.of(spec, finding.attribute), Runs.of(both, ["attribute"]) if is_within else None
+
+
+def _ratio(metric: Metric, found: Comparison, spec: Spec) -> Ratio | None:
+    if not (limits := ratio_limits(metric, spec.min_ratio)):
+        return None
+    in_order = found.gap.value.item() >= 0
+    higher, lower, gap = (
+        (found.first, found.second, found.gap) if in_order else (found.second, found.first, found.gap.opposite)
+    )
+    columns = ratio_columns(limits, higher, lower, gap.plus(-found.tolerance), bool(spec.min_ratio))
+    value, minimum, of_complement, decides = (
+        columns[name].item() for name in ("ratio", "min_ratio", "of_complement", "on_ratio")
+    )
+    return Ratio(value, minimum, of_complement, decides) if value is not None and (decides or value < minimum) else None
+
+
+def _drawn(finding: Finding, rows: pl.DataFrame, spec: Spec) -> tuple[GroupRate, ...]:
+    """The pair and the largest other groups that have cases enough: bands rising, or else the largest first."""
+    assert finding.measure
+    sums = zip(rows["group_name"], *fraction(finding.measure, to_arrays(rows, spec)), strict=True)
+    rates = {name: GroupRate(name, float(k), round(n), float(k / n)) for name, k, n in sums if n}
+    by_size, pair = sorted(rates, key=lambda name: (-rates[name].total, name)), (finding.group, finding.reference)
+    others = [name for name in by_size if name not in pair and rates[name].total >= spec.min_cases]
+    drawn, own = {*pair, *others[: _MAX_BARS - len(pair)]}, spec.attributes.get(finding.attribute)
+    return tuple(rates[name] for name in dict.fromkeys([*(own.band_names if own else ()), *by_size]) if name in drawn)
+
+
+def _overridden(metric: Metric, rate: GroupRate, cells: CountArrays) -> Overridden:
+    model, final, changed = (
+        round(cells[name].item()) for name in (*(f"{name}.total" for name in metric.between), str(metric.squares))
+    )
+    return Overridden(
+        rate.group, rate.total, model, final, (changed + final - model) // 2, (changed - final + model) // 2
+    )

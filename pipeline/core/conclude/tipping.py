@@ -1,0 +1,46 @@
+"""How unequal the recording of outcomes would have to be to change one of page one's verdicts."""
+
+import numpy as np
+
+from equita.pipeline.core.conclude.search import window_of
+from equita.pipeline.core.conclude.spans import Spans
+from equita.pipeline.core.measure.comparisons import ShareComparison
+from equita.pipeline.core.measure.judging import judge_windows
+from equita.pipeline.core.measure.tipping import verdict_tipping_points, ways_to_miss
+from equita.schemas.findings.conclusion import PageVerdict
+from equita.schemas.spec import Spec
+from equita.schemas.views.measures import TIPPING_POINTS, TippingPoint
+from equita.schemas.vocabulary import ALPHA, Verdict
+
+
+def tippings(verdict: PageVerdict, spans: Spans, spec: Spec) -> tuple[TippingPoint, ...]:
+    """For each way to miss outcomes, the least loss that changes the verdict on the months that it is stated on.
+
+    All groups are tried, as in the view `tipping_points`. Where that view's rule gives those months another verdict
+    than the page's, the deciding pair is tried alone.
+    """
+    if not ((finding := verdict.finding) and verdict.parity.needs_outcomes):
+        return ()
+    tried = []
+    for only, alpha in (
+        ((), ALPHA),
+        ((finding.group, finding.reference), finding.alpha * max(len(verdict.parity.metrics), 1)),
+    ):
+        window = window_of(spans.cells_of(finding.period), verdict.parity, verdict.attribute, spec, only)
+        if isinstance(comparison := window.comparison(verdict.parity, alpha), ShareComparison):
+            groups, comparison = np.array([window.groups], object), comparison.at(np.newaxis)
+            tried.append((comparison, judge_windows(comparison, groups), groups))
+    tried = [each for each in tried if each[1]["verdict"][0] != Verdict.NOT_ASSESSABLE]
+    if not (best := max(tried, key=lambda each: each[1]["verdict"][0] == verdict.verdict, default=None)):
+        return ()
+    key = {"grain": finding.period.grain, "window_start": finding.period.start, "attribute": verdict.attribute}
+    found = []
+    for target in ways_to_miss(best[0]):
+        columns = verdict_tipping_points(*best, target)[1]
+        rows = (
+            dict(zip(columns, values, strict=True))
+            for values in zip(*(own.tolist() for own in columns.values()), strict=True)
+        )
+        table = {TIPPING_POINTS.name: TIPPING_POINTS.frame(row | key | {"metric": finding.metric} for row in rows)}
+        found.append(max(TIPPING_POINTS.rows(table), key=lambda row: (row.detection or 0, not row.with_others)))
+    return tuple(found)

@@ -1,0 +1,106 @@
+"""The sums of every split under the published names, and by window: all that the views of counts are made of."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import polars as pl
+
+from equita.pipeline.core.count import rollup
+from equita.pipeline.core.count.aggregation import BAND, Split, aggregate
+from equita.pipeline.core.count.bands import choose_bands
+from equita.pipeline.core.count.cells import CaseRelations, grouping_columns, score_scale
+from equita.pipeline.core.count.grouping import level_names, name_groups
+from equita.pipeline.core.count.metric_counts import with_metric_sums
+from equita.schemas.periods import REPORT_GRAINS, Grain
+from equita.schemas.spec import MODEL_VERSION, SEGMENT, Spec
+from equita.schemas.views.counts import MODEL_VERSIONS
+from equita.schemas.views.view import WINDOW
+
+MAX_PUBLISHED_CELLS = 30_000  # per dimension and grain; past it, the older windows are left out
+_ALWAYS_PUBLISHED = 2  # the newest windows: the current one, and the last that is complete
+
+
+class SplitSums:
+    """Reads the cases once. A split's windows have `group_name`, and `level`: a name, or a band's scaled lower edge."""
+
+    def __init__(self, relations: CaseRelations, spec: Spec) -> None:
+        self.spec, self.bands = spec, choose_bands(relations, spec)
+        splits = [Split(attribute) for attribute in spec.groupings]
+        for attribute in spec.groupings:
+            own = [*[BAND] * bool(spec.score), *[SEGMENT] * spec.segmented, *spec.dimensions_of(attribute).values()]
+            splits += (Split(attribute, column) for column in dict.fromkeys(own))
+        self._sums = aggregate(relations, spec, self.bands, [*splits, *[Split(None, MODEL_VERSION)] * spec.versioned])
+        self.splits = [split for split in splits if split in self._sums]
+        self.groupings = {
+            name: name_groups(self._sums[Split(name)].rows, name, grouping_columns(spec, name))
+            for name in spec.groupings
+        }
+        columns = {split.column: split for split in reversed(self.splits) if split.column and split.column != BAND}
+        self.levels = {column: level_names(self._sums[split].rows, column) for column, split in columns.items()}
+        self._windows: dict[tuple[Split, bool], pl.DataFrame] = {}
+
+    def has(self, state: pl.Expr) -> bool:
+        return bool(self._sums[self.splits[0]].rows.select(state.any()).item())
+
+    def grains(self, split: Split) -> tuple[Grain, ...]:
+        return self._sums[split].grains if split in self._sums else ()
+
+    def windows(self, split: Split, live_only: bool = False) -> pl.DataFrame:
+        """At every grain that the views hold of it. With `live_only`, without the archived cases."""
+        if (split, live_only) not in self._windows:
+            is_whole = split.column in (None, BAND, SEGMENT)
+            grains = [grain for grain in self.grains(split) if is_whole or grain in REPORT_GRAINS]
+            among = pl.col("published") & ~(pl.col("archived") & live_only)
+            self._windows[split, live_only] = self._by_window(split, among, grains)
+        return self._windows[split, live_only]
+
+    def monitored(self, split: Split) -> pl.DataFrame:
+        """At the grain of `spec.every` if it has that, and with no outcome that came after its horizon."""
+        grains = self.grains(split)
+        finest = self.spec.every if self.spec.every in grains else grains[-1]
+        if self.has(~pl.col("published")) or finest not in REPORT_GRAINS:
+            return self._by_window(split, pl.col("monitored"), [finest])
+        return self.windows(split).filter(grain=finest)
+
+    def newest(self, column: str) -> pl.DataFrame:
+        """The grains and windows in which the levels of this column are published."""
+        return self._newest[column]
+
+    @cached_property
+    def _newest(self) -> dict[str, pl.DataFrame]:
+        fits = (pl.col("len").cum_sum() <= MAX_PUBLISHED_CELLS) | (pl.int_range(pl.len()) < _ALWAYS_PUBLISHED)
+        newest = {}
+        for column in self.levels:
+            rows = pl.concat(self.windows(split).select(WINDOW) for split in self.splits if split.column == column)
+            sizes = rows.filter(pl.col("grain").is_in(REPORT_GRAINS)).group_by(WINDOW).len()
+            newest[column] = sizes.sort("window_start", descending=True).filter(fits.over("grain")).select(WINDOW)
+        return newest
+
+    def model_versions(self) -> pl.DataFrame:
+        if not self.spec.versioned:
+            return MODEL_VERSIONS.frame()
+        rows = self._sums[Split(None, MODEL_VERSION)].rows.filter("published", pl.col("n") > 0)
+        summed = rollup.by_window(rows.drop_nulls(MODEL_VERSION), self.spec.grains, [MODEL_VERSION], 1)
+        return MODEL_VERSIONS.conform(summed).sort(*WINDOW, MODEL_VERSION)
+
+    def _by_window(self, split: Split, among: pl.Expr, grains: Sequence[Grain]) -> pl.DataFrame:
+        assert split.attribute
+        rows, key = self.groupings[split.attribute].named(self._sums[split].rows.filter(among)), ["group_name"]
+        if split.column == BAND:
+            rows, key = rows.rename({BAND: "level"}).drop_nulls("level"), [*key, "level"]
+        elif split.column:
+            level = pl.col(split.column).fill_null("").replace(self.levels[split.column])
+            rows, key = rows.with_columns(level=level), [*key, "level"]
+        if not split.column:  # a case under way dates no group
+            rows = rows.with_columns(pl.when(pl.col("n") > 0).then(pl.col(*rollup.DAYS)).name.keep())
+        summed = rollup.by_window(rows, grains, key, score_scale(self.spec))
+        summed = summed if split.column == BAND else with_metric_sums(summed, self.spec)
+        return summed.with_columns(attribute=pl.lit(split.attribute))
+
+    def band_edges(self) -> dict[str, pl.Expr]:
+        """The columns score_low and score_high, from a band's `level`."""
+        low, scale = pl.col("level"), score_scale(self.spec)
+        return {
+            "score_low": rollup.unscaled(low, scale),
+            "score_high": rollup.unscaled(self.bands.upper_edge(low), scale),
+        }
