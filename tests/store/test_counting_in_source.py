@@ -295,7 +295,7 @@ def test_the_source_s_rows_are_checked_as_a_full_load_s_are(audit):
     keys = ["amounts.premio.missing", "amounts.tasso.only_for", "attributes.eta.missing", "score.missing"]
     assert sorted(warnings["setting"]) == sorted([*keys, keys[0], "outcome.horizon_days"])
 
-    stated["score"]["missing"], stated["attributes"]["eta"]["missing"] = [8888], [999]
+    stated["score"]["missing"], stated["attributes"]["eta"]["missing"] = [8888, 1125], [999]
     stated["amounts"]["premio"]["missing"], stated["amounts"]["tasso"]["only_for"] = ["NA", 9999], "yes"
     stated["outcome"] |= {"horizon_days": 30, "repeated": "any", "absent_means": "no"}
     assert assert_counts_as_it_loads(audit, log, stated, source)["data_warnings"].is_empty()

@@ -151,6 +151,24 @@ def test_a_warning_withholds_by_its_rows_and_only_on_its_attribute(audit):
         assert len(warned(done)) == 1 and doubted(done) == doubts
 
 
+def test_the_published_verdicts_are_withheld_one_by_one_and_return_with_the_answers(audit):
+    lines = (
+        f"{g};{18 + i % 60 if i % 9 else 999};{int(i % 10 < k)}" for g, k in (("M", 8), ("F", 4)) for i in range(900)
+    )
+    audit.write("gruppo;eta;delibera;x\n" + "".join(f"{line};{'4.5' if line[-1] == '1' else 0}\n" for line in lines))
+
+    def verdicts(age, rate):
+        attributes = {"gruppo": {}, "eta": {"bands": [48]} | age}
+        audit.configure(attributes=attributes, amounts={"x": RATE | rate}, policy={"tolerance": 0.15})
+        audit.run()
+        chosen = dict(audit.sql("SELECT attribute, verdict FROM criteria WHERE grain = 'all' AND role = 'chosen'"))
+        (price,) = audit.sql("SELECT verdict FROM metric_verdicts WHERE grain = 'all' AND attribute = 'gruppo'")
+        return chosen["gruppo"], chosen["eta"], *price
+
+    assert verdicts({}, {}) == ("beyond", "inconclusive", "inconclusive")
+    assert verdicts({"missing": [999]}, {"only_for": "yes"}) == ("beyond", "within", "within")
+
+
 def test_confirming_one_version_of_a_file_confirms_no_later_one(audit):
     audit.configure(log={"id": "id", "confirmed": ["data_above_header in log.csv, 2 rows"]})
     for above, doubts in ((2, set()), (3, {(None,)})):
