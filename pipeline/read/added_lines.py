@@ -1,7 +1,6 @@
 """What a text file has gained at its end: new lines, or the rest of its last one."""
 
 import hashlib
-import os
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -42,12 +41,12 @@ class AddedLines(FileCells):
             self.lines = reader.lines
 
 
-def ends_inside_line(path: Path) -> bool:
-    """Whether the file is plain text with no final line end. The end of JSON shows that it is whole."""
+def ends_inside_line(path: Path, size: int) -> bool:
+    """Whether the file, as it was at this size, is plain text with no final line end. JSON shows its own end."""
     with path.open("rb") as file:
         start = file.read(8)
-        file.seek(max(file.seek(0, os.SEEK_END) - 2, 0))
-        end = file.read().rstrip(b"\0")  # as in UTF-16
+        file.seek(max(size - 2, 0))
+        end = file.read(2).rstrip(b"\0")  # as in UTF-16
     is_text = not (is_parquet(start) or start.startswith((ZIP, OLE, _GZIP)))
     return is_text and not end.endswith((b"\n", b"\r", b"}", b"]"))
 

@@ -1,12 +1,16 @@
 """The store's file: old formats, migrations, damage and permissions."""
 
+import gzip
+
 import duckdb
 import pytest
-from store import old_stores, sample
-from store.nightly import stored
+from store import old_histories, old_stores, sample
+from store.nightly import night, stored
+from support import Audit
 
 from equita.pipeline.store import open_store
 from equita.pipeline.store.db import formats
+from equita.pipeline.store.load.unloading import choose_loads, unload_loads
 
 COLUMNS = """SELECT table_name, column_name, data_type FROM duckdb_columns()
              WHERE NOT internal AND table_name NOT SIMILAR TO '(past_)?(decisions|outcomes)' ORDER BY ALL"""
@@ -35,6 +39,27 @@ def test_a_store_of_every_format_opens_whole(audit, path, version):
         (1, 1, 1, True)
     ]
     assert stored(audit, "SELECT id FROM past_decisions") == [(old_stores.CORRECTED["id"],)]
+
+
+@pytest.mark.parametrize(
+    "name, unloaded",
+    [("ids", [("log.csv", 1), ("log2.csv", 2), ("log.csv", 4)]), ("days", [("log.csv", 5), ("log2.csv", 4)])],
+)
+def test_a_past_of_format_2_unloads_as_one_of_today_does(tmp_path, name, unloaded):
+    old, new = Audit(tmp_path / "old"), Audit(tmp_path / "new")
+    old.configure(**old_histories.HISTORIES[name][0])
+    old.write(gzip.decompress(old_stores.kept_store(f"2-{name}").read_bytes()), "out/store.duckdb")
+    old_histories.live(new, name, night)
+
+    def states(audit):
+        with open_store(audit.settings) as store:
+            for file, load_id in unloaded:
+                unload_loads(store, audit.settings, choose_loads(store, audit.settings, file, load_id))
+                tables = ("decisions", "outcomes", "quarantine")
+                yield [store.rows(f'SELECT * EXCLUDE ("row") FROM {table} ORDER BY ALL') for table in tables]
+                yield store.rows("SELECT accepted, duplicate, corrections, replaced FROM loads ORDER BY id")
+
+    assert list(states(old)) == list(states(new))
 
 
 def test_each_migration_is_applied_and_recorded_whole_or_not_at_all(audit, path, monkeypatch):

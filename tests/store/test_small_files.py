@@ -30,7 +30,7 @@ def twins(tmp_path, monkeypatch, request):
 @pytest.mark.parametrize("twins", [{}, pytest.param({"id": None}, marks=pytest.mark.slow)], indirect=True)
 def test_unrelated_files_load_together_and_unload_alone(twins):
     twins.audit.write(HEADER, "log-3.csv")
-    twins.audit.write(HEADER + rows(4) + "rotta\n", "log-4.csv")
+    twins.audit.write(HEADER + rows(4) + "rotta", "log-4.csv")
     assert twins.night() == 1
     assert [(load.accepted, load.quarantined) for load in twins.result] == [(25, 1), (25, 0), (0, 0), (25, 1)]
     twins.each(lambda store, settings: unload_loads(store, settings, choose_loads(store, settings, "log-2.csv")))

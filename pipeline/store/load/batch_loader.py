@@ -15,7 +15,7 @@ from equita.pipeline.store.db.store import Store
 from equita.pipeline.store.ledger import quarantine
 from equita.pipeline.store.ledger.loads import Load, record
 from equita.pipeline.store.ledger.sources import Source
-from equita.pipeline.store.load.cut_rows import note_open_end, take_back_cut_rows
+from equita.pipeline.store.load.cut_rows import note_open_ends, take_back_cut_rows
 from equita.pipeline.store.merge.conflicts import resolve_repeated_ids
 from equita.pipeline.store.merge.merging import merge
 from equita.pipeline.store.privacy.erased_rows import erased_among, without_erased_cells, without_erased_labels
@@ -64,7 +64,7 @@ class BatchLoader:
                 self._resolve_repeats(load)
             if source := self._by_name.get((load.held_by, load.sha256 or "")):
                 take_back_cut_rows(self.store, self.settings, load, source, self.sources)
-                note_open_end(self.store, load, source)
+                note_open_ends(self.store, [(load, source)])
             late.take_over_undated()
             drop_corrected_rows(self.store, load)
             merge(self.store, self.settings, load, self.sources)

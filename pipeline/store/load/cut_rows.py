@@ -3,8 +3,10 @@
 Many whole files lack a final line end too, so such a row counts until a later load shows that it was cut short.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
+
+import polars as pl
 
 from equita.pipeline.progress import say
 from equita.pipeline.read.added_lines import continued_lines, ends_inside_line
@@ -25,19 +27,23 @@ _COMPLETES_DATE = """(strftime(old.decided_on, '%Y-%m-%-d') = left(new.decided_o
                       OR strftime(old.decided_on, '%d%m%y') = left(strftime(new.decided_on, '%d%m%Y'), 6))"""
 
 
-def note_open_end(store: Store, load: Load, source: Source) -> None:
-    if load.last_row and ends_inside_line(source.path):
-        store.execute(f"INSERT INTO open_ends VALUES ({load.id}, {load.last_row}, {source.size})")
+def note_open_ends(store: Store, loaded: Iterable[tuple[Load, Source]]) -> None:
+    if ends := [
+        (load.id, load.last_row, source.size)
+        for load, source in loaded
+        if load.last_row and ends_inside_line(source.path, source.size)
+    ]:
+        store.relation(pl.DataFrame(ends, orient="row")).insert_into("open_ends")
 
 
 def take_back_cut_rows(store: Store, settings: Settings, load: Load, source: Source, sources: Sequence[Source]) -> None:
     """Before the load is merged: take back the last row of any load of which it is the whole file."""
+    if is_snapshot(settings, load.kind) or not store.value("SELECT 1 FROM open_ends LIMIT 1"):
+        return
     open_ends = store.rows(
         f"""SELECT id, series, sha256, file, "row", bytes FROM open_ends JOIN loads ON id = load_id
             WHERE kind = '{load.kind}' AND status = 'loaded' AND id < {load.id} ORDER BY id DESC"""
     )
-    if not open_ends or is_snapshot(settings, load.kind):
-        return
     on_disk = {other.sha256 for other in sources}
     # Under another name, it was rotated or renamed when it was done.
     open_ends = [end for end in open_ends if end[1] == load.series or end[2] not in on_disk][:_GONE_FILES_COMPARED]

@@ -16,7 +16,7 @@ from equita.pipeline.store.db.store import Store
 from equita.pipeline.store.ledger.loads import Load, NoShortcut, next_load_id, record_new
 from equita.pipeline.store.ledger.sources import Source
 from equita.pipeline.store.load.batch_loader import BatchLoader
-from equita.pipeline.store.load.cut_rows import note_open_end
+from equita.pipeline.store.load.cut_rows import note_open_ends
 from equita.pipeline.store.merge.scopes import is_snapshot
 from equita.schemas.errors import InputRefused
 from equita.schemas.quarantine import QuarantineReason as Reason
@@ -89,8 +89,7 @@ def _load_together(loader: BatchLoader, sources: list[Source]) -> list[Load]:
             loader.load(read_batches(cells, settings, kind), joined, after_merge=split)
             store.execute(f"DELETE FROM loads WHERE id = {first}")
             record_new(store, loads)
-            for load, source in zip(loads, sources, strict=True):
-                note_open_end(store, load, source)
+            note_open_ends(store, zip(loads, sources, strict=True))
     except InputRefused:
         return []
     say("\n".join(load.message for load in loads))

@@ -44,7 +44,7 @@ def merge(store: Store, settings: Settings, load: Load, sources: Sequence[Source
         quarantine.clear_loads(store, load, f"load_id IN {scope.whole_loads}")
     if load.is_partial:
         quarantine.clear_refetched(store, load)
-    elif not whole:
+    elif not whole and load.series != load.id:
         quarantine.clear_replaced(store, settings, load)
         quarantine.carry_on_repeated(store, load)
 
@@ -70,8 +70,8 @@ def _compare_by_key(store: Store, settings: Settings, load: Load, later_files: S
             FROM {kind} AS old JOIN {paired}"""
     )
     find_old_news(store, settings, load)
-    ((corrects, has_variants, repeats),) = store.rows(
-        "SELECT bool_or(corrects), bool_or(is_variant), bool_or(NOT corrects) FROM matches"
+    ((corrects, has_variants, repeats, of_past),) = store.rows(
+        "SELECT bool_or(corrects), bool_or(is_variant), bool_or(NOT corrects), bool_or(of_past) FROM matches"
     )
     if corrects:
         check_corrections(store, settings, load, later_files)
@@ -82,7 +82,9 @@ def _compare_by_key(store: Store, settings: Settings, load: Load, later_files: S
         load.duplicate += end_rows(store, kind, f"{own} is_variant)", load.id)
     if repeats:
         load.duplicate += store.value(f"DELETE FROM {kind} WHERE {own} NOT corrects)")
-        record_repeats(store, load)
+        record_repeats(store, load, of_past=False)
+    if of_past:
+        record_repeats(store, load, of_past=True)
 
 
 def _end_all(store: Store, load: Load, rows: str) -> int:

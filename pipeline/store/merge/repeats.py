@@ -57,16 +57,12 @@ def find_old_news(store: Store, settings: Settings, load: Load) -> None:
             return
 
 
-def record_repeats(store: Store, load: Load) -> None:
-    """Record the versions that `matches` pairs with an identical row, once the load's corrections are made."""
-    for (of_past,) in store.rows("SELECT DISTINCT of_past FROM matches"):
-        repeated = f"""SELECT old_load AS load_id, old_row AS "row" FROM matches
-                       WHERE of_past = {of_past} AND NOT corrects AND NOT is_variant"""
-        insert = f"INSERT INTO repeats SELECT {load.id}, *, {of_past} FROM"
-        _record_ranges(store, insert, f"past_{load.kind}" if of_past else load.kind, repeated)
-
-
-def _record_ranges(store: Store, insert: str, table: str, repeated: str) -> None:
+def record_repeats(store: Store, load: Load, of_past: bool) -> None:
+    """Record the current or the past versions that `matches` pairs with an identical row, after the corrections."""
+    table = f"past_{load.kind}" if of_past else load.kind
+    insert = f"INSERT INTO repeats SELECT {load.id}, *, {of_past} FROM"
+    repeated = f"""SELECT old_load AS load_id, old_row AS "row" FROM matches
+                   WHERE of_past = {of_past} AND NOT corrects AND NOT is_variant"""
     store.execute(
         f"""CREATE OR REPLACE TEMP TABLE spans AS
             WITH span AS (
