@@ -37,9 +37,9 @@ def test_retention_and_the_registry_follow_the_model(audit, seed):
             audit.write("id,cliente,data,delibera\n" + "".join(lines))
             before = merged(deliveries)[0]
             if not night or rng.random() < 0.6:
-                # Not of someone who is away: if a correction came meanwhile, that would pass for the old row.
-                present = [person for (person,) in store.rows("SELECT id FROM people ORDER BY id") if person in export]
-                export |= {rng.choice(present): rng.choice("AB")} if present and rng.random() < 0.4 else {}
+                # After a correction of someone who was away, the export's next row passes for the old one.
+                if not store.rows("FROM expired_corrections WHERE is_corrected AND salted_row IS NULL"):
+                    export |= {rng.choice(PEOPLE): rng.choice("AB")} if rng.random() < 0.5 else {}
                 write_people(audit, deliveries, "anagrafica.csv", export)
             if rng.random() < 0.5:
                 write_people(audit, deliveries, f"anagrafica-{night}.csv", {rng.choice(PEOPLE): rng.choice("CD")})

@@ -12,12 +12,13 @@ from equita.pipeline.store.merge.repeats import given_sql
 from equita.pipeline.store.privacy.erased_rows import salted_sql
 from equita.pipeline.store.privacy.late_rows import expiry_salt
 
+_AGREED = "salted_id NOT IN (SELECT salted_id FROM expired_corrections WHERE is_corrected)"
+
 
 def note_corrections(store: Store, leaving: str) -> None:
     """Before the people of the query `leaving` are removed."""
     hashes = _hashes_sql(store)
     theirs = f"(FROM {versions_sql('people')} WHERE id IN ({leaving}))"
-    agreed = "salted_id NOT IN (SELECT salted_id FROM expired_corrections WHERE is_corrected)"
     store.execute(
         f"""CREATE OR REPLACE TEMP TABLE last_given AS
                 SELECT series, {hashes}, salted_row NOT IN (SELECT salted_row FROM (
@@ -26,8 +27,8 @@ def note_corrections(store: Store, leaving: str) -> None:
                 USING (given_by) QUALIFY given_by = max(given_by) OVER (PARTITION BY series, id);
             DELETE FROM expired_corrections WHERE (series, salted_id) IN (SELECT series, salted_id FROM last_given);
             INSERT INTO expired_corrections FROM last_given;
-            UPDATE expired_corrections SET salted_row = NULL WHERE salted_row IS NOT NULL AND {agreed};
-            DELETE FROM expired_corrections WHERE {agreed}
+            UPDATE expired_corrections SET salted_row = NULL WHERE salted_row IS NOT NULL AND {_AGREED};
+            DELETE FROM expired_corrections WHERE {_AGREED}
                 AND salted_id NOT IN (SELECT salted_sha256 FROM expired_people)"""
     )
 
@@ -36,6 +37,8 @@ def drop_corrected_rows(store: Store, load: Load) -> None:
     """Before the merge: count as duplicates the rows that their file only repeats, and note the others as its word."""
     if load.kind != "people" or not store.value("SELECT 1 FROM expired_corrections LIMIT 1"):
         return
+    present = f"SELECT {salted_sql(expiry_salt(store), 'id')} FROM people WHERE load_id < {load.id}"
+    store.execute(f"DELETE FROM expired_corrections WHERE {_AGREED} AND salted_id IN ({present})")  # the merge knows
     own = f"FROM expired_corrections WHERE series = {load.series}"
     # Where their rows are not known, a much smaller file corrects an export, and another export just follows it.
     no_larger = f"SELECT series FROM heads WHERE received <= {2 * load.received}"
