@@ -10,6 +10,7 @@ from equita.reports.names import Names
 from equita.reports.plots import Plots
 from equita.schemas.findings.common import MAX_ROWS
 from equita.schemas.periods import Period
+from equita.schemas.projections import amounts_within_segments
 from equita.schemas.safe_figures import TREND_RATES, SafeFigures
 from equita.schemas.spec import Spec
 from equita.schemas.views.view import GROUP_KEY, Tables
@@ -33,7 +34,7 @@ def _flat(tables: Tables, spec: Spec) -> pl.DataFrame:
     gaps = tables["gaps"]
     if "adjusted_gaps" in tables:  # the trend has those among its gaps already
         within = _c("metric").is_in([metric.name for metric in spec.watched if metric.compare == "within_segments"])
-        gaps = pl.concat([gaps.filter(~within), tables["adjusted_gaps"].filter(within)], how="diagonal")
+        gaps = pl.concat([gaps.filter(~within), amounts_within_segments(tables, spec)], how="diagonal")
     rows = values.join(gaps.rename(_GAP_INTERVAL), [*GROUP_KEY, "metric"], "full", nulls_equal=True, coalesce=True)
     rows = rows.filter(_c("metric").is_in([metric.name for metric in spec.metrics.values() if metric.primary]))
     return pl.concat([_SCHEMA.to_frame(), rows], how="diagonal_relaxed").select(*_SCHEMA).cast(_SCHEMA)

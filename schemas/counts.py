@@ -8,9 +8,13 @@ import polars as pl
 
 from equita.schemas.periods import Period
 from equita.schemas.views.counts import DOUBTS, METRIC_COUNTS, PERSON_SUMS, QUARANTINED_CASES, REGISTRY_MATCHES
+from equita.schemas.views.like_cases import LIKE_FACTOR_SUMS, LIKE_SUMS
 from equita.schemas.views.view import Tables
 
-OPTIONAL = {view.name: view for view in (REGISTRY_MATCHES, METRIC_COUNTS, QUARANTINED_CASES, DOUBTS)}
+OPTIONAL = {
+    view.name: view
+    for view in (REGISTRY_MATCHES, METRIC_COUNTS, QUARANTINED_CASES, DOUBTS, LIKE_SUMS, LIKE_FACTOR_SUMS)
+}
 CUTOFF_BIN_WIDTH = 1 / 32  # of `BinnedCounts.cutoff_bins`, in the score's position
 
 
@@ -40,6 +44,8 @@ class Counts:
     metric_counts: pl.DataFrame = field(default_factory=METRIC_COUNTS.frame, kw_only=True)
     quarantined_cases: pl.DataFrame = field(default_factory=QUARANTINED_CASES.frame, kw_only=True)
     doubts: pl.DataFrame = field(default_factory=DOUBTS.frame, kw_only=True)
+    like_sums: pl.DataFrame = field(default_factory=LIKE_SUMS.frame, kw_only=True)
+    like_factor_sums: pl.DataFrame = field(default_factory=LIKE_FACTOR_SUMS.frame, kw_only=True)
 
     @classmethod
     def from_tables(cls, tables: Mapping[str, pl.DataFrame]) -> Self:

@@ -11,6 +11,7 @@ from equita.schemas.settings_table import (
     CASES,
     FIGURES,
     POLICY,
+    ROWS,
     RULES,
     WORDING,
     PathText,
@@ -43,6 +44,7 @@ class Policy(Table):
     criterion: Annotated[str | None, RULES]  # None, like the tolerance, only in a log of amounts alone
     tolerance: Annotated[Tolerance | None, RULES]
     min_ratio: Annotated[float | None, RULES] = Field(default=None, strict=True)
+    adjust_for: Annotated[tuple[Text, ...], ROWS] = ()
     rationale: Annotated[Text, WORDING | POLICY]
     decided_by: Annotated[Text, WORDING | POLICY]
     decided_on: Annotated[date, WORDING | POLICY]
@@ -78,6 +80,7 @@ class Report(Table):
     legal_references: PathText | None = None
     sector: Sector | None = None
     segment_label: Text | None = None
+    factor_labels: dict[Text, Text] = Field(default_factory=dict)
     # For the sentences to the board: two plural nouns, and two verbs in the third person singular.
     cases: Text | None = None
     yeses: Text | None = None

@@ -6,7 +6,7 @@ METRIC.squares of the counts.
 
 from typing import Any, NamedTuple
 
-from equita.schemas.vocabulary import CRITERIA, METRICS, Compare, Metric
+from equita.schemas.vocabulary import CRITERIA, METRICS, Metric, Strata
 
 # The two decisions on a case that the model did not refer. Each has these metrics, as in `model:tpr`.
 DECIDERS = ("model", "final")
@@ -28,12 +28,13 @@ class Parity(NamedTuple):
 
     name: str
     metrics: tuple[Metric, ...]  # empty for calibration, which is judged band by band
-    compare: Compare = "all"
+    compare: Strata = "all"
     chosen: bool = True  # by the settings; the others are only measured
 
     @classmethod
     def of(cls, criterion: str, chosen: bool = True) -> "Parity":
-        return cls(criterion, tuple(METRICS[name] for name in CRITERIA[criterion].metrics), chosen=chosen)
+        own = CRITERIA[criterion]
+        return cls(criterion, tuple(METRICS[name] for name in own.metrics), own.compare, chosen)
 
     @property
     def needs_outcomes(self) -> bool:

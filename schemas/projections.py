@@ -9,7 +9,9 @@ import polars as pl
 from equita.schemas.spec import Spec
 from equita.schemas.views.causes import BREAKDOWN_SUMS
 from equita.schemas.views.counts import METRIC_COUNTS
+from equita.schemas.views.measures import ADJUSTED_GAPS
 from equita.schemas.views.view import Tables
+from equita.schemas.views.whole_decision import AMOUNT_GAPS
 
 _COUNTS = ("group_counts", "segment_counts", "breakdown_counts")
 _OF_YESES = ("loop_risk", "logging_advice")  # those that are not left empty already
@@ -43,6 +45,15 @@ def as_counted(published: Tables, spec: Spec) -> Tables:
         by_segment = METRIC_COUNTS.conform(rows.with_columns(segment="level"))
         tables[METRIC_COUNTS.name] = pl.concat([tables[METRIC_COUNTS.name], by_segment])
     return tables
+
+
+def amounts_within_segments(tables: Tables, spec: Spec) -> pl.DataFrame:
+    """As `adjusted_gaps` has them without policy.adjust_for, the amounts that the settings compare within segments."""
+    chosen = [metric.subject for metric in spec.watched if metric.compare == "within_segments"]
+    rows = tables.get(AMOUNT_GAPS.name, AMOUNT_GAPS.frame()).filter(pl.col("amount").is_in(chosen))
+    figures = {"gap": "within_gap", "ci_low": "within_low", "ci_high": "within_high"}
+    rows = rows.drop_nulls("verdict").with_columns(**figures, raw_gap="gap", metric="amount:" + pl.col("amount"))
+    return ADJUSTED_GAPS.conform(pl.concat([ADJUSTED_GAPS.frame(), rows.drop("ratio")], how="diagonal"))
 
 
 def _has_choice(spec: Spec) -> pl.Expr:

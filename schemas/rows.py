@@ -9,12 +9,15 @@ from equita.schemas.data_warnings import DataWarning
 from equita.schemas.settings import Settings
 from equita.schemas.source_settings import RowSource
 from equita.schemas.spec import (
+    DAY,
+    SEGMENT,
     amount_column,
     attribute_column,
     birth_column,
     breakdown_column,
     feature_column,
     stage_column,
+    words_column,
 )
 from equita.schemas.vocabulary import INTERSECTION_JOINER
 
@@ -76,6 +79,23 @@ def attribute_fields(settings: Settings, kind: FileKind) -> dict[str, str]:
     return fields
 
 
+def factor_fields(settings: Settings, kind: FileKind) -> dict[str, str]:
+    """The columns of rows of this kind that give factors, each with its name. A source that counts gives none."""
+    return {
+        field: name
+        for name, field in settings.factors.items()
+        if field not in (SEGMENT, DAY)
+        and kind == ("people" if name in settings.registry_factors else "decisions")
+        and not settings.counts_in_source
+    }
+
+
+def factor_columns(settings: Settings, kind: FileKind) -> dict[str, pl.DataType]:
+    """Each of `factor_fields`, and its `words_column`."""
+    both = ({field: pl.Float64(), words_column(field): pl.String()} for field in factor_fields(settings, kind))
+    return {name: dtype for columns in both for name, dtype in columns.items()}
+
+
 def row_columns(settings: Settings, kind: FileKind) -> pl.Schema:
     """The columns of accepted rows. Only what the settings name is there."""
     log, outcome = settings.log, settings.outcome
@@ -84,7 +104,7 @@ def row_columns(settings: Settings, kind: FileKind) -> pl.Schema:
         field: pl.Int64() if field.startswith("birth") else pl.String() for field in attribute_fields(settings, kind)
     }
     if kind == "people":
-        return pl.Schema({"row": pl.Int64(), "id": pl.String(), **attributes})
+        return pl.Schema({"row": pl.Int64(), "id": pl.String(), **attributes, **factor_columns(settings, kind)})
     outcome_columns: list[tuple[str, object, pl.DataType]] = [
         ("outcome", outcome, pl.Boolean()),  # the recorded yes or no, before yes_predicts; NULL is unknown
         ("outcome_on", outcome and outcome.time, pl.Date()),
@@ -108,6 +128,7 @@ def row_columns(settings: Settings, kind: FileKind) -> pl.Schema:
         ("person", log.person, pl.String()),
         *((breakdown_column(i), True, pl.String()) for i in range(len(log.breakdown))),
         *((field, True, dtype) for field, dtype in attributes.items()),
+        *((name, True, dtype) for name, dtype in factor_columns(settings, "decisions").items()),
         # Text; in a column of numbers, each is rewritten with a decimal point and no grouping.
         *((feature_column(i), True, pl.String()) for i in range(len(log.features))),
     ]

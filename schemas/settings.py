@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Iterable
 from datetime import date, datetime
 from pathlib import Path
 from typing import Annotated, Self
@@ -21,7 +22,7 @@ from equita.schemas.settings_table import (
     Text,
 )
 from equita.schemas.source_settings import Database, Spark
-from equita.schemas.spec import Spec, challenger_column
+from equita.schemas.spec import DAY, SEGMENT, Spec, challenger_column, factor_column
 from equita.schemas.text import fold
 from equita.schemas.vocabulary import INTERSECTION_JOINER
 
@@ -62,6 +63,7 @@ class Settings(Table):
         for broken, message in (
             *self._rules_across_tables(),
             *self._decision_rules(),
+            *self._factor_rules(),
             *self._source_rules(),
             *self._registry_rules(),
         ):
@@ -196,6 +198,38 @@ class Settings(Table):
             ),
         ]
 
+    def _factor_rules(self) -> list[tuple[object, str]]:
+        log, outcome, advice, factors = self.log, self.outcome, self.recommendation, self.policy.adjust_for
+        derived = [column for name, column in self.attribute_sources.items() if self.attributes[name].derive]
+        follows = [self.decision.column, self.decision.count, *self.stage_sources.values()]
+        follows += [advice.column] if advice else []
+        follows += [outcome.column, outcome.time] if outcome else []
+        follows += (name for name, amount in self.amounts.items() if amount.only_for)
+        follows += [self.score.column] if self.score and self.decision.threshold is not None else []
+        unfit: dict[str, Iterable[str | None]] = {
+            "is the decision or follows from it, and so would explain any gap": follows,
+            "names a case or a person": [*log.id_columns, log.person, self.people.key if self.people else None],
+            "is not stored, since an attribute is derived from it": derived,
+            "is the attribute itself": self.attribute_sources.values() if len(self.attributes) == 1 else (),
+            "is allowed for already": [log.time],
+        }
+        return [
+            (
+                self.policy.criterion == "conditional_parity" and not factors,
+                "conditional_parity compares like cases. List the columns that make them alike in policy.adjust_for",
+            ),
+            *(
+                (name not in factors, f"report.factor_labels: {name!r} is not in policy.adjust_for. Spell it as there")
+                for name in self.report.factor_labels
+            ),
+            (len(set(map(fold, factors))) < len(factors), "policy.adjust_for lists a column twice. Keep one"),
+            *(
+                (fold(name) in map(fold, filter(None, columns)), f"policy.adjust_for: {name!r} {why}. Remove it")
+                for name in factors
+                for why, columns in unfit.items()
+            ),
+        ]
+
     def _source_rules(self) -> list[tuple[object, str]]:
         log, outcome, people = self.log, self.outcome, self.people
         queried = any(table and table.query for table in (log, outcome, people))
@@ -238,13 +272,14 @@ class Settings(Table):
         return [
             (not log.person, "people.key is matched to log.person. Set log.person to that column of the log"),
             (
-                not self.registry_attributes,
+                not (self.registry_attributes or self.registry_factors),
                 f"no attribute reads people.columns. Add one, as in [attributes.{self.people.columns[0]}]",
             ),
             *(
                 (
                     column and fold(column) in listed,
-                    f"{key} names {column!r}, which is in people.columns. The registry feeds only attributes, since "
+                    f"{key} names {column!r}, which is in people.columns. The registry feeds only attributes and "
+                    "policy.adjust_for, since "
                     "its latest row holds for all of a person's cases. Export the column with the log, under a name "
                     "that people.columns does not list",
                 )
@@ -293,6 +328,18 @@ class Settings(Table):
         return [name for name, column in self.attribute_sources.items() if fold(column) in listed]
 
     @property
+    def registry_factors(self) -> list[str]:
+        listed = set(map(fold, self.people.columns)) if self.people else set()
+        return [name for name in self.policy.adjust_for if fold(name) in listed]
+
+    @property
+    def factors(self) -> dict[str, str]:
+        """As `Spec.factors`. They are sorted, so that no figure depends on the order in which they are listed."""
+        log, listed = self.log, sorted(self.policy.adjust_for, key=fold)
+        own = {name: factor_column(at) for at, name in enumerate(listed) if fold(name) != fold(log.segment or "")}
+        return own | {name: column for name, column in ((log.segment, SEGMENT), (log.time, DAY)) if name and listed}
+
+    @property
     def groupings(self) -> dict[str, tuple[str, ...]]:
         """Each published `attribute`, plain ones first, with the attributes that it is made of."""
         spelled = {fold(name): name for name in self.attributes}
@@ -319,6 +366,7 @@ class Settings(Table):
             features=log.features,
             breakdown=log.breakdown,
             dimensions=log.dimensions,
+            factors=self.factors,
             names_people=bool(log.person),
             counted_in_source=self.counts_in_source,
             registry_attributes=tuple(self.registry_attributes),

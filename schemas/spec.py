@@ -8,11 +8,12 @@ from typing import Literal
 
 from equita.schemas.metrics import Parity, amount_metric, override_metrics, retired_metric, stage_metric
 from equita.schemas.periods import REPORT_GRAINS, Grain
+from equita.schemas.text import fold
 from equita.schemas.vocabulary import CRITERIA, METRICS, Compare, Metric
 
 YesNo = Literal["yes", "no"]
 WindowLength = Literal["day", "week", "month", "quarter"]
-SEGMENT, MODEL_VERSION = "segment", "model_version"  # columns of the cases
+SEGMENT, MODEL_VERSION, DAY = "segment", "model_version", "decided_on"  # columns of the cases
 
 
 @dataclass(frozen=True)
@@ -75,6 +76,8 @@ class Spec:
     breakdown: tuple[str, ...] = ()  # the columns in which to look for the source of a gap
     # By its name in the log, each column of the cases whose levels are counted: the version, the segment and those.
     dimensions: Mapping[str, str] = field(default_factory=dict)
+    # Likewise, each that makes cases alike: those of policy.adjust_for, then the segment and the day. Or none.
+    factors: Mapping[str, str] = field(default_factory=dict)
     names_people: bool = False  # the log says whom each case is about
     registry_attributes: tuple[str, ...] = ()  # those that come from [people]
     counted_in_source: bool = False  # each row is a cell, which has its own sums of scores and amounts
@@ -122,9 +125,25 @@ class Spec:
         return [metric for metric in self.metrics.values() if metric.kind]
 
     @cached_property
+    def like_metrics(self) -> list[Metric]:
+        """Those that are also compared between like cases."""
+        own = (m for m in self.metrics.values() if m.name == "selection_rate" or m.kind in ("stage", "amount"))
+        return list(own) if self.factors else []
+
+    def factors_of(self, metric: Metric) -> dict[str, str]:
+        """An amount is no factor of its own gap."""
+        itself = fold(metric.subject) if metric.kind == "amount" else None
+        return {name: column for name, column in self.factors.items() if fold(name) != itself}
+
+    @property
+    def criteria(self) -> list[str]:
+        """Those that are judged. The one between like cases needs factors."""
+        return [name for name, own in CRITERIA.items() if self.factors or own.compare == "all"]
+
+    @cached_property
     def parities(self) -> list[Parity]:
         """All that is judged over every pair of groups: the criteria, then each watched metric in each way."""
-        parities = [Parity.of(name, name == self.criterion) for name in CRITERIA if self.has_decision]
+        parities = [Parity.of(name, name == self.criterion) for name in self.criteria if self.has_decision]
         for metric in self.watched:
             ways: tuple[Compare, ...] = ("all", "within_segments") if metric.compare and self.segmented else ("all",)
             parities += (Parity(metric.name, (metric,), way, way == (metric.compare or "all")) for way in ways)
@@ -204,6 +223,16 @@ def challenger_column(position: int) -> str:
 
 def feature_column(position: int) -> str:
     return f"feature_{position}"
+
+
+def factor_column(position: int) -> str:
+    """The column that holds this factor where it is a number."""
+    return f"factor_{position}"
+
+
+def words_column(factor: str) -> str:
+    """The one beside it, which holds any other text."""
+    return f"{factor}_words"
 
 
 def breakdown_column(position: int) -> str:

@@ -10,7 +10,8 @@ POOLED = "gruppi riuniti"
 INTERSECTION_JOINER = "+"
 DEFAULT_MIN_RATIO = 0.5  # of the rarer of a rate's two answers: twice as often is never within
 
-Compare = Literal["all", "within_segments"]
+Compare = Literal["all", "within_segments"]  # as the settings choose for an amount
+Strata = Compare | Literal["like_cases"]
 
 
 class Verdict(StrEnum):
@@ -49,6 +50,9 @@ class Reason(StrEnum):
     FEW_MATCHED = "few_matched"  # too few of the yeses, or of the noes, have their person in the registry
     QUARANTINED = "quarantined"  # the rows set aside could overturn `within`
     DOUBTFUL_DATA = "doubtful_data"  # a standing sign of misreading could change the verdict: see the view `doubts`
+    FEW_LIKE_CASES = "few_like_cases"  # almost no case of one group is like any of the other
+    ROWS_NOT_AT_HAND = "rows_not_at_hand"  # like cases need rows, and some are archived or counted in the source
+    TOO_MANY_GROUPS = "too_many_groups"  # like cases are sought for every pair only among the largest groups
     HIDDEN_GROUPS = "hidden_groups"  # in the report only: the verdict rests on groups whose figures are hidden
 
 
@@ -157,6 +161,7 @@ class Criterion:
     sacrifices: tuple[str, ...] = ()
     # True when only one of `sacrifices` must go: the one further off in the data is named.
     sacrifices_either: bool = False
+    compare: Strata = "all"
 
     @property
     def needs_outcomes(self) -> bool:
@@ -167,6 +172,7 @@ CRITERIA = {
     criterion.name: criterion
     for criterion in (
         Criterion("demographic_parity", ("selection_rate",), ("equalized_odds",)),
+        Criterion("conditional_parity", ("selection_rate",), ("demographic_parity",), compare="like_cases"),
         Criterion("equal_opportunity", ("tpr",), ("equalized_odds", "predictive_parity"), sacrifices_either=True),
         Criterion("equalized_odds", ("tpr", "fpr"), ("predictive_parity", "demographic_parity")),
         Criterion("predictive_parity", ("ppv",), ("equalized_odds",)),

@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from equita.schemas.decision import Decision, Stage
 from equita.schemas.log_settings import FileFormat, Log
-from equita.schemas.rows import FileKind, attribute_fields, id_columns, id_name, row_columns
+from equita.schemas.rows import FileKind, attribute_fields, factor_fields, id_columns, id_name, row_columns
 from equita.schemas.settings import Settings
 from equita.schemas.spec import amount_column, breakdown_column, feature_column, stage_column
 from equita.schemas.text import fold
@@ -35,6 +35,7 @@ def source_columns(settings: Settings, kind: FileKind) -> dict[str, str]:
         "model_version": log.model_version,
         "segment": log.segment,
         **{field: settings.attribute_sources[name] for field, name in attribute_fields(settings, kind).items()},
+        **factor_fields(settings, kind),
         **{breakdown_column(position): name for position, name in enumerate(log.breakdown)},
         **{feature_column(position): name for position, name in enumerate(log.features)},
     }

@@ -35,7 +35,7 @@ from equita.schemas.decision import Answers
 from equita.schemas.row_checks import UNDECIDED_FLAG, filled_flag
 from equita.schemas.rows import FileKind, attribute_fields, id_columns
 from equita.schemas.settings import Settings
-from equita.schemas.spec import feature_column, stage_column
+from equita.schemas.spec import feature_column, stage_column, words_column
 from equita.schemas.text import fold
 
 _ANSWER_FIELDS = ("selected", "recommended", "stage_", "outcome", "explored", "reported")
@@ -139,6 +139,8 @@ class ColumnParser:
                 is_code |= value.is_in(list(coded_numbers(codes))).fill_null(False)
             value, is_filled = value.set(is_code, None), is_filled & ~is_code
             flags.append(by_row(is_code).fill_null(False).alias(_coded_flag(field)))
+        if field.startswith("factor_"):
+            flags.append(by_row(column.text.set(value.is_not_null(), None)).alias(words_column(field)))
         if bands := self._bands.get(field):
             if not is_counted:
                 bands.observe(value, _rows_of_each(cells, places))
@@ -247,6 +249,8 @@ class ColumnParser:
             return self._numbers(field, "quantity").parse
         if field in self._attributes and self._attributes[field].merge:
             return lambda column: merged(column.text, self._attributes[field].spellings)
+        if field.startswith("factor_"):
+            return self._numbers(field, "quantity", percentages=True).parse
         if field in map(feature_column, range(len(self._settings.log.features))):
             return partial(_feature, numbers=self._numbers(field, "quantity", percentages=True))
         return lambda column: column.text

@@ -20,7 +20,7 @@ def finding_in_words(finding: Mapping[str, Any]) -> str:
     kind = finding["criterion"] if finding["kind"] == "criterion" else _KINDS.get(finding["kind"], finding["kind"])
     period = "the whole log" if finding["period"] == "all" else finding["period"]
     where = f", where {finding['dimension']} is {finding['level']}" if finding["level"] else ""
-    where += ", within segments" * (finding["compare"] == "within_segments")
+    where += {"within_segments": ", within segments", "like_cases": ", between like cases"}.get(finding["compare"], "")
     ratio = finding.get("deciding_ratio")
     notes = [
         None if ratio is None else f"decided by the ratio of the rates, {ratio:.3f}, which is under its minimum",

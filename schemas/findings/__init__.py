@@ -11,6 +11,7 @@ from equita.schemas.findings.lottery import LotterySection
 from equita.schemas.findings.monitoring import AlertsSection, TrendSection
 from equita.schemas.findings.outcome import OutcomeSection, SourcesSection
 from equita.schemas.findings.provenance import EditionSection, LoadsSection
+from equita.schemas.findings.ranked import Explanation
 from equita.schemas.findings.remedies import IndividualSection, RemediesSection
 from equita.schemas.findings.summary import SummarySection
 from equita.schemas.findings.whole_decision import WholeDecisionSection
@@ -26,6 +27,7 @@ class Findings:
     summary: SummarySection
     choice: ChoiceSection
     groups: GroupsSection
+    like_cases: dict[str, list[Explanation]]
     whole_decision: WholeDecisionSection
     alerts: AlertsSection
     trend: TrendSection

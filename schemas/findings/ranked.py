@@ -7,9 +7,13 @@ from typing import Any, Literal, NamedTuple
 
 from equita.schemas.findings.common import CurvesByName, GroupRate
 from equita.schemas.findings.monitoring import OpenIncident
+from equita.schemas.like_cases import FEW_ALIKE
 from equita.schemas.periods import Period
 from equita.schemas.rounding import rounded
+from equita.schemas.views.like_cases import GAP_FACTORS, GapFactor
+from equita.schemas.views.measures import AdjustedGap
 from equita.schemas.views.monitoring import Alert
+from equita.schemas.views.view import Tables
 from equita.schemas.vocabulary import ALPHA, Metric, Verdict
 
 MAX_MAIN_FINDINGS = 3  # those that page one states, and the board gets evidence and options for
@@ -33,6 +37,41 @@ class Ratio(NamedTuple):
     minimum: float
     of_complement: bool  # both are of one minus each rate
     decides: bool  # the gap in points would give another verdict
+
+
+class Explanation(NamedTuple):
+    """One gap, raw and between like cases."""
+
+    row: AdjustedGap
+    factors: tuple[GapFactor, ...]  # the one that explains most first; none if the row has no gap
+
+    @classmethod
+    def of(cls, row: AdjustedGap, tables: Tables) -> "Explanation":
+        parts = GAP_FACTORS.rows(tables, attribute=row.attribute, group_name=row.group_name, metric=row.metric)
+        return cls(row, tuple(sorted(parts, key=lambda part: -(part.share_of_gap or 0))))
+
+    @property
+    def shape(self) -> Literal["narrower", "wider", "reversed"]:
+        """Of the gap between like cases, beside the raw one."""
+        if self.row.sign_reversed:
+            return "reversed"
+        return "narrower" if abs(self.row.gap or 0) < abs(self.row.raw_gap or 0) else "wider"
+
+    @property
+    def may_be_zero(self) -> bool:
+        return (self.row.ci_low or 0) <= 0 <= (self.row.ci_high or 0)
+
+    @property
+    def few_alike(self) -> bool:
+        return (self.row.coverage or 0) < FEW_ALIKE
+
+    @property
+    def stand_ins(self) -> list[str]:
+        return [part.factor for part in self.factors if part.stands_in]
+
+    @property
+    def strongest(self) -> GapFactor | None:
+        return max(self.factors, key=lambda part: part.strength, default=None)
 
 
 class Overridden(NamedTuple):
@@ -59,7 +98,9 @@ class Finding:
     topic: str = "decision"  # what is unequal. Findings on different topics are never one problem
     measure: Metric | None = None  # None for what is no metric
     criterion: str | None = None  # the one that the gap breaks
-    compare: str | None = None  # within_segments; or all, for a metric whose settings choose between the two
+    compare: str | None = (
+        None  # within_segments or like_cases; or all, for a metric whose settings choose between the two
+    )
     level: Level | None = None  # the one segment, version or other level that shows it
     band: str | None = None  # for calibration, the lower edge of the score band
     group: str | None = None
@@ -76,6 +117,7 @@ class Finding:
     extreme_values: bool = False  # a few of them carry one of the two means
     overrides: tuple[Overridden, ...] = ()  # the pair's, if the metric is their change
     override_effect: str | None = None  # as in the view `overrides`
+    explanation: Explanation | None = None  # with policy.adjust_for
     declared: "Finding | None" = None  # among the declared groups, when only the undeclared make it a finding
     alert: Alert | None = None  # the loop or drift alert on this very gap
     incident: OpenIncident | None = None  # with its owner and its cause

@@ -37,7 +37,7 @@ class FindingRow:
     reference: Annotated[str | None, "The one that it is compared with"]
     metric: Annotated[str | None, "The metric; NULL for calibration and withdrawal"]
     criterion: Annotated[str | None, "The criterion that the gap breaks"]
-    compare: Annotated[str | None, "within_segments; or all, for an amount"]
+    compare: Annotated[str | None, "within_segments or like_cases; or all, for an amount"]
     dimension: Annotated[str | None, "For a pocket in one level: the column or other attribute"]
     level: Annotated[str | None, "And its value"]
     value: Annotated[float | None, "The group's rate or mean; within segments, over the same mix of them"]

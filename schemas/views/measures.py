@@ -57,11 +57,24 @@ class Gap(_GapRow):
 
 @dataclass(frozen=True)
 class AdjustedGap(_GapRow):
-    """Gaps within log.segment, each segment weighted by its share of all cases."""
+    """Gaps between like cases. With policy.adjust_for, the share of yes, stages and amounts compare cases that are
+    alike in those columns, the segment and the time. All else is within log.segment, each segment weighted by its
+    share of all cases."""
 
-    raw_gap: Annotated[float | None, "The gap with segments ignored"]
+    raw_gap: Annotated[float | None, "The gap of the view gaps"]
     sign_reversed: Annotated[bool | None, "Whether gap and raw_gap disagree in sign"]
-    coverage: Annotated[float | None, "Share of all cases in the segments that hold both groups"]
+    coverage: Annotated[
+        float | None,
+        "The effective share of the cases compared; within segments, the share of all cases in those that hold both "
+        "groups",
+    ]
+    factors: Annotated[str | None, "The columns that the cases are alike in; NULL within segments alone"]
+    robustness: Annotated[
+        float | None,
+        "With factors: the share of what they leave, of both the group and the metric, that an omitted one would "
+        "have to account for to erase the gap",
+    ]
+    sampled: Annotated[float | None, "With factors: the share of the cases drawn, which the interval allows for"]
 
 
 @dataclass(frozen=True)

@@ -147,6 +147,10 @@ EXAMPLE_LOGS = {
     "amounts.toml": {
         "preventivi.csv": "preventivo;data;classe;premio;provincia_di_nascita\n1;13/04/2024;14;1.250 €;Napoli\n"
     },
+    "like-cases.toml": {
+        "domande.csv": "pratica;data;delibera;cittadinanza;reddito;rata;arretrati;contratto\n"
+        "A1;13/04/2024;accolta;italiana;28.000,00;31%;;a termine\n"
+    },
     "hiring.toml": {
         "candidature.xlsx": workbook(
             {

@@ -11,17 +11,18 @@ import polars as pl
 from scipy.special import ndtri
 
 from equita.pipeline.core.conclude.rule import alpha_beyond, alpha_within, judge_pairs
-from equita.pipeline.core.conclude.spans import LEVELS, Pairs, Spans
+from equita.pipeline.core.conclude.spans import CELLS_COMPARED, LEVELS, Pairs, Spans
 from equita.pipeline.core.conclude.statement import outlook, stated, without_figures
 from equita.pipeline.core.measure.assessability import obstacle, verdict_obstacle
 from equita.pipeline.core.measure.criteria import Judgement, WindowCounts, judge_comparison
 from equita.pipeline.core.measure.doubts import with_doubts
-from equita.pipeline.core.measure.summed_periods import BANDS, SEGMENTS, PeriodCells
+from equita.pipeline.core.measure.summed_periods import BANDS, LIKE, SEGMENTS, PeriodCells
 from equita.schemas.alerts import Kind, Status
 from equita.schemas.findings.conclusion import PageVerdict
 from equita.schemas.findings.ranked import Finding, Level, Rank
 from equita.schemas.metrics import Parity
 from equita.schemas.periods import Period
+from equita.schemas.projections import amounts_within_segments
 from equita.schemas.spec import Spec
 from equita.schemas.views import measures
 from equita.schemas.views.counts import INTERSECTION_PARTS
@@ -35,8 +36,8 @@ from equita.schemas.vocabulary import ALPHA, BAND_RATE, CRITERIA, UNDECLARED, WO
 _c = pl.col
 _BEYOND, _WITHIN = Verdict.BEYOND.value, Verdict.WITHIN.value
 # In the period or in the longest span, each of these leaves a group out of every pair, and so rules out `within`.
-_INCOMPLETE = (Reason.SMALL_GROUP_APART, Reason.GROUP_NOT_ASSESSABLE, Reason.OUTCOMES_HIDDEN)
-_INCOMPLETE_IF_LONGEST = (Reason.METRIC_NOT_ASSESSABLE, Reason.SCORES_NOT_COVERED)
+_INCOMPLETE = (Reason.SMALL_GROUP_APART, Reason.GROUP_NOT_ASSESSABLE, Reason.OUTCOMES_HIDDEN, Reason.TOO_MANY_GROUPS)
+_INCOMPLETE_IF_LONGEST = (Reason.METRIC_NOT_ASSESSABLE, Reason.SCORES_NOT_COVERED, Reason.FEW_LIKE_CASES)
 _MAX_POCKETS = 60  # stated for each metric; the view gap_breakdown has them all
 _Test = tuple[Metric, str | None]  # a metric, and the cells in which it is compared
 
@@ -54,6 +55,7 @@ class Search:
             (metric for metric in searched if not obstacle(metric, spec)),
             [SEGMENTS] * spec.segmented + [LEVELS] * has_levels,
         )
+        tests += product(spec.like_metrics, [LIKE])
         pairs = {test: self.spans_of(test[0]).pairs(*test) for test in dict.fromkeys(tests)}
         self._withdrawn = published["left_out"].filter(
             _c("verdict").is_in([_BEYOND, _WITHIN, Verdict.INCONCLUSIVE.value])
@@ -71,7 +73,7 @@ class Search:
             yield self._verdict(parity, attribute)
 
     def pockets(self) -> Iterator[Finding]:
-        """The gaps beyond within segments or in one level, while the pair's average is not, in that direction."""
+        """The gaps beyond within strata or in one level, while the pair's average is not, in that direction."""
         of_parities = {test for parity in self._spec.parities for test in self._tests(parity)}
         for (metric, where), rows in self._judged.items():
             if (metric, where) in of_parities or (rows := rows.filter(verdict=_BEYOND)).is_empty():
@@ -114,7 +116,8 @@ class Search:
             where, period = SEGMENTS if metric.compare == "within_segments" else None, self.spans_of(metric).periods[0]
             series = {name: getattr(alert, name) for name in ("attribute", "group_name", "reference", "metric")}
             view: View[Any] = measures.ADJUSTED_GAPS if where else measures.GAPS
-            if view.row(self._published, grain=period.grain, window_start=period.start, **series, verdict=_BEYOND):
+            judged = {view.name: amounts_within_segments(self._published, self._spec)} if where else self._published
+            if view.row(judged, grain=period.grain, window_start=period.start, **series, verdict=_BEYOND):
                 row = series | {
                     "other": alert.reference,
                     "span": 0,
@@ -150,7 +153,7 @@ class Search:
     def _tests(self, parity: Parity) -> list[_Test]:
         spec = self._spec
         if parity.metrics:
-            where = None if parity.compare == "all" else SEGMENTS
+            where = CELLS_COMPARED.get(parity.compare)
             return [
                 (spec.metrics[metric.name], where) for metric in parity.metrics if not verdict_obstacle(metric, spec)
             ]
@@ -192,6 +195,8 @@ class Search:
         spec, spans, tests = self._spec, self._spans[parity.needs_outcomes], self._tests(parity)
         own = period_row(self._published, spans.periods[0], parity, attribute)
         longest = own if len(spans.periods) == 1 or not tests else self._longest(parity, attribute)
+        if own and longest and longest.reason == Reason.ROWS_NOT_AT_HAND:  # the period's own rows may be
+            longest = own
         found = PageVerdict(parity, attribute, Verdict.NOT_ASSESSABLE, longest.reason if longest else Reason.NO_CASES)
         if not (deciding := self._deciding(tests, attribute)):
             return replace(found, reason=found.reason or Reason.TOO_FEW_CASES)
@@ -279,7 +284,7 @@ class Search:
             attribute=row["attribute"],
             verdict=Verdict(row["verdict"]),
             measure=metric,
-            compare="within_segments" if where == SEGMENTS else metric.compare and "all",
+            compare=next((way for way, own in CELLS_COMPARED.items() if own == where), metric.compare and "all"),
             level=Level(row["dimension"], row["level"]) if where == LEVELS else None,
             band=row["level"] if where == BANDS else None,
             group=row["group_name"],
@@ -306,6 +311,7 @@ def window_of(
 ) -> WindowCounts:
     """What the parity compares of an attribute's groups, or `only` of some."""
     parts = cells.cells.segment_counts if parity.metrics else cells.cells.score_counts
+    parts = cells.of(LIKE) if parity.compare == "like_cases" else parts
     own = (_c("attribute") == attribute) & (_c("group_name").is_in(list(only)) if only else True)
     return WindowCounts.of(
         cells.cells.group_counts.filter(own).drop(["groups"] * bool(only)), parts.filter(own), spec, attribute

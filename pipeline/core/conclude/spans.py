@@ -21,23 +21,24 @@ from equita.pipeline.core.measure.count_arrays import (
 )
 from equita.pipeline.core.measure.estimators import estimator_of, least_spread_column
 from equita.pipeline.core.measure.intervals import Flags, Floats, ratio
-from equita.pipeline.core.measure.summed_periods import BANDS, SEGMENTS, PeriodCells
+from equita.pipeline.core.measure.summed_periods import BANDS, LIKE, SEGMENTS, PeriodCells
 from equita.schemas.findings.ranked import Finding
 from equita.schemas.periods import Period
 from equita.schemas.spec import Spec
 from equita.schemas.vocabulary import ALPHA, Metric
 
 LEVELS = "\0levels"  # those of all the dimensions
+CELLS_COMPARED: dict[str | None, str] = {"within_segments": SEGMENTS, "like_cases": LIKE}
 _CELL = ["attribute", "dimension", "level", "group_name"]
 # Among more groups than this, only those at the extremes are paired: no other pair can decide a verdict.
-_MAX_PAIRED = {None: 64, SEGMENTS: 64, BANDS: 24, LEVELS: 24}
+_MAX_PAIRED = {None: 64, SEGMENTS: 64, LIKE: 64, BANDS: 24, LEVELS: 24}
 
 
 class Pairs(NamedTuple):
     """One metric's comparisons in one kind of cells. The arrays are [span, pair], or [span, stratum of a pair]."""
 
     metric: Metric
-    where: str | None  # None for whole groups; else SEGMENTS, BANDS or LEVELS
+    where: str | None  # None for whole groups; else SEGMENTS, LIKE, BANDS or LEVELS
     keys: pl.DataFrame  # attribute, dimension, level, group_name and other
     first: CountArrays
     second: CountArrays
@@ -79,7 +80,7 @@ class Spans:
 
     def pairs(self, metric: Metric, where: str | None) -> Pairs:
         """Every two groups that have cases enough in the longest span, and any in the last year."""
-        keys, cells = self._cells(metric, None if where == SEGMENTS else where)
+        keys, cells = self._cells(metric, None if where in (SEGMENTS, LIKE) else where)
         rules = VerdictRules.of(self._spec, keys["attribute"])
         rules = rules._replace(min_cases=max(rules.min_cases, BAND_MIN_CASES)) if where == BANDS else rules
         sets = Runs.of(keys, _CELL[:-1])
@@ -109,6 +110,13 @@ class Spans:
             ).sort("pair", "first")
             shared = rows["pair"].unique(maintain_order=True).to_numpy()
             paired, rules, strata = paired[shared], rules.at(shared), Runs.of(rows, ["pair"])
+        if where == LIKE:
+            keys, cells = self._cells(metric, LIKE)
+            own = keys.with_row_index("first").select("first", "attribute", "group_name", other="level")
+            turned = own.select("attribute", second="first", group_name="other", other="group_name")
+            pair = ["attribute", "group_name", "other"]
+            rows = paired.drop("first", "second").join(own.join(turned, pair), pair).sort("first")
+            paired, rules = rows, VerdictRules.of(self._spec, rows["attribute"])
         first, second = (take(cells, (..., rows[side].to_numpy())) for side in ("first", "second"))
         return Pairs(metric, where, paired.select(*_CELL, "other"), first, second, strata, rules, possible)
 
@@ -141,7 +149,7 @@ def dimension_of(finding: Finding) -> str | None:
     """The cells that a finding rests on, as `PeriodCells.of` names them."""
     if finding.band is not None:
         return BANDS
-    return finding.level.dimension if finding.level else SEGMENTS if finding.compare == "within_segments" else None
+    return finding.level.dimension if finding.level else CELLS_COMPARED.get(finding.compare)
 
 
 def _variance_of_a_case(metric: Metric, cells: CountArrays) -> Floats:

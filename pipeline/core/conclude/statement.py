@@ -68,8 +68,11 @@ def stated(finding: Finding, rows: pl.DataFrame, spec: Spec) -> Finding:
         ratio=_ratio(metric, found, spec),
         cases={"share": abs(gap) * own.total, "amount": own.total, "score": None}[metric.unit],
         complement=spec.outcome is not None and _OF_OUTCOMES.get(metric.name) not in (None, spec.outcome.yes_predicts),
-        groups=(own, other) if strata or finding.level else _drawn(finding, _in_level(finding, rows), spec),
+        groups=(own, other)
+        if strata or finding.level or finding.compare == "like_cases"
+        else _drawn(finding, _in_level(finding, rows), spec),
         extreme_values=metric.unit == "amount"
+        and finding.compare != "like_cases"
         and any(
             has_extreme_values(metric, {name: values.sum() for name, values in side.items()})
             for side in (first, second)
@@ -128,6 +131,8 @@ def _sides(
     assert finding.measure
     rows, is_within = _in_level(finding, rows).with_row_index("row"), dimension_of(finding) == SEGMENTS
     first, second = (rows.filter(group_name=name) for name in (finding.group, finding.reference))
+    if finding.compare == "like_cases":
+        first, second = first.filter(level=finding.reference), second.filter(level=finding.group)
     both = first.join(second, "level" if is_within else "attribute", maintain_order="left")
     if both.is_empty():
         return None

@@ -28,7 +28,7 @@ _SORTED_BY = (*GROUP_KEY, "score_low", "segment", "metric")
 class CountResult:
     counts: Counts  # at every grain
     # At the grain of `spec.every`, with no outcome that came after its horizon. Old windows would otherwise keep
-    # gaining outcomes, and the newest would look like a step. Its `person_sums` are those of `counts`.
+    # gaining outcomes, and the newest would look like a step. Its other sums are those of `counts`.
     monitor_counts: Counts
     breakdown: Breakdown
     kept_references: KeptReferences  # to pass to the next count
@@ -46,6 +46,11 @@ def count(relations: CaseRelations, spec: Spec, kept_references: KeptReferences)
     shared = _groups(sums, references) | {"person_sums": of_groups}
     counts = Counts(**_additive(sums, sums.windows), **shared, model_versions=versions)
     check_counts(counts)
+    if spec.factors:
+        from equita.pipeline.core.count.like_cases import like_sums  # so is scipy.linalg
+
+        shared |= like_sums(relations, spec, counts, sums.groupings)
+        counts = Counts.from_tables(counts.tables | shared)
     on_time = counts.map_windows(lambda rows: rows.filter(grain=spec.every)).tables | shared
     if spec.dated and sums.has(~pl.col("published")):
         on_time |= _additive(sums, sums.monitored)

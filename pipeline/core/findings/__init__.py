@@ -10,6 +10,7 @@ from equita.pipeline.core.findings.edition import find_edition
 from equita.pipeline.core.findings.groups import find_groups
 from equita.pipeline.core.findings.individual import find_individual
 from equita.pipeline.core.findings.left_out import find_left_out
+from equita.pipeline.core.findings.like_cases import find_like_cases
 from equita.pipeline.core.findings.loads import find_loads
 from equita.pipeline.core.findings.lottery import find_lottery
 from equita.pipeline.core.findings.outcome import find_outcome
@@ -48,6 +49,7 @@ def find_all(data: SafeFigures) -> Findings:
         summary=summary,
         choice=find_choice(data, summary),
         groups=find_groups(data),
+        like_cases=find_like_cases(data),
         whole_decision=find_whole_decision(data),
         alerts=alerts,
         trend=find_trend(data, summary.lead.attribute, alerts.open),

@@ -21,6 +21,7 @@ _REQUEST_BY_REASON: dict[str | None, str] = {
     **dict.fromkeys((Reason.NO_OUTCOME, Reason.NO_SCORE, Reason.OUTCOMES_HIDDEN), "collect_data"),
     Reason.OUTCOMES_PENDING: "wait",
     Reason.GROUP_NOT_ASSESSABLE: "explain_group",
+    **dict.fromkeys((Reason.FEW_LIKE_CASES, Reason.ROWS_NOT_AT_HAND, Reason.TOO_MANY_GROUPS), "no_like_cases"),
     Reason.QUARANTINED: "excluded_data",
     Reason.DOUBTFUL_DATA: "resolve_reservations",
 }
@@ -71,6 +72,7 @@ def find_board(
     return BoardSection(
         main=tuple(_with_evidence(data, finding, remedies) for finding in main),
         closest=with_trend(data, closest) if closest and closest.rates and not main else None,
+        explained=next((own for own in (*main, closest) if own and own.explanation), None),
         chosen={verdict: attributes for verdict, attributes in chosen.items() if attributes},
         sacrificed=tuple(_at_its_worst(data, result, lottery) for result in summary.sacrificed),
         first_cautions=room,
@@ -156,7 +158,7 @@ def _adjusted(data: SafeFigures, finding: Finding) -> AdjustedGap | None:
     if finding.metric not in METRICS:
         return None
     rows = ADJUSTED_GAPS.rows(
-        figures_of_metric(data, finding.metric).tables, attribute=finding.attribute, metric=finding.metric
+        figures_of_metric(data, finding.metric).tables, attribute=finding.attribute, metric=finding.metric, factors=None
     )
     on_pair = (row for row in rows if {row.group_name, row.reference} == {finding.group, finding.reference})
     return next((row for row in on_pair if row.gap is not None and row.verdict != Verdict.NOT_ASSESSABLE), None)

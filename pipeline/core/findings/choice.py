@@ -10,7 +10,7 @@ from equita.schemas.findings.summary import SummarySection
 from equita.schemas.rounding import rounded
 from equita.schemas.safe_figures import SafeFigures
 from equita.schemas.views.measures import CONFLICTS, GROUP_METRICS, BaseRateConflict
-from equita.schemas.vocabulary import CRITERIA, Conflict, Role, Verdict
+from equita.schemas.vocabulary import Conflict, Role, Verdict
 
 
 def find_choice(data: SafeFigures, summary: SummarySection) -> ChoiceSection:
@@ -54,7 +54,7 @@ def find_choice(data: SafeFigures, summary: SummarySection) -> ChoiceSection:
 def _criteria(data: SafeFigures, sacrificed: tuple[CriterionResult, ...]) -> Iterator[CriterionFindings]:
     """Each criterion on every attribute: the chosen one, the sacrificed, then the others."""
     roles = {data.spec.criterion: Role.CHOSEN} | {finding.criterion: Role.SACRIFICED for finding in sacrificed}
-    for criterion in dict.fromkeys([*roles, *CRITERIA]):
+    for criterion in dict.fromkeys([*roles, *data.spec.criteria]):
         findings = tuple(find_verdict(data, attribute, criterion) for attribute in data.spec.groupings)
         yield CriterionFindings(criterion, roles.get(criterion, Role.OTHER), findings)
 

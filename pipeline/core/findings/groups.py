@@ -15,7 +15,9 @@ def find_groups(data: SafeFigures) -> GroupsSection:
         gap
         for metric in data.spec.shown_metrics
         for attribute in plain
-        for gap in ADJUSTED_GAPS.rows(figures_of_metric(data, metric).tables, attribute=attribute, metric=metric)
+        for gap in ADJUSTED_GAPS.rows(
+            figures_of_metric(data, metric).tables, attribute=attribute, metric=metric, factors=None
+        )
     ]
     adjusted = sorted((gap for gap in rows if gap.gap is not None), key=lambda gap: not gap.sign_reversed)
     assessed = [gap for gap in adjusted if gap.verdict != Verdict.NOT_ASSESSABLE]

@@ -19,7 +19,7 @@ def find_lottery(data: SafeFigures) -> LotterySection:
                 judged, own = _rate(metric, vars(row)), _rate(metric, _own_decisions(row, spec.lottery_among))
                 if judged is not None and own is not None:
                     rates.setdefault((row.attribute, metric.name), {})[row.group_name] = judged, own
-    extremes = {(name, c): _extremes(data, name, c) for name in spec.groupings for c in CRITERIA}
+    extremes = {(name, c): _extremes(data, name, c) for name in spec.groupings for c in spec.criteria}
     return LotterySection(
         counted=any(figures.tables[GROUP_COUNTS.name]["explored"].sum() for figures in (data.decisions, data.outcomes)),
         rates=rates,

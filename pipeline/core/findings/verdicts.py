@@ -88,6 +88,8 @@ def _unassessable(figures: PeriodFigures, judged: CriterionVerdict, spec: Spec) 
 
 
 def _pair(figures: PeriodFigures, judged: CriterionVerdict, spec: Spec) -> DecidingPair | None:
+    if CRITERIA[judged.criterion].compare != "all":  # the groups' own rates are not the ones compared
+        return None
     rates = group_rates(figures, judged.attribute, judged.metric, judged.score_low) if judged.gap is not None else {}
     if judged.group_high not in rates or judged.group_low not in rates:
         return None

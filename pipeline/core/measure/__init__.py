@@ -9,8 +9,9 @@ from equita.pipeline.core.measure.conflicts import conflicts
 from equita.pipeline.core.measure.count_arrays import to_arrays, total
 from equita.pipeline.core.measure.decision_parts import decision_part_views
 from equita.pipeline.core.measure.doubts import with_doubts
-from equita.pipeline.core.measure.gaps import adjusted_gaps, against_reference, gaps
+from equita.pipeline.core.measure.gaps import adjusted_gaps, against_reference, gaps, segment_gaps
 from equita.pipeline.core.measure.group_metrics import calibration, group_metric, weights
+from equita.pipeline.core.measure.like_gaps import gap_factors
 from equita.pipeline.core.measure.lottery import lottery_estimates
 from equita.pipeline.core.measure.representation import representation
 from equita.pipeline.core.measure.tipping import gap_tipping_points
@@ -52,9 +53,11 @@ def metric_tables(cells: Counts, spec: Spec) -> Tables:
     has_row = {metric: (arrays["n"] > 0) | (total(arrays, metric.denominator) > 0) for metric in compared}
     each = (gaps(metric, pairs).filter(has_row[metric][pairs.rows]) for metric in compared)
     all_gaps = with_doubts(measures.GAPS.conform(pl.concat(each)), cells, spec)
-    adjusted = with_doubts(adjusted_gaps(cells, all_gaps, spec), cells, spec)
-    return decision_part_views(own, all_gaps, adjusted, cells, spec) | {
+    in_segments = segment_gaps(cells, spec)
+    adjusted = with_doubts(adjusted_gaps(in_segments, all_gaps, cells, spec), cells, spec)
+    return decision_part_views(own, all_gaps, with_doubts(in_segments, cells, spec), cells, spec) | {
         "group_metrics": pl.concat(own[metric.name].filter(has_row[metric]) for metric in published),
         "gaps": all_gaps.filter(pl.col("metric").is_in([metric.name for metric in published])),
         "adjusted_gaps": adjusted,
+        "gap_factors": gap_factors(adjusted, cells.like_factor_sums, spec),
     }

@@ -12,6 +12,7 @@ import numpy as np
 import polars as pl
 
 from equita.pipeline.core.count.metric_counts import summed_metrics
+from equita.pipeline.core.measure.like_cells import like_cells, with_absent
 from equita.pipeline.core.measure.people import across_segments
 from equita.schemas.counts import Counts
 from equita.schemas.person_sums import OF_WHOLE_GROUP, excess
@@ -28,7 +29,8 @@ _BY_SEGMENT = (*GROUP_KEY, "segment")
 def widened(counts: Counts, spec: Spec, among: Counts | None = None) -> Counts:
     """The counts with every column, the `quarantined` cases, and the number of `groups` and of those `compared`.
 
-    5% is divided among the groups of `among`, so that pooling some of them narrows no interval.
+    5% is divided among the groups of `among`, so that pooling some of them narrows no interval. In place of
+    `like_sums` come its `like_cells`.
     """
     cells, among = with_people(with_metrics(counts, spec)), among or counts
     is_other = _c("group_name") != _c("attribute").replace_strict(among.references, default=None).cast(pl.String)
@@ -39,6 +41,9 @@ def widened(counts: Counts, spec: Spec, among: Counts | None = None) -> Counts:
         .with_columns(_c("groups", "compared").fill_null(1))
         for rows in (cells.group_counts, cells.segment_counts)
     )
+    if spec.factors:
+        groups = with_absent(groups, counts.like_sums)
+        cells = replace(cells, like_sums=like_cells(groups, counts.like_sums, spec))
     return replace(cells, group_counts=groups, segment_counts=segments)
 
 

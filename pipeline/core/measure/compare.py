@@ -1,4 +1,7 @@
-"""Compare two groups on any metric, in any months, overall or within strata. Every gap and verdict comes from here."""
+"""Compare two groups on any metric, in any months, overall, within strata or between like cases.
+
+Every gap and verdict comes from here.
+"""
 
 from functools import partial
 from typing import NamedTuple
@@ -19,6 +22,7 @@ from equita.pipeline.core.measure.count_arrays import (
 from equita.pipeline.core.measure.estimators import RateEstimator, estimator_of
 from equita.pipeline.core.measure.intervals import Estimate, Flags, Floats, newcombe, ratio
 from equita.pipeline.core.measure.tolerance import ratio_limits, worst
+from equita.schemas.like_cases import MIN_ALIKE
 from equita.schemas.vocabulary import METRICS, Metric, Reason, Verdict
 
 # With less than this share of the cases in strata that hold both groups, a gap says little about the whole.
@@ -91,7 +95,8 @@ def compare(
     """Compare each position of `first` with that of `second`.
 
     With `strata`, the positions of each run are the strata of one pair, and have been through `with_weights`. Those
-    that lack either group are left out. `alpha` and the tolerance are by pair.
+    that lack either group are left out. `alpha` and the tolerance are by pair. The cells of like cases come weighted
+    already: see like_cells.py.
     """
     estimator, sides = estimator_of(metric), (first, second)
     cases, persons = ([count(metric, side) for side in sides] for count in (_cases, people))
@@ -108,6 +113,9 @@ def compare(
             for own, twice in zip(persons, again, strict=True)
         ]
         cases = [strata.sum(own * shared) for own in cases]
+    least_coverage = MIN_COVERAGE
+    if (alike := first.get(person_column(metric, "alike"))) is not None:
+        coverage, least_coverage = np.nan_to_num(ratio(alike, cases[0])), MIN_ALIKE
     each_alpha = strata.each(alpha) if strata else alpha
     values, gap = estimator.compared(sides, alpha, each_alpha, weighted)
     tolerance, fewest = rules.tolerance_of(metric, values[0].value, values[1].value), np.minimum(*persons)
@@ -127,7 +135,7 @@ def compare(
             overturned |= (
                 worst([newcombe(*apart).plus(-tolerance), *(limit.excess(*apart) for limit in limits)]).high > 0
             )
-    enough = (fewest >= rules.min_cases) & (coverage >= MIN_COVERAGE) & ~np.isnan(gap.low)
+    enough = (fewest >= rules.min_cases) & (coverage >= least_coverage) & ~np.isnan(gap.low)
     assessable = enough & (not verdict_obstacle(metric, rules))
     variance = estimator.variance(first) + estimator.variance(second)
     variance = weighted(variance, 2) if weighted else variance

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from functools import cached_property
-from math import comb, prod
+from math import comb
 from typing import Any, Self
 
 import numpy as np
@@ -11,8 +11,7 @@ from numpy.typing import NDArray
 
 from equita.pipeline.core.measure.assessability import VerdictRules
 from equita.pipeline.core.measure.bounds import extremes, unobserved_by_decision
-from equita.pipeline.core.measure.compare import compare, with_weights
-from equita.pipeline.core.measure.count_arrays import CountArrays, Runs, fraction, people, person_column, take, total
+from equita.pipeline.core.measure.count_arrays import CountArrays, fraction, people, person_column, take, total
 from equita.pipeline.core.measure.estimators import MeanEstimator, RateEstimator, estimator_of
 from equita.pipeline.core.measure.intervals import Estimate, Flags, Floats, ratio
 from equita.pipeline.core.measure.pairs import (
@@ -34,7 +33,6 @@ BAND_MIN_CASES = 100
 _BAND_MIN_INFORMATIVE_CASES = 10
 # Calibration is not called `within` on bands that hold less than this share of a group.
 _MIN_BAND_COVERAGE = 0.5
-_MAX_TERMS = 500_000  # segments times pairs of groups, held at once
 
 
 def _stacked(estimates: list[Estimate], axis: int = -2) -> Estimate:
@@ -222,65 +220,6 @@ class MeanComparison(ComparisonByMetric):
 
 
 @dataclass(frozen=True)
-class WithinComparison(ComparisonByMetric):
-    """One metric's gaps within segments."""
-
-    segments: CountArrays  # each [..., group, segment]
-
-    def at(self, windows: Any) -> Self:
-        return replace(super().at(windows), segments=take(self.segments, windows))
-
-    @cached_property
-    def _pairs(self) -> dict[str, Any]:
-        """What `compare` gives, as [..., 1, group, other group]."""
-        (metric,), (*windows, groups, segments) = self.metrics, self.segments["n"].shape
-        flat = {name: values.reshape(*windows, -1) for name, values in self.segments.items()}
-        rows = np.arange(groups * segments).reshape(groups, segments)
-        flat = with_weights(metric, flat, Runs(rows.ravel() % max(segments, 1)), Runs(0 * rows.ravel()))
-        tables = np.full((8, *windows, 1, groups, groups), np.nan)
-        first, second = np.triu_indices(groups if segments else 0, 1)
-        step = 1 + _MAX_TERMS // max(segments * prod(windows), 1)
-        for one, other in ((first[at : at + step], second[at : at + step]) for at in range(0, len(first), step)):
-            sides = take(flat, (..., rows[one].ravel())), take(flat, (..., rows[other].ravel()))
-            found = compare(metric, *sides, self.alpha, self.rules, Runs(np.arange(len(one)).repeat(segments)))
-            rest = np.broadcast_arrays(*found.over, found.tolerance, found.assessable)
-            tables[..., 0, one, other], tables[..., 0, other, one] = [*found.gap, *rest], [*found.gap.opposite, *rest]
-        return {
-            "gap": Estimate(*tables[:3]),
-            "over": Estimate(*tables[3:6]),
-            "tolerance": tables[6],
-            "assessable": tables[7] == 1,
-        }
-
-    def gaps(self) -> Estimate:
-        gaps: Estimate = self._pairs["gap"]
-        return gaps
-
-    def excess(self, gaps: Estimate) -> Estimate:
-        over: Estimate = self._pairs["over"]
-        return over
-
-    @property
-    def tolerance(self) -> Floats:
-        return np.asarray(self._pairs["tolerance"])
-
-    @cached_property
-    def assessable(self) -> Flags:
-        return np.asarray(self._pairs["assessable"])
-
-    @cached_property
-    def compared(self) -> Flags:
-        return np.asarray(self.assessable.any(-1))
-
-    @cached_property
-    def incomplete(self) -> NDArray[np.str_]:
-        """Two large groups that share too few segments rule out `within`."""
-        overall = MeanComparison(self.cells, self.rules, self.total_alpha, self.metrics)
-        segregated = (overall.assessable & ~self.assessable).any((-3, -2, -1))
-        return np.where(segregated, Reason.GROUP_NOT_ASSESSABLE, overall.incomplete)
-
-
-@dataclass(frozen=True)
 class RateComparison(ShareComparison, ComparisonByMetric):
     def observed(self) -> Estimate:
         return _stacked([RateEstimator(metric).estimate(self.cells, self.alpha) for metric in self.metrics])
@@ -288,6 +227,10 @@ class RateComparison(ShareComparison, ComparisonByMetric):
     @property
     def limits(self) -> list[RatioLimit]:
         return ratio_limits(self.metrics[0], self.rules.min_ratio)
+
+    def rates_of(self, pair: tuple[Any, ...]) -> tuple[Estimate, Estimate]:
+        """The two rates at this index of `gaps`."""
+        return self.observed().at(pair[:-1]), self.observed().at((*pair[:-2], pair[-1]))
 
     def excess(self, gaps: Estimate) -> Estimate:
         rates = self.observed()

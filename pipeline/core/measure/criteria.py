@@ -12,14 +12,14 @@ from equita.pipeline.core.measure.comparisons import (
     GroupComparison,
     MeanComparison,
     RateComparison,
-    WithinComparison,
 )
 from equita.pipeline.core.measure.count_arrays import CountArrays, of_metric, to_arrays
 from equita.pipeline.core.measure.judging import judge_windows
+from equita.pipeline.core.measure.stratified import LikeComparison, WithinComparison
 from equita.schemas.metrics import Parity
 from equita.schemas.spec import Spec
 from equita.schemas.views.view import GROUP_KEY
-from equita.schemas.vocabulary import ALPHA, Reason, Verdict
+from equita.schemas.vocabulary import ALPHA, Metric, Reason, Verdict
 
 
 @dataclass(frozen=True)
@@ -59,12 +59,13 @@ class WindowCounts:
     score_counts: pl.DataFrame
     rules: VerdictRules
     segment_counts: pl.DataFrame = field(default_factory=pl.DataFrame)
+    like_cells: pl.DataFrame = field(default_factory=pl.DataFrame)
 
     @classmethod
     def of(cls, group_counts: pl.DataFrame, parts: pl.DataFrame, spec: Spec, attribute: str) -> "WindowCounts":
-        """`parts` has the score bands or the segments, where the parity needs them."""
+        """`parts` has the score bands, the segments or the like cases, where the parity needs them."""
         cells, rules = to_arrays(group_counts, spec), VerdictRules.of(spec, attribute)
-        return cls(group_counts["group_name"].to_list(), cells, parts, rules, parts)
+        return cls(group_counts["group_name"].to_list(), cells, parts, rules, parts, parts)
 
     def comparison(self, parity: Parity, alpha: float = ALPHA) -> GroupComparison | Reason:
         """Return what the parity compares in this window, or why this log cannot show it."""
@@ -74,10 +75,30 @@ class WindowCounts:
             return blocked
         if parity.compare == "all":
             return (RateComparison if metrics[0].is_rate else MeanComparison)(self.cells, self.rules, alpha, metrics)
+        if parity.compare == "like_cases":
+            return self._like_comparison(metrics, alpha)
         wanted = of_metric({name: np.zeros(0) for name in self.segment_counts.columns}, *metrics)
         return WithinComparison(
             self.cells, self.rules, alpha, metrics, self._parts(self.segment_counts, "segment", wanted)
         )
+
+    def _like_comparison(self, metrics: tuple[Metric, ...], alpha: float) -> GroupComparison | Reason:
+        if "absent" not in self.cells:  # counts that were not made from the log's rows
+            return Reason.ROWS_NOT_AT_HAND
+        rows, shape = self.like_cells, self.cells["n"].shape
+        position = {(at // shape[-1], name): at % shape[-1] for at, name in enumerate(self.groups)}
+        window = rows["place"].to_numpy() // shape[-1] if "place" in rows else np.zeros(rows.height, int)
+        own, other = (
+            np.array([position.get(key, -1) for key in zip(window, rows[side], strict=True)], int)
+            for side in ("group_name", "level")
+        )
+        kept, pairs = (own >= 0) & (other >= 0), {}
+        for name in of_metric(dict.fromkeys(rows.columns, np.zeros(0)), *metrics):
+            pairs[name] = np.zeros((*shape, shape[-1]))
+            pairs[name].reshape(-1, shape[-1], shape[-1])[window[kept], own[kept], other[kept]] = rows[name].filter(
+                kept
+            )
+        return LikeComparison(self.cells, self.rules, alpha, metrics, pairs)
 
     def _band_comparison(self, alpha: float) -> GroupComparison | Reason:
         if not self.rules.score:

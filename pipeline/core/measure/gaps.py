@@ -1,4 +1,4 @@
-"""Compare each group with the reference: overall, within segments, and in each level of each dimension."""
+"""Compare each group with the reference: overall, between like cases, and in each level of each dimension."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -21,6 +21,7 @@ from equita.pipeline.core.measure.count_arrays import (
 )
 from equita.pipeline.core.measure.doubts import with_doubts
 from equita.pipeline.core.measure.intervals import Floats, Integers, ratio
+from equita.pipeline.core.measure.like_gaps import like_gaps
 from equita.schemas.counts import Counts
 from equita.schemas.spec import Spec
 from equita.schemas.views.causes import GAP_BREAKDOWN
@@ -92,18 +93,33 @@ def within_segments(
         yield metric, keys, compare(metric, first, pairs.reference, alpha, rules, strata)
 
 
-def adjusted_gaps(cells: Counts, raw_gaps: pl.DataFrame, spec: Spec) -> pl.DataFrame:
-    frames = []
+def segment_gaps(cells: Counts, spec: Spec) -> pl.DataFrame:
+    """Rows of `adjusted_gaps`, less the raw gap, for every metric within segments."""
+    frames = [ADJUSTED_GAPS.frame()]
     for metric, keys, found in (
         within_segments(filter(is_by_level, spec.metrics.values()), cells, spec) if spec.segmented else ()
     ):
         blocked = obstacle(metric, spec)
         columns = _columns(metric, found, spec) | {"coverage": found.coverage * (not blocked)}
         frames.append(with_columns(keys, **columns, reason=blocked or found.reasons()))
-    if not frames:
-        return ADJUSTED_GAPS.frame()
+    return pl.concat(frames, how="diagonal_relaxed")
+
+
+def adjusted_gaps(in_segments: pl.DataFrame, raw_gaps: pl.DataFrame, cells: Counts, spec: Spec) -> pl.DataFrame:
+    """The view: the gaps between like cases where there are factors, and else those of `segment_gaps`."""
+    names = [metric.name for metric in spec.like_metrics]
+    names += (metric.name for metric in spec.metrics.values() if metric.restates in names)
+    frames = [in_segments.filter(~pl.col("metric").is_in(names))]
+    for name in names:
+        raw = raw_gaps.filter(metric=name)
+        compared = raw.join(cells.group_counts, GROUP_KEY, "left", nulls_equal=True, maintain_order="left")["compared"]
+        frames.append(like_gaps(spec.metrics[name], raw, ALPHA / np.maximum(compared.to_numpy(), 1), cells, spec))
+    return with_raw_gaps(pl.concat(frames, how="diagonal_relaxed").drop("raw_gap"), raw_gaps)
+
+
+def with_raw_gaps(rows: pl.DataFrame, raw_gaps: pl.DataFrame) -> pl.DataFrame:
     key = [*GROUP_KEY, "metric"]
-    rows = pl.concat(frames).join(raw_gaps.select(*key, raw_gap="gap"), key, nulls_equal=True, maintain_order="left")
+    rows = rows.join(raw_gaps.select(*key, raw_gap="gap"), key, nulls_equal=True, maintain_order="left")
     # Rounded, so that float noise around a gap of zero has no sign.
     return ADJUSTED_GAPS.conform(
         rows.with_columns(sign_reversed=pl.col("gap").round(9) * pl.col("raw_gap").round(9) < 0)

@@ -15,6 +15,7 @@ from equita.pipeline.core.measure.comparisons import (
 )
 from equita.pipeline.core.measure.intervals import Estimate, Flags, Floats
 from equita.pipeline.core.measure.pairs import pairs_of
+from equita.pipeline.core.measure.stratified import LikeComparison
 from equita.pipeline.core.measure.tolerance import ratio_columns
 from equita.pipeline.core.measure.verdict_rule import Verdicts, decide, missing_could_overturn
 from equita.schemas.vocabulary import METRICS, Reason, Verdict
@@ -61,9 +62,9 @@ def _judge_pairs(comparison: GroupComparison, groups: NDArray[np.object_]) -> Wi
         "missing_could_overturn": _missing_could_overturn(comparison, verdicts),
         "tolerance": np.broadcast_to(comparison.tolerance, gaps.value.shape)[pair],
     }
-    if isinstance(comparison, RateComparison) and comparison.limits:
-        first, second = (comparison.observed().at((window, quantity, side)) for side in (high, low))
-        on_size = gaps.at(pair).plus(-comparison.tolerance)
+    if isinstance(comparison, RateComparison | LikeComparison) and comparison.limits:
+        first, second = comparison.rates_of(pair)
+        on_size = gaps.at(pair).plus(-columns["tolerance"])
         columns |= ratio_columns(comparison.limits, first, second, on_size, bool(comparison.rules.min_ratio))
     if isinstance(comparison, BandComparison):
         return columns | {"score_low": comparison.edges[quantity, 0], "score_high": comparison.edges[quantity, 1]}
@@ -82,6 +83,8 @@ def _why_no_pair(comparison: GroupComparison) -> NDArray[np.str_]:
     metric = comparison.metrics[0] if isinstance(comparison, ComparisonByMetric) else METRICS["base_rate"]
     everyone = {name: values.sum(1) for name, values in comparison.cells.items()}
     too_few = np.where(comparison.cases.any((1, 2)), Reason.TOO_FEW_CASES, Reason.NO_CASES)
+    if isinstance(comparison, LikeComparison):
+        too_few = np.where(comparison.incomplete == "", too_few, comparison.incomplete)
     return np.where(awaiting_outcomes(metric, everyone), Reason.OUTCOMES_PENDING, too_few)
 
 

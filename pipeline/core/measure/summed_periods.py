@@ -10,6 +10,7 @@ from equita.pipeline.core.count.matches import judged_matches
 from equita.pipeline.core.measure import measure
 from equita.pipeline.core.measure.cells import level_cells, widened
 from equita.pipeline.core.measure.gaps import gap_breakdown
+from equita.pipeline.core.measure.like_cells import with_returns_across
 from equita.pipeline.core.measure.summed_people import summed_person_sums
 from equita.schemas.counts import Counts, rows_in_period, rows_in_windows
 from equita.schemas.periods import Period
@@ -17,8 +18,8 @@ from equita.schemas.spec import Spec
 from equita.schemas.views.view import Tables
 
 _BAND_EDGES = ("score_low", "score_high")
-# Dimensions that no column can be named as: the segments taken together, and the score bands.
-SEGMENTS, BANDS = "\0segments", "\0bands"
+# Dimensions that no column can be named as: the segments taken together, the score bands, and like cases.
+SEGMENTS, BANDS, LIKE = "\0segments", "\0bands", "\0like"
 
 
 def with_periods(published: Tables, periods: Iterable[Period | None], spec: Spec) -> Tables:
@@ -48,6 +49,9 @@ class PeriodCells:
         if not self.period.is_summed:
             return whole.map_windows(lambda rows: rows_in_period(rows, self.period))
         others = replace(whole, person_sums=whole.person_sums.clear()).map_windows(self._summed)
+        if others.like_sums.height:
+            enclosing = rows_in_period(whole.like_sums, self.period.enclosing)
+            others = replace(others, like_sums=with_returns_across(others.like_sums, enclosing))
         matches = judged_matches(others.registry_matches) if whole.registry_matches.height else whole.registry_matches
         return replace(others, person_sums=summed_person_sums(whole.person_sums, self.period), registry_matches=matches)
 
@@ -77,11 +81,13 @@ class PeriodCells:
         return level_cells(self.tables["breakdown_counts"], self.tables["breakdown_sums"], self.counts, self._spec)
 
     def of(self, dimension: str | None) -> pl.DataFrame:
-        """The cells of whole groups or, with `level`, of their parts in a dimension, in SEGMENTS or in BANDS."""
+        """The cells of whole groups or, with `level`, of their parts in a dimension, in SEGMENTS, BANDS or LIKE."""
         if dimension is None:
             return self.cells.group_counts
         if dimension == SEGMENTS:
             return self.cells.segment_counts.rename({"segment": "level"})
+        if dimension == LIKE:
+            return self.cells.like_sums
         if dimension == BANDS:
             return self.cells.score_counts.with_columns(level=pl.col("score_low").cast(pl.String)).drop(_BAND_EDGES)
         return self.levels.filter(dimension=dimension).drop("dimension")

@@ -32,7 +32,11 @@ _PAIRS_AT_ONCE = 500_000  # of groups, in all the windows and score bands that a
 
 
 # Calibration and class balance are of the score alone, which no override changes.
-_ON_DECISIONS = [name for name, own in CRITERIA.items() if own.metrics and set(own.metrics) <= set(DECIDER_METRICS)]
+_ON_DECISIONS = [
+    name
+    for name, own in CRITERIA.items()
+    if own.compare == "all" and own.metrics and set(own.metrics) <= set(DECIDER_METRICS)
+]
 _Parts = dict[View[Any], list[WindowColumns]]
 
 
@@ -123,8 +127,8 @@ def _alike_windows(cells: Counts, spec: Spec) -> Iterator[tuple[str, NDArray[np.
     for *_, attribute, among, rows in keys.group_by(*KEY, "groups", maintain_order=True).agg("row").rows():
         alike[attribute, among, len(rows)].append(rows)
     arrays, names = to_arrays(cells.group_counts, spec), keys["group_name"].to_numpy()
-    is_within = any(parity.compare != "all" for parity in spec.parities)
-    parts = cells.score_counts, cells.segment_counts if is_within else cells.segment_counts.clear()
+    is_within = any(parity.compare == "within_segments" for parity in spec.parities)
+    parts = cells.score_counts, cells.segment_counts if is_within else cells.segment_counts.clear(), cells.like_sums
     numbered = [rows.join(keys.drop("groups"), GROUP_KEY, nulls_equal=True) for rows in parts]
     segments = parts[1]["segment"].n_unique()
     for (attribute, _, groups), windows in alike.items():
@@ -132,7 +136,7 @@ def _alike_windows(cells: Counts, spec: Spec) -> Iterator[tuple[str, NDArray[np.
         for start in range(0, len(windows), at_once):
             batch, places = np.array(windows[start : start + at_once]), np.full(keys.height, -1)
             places[batch.ravel()] = np.arange(batch.size)
-            by_band, by_segment = (
+            by_band, *by_stratum = (
                 rows.with_columns(place=places[rows["row"].to_numpy()]).drop("row").filter(pl.col("place") >= 0)
                 for rows in numbered
             )
@@ -140,7 +144,7 @@ def _alike_windows(cells: Counts, spec: Spec) -> Iterator[tuple[str, NDArray[np.
             yield (
                 attribute,
                 batch[:, 0],
-                WindowCounts(names[batch.ravel()].tolist(), take(arrays, batch), by_band, rules, by_segment),
+                WindowCounts(names[batch.ravel()].tolist(), take(arrays, batch), by_band, rules, *by_stratum),
             )
 
 
@@ -194,6 +198,7 @@ def _with_cases_needed(criteria: pl.DataFrame, group_counts: pl.DataFrame, spec:
     cells, needed = to_arrays(group_counts, spec), np.full(criteria.height, np.nan)
     row_of = {key: row for row, key in enumerate(group_counts.select(GROUP_KEY).rows())}
     undecided = criteria.with_row_index().filter(reason=Reason.INTERVAL_TOO_WIDE).drop_nulls("metric")
+    undecided = undecided.filter(pl.col("criterion").is_in([n for n, own in CRITERIA.items() if own.compare == "all"]))
     for (metric,), pairs in undecided.group_by("metric"):
         high, low = (
             take(cells, [row_of[key] for key in pairs.select(*KEY, side).rows()])

@@ -14,6 +14,7 @@ from equita.pipeline.core.measure.count_arrays import fraction
 from equita.pipeline.core.measure.criteria import Judgement, WindowCounts, judge_comparison
 from equita.pipeline.core.measure.estimators import MeanEstimator, RateEstimator
 from equita.pipeline.core.measure.intervals import Flags, Integers, ratio
+from equita.pipeline.core.measure.like_cells import like_cells, with_absent, with_returns_across
 from equita.pipeline.core.measure.people import across_segments, sums_over_span
 from equita.pipeline.core.measure.tolerance import ratio_limits
 from equita.pipeline.core.monitor.candidates import AlertCandidate, direction_of
@@ -84,6 +85,7 @@ class LevelMonitor:
         others = pl.selectors.contains(":") - pl.selectors.starts_with(f"{parity.name}.")  # slow to sum at every look
         self._counts = counts.group_counts.filter(attribute=attribute).drop(others)
         self._parts = parts.filter(bool(strata), attribute=attribute).drop(others)
+        self._like_sums = counts.like_sums.filter(attribute=attribute)
 
     def candidate(self) -> AlertCandidate | None:
         spans = self._spans(only_wide=True)
@@ -127,7 +129,7 @@ class LevelMonitor:
         kept: Flags | slice = slice(None)
         if only_wide and self._strata == _BY_SEGMENT:
             kept = _could_be_beyond_within(self._parity, self._history, self._parts, oldest, newest, self._alpha)
-        elif only_wide:
+        elif only_wide and self._parity.compare == "all":
             kept = _could_be_beyond(self._parity, self._history, oldest, newest, self._alpha)
         return [(calendar.start(a), calendar.start(b)) for a, b in zip(oldest[kept], newest[kept], strict=True)]
 
@@ -137,7 +139,7 @@ class LevelMonitor:
     def _judge(self, span: Span) -> LevelResult:
         first, last = span
         if first is None or last is None:  # tested once, at the full α, so the alert agrees with the published verdict
-            return self._result(self._counts, self._parts, ALPHA)
+            return self._result(self._counts, self._parts, self._like_sums, ALPHA)
         within = pl.col("window_start").is_between(first, last)
         counts = _summed(self._counts.filter(within), "attribute", "group_name")
         parts = _summed(self._parts.filter(within), "group_name", *self._strata)
@@ -148,9 +150,14 @@ class LevelMonitor:
                 of_parts = across_segments(of_parts, of_groups, ["group_name"])
             counts = with_person_columns(counts, of_groups, ["group_name"])
             parts = with_person_columns(parts, of_parts, ["group_name", stratum])
-        return self._result(counts, parts, self._alpha)
+        return self._result(counts, parts, self._like_sums.filter(within, grain=self._spec.every), self._alpha)
 
-    def _result(self, counts: pl.DataFrame, parts: pl.DataFrame, alpha: float) -> LevelResult:
+    def _result(self, counts: pl.DataFrame, parts: pl.DataFrame, like_sums: pl.DataFrame, alpha: float) -> LevelResult:
+        if self._parity.compare == "like_cases":
+            whole = {"grain": pl.lit("all"), "window_start": pl.lit(None, pl.Date)}
+            sums = _summed(like_sums, "attribute", "group_name", "other", "metric").with_columns(**whole)
+            counts = with_absent(counts.with_columns(**whole), sums)
+            parts = like_cells(counts, with_returns_across(sums, self._like_sums.filter(grain="all")), self._spec)
         window = WindowCounts.of(counts, parts, self._spec, self._attribute)
         return LevelResult(judge_comparison(window.comparison(self._parity, alpha), window.groups), counts.height)
 

@@ -17,7 +17,8 @@ from equita.pipeline.core.suppress.strata import safe_cells
 from equita.pipeline.core.suppress.suppression import Suppression, summed
 from equita.schemas.counts import Counts
 from equita.schemas.hiding import Pool
-from equita.schemas.spec import Spec
+from equita.schemas.spec import DAY, Spec
+from equita.schemas.text import fold
 from equita.schemas.views.view import GROUP
 from equita.schemas.vocabulary import INTERSECTION_JOINER, METRICS, POOLED, Metric
 
@@ -96,6 +97,13 @@ class Hiding:
             exposed=small.all() | (small.any() & (_c("n").filter(small).sum() < hide_below) & ((~small).sum() == 1))
         )
         return set(groups.filter("exposed").select(GROUP).rows())
+
+    def exposed_alike(self, metric: Metric) -> set[tuple[str, str]]:
+        """The same for the gap between like cases. Only a lone factor whose cells are printed has known weights."""
+        spec = self._spec
+        names = [fold(name) for name, column in spec.factors.items() if column != DAY]
+        printed = (name for name in (*spec.dimensions, *spec.attributes) if [fold(name)] == names)
+        return {group for name in printed for group in self.withheld(metric, name).select(GROUP).rows()}
 
     def _sizes(self, dimension: str | None, metric: str) -> list[pl.DataFrame]:
         return [sizes_in(cells, dimension, metric, self._spec.hide_below) for cells in self._periods]

@@ -6,10 +6,11 @@ from dataclasses import replace
 import polars as pl
 
 from equita.pipeline.core.conclude import Judged
+from equita.pipeline.core.conclude.explanation import explanation
 from equita.pipeline.core.conclude.periods import months_before
 from equita.pipeline.core.conclude.spans import dimension_of
 from equita.pipeline.core.conclude.statement import stated, without_figures
-from equita.pipeline.core.measure.summed_periods import SEGMENTS
+from equita.pipeline.core.measure.summed_periods import LIKE, SEGMENTS
 from equita.pipeline.core.suppress.common_names import CommonNames
 from equita.pipeline.core.suppress.hiding import Hiding
 from equita.pipeline.core.suppress.sizes import sizes_in
@@ -82,7 +83,8 @@ class GapHiding:
             shown = self._under(hiding, without_figures(finding))
             # A pool, or the cells that are left, may stand in only if they tell the same story.
             if shown and shown.gap is not None and finding.interval[0] <= shown.gap <= finding.interval[1]:
-                return replace(shown, declared=declared)
+                explained = explanation(shown, hiding.cells, self._spec) if self._shows_alike(hiding, finding) else None
+                return replace(shown, declared=declared, explanation=explained)
         bare = replace(
             without_figures(finding),
             declared=declared,
@@ -126,6 +128,9 @@ class GapHiding:
         level = level and level._replace(level=hiding.groups.name_of(level.dimension, str(level.level)))
         if not group or not reference or group == reference or (level and not level.level):
             return None
+        if dimension == LIKE:
+            rows = self._judged.spans_of(metric).rows(finding)
+            return stated(finding, rows, self._spec) if self._shows_alike(hiding, finding) else None
         rows = hiding.regrouped(self._judged.spans_of(metric).rows(finding), metric, dimension)
         is_whole = dimension == SEGMENTS and hiding.exposed(metric).isdisjoint(
             (finding.attribute, name) for name in (group, reference)
@@ -139,6 +144,13 @@ class GapHiding:
         pools = (*hiding.groups.pools, *names.pools)
         self._pools += (pool for pool in pools if pool.metric and pool.name in used)
         return shown
+
+    def _shows_alike(self, hiding: Hiding, finding: Finding) -> bool:
+        """Whether the pair's gap between like cases may be shown. Its weights hold for no pool."""
+        if not (metric := finding.measure) or metric not in self._spec.like_metrics:
+            return False
+        pair = {(finding.attribute, name) for name in (finding.group, finding.reference)}
+        return pair.isdisjoint(hiding.names(metric).shown_as) and pair.isdisjoint(hiding.exposed_alike(metric))
 
     def _may_be_named(self, finding: Finding) -> bool:
         """Whether both groups are common ones, and have enough people in the finding's own cells."""

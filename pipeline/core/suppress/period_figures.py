@@ -15,6 +15,7 @@ from equita.pipeline.core.measure.tipping import detection_curves
 from equita.pipeline.core.suppress.breakdown import shown_breakdown
 from equita.pipeline.core.suppress.common_names import CommonNames
 from equita.pipeline.core.suppress.hiding import Hiding
+from equita.pipeline.core.suppress.like_cases import shown_like_cases
 from equita.pipeline.core.suppress.matches import shown_matches
 from equita.pipeline.core.suppress.sizes import group_sizes, sizes_in
 from equita.pipeline.core.suppress.strata import safe_cells
@@ -27,7 +28,7 @@ from equita.schemas.spec import Spec
 from equita.schemas.views import measures
 from equita.schemas.views import whole_decision as parts
 from equita.schemas.views.view import GROUP, GROUP_KEY, Tables, View
-from equita.schemas.vocabulary import METRICS, Reason, is_by_level
+from equita.schemas.vocabulary import CRITERIA, METRICS, Reason, is_by_level
 
 _c = pl.col
 _NO_METRIC = pl.lit(None, pl.String)
@@ -122,7 +123,10 @@ def period_figures(hiding: Hiding, published: Tables, spec: Spec) -> PeriodFigur
     )
     tables |= {
         "adjusted_gaps": _within_segments(
-            tables["adjusted_gaps"], _c("metric"), exposed, (*_OF_GAP, "sign_reversed", "coverage")
+            tables["adjusted_gaps"],
+            pl.when(_c("factors").is_null()).then("metric"),
+            exposed,
+            (*_OF_GAP, "sign_reversed", "coverage"),
         ),
         "amount_gaps": _within_segments(
             tables["amount_gaps"],
@@ -140,6 +144,10 @@ def period_figures(hiding: Hiding, published: Tables, spec: Spec) -> PeriodFigur
         ),
         "gap_breakdown": shown_breakdown(hiding, published, spec),
     }
+    if spec.factors:
+        tables |= shown_like_cases(
+            tables["adjusted_gaps"], rows_in_period(published["gap_factors"], period), hiding, spec
+        )
     tables |= {name: rows for name, rows in shown.tables.items() if name != "person_sums" or spec.names_people}
     tables = {
         name: rows for name, rows in tables.items() if spec.watched or name not in (view.name for view in parts.VIEWS)
@@ -262,6 +270,8 @@ class _DecidingPairs:
         shown = tuple(names.name_of(attribute, group) for group in pair)
         if row.get("score_low") is not None:
             withheld = any((attribute, group, row["score_low"]) not in self._bands for group in shown)
+        elif row.get("criterion") in CRITERIA and CRITERIA[row["criterion"]].compare == "like_cases":
+            withheld = any((attribute, group) in self._hiding.exposed_alike(metric) for group in shown)
         else:
             withheld = row.get("compare") == "within_segments" and any(
                 (attribute, group) in self._exposed[metric.name] for group in shown

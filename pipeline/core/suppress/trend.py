@@ -14,6 +14,7 @@ from equita.pipeline.core.suppress.hiding import Hiding
 from equita.pipeline.core.suppress.period_figures import shown_rows
 from equita.schemas.counts import Counts
 from equita.schemas.periods import Period, shift, window_end, window_starts
+from equita.schemas.projections import amounts_within_segments
 from equita.schemas.safe_figures import TREND_RATES, TREND_SCORES
 from equita.schemas.spec import Spec
 from equita.schemas.views.counts import MODEL_VERSIONS
@@ -63,6 +64,8 @@ def trend(published: Tables, windows: pl.DataFrame, hiding: Hiding, shown: Colle
     )
     views: tuple[View[Any], ...] = GROUP_METRICS, GAPS, ADJUSTED_GAPS
     own = {view: published[view.name].filter(in_reach) for view in views}
+    own[ADJUSTED_GAPS] = amounts_within_segments(published, spec).filter(in_reach)
+    pooled |= {ADJUSTED_GAPS.name: amounts_within_segments(pooled, spec)} if pooled else {}
     rates, raw, within = (
         shown_rows(view, rows, pooled.get(view.name, rows), hiding).filter(
             charted, ~hiding.hides("group_name", pl.col("metric"))

@@ -16,7 +16,7 @@ from equita.pipeline.store.count.archived_bins import archived_bins
 from equita.pipeline.store.count.case_outcomes import NO_OUTCOME, outcome_columns, outcome_join
 from equita.pipeline.store.count.registry_join import with_registry
 from equita.pipeline.store.db.store import Store
-from equita.schemas.rows import attribute_fields
+from equita.schemas.rows import attribute_fields, factor_columns
 from equita.schemas.settings import Settings, json_sha256
 from equita.schemas.settings_table import ARCHIVE
 from equita.schemas.spec import MODEL_VERSION, SEGMENT, amount_column, breakdown_column, feature_column, stage_column
@@ -122,6 +122,8 @@ def cases_sql(
         **{feature_column(i): f"d.{feature_column(i)}" for i in range(len(log.features))},
         **{field: f"d.{field}" for field in settings.challenger_sources},
         **{breakdown_column(i): f"d.{breakdown_column(i)}" for i in range(len(log.breakdown))},
+        **{name: f"d.{name}" for name in factor_columns(settings, "decisions")},
+        **{name: f"d.{name}" for name in factor_columns(settings, "people") if with_groups},
         **_recommendation_columns(settings),
         **{stage_column(i): f"d.{stage_column(i)}" for i in range(len(settings.stages))},
         **_amount_columns(settings),

@@ -55,7 +55,12 @@ def _joined_once(store: Store, settings: Settings, relations: CaseRelations) -> 
     if settings.counts_in_source or not has_join:
         yield relations
         return
-    unused = ("id", "case_key", "person", *map(feature_column, range(len(settings.log.features))))
+    unused = (
+        "id",
+        *["case_key"] * (not settings.factors),
+        "person",
+        *map(feature_column, range(len(settings.log.features))),
+    )
     person = "CASE WHEN person IS NOT NULL THEN hash(person) END AS person"
     narrow = relations.cases.project(f"* EXCLUDE ({', '.join(unused)}), {person}")
     with store.transaction():

@@ -5,12 +5,13 @@ for each key, so it never multiplies them.
 """
 
 from equita.pipeline.read.ages import age_band_sql, day_number_sql
+from equita.schemas.rows import factor_columns
 from equita.schemas.settings import Settings
 from equita.schemas.spec import attribute_column, birth_column
 
 
 def with_registry(settings: Settings, rows: str) -> str:
-    """`rows`, a table or a query in brackets, with the registry's attributes and `matched`. As it is without one."""
+    """`rows`, a table or a query in brackets, with the registry's attributes and factors, and `matched`."""
     if not settings.people:
         return rows
     groups = [
@@ -20,6 +21,7 @@ def with_registry(settings: Settings, rows: str) -> str:
         for i, (name, stated) in enumerate(settings.attributes.items())
         if name in settings.registry_attributes
     ]
+    groups += (f"people.{name}" for name in factor_columns(settings, "people"))
     day = day_number_sql("decided_on") if settings.log.time else "NULL"
     return f"""(SELECT own.*, people.id IS NOT NULL AS matched, {", ".join(groups)}
                 FROM (SELECT *, {day} AS day_number FROM {rows}) AS own LEFT JOIN people ON people.id = own.person)"""

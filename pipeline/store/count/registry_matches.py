@@ -60,11 +60,13 @@ def few_matched_warnings(
         f"{100 * matched // n}% of the cases with a {decision}"
         for decision, n, matched in whole_log.reverse().select("decision", "n", "matched").rows()
     )
-    message = (
-        f"the registry has the person of {shares}. The others are {UNDECLARED!r}, and in the windows where few match "
-        f"(see the view {REGISTRY_MATCHES.name}) no verdict on {', '.join(settings.registry_attributes)} is within. "
-        + mismatch.remedy(settings)
-    )
+    effect = f"The others have a blank in {', '.join(settings.registry_factors)}. "
+    if settings.registry_attributes:
+        effect = (
+            f"The others are {UNDECLARED!r}, and in the windows where few match (see the view "
+            f"{REGISTRY_MATCHES.name}) no verdict on {', '.join(settings.registry_attributes)} is within. "
+        )
+    message = f"the registry has the person of {shares}. {effect}{mismatch.remedy(settings)}"
     unmatched = int((whole_log["n"] - whole_log["matched"]).sum())
     return [DataWarning(WarningKind.FEW_MATCHED, message, unmatched, "people.key")], mismatch.example
 

@@ -1,0 +1,118 @@
+"""Weight two groups' cases so that their factors are alike, and fit what the factors make of a value.
+
+The weights are overlap weights (Li, Morgan and Zaslavsky, 2018): a case counts by the chance that one like it is of
+the other group. Within plain strata that weights each stratum by the cases that it has of both.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import cho_factor, cho_solve
+from scipy.special import expit, logit
+
+from equita.pipeline.core.count.like_cases.basis import Codes, Factor, Floats, Terms, terms_of
+from equita.schemas.like_cases import robustness_value
+
+_RIDGE = 0.05  # in cases; it only keeps terms that say the same thing, or that part the groups, from running away
+_MAX_STEPS = 25
+_SETTLED = 0.02  # the gain in log-likelihood under which a step is the last
+
+
+class Fit(NamedTuple):
+    """Each is [case], but for the last three."""
+
+    weight: Floats  # the overlap weight
+    expected: Floats  # from the factors alone
+    residual: Floats  # what neither they nor the group account for, enlarged for the terms fitted
+    parts: Floats  # [factor, case]: what each adds in a fit with no products. The last also has the mean
+    strength: Floats  # [factor]: its `robustness_value`, given the other factors
+    auc: Floats  # [factor]: how well it tells the groups apart by itself
+
+
+def fit_pair(factors: list[Factor], in_group: Floats, value: Floats, cases: Floats) -> Fit:
+    """`in_group` is 1 or 0, and `cases` is how many cases each stands for."""
+    terms, owners = terms_of(factors, in_group, value)
+    terms = np.vstack([np.ones((1, len(value)), np.float32), terms])
+    scaled, centre = cases / cases.mean(), value.mean()
+    weight = scaled * abs(in_group - _propensity(terms, in_group, scaled))
+    # The group is a term too, so that what is due to it is not laid on the factors that go with it.
+    design = np.vstack([terms, in_group.astype(np.float32)]).astype(float)
+    rooted = design * np.sqrt(weight)
+    gram = rooted @ rooted.T
+    inverse = np.linalg.inv(gram + _ridge(len(gram), weight.mean()))
+    slopes = inverse @ (design @ (weight * (value - centre)))
+    fitted = slopes @ design + centre
+    # A case that the fit leans on lies nearer to it than it would have otherwise.
+    leverage = np.einsum("ij,ij->j", inverse.astype(np.float32) @ (single := rooted.astype(np.float32)), single)
+    residual = (value - fitted) / (1 - leverage.clip(0, 0.8))
+    alone = np.flatnonzero(np.append(0, owners) >= 0)
+    by_factor = _by_factor(design[alone], np.append(-1, owners)[alone], len(factors), in_group, value, scaled)
+    return Fit(weight * cases.mean(), fitted - slopes[-1] * in_group, residual, *by_factor)
+
+
+def _ridge(size: int, scale: float = 1) -> Floats:
+    return np.asarray(_RIDGE * scale * np.eye(size))
+
+
+def _propensity(terms: Terms, in_group: Floats, cases: Floats) -> Floats:
+    """Each case's chance of being in the group, by logistic regression. A step that overshoots is halved."""
+
+    def loss(slopes: Floats, odds: Floats) -> float:
+        return float(cases @ (np.logaddexp(0, odds) - in_group * odds) + _RIDGE * slopes @ slopes / 2)
+
+    slopes = np.zeros(len(terms))
+    slopes[0] = logit(np.average(in_group, weights=cases))
+    odds = np.full(len(cases), slopes[0])
+    for _ in range(_MAX_STEPS):
+        chance, before = expit(odds), loss(slopes, odds)
+        rooted = terms * np.sqrt(cases * chance * (1 - chance)).astype(np.float32)
+        curvature = (rooted @ rooted.T).astype(float)
+        curvature += _ridge(len(terms)) + 1e-5 * np.diag(curvature.diagonal())  # the latter outweighs rounding
+        gradient = terms @ (cases * (in_group - chance)).astype(np.float32) - _RIDGE * slopes
+        step = np.linalg.solve(curvature, gradient)
+        change = (step.astype(np.float32) @ terms).astype(float)
+        size = next(
+            (size for size in 0.5 ** np.arange(8) if loss(slopes + size * step, odds + size * change) < before), 0
+        )
+        slopes, odds = slopes + size * step, odds + size * change
+        if size * step @ gradient < 2 * _SETTLED:
+            break
+    return np.asarray(expit(odds))
+
+
+def _by_factor(
+    terms: Floats, owners: Codes, factors: int, in_group: Floats, value: Floats, cases: Floats
+) -> tuple[Floats, Floats, Floats]:
+    """`Fit`'s last three. The parts are Gelbach's (2016), which do not depend on the order of the factors."""
+    rooted = np.vstack([terms, in_group, value - value.mean()]) * np.sqrt(cases)
+    gram = rooted @ rooted.T + 1e-3 * np.diag([*np.ones(len(terms) + 1), 0])
+    everything = np.arange(len(terms))
+
+    def regression(target: int, on: Codes) -> tuple[Floats, float]:
+        slopes = cho_solve(cho_factor(gram[np.ix_(on, on)]), gram[on, target])
+        return slopes, max(gram[target, target] - slopes @ gram[on, target], 1e-12)
+
+    def left(on: Codes) -> Floats:
+        return np.array([regression(-2, on)[1], regression(-1, np.append(on, -2))[1]])
+
+    slopes, with_all = regression(-1, np.append(everything, -2))[0][:-1], left(everything)
+    spread = regression(-2, everything[:1])[1]
+    parts, bias, auc = np.zeros((factors, len(value))), np.zeros(factors), np.zeros(factors)
+    for factor in range(factors):
+        own = np.flatnonzero(owners == factor)
+        parts[factor] = slopes[own] @ terms[own]
+        # By chance alone, each term accounts for one case's worth of what is left.
+        of_group, of_value = (left(everything[owners != factor]) / with_all - 1 - len(own) / len(value)).clip(0, 0.99)
+        bias[factor] = np.sqrt(of_value * of_group / (1 - of_group))
+        by_itself, rest = regression(-2, np.append(own, 0))
+        by_chance = len(own) / len(value) / max(1 - rest / spread, 1e-9)
+        auc[factor] = 0.5 + (_auc(by_itself[:-1] @ terms[own], in_group) - 0.5) * np.sqrt(max(1 - by_chance, 0))
+    parts[-1] += slopes[0] + value.mean()
+    return parts, robustness_value(bias), auc
+
+
+def _auc(score: Floats, in_group: Floats) -> float:
+    """On a hundred bins of the score, which spares a sort."""
+    bins = ((score - score.min()) * (100 / (np.ptp(score) or 1))).astype(np.intp)
+    own, others = np.bincount(bins, in_group), np.bincount(bins, 1 - in_group)
+    return float(own @ (others.cumsum() - others / 2) / (own.sum() * others.sum()))
