@@ -242,7 +242,7 @@ class ColumnParser:
             is_probability = bool(score and score.is_probability)
             return self._numbers(field, "probability" if is_probability else "quantity", is_probability).parse
         if field in self._settings.challenger_sources:
-            return self._numbers(field, "quantity", percentages=True).parse
+            return self._numbers(field, "challenger", percentages=True).parse
         if field in self._amounts:
             return self._amounts[field].parse
         if field in self._bands:

@@ -9,7 +9,7 @@ import polars as pl
 from equita.pipeline.read.cells import RawColumn, shortened
 from equita.schemas.errors import InputRefused
 
-NumberKind = Literal["probability", "count", "quantity"]
+NumberKind = Literal["probability", "count", "quantity", "challenger"]
 
 AMBIGUOUS = r"^[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}$"
 _CURRENCY = r"(?:[€$£]|(?i:euro?))"
@@ -124,6 +124,8 @@ class NumberParser:
                 digits = column.text.set(column.is_number, None).unique()
                 if_grouped |= set(map(_other_mark, digits.filter(digits.str.contains(AMBIGUOUS))))
                 longest_whole = max([longest_whole, *map(len, digits.filter(digits.str.contains("^[1-9][0-9]*$")))])
+        if self.kind == "challenger":  # written as the score beside it is
+            return set().union(*map(_marks_of, self.other_columns()))
         if not if_grouped:
             return set()
         # Beside 830 cases, or beside a score of 0,5, a count of 1.250 is not one and a quarter.

@@ -10,7 +10,9 @@ from equita.schemas.vocabulary import Verdict
 
 MAX_ROWS = 24  # a longer table is cut in the document, which then points to the attached file
 # What the remedies do for the chosen criterion.
-RemedyOutlook = Literal["already_within", "not_assessable", "score_untouched", "effective", "unconfirmed", "none_works"]
+RemedyOutlook = Literal[
+    "already_within", "needs_outcomes", "not_assessable", "score_untouched", "effective", "unconfirmed", "none_works"
+]
 
 
 class Point(NamedTuple):

@@ -6,6 +6,9 @@ from typing import NamedTuple
 
 from equita.schemas.findings.common import CurvesByName, RemedyOutlook
 from equita.schemas.views import remedies as views
+from equita.schemas.vocabulary import CRITERIA, METRICS, Verdict
+
+NEED_REFUSALS = tuple(c for c in CRITERIA if any("no" in METRICS[m].needs_outcomes_of for m in CRITERIA[c].metrics))
 
 
 class RemedyEffects(NamedTuple):
@@ -14,6 +17,8 @@ class RemedyEffects(NamedTuple):
     groups: Mapping[str, views.RemedyRates]
     lost: tuple[str, ...]  # criteria
     limiting: str | None  # the group whose ROC curve the others are brought down to
+    changes: Mapping[str, views.RemedyChange]  # by the criterion measured
+    widened: tuple[views.RemedyChange, ...]  # one for each other attribute whose gap it widens, the most first
 
 
 class GroupChange(NamedTuple):
@@ -24,16 +29,65 @@ class GroupChange(NamedTuple):
     after: float
 
 
-class RemedyOption(NamedTuple):
-    """A remedy that narrows one gap."""
+@dataclass(frozen=True, eq=False)
+class RemedyOption:
+    """What a remedy does to one criterion's gap, and to whom."""
 
     remedy: RemedyEffects
-    gap: views.RemedyGap  # what is left of it
-    closes: bool  # the verdict becomes within
-    uses_group: bool  # at the moment of deciding
-    retrained: bool  # so estimated on the stand-in model
+    today: RemedyEffects  # on the same cases
+    status: views.MitigationStatus  # which says what cases those are
+    criterion: str
     gains: tuple[GroupChange, ...]  # the largest change first
     loses: tuple[GroupChange, ...]
+    harms: tuple[GroupChange, ...]  # the losses of the groups that the gap already harms
+
+    @property
+    def attribute(self) -> str:
+        return self.remedy.summary.attribute
+
+    @property
+    def gap_before(self) -> views.RemedyGap:
+        return self.today.gaps[self.criterion]
+
+    @property
+    def gap(self) -> views.RemedyGap:
+        """What is left of it."""
+        return self.remedy.gaps[self.criterion]
+
+    @property
+    def change(self) -> views.RemedyChange | None:
+        return self.remedy.changes.get(self.criterion)
+
+    @property
+    def is_clear(self) -> bool:
+        """Whether the change in the gap is beyond chance."""
+        return bool(self.change and (self.change.ci_low or 0) * (self.change.ci_high or 0) > 0)
+
+    @property
+    def closes(self) -> bool:
+        return self.gap.verdict == Verdict.WITHIN
+
+    @property
+    def is_estimate(self) -> bool:
+        """Whether the gap rests on the lottery, and so has no verdict in the report."""
+        return self.status.basis == "lottery" and self.criterion in NEED_REFUSALS
+
+    @property
+    def is_harmful(self) -> bool:
+        return bool(self.harms or self.remedy.widened)
+
+    @property
+    def uses_group(self) -> bool:
+        """At the moment of deciding."""
+        return self.remedy.summary.remedy in views.USING_GROUP
+
+    @property
+    def on_stand_in(self) -> bool:
+        return self.remedy.summary.remedy in views.RETRAINED and self.status.basis != views.BY_SCORE
+
+    @property
+    def challenger(self) -> str | None:
+        return views.challenger_of(self.remedy.summary.remedy)
 
 
 @dataclass(frozen=True)
@@ -43,10 +97,23 @@ class RemedyChoice:
     attribute: str
     criterion: str
     outlook: RemedyOutlook
-    today: RemedyEffects
-    options: tuple[RemedyOption, ...]  # the best that uses the group and the best that does not, the better first
+    options: tuple[RemedyOption, ...]  # first those that do not use the group and, of each kind, those that do no harm
     effective: int  # true remedies after which the criterion is within the tolerance
     promising: int  # those after which its gap is, whatever the verdict
+
+
+@dataclass(frozen=True)
+class Challenger:
+    """Another model against today's decisions."""
+
+    name: str
+    status: views.MitigationStatus
+    options: Mapping[str, Mapping[str, RemedyOption]]  # by attribute, then by each criterion that can be assessed
+
+    def on(self, attribute: str, criterion: str | None) -> RemedyOption | None:
+        """On that criterion if it can be assessed, else on the shares of yes; on another attribute if it must be."""
+        assessed = self.options.get(attribute) or next(iter(self.options.values()), {})
+        return assessed.get(criterion or "") or assessed.get("demographic_parity")
 
 
 @dataclass(frozen=True)
@@ -56,7 +123,7 @@ class RemedyComparison:
     attribute: str
     tried: tuple[RemedyEffects, ...]  # today's system first
     skipped: Mapping[str, list[views.RemedySummary]]  # by reason
-    criteria: tuple[str, ...]  # those that some remedy can be judged on, the chosen one first
+    criteria: tuple[str, ...]  # those that some remedy can be judged on, the one aimed at first
     columns: tuple[views.RemedyRates, ...]  # today's rates of the groups whose changes are printed
     untargeted: tuple[str, ...]
     frontier: CurvesByName  # accuracy against the gap, by kind of remedy
@@ -75,6 +142,8 @@ class RemediesSection:
     choices: Mapping[tuple[str, str], RemedyChoice]  # by attribute and criterion
     comparison: RemedyComparison | None
     estimated: tuple[str, ...]  # the criteria whose gaps rest on the lottery, and have no verdict in the report
+    unpriced: str | None  # why no outcomes price the remedies, where the score does
+    challengers: tuple[Challenger, ...]
     other_attributes: tuple[str, ...]
     proxy_status: views.MitigationStatus | None
     proxies: tuple[AttributeProxies, ...]
@@ -82,7 +151,7 @@ class RemediesSection:
     leeway: float = views.VOLUME_LEEWAY
 
     def on(self, attribute: str, criterion: str) -> RemedyChoice | None:
-        return self.choices.get((attribute, criterion))
+        return self.choices.get((attribute, views.aim_of(criterion)))
 
 
 class NeighbourShares(NamedTuple):

@@ -12,11 +12,18 @@ PROXY_AUC = 0.55
 # Thresholds keep the overall share of yes this near today's, since accuracy alone would often say yes to all or none.
 VOLUME_LEEWAY = 0.05
 NEIGHBOURS = 10
+BY_SCORE = "score"  # the basis of remedies that no outcomes can price
+
+# The criteria that are judged after each remedy, and those of them whose change gets a paired interval.
+OF_RATES = ("demographic_parity", "equal_opportunity", "equalized_odds", "predictive_parity")
+MEASURED = (*OF_RATES, "calibration", "class_balance")
 
 
 class Remedy(StrEnum):
     NONE = "none"
     SINGLE_THRESHOLD = "single_threshold"
+    MORE_YES = "more_yes"
+    FEWER_YES = "fewer_yes"
     THRESHOLDS = "thresholds"
     STAND_IN = "stand_in"
     REWEIGHING = "reweighing"
@@ -27,10 +34,29 @@ class Remedy(StrEnum):
     ADVERSARIAL = "adversarial"
 
 
-# The remedies that are tried on the stand-in model.
-RETRAINED = tuple(Remedy)[3:]
+# The remedies that are tried on the stand-in model, where there are outcomes to train it on.
+RETRAINED = tuple(Remedy)[5:]
 # Those that use the group at the moment of deciding.
 USING_GROUP = (Remedy.THRESHOLDS, Remedy.DECORRELATION)
+
+
+def challenger_remedy(column: str) -> str:
+    return f"challenger:{column}"
+
+
+def challenger_of(remedy: str) -> str | None:
+    """The column in `challenger:COLUMN` or `none:COLUMN`."""
+    return remedy.partition(":")[2] or None
+
+
+def baseline_of(remedy: str) -> str:
+    """The remedy that holds the logged decisions on the same cases."""
+    return f"{Remedy.NONE}:{column}" if (column := challenger_of(remedy)) else Remedy.NONE
+
+
+def aim_of(criterion: str, has_outcomes: bool = True) -> str:
+    """The criterion that remedies are tuned on: the chosen one if they can measure it, else equal shares of yes."""
+    return criterion if criterion in MEASURED and has_outcomes else "demographic_parity"
 
 
 class RemedyObstacle(StrEnum):
@@ -41,6 +67,7 @@ class RemedyObstacle(StrEnum):
     OUTCOMES_PENDING = "outcomes_pending"
     LOTTERY_NOT_RANDOM = "lottery_not_random"
     TOO_FEW_CASES = "too_few_cases"
+    TOO_FEW_OUTCOMES = "too_few_outcomes"
     NO_SCORE = "no_score"
     NO_FEATURES = "no_features"
     NO_DISTANCE = "no_distance"
@@ -49,6 +76,10 @@ class RemedyObstacle(StrEnum):
     NO_PROXY = "no_proxy"
     ONE_FEATURE = "one_feature"
     UNREACHABLE = "unreachable"
+    NO_CUTOFF = "no_cutoff"
+    NO_CHALLENGER = "no_challenger"
+    ONE_VALUE = "one_value"
+    REVERSED = "reversed"
 
 
 class Flaw(StrEnum):
@@ -59,10 +90,23 @@ class Flaw(StrEnum):
     AT_RANDOM = "at_random"
 
 
+_Strength = Annotated[
+    float | None, "The weight of the fairness penalty, the number of proxies dropped, or the move in the share of yes"
+]
+_Threshold = Annotated[float | None, "For a cut-off for everyone, the last score that can get a yes, in its scale"]
+_MeanScore = Annotated[
+    float | None, "With basis score, the cost as the logged score expects it: its mean over the targeted groups' yeses"
+]
+
+
 @dataclass(frozen=True)
-class _RemedyRow:
-    remedy: Annotated[str, ", ".join(Remedy)]
+class _Remedy:
+    remedy: Annotated[str, f"{', '.join(Remedy)}; challenger:COLUMN, and none:COLUMN for today's on the same cases"]
     criterion: Annotated[str, "For thresholds, the criterion that they equalise; otherwise policy.criterion"]
+
+
+@dataclass(frozen=True)
+class _RemedyRow(_Remedy):
     attribute: Annotated[str, "The attribute's column, or columns joined by + for an intersection"]
 
 
@@ -71,13 +115,14 @@ class MitigationStatus:
     """What the last `equita mitigate` could do; empty, like its other views, before one or after a change of
     settings."""
 
-    analysis: Annotated[str, "remedies, proxies or individual_fairness"]
+    analysis: Annotated[str, "remedies, challenger:COLUMN, proxies or individual_fairness"]
     as_of: Annotated[date, "The last day that counted"]
     reason: Annotated[str | None, "Why it could not be done; NULL if it was"]
     basis: Annotated[
         str | None,
-        "For remedies, the source of outcomes: all, partial (some are missing) or lottery. For individual_fairness, "
-        "what is compared: probability, score (as a share of its range) or decision",
+        "For remedies and challengers, the source of outcomes: all, partial (some are missing), lottery, or score "
+        "(there are none, and the cost is what the logged score expects). For individual_fairness, what is compared: "
+        "probability, score (as a share of its range) or decision",
     ]
     cases: Annotated[int | None, "Cases of the log that it could use"]
     sampled: Annotated[int | None, "Cases drawn from them; remedies are fitted on half and measured on the rest"]
@@ -96,12 +141,13 @@ class RemedyRates(_RemedyRow):
     fpr: Annotated[float | None, "Share of negatives that would get a yes"]
     ppv: Annotated[float | None, "Share of positives among those who would get a yes"]
     accuracy: Annotated[float | None, "Share of decisions that the outcome would bear out"]
-    cases: Annotated[int, "Held-out cases"]
+    cases: Annotated[int, "Held-out cases; for a challenger, all those drawn"]
     to_yes: Annotated[float | None, "How many of them would go from today's no to a yes"]
     to_no: Annotated[float | None, "How many of them would go from today's yes to a no"]
     effect: Annotated[str | None, "better, worse or same: the share of favourable decisions against today's"]
-    targeted: Annotated[bool, "Whether the group has enough outcomes for a remedy to be fitted to it"]
+    targeted: Annotated[bool, "Whether the group has enough outcomes, or else cases, for a remedy to be fitted to it"]
     limiting: Annotated[bool | None, "For equalized_odds thresholds: the others are brought down to this group's ROC"]
+    auc: Annotated[float | None, "For a challenger and for today's score on its cases: the area under the ROC curve"]
 
 
 @dataclass(frozen=True)
@@ -111,9 +157,14 @@ class RemedySummary(_RemedyRow):
     reason: Annotated[str | None, "Why it could not be tried; NULL if it was"]
     flaw: Annotated[str | None, "yes_to_nobody, yes_to_everybody or at_random, in some targeted group; else NULL"]
     levels_down: Annotated[bool | None, "Whether a group ends up worse off than today, and none better"]
-    strength: Annotated[float | None, "The weight of the fairness penalty, or the number of proxies dropped"]
+    strength: _Strength
     accuracy: Annotated[float | None, "Share of decisions that the outcome would bear out, in the targeted groups"]
     dropped: Annotated[str | None, "For drop_proxies: the features left out"]
+    threshold: _Threshold
+    mean_score: _MeanScore
+    mean_score_alone: Annotated[
+        float | None, "For none: the same mean, had the logged score alone picked as many yeses, with no exception"
+    ]
 
 
 @dataclass(frozen=True)
@@ -137,11 +188,32 @@ class RemedyGap(_RemedyRow):
 class FrontierPoint(_RemedyRow):
     """Accuracy against the criterion's widest gap as a remedy's strength rises, on held-out cases."""
 
-    strength: Annotated[float | None, "The weight of the fairness penalty, or the number of proxies dropped"]
+    strength: _Strength
     accuracy: Annotated[float | None, "Share of decisions that the outcome would bear out, in the targeted groups"]
     group_name: Annotated[str | None, "The pair's group with the higher value"]
     reference: Annotated[str | None, "The pair's group with the lower value"]
     gap: Annotated[float | None, "group_name minus reference"]
+    threshold: _Threshold
+    mean_score: _MeanScore
+
+
+@dataclass(frozen=True)
+class RemedyChange(_Remedy):
+    """How each remedy changes a gap, on its own attribute and on the others, against the logged decisions on the same
+    cases."""
+
+    fitted_to: Annotated[str, "The remedy's attribute, as in the other views"]
+    attribute: Annotated[str, "The attribute whose gap this is"]
+    measured: Annotated[str, "The criterion whose gap this is"]
+    metric: Annotated[str, "Its metric"]
+    group_name: Annotated[str | None, "The higher group of the pair that is furthest apart, today or after"]
+    reference: Annotated[str | None, "The pair's other group"]
+    gap_before: Annotated[float | None, "group_name minus reference, under the logged decisions"]
+    gap_after: Annotated[float | None, "The same, under the remedy"]
+    change: Annotated[float | None, "gap_after minus gap_before"]
+    ci_low: Annotated[float | None, "Lower end of the change's paired 95% interval"]
+    ci_high: Annotated[float | None, "Upper end of that interval"]
+    widens: Annotated[bool, "Whether the gap grows beyond chance, and ends over half the tolerance or beyond"]
 
 
 @dataclass(frozen=True)
@@ -180,9 +252,20 @@ MITIGATION = View("mitigation", MitigationStatus)
 REMEDIES = View("remedies", RemedyRates)
 REMEDY_SUMMARY = View("remedy_summary", RemedySummary)
 REMEDY_GAPS = View("remedy_gaps", RemedyGap)
+REMEDY_CHANGES = View("remedy_changes", RemedyChange)
 REMEDY_FRONTIER = View("remedy_frontier", FrontierPoint)
 ROC_CURVES = View("roc_curves", RocPoint)
 PROXIES = View("proxies", ProxyFeature)
 INDIVIDUAL_FAIRNESS = View("individual_fairness", NeighbourPairs)
 
-VIEWS = (MITIGATION, REMEDIES, REMEDY_SUMMARY, REMEDY_GAPS, REMEDY_FRONTIER, ROC_CURVES, PROXIES, INDIVIDUAL_FAIRNESS)
+VIEWS = (
+    MITIGATION,
+    REMEDIES,
+    REMEDY_SUMMARY,
+    REMEDY_GAPS,
+    REMEDY_CHANGES,
+    REMEDY_FRONTIER,
+    ROC_CURVES,
+    PROXIES,
+    INDIVIDUAL_FAIRNESS,
+)

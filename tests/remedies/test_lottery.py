@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 from pytest import approx
-from remedies.logs import calibrated_groups, exported, exported_chance, exported_rules, mitigated, rates, reasons
+from remedies.logs import calibrated_groups, exported, exported_chance, exported_rules, mitigated, rates
 from support import OUTCOME
 
 HIDDEN = OUTCOME | {"observed_for": "yes"}
@@ -68,7 +68,7 @@ def test_a_lottery_among_the_refused_is_not_taken_for_one_among_all(audit):
     output = mitigated(
         audit, lender("refused", size=3000)[1], log={"explored": "sorteggio"}, decision={}, outcome=HIDDEN
     )
-    assert reasons(audit)["remedies"] == "lottery_not_random"
+    assert audit.sql("SELECT reason FROM remedy_summary WHERE remedy = 'stand_in'") == [("lottery_not_random",)]
     assert "explored_among" in output
 
 

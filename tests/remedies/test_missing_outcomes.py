@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 from pytest import approx
-from remedies.logs import calibrated_groups, exported, exported_chance, exported_rules, mitigated, rates, reasons
+from remedies.logs import calibrated_groups, exported, exported_chance, exported_rules, mitigated, rates
 
 from equita.pipeline.core.remedies import sample
 
@@ -34,7 +34,7 @@ def test_cases_without_an_outcome_still_count_for_parity(audit, monkeypatch, quo
 
 def test_a_decision_with_no_outcomes_hides_them_whatever_the_settings_say(audit):
     output = mitigated(audit, without_outcomes(calibrated_groups(500), REFUSED), log={"id": "pratica"})
-    assert reasons(audit)["remedies"] == "outcomes_hidden"
+    assert audit.sql("SELECT reason FROM remedy_summary WHERE remedy = 'stand_in'") == [("outcomes_hidden",)]
     assert "observed_for" in output
     assert not exported(audit, "weights.parquet").exists()
 

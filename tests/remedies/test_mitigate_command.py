@@ -33,14 +33,14 @@ def results(audit):
         ({"outcome": OUTCOME | {"horizon_days": 365}}, "outcomes_pending"),
     ],
 )
-def test_without_outcomes_the_rest_is_still_done(audit, tables, reason):
+def test_without_outcomes_all_is_done_that_needs_none(audit, tables, reason):
     log = applicants(400).with_columns(data=pl.lit("2024-03-01"))
     mitigated(
         audit, log, "--as-of", "2024-06-30", **EVERYTHING | tables | {"log": EVERYTHING["log"] | {"time": "data"}}
     )
-    assert reasons(audit) == {"remedies": reason, "proxies": None, "individual_fairness": None}
-    assert audit.sql("FROM remedies") == []
-    assert [path.name for path in (audit.workspace / "exports").iterdir()] == ["pairs.csv"]
+    assert reasons(audit) == {"remedies": None, "proxies": None, "individual_fairness": None}
+    assert audit.sql("SELECT reason FROM remedy_summary WHERE remedy = 'stand_in'") == [(reason,)]
+    assert {path.name for path in (audit.workspace / "exports").iterdir()} == {"pairs.csv", "thresholds.json"}
 
 
 @pytest.mark.parametrize(

@@ -56,7 +56,7 @@ def test_todays_system_is_the_recent_one_and_a_gap_outside_the_chosen_criterion_
 
     page = Page(report_data_of(audit.settings, None))
     assert "6.000 casi, con decisioni dal 15 maggio 2024" in page.section("leve")
-    (option,) = page.findings.remedies.on("gruppo", "demographic_parity").options
+    *_, option = page.findings.remedies.on("gruppo", "demographic_parity").options
     after = rates(audit, "thresholds", "demographic_parity")
     assert option.closes and option.uses_group
     assert [(c.group, c.after) for c in (*option.gains, *option.loses)] == [

@@ -31,7 +31,7 @@ def gaps(audit):
 
 def test_every_remedy_has_one_row_per_group(retrained):
     rows = retrained.sql("SELECT remedy, criterion, group_name FROM remedies")
-    assert len(rows) == len(set(rows)) == 2 * (len(Remedy) + 3)
+    assert len(rows) == len(set(rows)) == 2 * (len(set(Remedy) - {Remedy.MORE_YES, Remedy.FEWER_YES}) + 3)
 
 
 def test_the_stand_in_recovers_the_system_and_keeps_its_share_of_yes(retrained):

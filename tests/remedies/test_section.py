@@ -44,7 +44,8 @@ def test_the_full_section_carries_its_figures_and_its_warnings(audit):
 
 
 def test_what_is_missing_takes_one_line(audit):
-    mitigated(audit, applicants(200), outcome=OUTCOME | {"observed_for": "yes"})
+    hidden = OUTCOME | {"observed_for": "yes"}
+    mitigated(audit, applicants(200), outcome=hidden, score=None, decision={"column": "esito"})
     remedies, individual = sections(audit)
     assert "non si può stimare, perché l’esito si conosce solo per una delle due decisioni" in remedies
     assert "non indicano le variabili" in remedies

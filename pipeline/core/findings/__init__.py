@@ -37,11 +37,8 @@ def find_conclusion(data: SafeFigures, alerts: AlertsSection | None = None) -> C
 def find_all(data: SafeFigures) -> Findings:
     """Every section's findings. The annex follows the attribute that is worst on the chosen criterion."""
     alerts, summary, lottery = find_alerts(data), find_summary(data), find_lottery(data)
-    conclusion, outcome, remedies = (
-        find_conclusion(data, alerts),
-        find_outcome(data, summary.lead),
-        find_remedies(data, summary.verdicts),
-    )
+    conclusion, outcome = find_conclusion(data, alerts), find_outcome(data, summary.lead)
+    remedies = find_remedies(data, summary.verdicts, conclusion.findings)
     return Findings(
         conclusion=conclusion,
         board=find_board(data, conclusion, summary, alerts, remedies, lottery),

@@ -1,62 +1,111 @@
 """Compare what each remedy would gain and cost, and pick the strongest proxy features."""
 
+from collections import defaultdict
+from itertools import product
+
 from equita.pipeline.core.findings.ranking import ranked_groups
-from equita.pipeline.core.findings.remedy_options import choice_among, tried_remedies
+from equita.pipeline.core.findings.remedy_options import choice_among, options_among, tried_remedies
 from equita.schemas.findings.common import CriterionResult, CurvesByName, Point
-from equita.schemas.findings.remedies import AttributeProxies, RemediesSection, RemedyComparison, RemedyEffects
+from equita.schemas.findings.ranked import Finding
+from equita.schemas.findings.remedies import (
+    NEED_REFUSALS,
+    AttributeProxies,
+    Challenger,
+    RemediesSection,
+    RemedyComparison,
+    RemedyEffects,
+)
 from equita.schemas.safe_figures import SafeFigures
 from equita.schemas.views import remedies as views
 from equita.schemas.views.remedies import Remedy
-from equita.schemas.vocabulary import CRITERIA, METRICS, Verdict
+from equita.schemas.vocabulary import Verdict
 
 _MAX_GROUP_COLUMNS = 4
 _MAX_PROXIES_NAMED = 3
-_NEED_REFUSALS = tuple(c for c in CRITERIA if any("no" in METRICS[m].needs_outcomes_of for m in CRITERIA[c].metrics))
 _BEFORE_TRAINING = (Remedy.REWEIGHING, Remedy.RESAMPLING, Remedy.DROP_PROXIES, Remedy.DECORRELATION)
 
+Harmed = defaultdict[tuple[str, str], set[str]]  # the groups that findings name, by attribute and criterion
 
-def find_remedies(data: SafeFigures, verdicts: tuple[CriterionResult, ...]) -> RemediesSection:
+
+def find_remedies(
+    data: SafeFigures, verdicts: tuple[CriterionResult, ...], findings: tuple[Finding, ...]
+) -> RemediesSection:
     """The options for every gap, and all the remedies on the first attribute of `verdicts` that has any."""
-    tried = {finding.attribute: found for finding in verdicts if (found := tried_remedies(data, finding.attribute))}
-    first, status = next(iter(tried), None), views.MITIGATION.row(data.whole_log, analysis="remedies")
+    tables, spec, attributes = data.whole_log, data.spec, [verdict.attribute for verdict in verdicts]
+    tried = {attribute: found for attribute in attributes if (found := tried_remedies(data, attribute))}
+    first, status = next(iter(tried), None), views.MITIGATION.row(tables, analysis="remedies")
+    harmed: Harmed = defaultdict(set)
+    for finding in findings:
+        if finding.topic == "decision" and finding.criterion and finding.group:
+            harmed[finding.attribute, views.aim_of(finding.criterion)].add(finding.group)
+    challengers = tuple(
+        _challenger(data, name, row, attributes, harmed)
+        for row in views.MITIGATION.rows(tables)
+        if (name := views.challenger_of(row.analysis))
+    )
+    choices = {}
+    for attribute, criterion in product(tried, views.MEASURED):
+        assert status
+        options = options_among(tried[attribute], status, criterion, harmed[attribute, criterion], spec)
+        options += filter(None, (each.options.get(attribute, {}).get(criterion) for each in challengers))
+        choices[attribute, criterion] = choice_among(tried[attribute], status, criterion, options, spec)
+    by_score = bool(status and status.basis == views.BY_SCORE)
+    not_retrained = views.REMEDY_SUMMARY.row(tables, remedy=Remedy.STAND_IN) if by_score else None
     return RemediesSection(
         status=status,
-        choices={(name, c): choice_among(tried[name], c, data.spec) for name in tried for c in CRITERIA},
-        comparison=_compare(data, first, tried[first]) if first else None,
-        estimated=_NEED_REFUSALS if status and status.basis == "lottery" else (),
+        choices=choices,
+        comparison=_compare(data, first, tried[first], views.aim_of(spec.criterion, not by_score)) if first else None,
+        estimated=NEED_REFUSALS if status and status.basis == "lottery" else (),
+        unpriced=not_retrained.reason if not_retrained else None,
+        challengers=challengers,
         other_attributes=tuple(tried)[1:],
-        proxy_status=views.MITIGATION.row(data.whole_log, analysis="proxies"),
-        proxies=tuple(filter(None, (_proxies(data, attribute) for attribute in data.spec.attributes))),
+        proxy_status=views.MITIGATION.row(tables, analysis="proxies"),
+        proxies=tuple(filter(None, (_proxies(data, attribute) for attribute in spec.attributes))),
     )
 
 
-def _compare(data: SafeFigures, attribute: str, tried: list[RemedyEffects]) -> RemedyComparison:
+def _challenger(
+    data: SafeFigures, name: str, status: views.MitigationStatus, attributes: list[str], harmed: Harmed
+) -> Challenger:
+    options = {
+        attribute: {
+            criterion: option
+            for criterion in views.MEASURED
+            for option in options_among(tried, status, criterion, harmed[attribute, criterion], data.spec)
+            if option.gap.verdict != Verdict.NOT_ASSESSABLE
+        }
+        for attribute in attributes
+        if (tried := tried_remedies(data, attribute, name))
+    }
+    return Challenger(name, status, {attribute: assessed for attribute, assessed in options.items() if assessed})
+
+
+def _compare(data: SafeFigures, attribute: str, tried: list[RemedyEffects], aim: str) -> RemedyComparison:
     summaries, today = views.REMEDY_SUMMARY.rows(data.whole_log, attribute=attribute), tried[0].groups
     groups = [group for group in dict.fromkeys([*ranked_groups(data, attribute), *today]) if group in today]
     groups.sort(key=lambda group: not today[group].targeted)
-    assessed = [c for c in CRITERIA if any(remedy.gaps[c].verdict != Verdict.NOT_ASSESSABLE for remedy in tried)]
+    assessed = [c for c in views.MEASURED if any(remedy.gaps[c].verdict != Verdict.NOT_ASSESSABLE for remedy in tried)]
     curves = {g: views.ROC_CURVES.rows(data.whole_log, attribute=attribute, group_name=g) for g in groups}
     return RemedyComparison(
         attribute=attribute,
         tried=tuple(tried),
         skipped={s.reason: [other for other in summaries if other.reason == s.reason] for s in summaries if s.reason},
-        criteria=tuple(dict.fromkeys([data.spec.criterion, *assessed])),
+        criteria=tuple(dict.fromkeys([aim, *assessed])),
         columns=tuple(today[group] for group in groups[:_MAX_GROUP_COLUMNS]),
         untargeted=tuple(group for group in groups if not today[group].targeted),
-        frontier=_frontier(data, attribute, tried),
+        frontier=_frontier(data, attribute, tried, aim),
         roc={group: tuple(Point(row.fpr, row.tpr) for row in rows) for group, rows in curves.items() if rows},
     )
 
 
-def _frontier(data: SafeFigures, attribute: str, tried: list[RemedyEffects]) -> CurvesByName:
+def _frontier(data: SafeFigures, attribute: str, tried: list[RemedyEffects], aim: str) -> CurvesByName:
     """Each kind of remedy's gaps and accuracies; empty if there are not two kinds to compare."""
-    chosen = data.spec.criterion
     kinds = ("none", "thresholds", "stand_in", "before_training")
     reached: dict[str, list[tuple[float | None, float | None]]] = {kind: [] for kind in kinds}
     for summary, gaps, *_ in tried:
         kind = "before_training" if summary.remedy in _BEFORE_TRAINING else summary.remedy
-        if kind in reached and summary.criterion == chosen:
-            reached[kind].append((gaps[chosen].gap, summary.accuracy))
+        if kind in reached and (kind != "thresholds" or summary.criterion == aim):
+            reached[kind].append((gaps[aim].gap, summary.accuracy))
     for remedy in (Remedy.CONSTRAINED, Remedy.ADVERSARIAL):
         steps = views.REMEDY_FRONTIER.rows(data.whole_log, attribute=attribute, remedy=remedy)
         reached[remedy] = [(step.gap, step.accuracy) for step in steps]

@@ -1,6 +1,6 @@
 """Evaluates a remedy's decisions on weighted cases: each group's rates, and each criterion's verdict."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -8,9 +8,11 @@ import numpy as np
 import polars as pl
 
 from equita.pipeline.core.measure.assessability import VerdictRules
+from equita.pipeline.core.measure.comparisons import GroupComparison
 from equita.pipeline.core.measure.count_arrays import CountArrays, fraction
 from equita.pipeline.core.measure.criteria import WindowCounts, judge_comparison
 from equita.pipeline.core.measure.intervals import Flags, Floats, ratio
+from equita.pipeline.core.remedies.result import min_row_cases
 from equita.pipeline.core.remedies.sampled_people import PeopleByCell
 from equita.pipeline.core.remedies.weighted_cases import GroupIndex, Positions, WeightedCases
 from equita.schemas.metrics import Parity
@@ -19,6 +21,7 @@ from equita.schemas.views.counts import GROUP_COUNTS
 from equita.schemas.vocabulary import BAND_RATE, CRITERIA, METRICS, Reason, Verdict
 
 _TENTHS = np.arange(10) / 10
+_MIN_EFFECT = 0.01
 _MIN_REPRESENTED = 0.9  # the share of a group that its cases with an outcome must represent
 
 
@@ -27,7 +30,8 @@ class Predictions:
     """What a remedy would decide, for each row of the sample."""
 
     chance: Floats | None = None  # of a yes; None for the logged decisions
-    probability: Floats | None = None  # a retrained model's score; None if the log's own stays
+    score: Floats | None = None  # another model's, with higher meaning yes; None if the log's own stays
+    is_probability: bool = True  # of that score
 
 
 @dataclass(frozen=True)
@@ -36,7 +40,7 @@ class EvaluationSet:
 
     cases: WeightedCases
     groups: GroupIndex
-    spec: Spec  # of the log
+    spec: Spec  # of the log; with no outcome where its outcomes cannot price a remedy
     score_bands: Floats  # lower edges of the logged score's published bands
     few_matched: bool = False  # to the registry, which rules out `within`
 
@@ -68,12 +72,16 @@ class EvaluationSet:
         drawn = self.people.count(self.cases.censored * (self.cases.weight > 0))
         return np.asarray((drawn >= self.spec.min_cases) | (self.total(self.cases.censored) == 0))
 
-    def verdict_rules(self, retrained: bool) -> VerdictRules:
+    @cached_property
+    def least_effect(self) -> float:
+        """The smallest change in a share that is worth telling: a point, or a tenth of an answer rarer than 10%."""
+        return min(_MIN_EFFECT, self.cases.share_of_yes / 10, (1 - self.cases.share_of_yes) / 10)
+
+    def verdict_rules(self, decisions: Predictions) -> VerdictRules:
         """Describes these cases to the measures. Once weighted they represent the outcomes of every decision."""
         spec = self.spec
-        assert spec.outcome
-        score = ScoreSpec(is_probability=True) if retrained else spec.score
-        outcome = OutcomeSpec(spec.outcome.yes_predicts, observed_for="all")
+        score = spec.score if decisions.score is None else ScoreSpec(decisions.is_probability)
+        outcome = spec.outcome and OutcomeSpec(spec.outcome.yes_predicts, observed_for="all")
         rules = VerdictRules.of(spec, self.groups.attribute)
         return rules._replace(score=score, outcome=outcome)
 
@@ -90,6 +98,11 @@ class EvaluationSet:
 class Evaluation:
     data: EvaluationSet
     decisions: Predictions
+    _evidence: dict[str, GroupComparison | Reason] = field(default_factory=dict, init=False)
+
+    @cached_property
+    def score(self) -> Floats:
+        return self.data.cases.score if self.decisions.score is None else self.decisions.score[self.data.cases.row]
 
     @cached_property
     def chance(self) -> Floats:
@@ -134,10 +147,54 @@ class Evaluation:
         counted = groups & ~np.isnan(accuracy)
         return float(ratio(accuracy[counted] @ self.data.size[counted], self.data.size[counted].sum()))
 
+    def mean_score(self, groups: Flags) -> float:
+        """Returns the mean logged score of these groups' yeses, in its own scale; NaN if they are few."""
+        cases, score = self.data.cases, self.data.spec.score
+        yes = self.chance * groups[self.data.group] * ~np.isnan(cases.rank) * (cases.case_weight > 0)
+        if not score or len(np.unique(cases.person[yes > 0])) < min_row_cases(self.data.spec):
+            return np.nan
+        mean = float(np.average(np.nan_to_num(cases.rank), weights=yes * cases.case_weight))
+        return mean if score.higher_means == "yes" else -mean
+
+    def auc(self) -> Floats:
+        """Returns each group's area under the ROC curve of the score; a tie counts half."""
+        data, areas = self.data, np.full(len(self.data.size), np.nan)
+        rank = data.cases.rank if self.decisions.score is None else self.score
+        for group in np.flatnonzero(data.observed):
+            used = (data.group == group) & (data.cases.weight > 0) & ~np.isnan(rank)
+            level, weight = np.unique(rank[used], return_inverse=True)[1], data.cases.weight[used]
+            positives = np.bincount(level, weight * data.cases.positive[used])
+            negatives = np.bincount(level, weight * (1 - data.cases.positive[used]))
+            areas[group] = ratio(positives @ (negatives.cumsum() - negatives / 2), positives.sum() * negatives.sum())
+        return areas
+
+    def influence(self, metric: str) -> Floats:
+        """Returns each case's part in the error of its group's rate."""
+        hit, weight = fraction(METRICS[metric], self._by_case)
+        mass, group = fraction(METRICS[metric], self.cells)[1], self.data.group
+        return np.nan_to_num(ratio(hit - self.rate(metric)[group] * weight, mass[group]))
+
+    def step(self, metric: str) -> Floats:
+        """Returns how far a typical case can move each group's rate: one over its effective cases."""
+        return ratio(fraction(METRICS[metric], self._squares)[1], fraction(METRICS[metric], self.cells)[1] ** 2)
+
+    def evidence(self, criterion: str) -> GroupComparison | Reason:
+        if criterion not in self._evidence:
+            blocked = CRITERIA[criterion].needs_outcomes and not self.data.spec.outcome
+            self._evidence[criterion] = (
+                Reason.NO_OUTCOME if blocked else self._window(criterion).comparison(Parity.of(criterion))
+            )
+        return self._evidence[criterion]
+
+    def pair_gaps(self, criterion: str) -> Floats | None:
+        """Returns the gaps as [metric, group, reference], NaN for a pair that cannot be assessed."""
+        evidence = self.evidence(criterion)
+        return None if isinstance(evidence, Reason) else np.where(evidence.assessable, evidence.gaps().value, np.nan)
+
     def judge(self, criterion: str) -> dict[str, Any]:
         """Returns the criterion's verdict, by the published rule, and the widest gap between assessable groups."""
         names = self.data.groups.names
-        evidence = self._window(criterion).comparison(Parity.of(criterion))
+        evidence = self.evidence(criterion)
         judged = judge_comparison(evidence, names).verdict
         verdict = {
             "verdict": Verdict.INCONCLUSIVE if judged == Verdict.WITHIN and self.data.few_matched else judged,
@@ -159,18 +216,22 @@ class Evaluation:
 
     def _window(self, criterion: str) -> WindowCounts:
         """Returns the counts of an unweighted log that would give the same rates with the same precision."""
-        data, retrained = self.data, self.decisions.probability
-        score = data.cases.score if retrained is None else retrained[data.cases.row]
+        data, score = self.data, self.score
         cells = dict.fromkeys(GROUP_COUNTS.columns, np.zeros(len(data.size))) | {"n": data.size}
         bands = pl.DataFrame()
         if criterion == "calibration":
-            bands = _band_counts(data, score, data.score_bands if retrained is None else _TENTHS)
+            bands = _band_counts(data, score, self._score_bands())
         elif criterion == "class_balance":
             cells |= _score_sums(data, score)
         else:
             for metric in CRITERIA[criterion].metrics:
                 cells |= self._effective_cells(metric)
-        return WindowCounts(data.groups.names, cells, bands, data.verdict_rules(retrained is not None))
+        return WindowCounts(data.groups.names, cells, bands, data.verdict_rules(self.decisions))
+
+    def _score_bands(self) -> Floats:
+        if self.decisions.score is None:
+            return self.data.score_bands
+        return _TENTHS if self.decisions.is_probability else np.unique(np.quantile(self.score, _TENTHS))
 
     def _effective_cells(self, name: str) -> CountArrays:
         metric, rate = METRICS[name], np.nan_to_num(self.rate(name))

@@ -12,6 +12,11 @@ _MIN_OF_EACH_OUTCOME = 500  # leaves 50 in the fitting half to a group that is a
 _MIN_DAYS = 28
 _MAX_MONTHS_OF_VERSIONS = 12
 _STANDARD_ERRORS = 3.5  # high, since every group is tested at every month
+_SIDES = {  # by outcome.observed_for
+    "all": (["tp", "fn"], ["fp", "tn"]),
+    "yes": (["explored_positive"], ["explored_negative"]),
+    None: (["selected"], ["refused"]),
+}
 
 
 def first_recent_month(group_counts: pl.DataFrame, spec: Spec, last_mature_day: date) -> date | None:
@@ -38,11 +43,13 @@ def first_recent_month(group_counts: pl.DataFrame, spec: Spec, last_mature_day: 
 
 
 def _months_needed(counts: pl.DataFrame, spec: Spec, last_mature_day: date) -> int:
-    """Returns how many of the latest months hold enough outcomes. Where refusals hide theirs, the lottery's count."""
-    assert spec.outcome
-    by_lottery = spec.outcome.observed_for != "all"
-    sides = (["explored_positive"], ["explored_negative"]) if by_lottery else (["tp", "fn"], ["fp", "tn"])
+    """Returns how many of the latest months hold enough outcomes or, with none, enough of each decision.
+
+    Where refusals hide their outcomes, the lottery's count.
+    """
+    sides = _SIDES[spec.outcome.observed_for if spec.outcome else None]
     of_one_attribute = counts.filter(attribute=next(iter(spec.attributes)))
+    of_one_attribute = of_one_attribute.with_columns(refused=pl.col("n") - pl.col("selected"))
     by_month = of_one_attribute.group_by("window_start").agg(pl.sum(*sides[0], *sides[1]))
     rarer = pl.min_horizontal(pl.sum_horizontal(side).cum_sum() for side in sides)
     too_short = pl.col("window_start") > last_mature_day - timedelta(_MIN_DAYS - 1)

@@ -1,4 +1,4 @@
-"""The result type that the three analyses share, and the fewest cases that a published row may describe."""
+"""The result type that the analyses share, and the fewest cases that a published row may describe."""
 
 from dataclasses import dataclass, field
 from datetime import date

@@ -50,7 +50,7 @@ class RocCurve:
 
     @property
     def tpr(self) -> Floats:
-        return self.tp / float(self.tp[-1])
+        return self.tp / (float(self.tp[-1]) or 1)
 
     @property
     def fpr(self) -> Floats:
@@ -79,6 +79,9 @@ class RocCurve:
         mix = np.zeros(len(self.thresholds))
         mix[stricter : stricter + 2] = 1 - share, share
         return self._rule(mix)
+
+    def rule_selecting(self, share: float) -> ThresholdRule:
+        return self.rule_at(float(np.interp(share, self.selection_rate, np.arange(len(self.thresholds)))))
 
     def rule_reaching(self, fpr: float, tpr: float) -> ThresholdRule:
         """Returns the rule that gives these rates, randomising among thresholds as close together as possible."""

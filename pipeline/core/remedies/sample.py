@@ -65,11 +65,14 @@ def sample_everyone(cases: DuckDBPyRelation) -> Sample:
 
 
 def sample_for_remedies(cases: DuckDBPyRelation, group_counts: pl.DataFrame, spec: Spec, as_of: date) -> Sample:
-    """Samples the recent mature cases. Lottery cases, or else those with no outcome, get a quota of their own."""
-    assert spec.outcome
-    rare = "(positive IS NULL)" if spec.outcome.observed_for == "all" else "explored"
-    last_mature_day = as_of - timedelta(spec.outcome.horizon_days)
-    if spec.outcome.horizon_days:
+    """Samples the recent mature cases. Lottery cases, or else those with no outcome, get a quota of their own.
+
+    With no outcome in `spec`, every case is mature.
+    """
+    outcome = spec.outcome
+    rare = "false" if not outcome else "(positive IS NULL)" if outcome.observed_for == "all" else "explored"
+    last_mature_day = as_of - timedelta(outcome.horizon_days if outcome else 0)
+    if last_mature_day < as_of:
         cases = cases.filter(f"decided_on <= DATE {literal(last_mature_day)}")
     if since := first_recent_month(group_counts, spec, last_mature_day):
         cases = cases.filter(f"decided_on >= DATE {literal(since)}")

@@ -1,5 +1,6 @@
-"""Tries the post-processing remedies: one decision threshold for everyone, or one per group."""
+"""Tries the post-processing remedies: one decision threshold for everyone, or one for each group."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,19 +9,23 @@ from equita.pipeline.core.measure.intervals import Floats
 from equita.pipeline.core.remedies.comparison import Trial, TrialComparison
 from equita.pipeline.core.remedies.evaluation import Predictions
 from equita.pipeline.core.remedies.roc import RocCurve, ThresholdRule
-from equita.pipeline.core.remedies.threshold_search import SOLVERS, single_threshold
+from equita.pipeline.core.remedies.threshold_search import SOLVERS, SOLVERS_WITHOUT_OUTCOMES, leeway, single_threshold
 from equita.schemas.spec import ScoreSpec
 from equita.schemas.views.remedies import Remedy, RemedyObstacle
 
 _ROC_STEPS = 25
+_CUTOFF_STEPS = (0.5, 1, 2)  # in leeways
 
 
-def try_thresholds(comparison: TrialComparison) -> dict[str, Any]:
-    """Adds the threshold remedies to the comparison, and returns their rules in the shape of `thresholds.json`."""
+def try_thresholds(comparison: TrialComparison, unpriced: RemedyObstacle | None = None) -> dict[str, Any]:
+    """Adds the threshold remedies to the comparison, and returns their rules in the shape of `thresholds.json`.
+
+    `unpriced` is why there are no outcomes to go by. The rules then keep today's share of yes, or move it by steps.
+    """
     score, groups = comparison.spec.score, comparison.groups
     has_score = ~np.isnan(comparison.fitting.cases.rank)
     scored = comparison.fitting.cases.take(has_score)
-    targeted = np.flatnonzero(comparison.with_enough_outcomes(has_score.astype(float)))
+    targeted = np.flatnonzero(comparison.large_enough(has_score.astype(float)))
     if not score or len(targeted) < 2:
         reason = RemedyObstacle.TOO_FEW_CASES if has_score.any() else RemedyObstacle.NO_SCORE
         comparison.skip(Remedy.SINGLE_THRESHOLD, reason)
@@ -28,14 +33,17 @@ def try_thresholds(comparison: TrialComparison) -> dict[str, Any]:
             comparison.skip(Remedy.THRESHOLDS, reason, criterion)
         return {}
 
-    common = single_threshold(RocCurve.of(scored), scored.share_of_yes)
-    comparison.add(Trial(Remedy.SINGLE_THRESHOLD, _decide(comparison, {}, common)))
+    curve = RocCurve.of(scored)
+    common = curve.rule_selecting(scored.share_of_yes) if unpriced else single_threshold(curve, scored.share_of_yes)
+    comparison.add(_for_everyone(comparison, Remedy.SINGLE_THRESHOLD, common, score))
+    if unpriced:
+        _try_cutoffs(comparison, curve, scored.share_of_yes, score)
     curves = [RocCurve.of(scored.take(groups.of(scored) == group)) for group in targeted]
     share_of_yes = scored.take(np.isin(groups.of(scored), targeted)).share_of_yes
-    per_group = {}
-    for criterion, solve in SOLVERS.items():
-        if not (solution := solve(curves, share_of_yes)):
-            comparison.skip(Remedy.THRESHOLDS, RemedyObstacle.UNREACHABLE, criterion)
+    per_group, solvers = {}, SOLVERS_WITHOUT_OUTCOMES if unpriced else SOLVERS
+    for criterion in SOLVERS:
+        if not (solution := solvers[criterion](curves, share_of_yes) if criterion in solvers else None):
+            comparison.skip(Remedy.THRESHOLDS, unpriced or RemedyObstacle.UNREACHABLE, criterion)
             continue
         rules = dict(zip(targeted.tolist(), solution.rules, strict=True))
         limiting = None if solution.limiting is None else targeted[solution.limiting]
@@ -46,6 +54,27 @@ def try_thresholds(comparison: TrialComparison) -> dict[str, Any]:
     flawed = (row for row in comparison.rows["remedy_summary"] if row.get("flaw"))
     no_remedy = {row["criterion" if row["remedy"] == Remedy.THRESHOLDS else "remedy"]: row["flaw"] for row in flawed}
     return {"no_remedy": no_remedy, "single_threshold": _steps(common, score), "per_group": per_group}
+
+
+def _try_cutoffs(comparison: TrialComparison, curve: RocCurve, share_of_yes: float, score: ScoreSpec) -> None:
+    """Sweeps the plain cut-offs on each side of the one that comes nearest to today's share of yes."""
+    moved, positions = curve.selection_rate - share_of_yes, np.arange(1, len(curve.thresholds) - 1)
+    for remedy, sign in ((Remedy.MORE_YES, 1), (Remedy.FEWER_YES, -1)):
+        if not len(beyond := positions[sign * (positions - abs(moved).argmin()) > 0]):
+            comparison.skip(remedy, RemedyObstacle.NO_CUTOFF)
+            continue
+        nearest = (beyond[abs(sign * moved[beyond] - step * leeway(share_of_yes)).argmin()] for step in _CUTOFF_STEPS)
+        comparison.sweep(
+            [
+                replace(_for_everyone(comparison, remedy, curve.rule_at(float(at)), score), strength=abs(moved[at]))
+                for at in dict.fromkeys(nearest)
+            ]
+        )
+
+
+def _for_everyone(comparison: TrialComparison, remedy: Remedy, rule: ThresholdRule, score: ScoreSpec) -> Trial:
+    lowest = next(reversed(_in_score_scale(rule.thresholds, score)), None)
+    return Trial(remedy, _decide(comparison, {}, rule), threshold=lowest)
 
 
 def _decide(comparison: TrialComparison, rules: dict[int, ThresholdRule], common: ThresholdRule) -> Predictions:

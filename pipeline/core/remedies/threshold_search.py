@@ -54,7 +54,14 @@ def _equalized_odds(curves: Sequence[RocCurve], share_of_yes: float) -> GroupThr
     return GroupThresholds([curve.rule_reaching(_LEVELS[best], tpr[best]) for curve in curves], limiting)
 
 
-SOLVERS: dict[str, Callable[[Sequence[RocCurve], float], GroupThresholds | None]] = {
+def _equal_shares(curves: Sequence[RocCurve], share_of_yes: float) -> GroupThresholds:
+    return GroupThresholds([curve.rule_selecting(share_of_yes) for curve in curves])
+
+
+Solver = Callable[[Sequence[RocCurve], float], GroupThresholds | None]
+
+SOLVERS_WITHOUT_OUTCOMES: dict[str, Solver] = {"demographic_parity": _equal_shares}
+SOLVERS: dict[str, Solver] = {
     "demographic_parity": _demographic_parity,
     "equal_opportunity": _equal_opportunity,
     "equalized_odds": _equalized_odds,
@@ -62,10 +69,13 @@ SOLVERS: dict[str, Callable[[Sequence[RocCurve], float], GroupThresholds | None]
 }
 
 
+def leeway(share_of_yes: float) -> float:
+    return min(VOLUME_LEEWAY, share_of_yes / 4, (1 - share_of_yes) / 4)
+
+
 def _best(gain: Floats, volume: Floats, share_of_yes: float) -> int:
     """Returns the index of the candidate with most gain near the logged share of yes, else of the nearest one."""
-    leeway = min(VOLUME_LEEWAY, share_of_yes / 4, (1 - share_of_yes) / 4)
-    excess = np.maximum(abs(volume - share_of_yes) - leeway, 0)
+    excess = np.maximum(abs(volume - share_of_yes) - leeway(share_of_yes), 0)
     return int(np.where(excess == excess.min(), gain, -np.inf).argmax())
 
 

@@ -80,7 +80,10 @@ def weight_cases(sample: pl.DataFrame, spec: Spec) -> WeightedCases:
         known=pl.col("positive").is_not_null(),
         month=pl.col("decided_on").dt.truncate("1mo"),
     )
-    if spec.outcome and spec.outcome.observed_for == "all":
+    if not spec.outcome:  # such outcomes as there are would pass for those of everyone
+        cases = cases.filter(pl.col("case_weight") > 0)
+        cases = cases.with_columns(positive=False, weight=0.0, yes_weight=0.0, censored=False)
+    elif spec.outcome.observed_for == "all":
         # Outcomes go missing at different rates for a yes and a no, so the decision is part of the stratum.
         weight = _stratum_weight(pl.col("known"), *attribute_columns(spec), "logged_yes")
         cases = cases.filter(pl.col("case_weight") > 0)

@@ -15,8 +15,17 @@ from equita.schemas.spec import Spec
 from equita.schemas.views import loading, loops, monitoring, remedies
 from equita.schemas.views.view import GROUP, Tables
 
-_JUDGED_REMEDIES = ("remedies", "remedy_gaps", "remedy_frontier", "roc_curves", "proxies", "individual_fairness")
+_JUDGED_REMEDIES = (
+    "remedies",
+    "remedy_gaps",
+    "remedy_changes",
+    "remedy_frontier",
+    "roc_curves",
+    "proxies",
+    "individual_fairness",
+)
 _PAIR_FIGURES = ("group_name", "reference", "gap", "ci_low", "ci_high")
+_CHANGE_FIGURES = ("group_name", "reference", "gap_before", "gap_after", "change", "ci_low", "ci_high")
 
 
 def whole_log(
@@ -37,7 +46,7 @@ def whole_log(
     tables |= {
         name: table.filter(~suppression.hides()) for name, table in tables.items() if "group_name" in table.columns
     }
-    tables |= _large_samples(tables, published, overall, spec.hide_below)
+    tables |= _large_samples(tables, published, overall, spec)
     tables |= shown_alerts(published, suppression, rare, spec, hidden_alerts) | shown_uncounted(
         published, suppression, names
     )
@@ -46,28 +55,52 @@ def whole_log(
     return tables, {(attribute, group): n for attribute, group, n in shown.select(*GROUP, "n").rows()}
 
 
-def _large_samples(tables: Tables, published: Tables, overall: pl.DataFrame, hide_below: int) -> Tables:
+def _large_samples(tables: Tables, published: Tables, overall: pl.DataFrame, spec: Spec) -> Tables:
     """The views of `equita mitigate`, less the groups that are small in its samples under today's `hide_below`."""
     each = cases_per_person(Counts.from_tables(published))
 
     def large(frame: pl.DataFrame, cases: pl.Expr) -> pl.DataFrame:
-        needed = pl.Series([hide_below * each.get(group, 1) for group in frame.select(GROUP).rows()], dtype=pl.Float64)
+        needed = pl.Series(
+            [spec.hide_below * each.get(group, 1) for group in frame.select(GROUP).rows()], dtype=pl.Float64
+        )
         return frame.filter(cases >= needed)
 
-    rates = large(tables["remedies"], pl.col("cases"))
+    rates = _not_by_subtraction(large(tables["remedies"], pl.col("cases")), tables["mitigation"], spec)
     named = _groups_named(published[view] for view in _JUDGED_REMEDIES)
-    small = Suppression(shown_as=dict.fromkeys(named - _groups_named([rates])))
+
+    def small_under(baseline: str) -> Suppression:
+        return Suppression(shown_as=dict.fromkeys(named - _groups_named([rates.filter(remedy=baseline)])))
+
+    # Each challenger has a sample of its own.
+    small, in_pair = small_under(remedies.Remedy.NONE), pl.lit(False)
+    for remedy in published["remedy_gaps"]["remedy"].unique():
+        in_pair |= (pl.col("remedy") == remedy) & small_under(remedies.baseline_of(remedy)).hides_pair()
     # The proxies' sample is random, and only its total is stored: a group is taken to have its share of it.
     sampled = tables["mitigation"].filter(analysis="proxies")["sampled"].sum()
     expected = pl.col("n") * int(sampled) / pl.sum("n").over("attribute")
     return {
         "remedies": rates,
         "roc_curves": tables["roc_curves"].filter(~small.hides()),
-        "remedy_gaps": blanked(published["remedy_gaps"], small.hides_pair(), _PAIR_FIGURES),
+        "remedy_gaps": blanked(published["remedy_gaps"], in_pair, _PAIR_FIGURES),
+        "remedy_changes": blanked(published["remedy_changes"], in_pair, _CHANGE_FIGURES),
         "remedy_frontier": published["remedy_frontier"].filter(~small.hides_pair().any().over("attribute")),
         "proxies": tables["proxies"].join(large(overall, expected), GROUP, "semi", maintain_order="left"),
         "individual_fairness": large(tables["individual_fairness"], pl.col("cases")),
     }
+
+
+def _not_by_subtraction(rates: pl.DataFrame, statuses: pl.DataFrame, spec: Spec) -> pl.DataFrame:
+    """A challenger's rows are on all its cases, so their total gives those left out. If few, the next group goes too.
+
+    An intersection that lacks a cell goes whole, since its attributes' rows would give that cell.
+    """
+    sampled = {remedies.challenger_of(analysis): n for analysis, n in statuses.select("analysis", "sampled").rows()}
+    totals = [sampled[name] if (name := remedies.challenger_of(remedy)) else None for remedy in rates["remedy"]]
+    key, cases = ("remedy", "attribute"), pl.col("cases")
+    left_out = pl.lit(pl.Series(totals, dtype=pl.Int64)) - cases.sum().over(key)
+    is_next = (left_out < spec.hide_below) & (cases == cases.min().over(key))
+    gives_away = (left_out > 0) & (is_next | ~pl.col("attribute").is_in(list(spec.attributes)))
+    return rates.filter(~gives_away.fill_null(False))
 
 
 def _groups_named(frames: Iterable[pl.DataFrame]) -> set[GroupKey]:

@@ -81,6 +81,7 @@ def cases(store: Store, settings: Settings, as_of: date) -> DuckDBPyRelation:
         *([] if settings.log.segment else ["segment"]),
         *(f"{_published_name_sql(store, settings, as_of, column)} AS {column}" for column in named),
         *map(feature_column, range(len(settings.log.features))),
+        *settings.challenger_sources,
     ]
     return store.connection.sql(f"SELECT {', '.join(columns)} FROM ({cases_sql(settings, as_of)})")
 
