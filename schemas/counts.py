@@ -19,6 +19,8 @@ CUTOFF_BIN_WIDTH = 1 / 32  # of `BinnedCounts.cutoff_bins`, in the score's posit
 
 
 def rows_in_period(frame: pl.DataFrame, period: Period) -> pl.DataFrame:
+    if frame.is_empty():  # most views of a simple log are
+        return frame
     return frame.filter(pl.col("grain") == period.grain, pl.col("window_start").eq_missing(period.start))
 
 
@@ -79,9 +81,9 @@ class Counts:
         )
 
     def map_windows(self, change: Callable[[pl.DataFrame], pl.DataFrame]) -> Self:
-        """Apply `change` to every frame that is keyed by window."""
+        """Apply `change` to every frame that is keyed by window and has rows."""
         return self.from_tables(
-            {name: change(frame) if "grain" in frame.columns else frame for name, frame in self.tables.items()}
+            {name: change(frame) if frame.height and "grain" in frame else frame for name, frame in self.tables.items()}
         )
 
 

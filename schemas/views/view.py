@@ -59,7 +59,11 @@ class View(Generic[RowT]):
     def frame(self, rows: Iterable[Mapping[str, Any]] = ()) -> pl.DataFrame:
         """A frame of this view from rows; a key that a row lacks is NULL."""
         listed = [dict(row) for row in rows]
-        return self.conform(pl.DataFrame(listed, schema=self.schema)) if listed else self.schema.to_frame()
+        return self.conform(pl.DataFrame(listed, schema=self.schema)) if listed else self._empty.clone()
+
+    @cached_property
+    def _empty(self) -> pl.DataFrame:
+        return self.schema.to_frame()
 
     def conform(self, frame: pl.DataFrame) -> pl.DataFrame:
         """This view's columns of `frame`, in order and typed, with NULL for NaN and infinity."""

@@ -17,7 +17,7 @@ Fraction = tuple[Floats, Floats]  # numerators and denominators
 
 def to_arrays(counts: pl.DataFrame, spec: Spec) -> CountArrays:
     """Return the numeric columns of `counts`, and `favoured`: the cases whose decision favours the person."""
-    cells = {column.name: column.cast(pl.Float64).to_numpy() for column in counts if column.dtype.is_numeric()}
+    cells = {column.name: column.to_numpy() for column in counts.select(pl.selectors.numeric().cast(pl.Float64))}
     favourable = spec.yes_is == "favourable"
     return cells | {"favoured": cells["selected"] if favourable else cells["n"] - cells["selected"]}
 
@@ -93,11 +93,11 @@ def first_that_holds(*choices: tuple[Flags | np.bool_ | bool, str], otherwise: s
 def with_columns(keys: pl.DataFrame, **columns: Any) -> pl.DataFrame:
     """Return `keys` with arrays or constants as new columns; the empty string and NaN become NULL."""
 
-    def column(name: str, values: Any) -> pl.Series:
+    def column(name: str, values: Any) -> pl.Series | pl.Expr:
         if isinstance(values, pl.Series):
             return values.alias(name)
         if isinstance(values, str):
-            return pl.repeat(str(values), keys.height, eager=True).alias(name)
+            return pl.lit(str(values)).alias(name)
         spread = np.broadcast_to(values, keys.height)
         if spread.dtype.kind == "U":
             return pl.Series(name, spread.tolist(), pl.String).replace("", None)
