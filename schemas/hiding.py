@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from equita.schemas.periods import Period
 
 UNNAMED = "non nominato"  # stands for a name so rare that it could be a person's id
+FEW_CASES = "few_cases"  # a restated figure that stands for all of an attribute's, since they changed by a few people
 
 
 @dataclass(frozen=True)

@@ -36,7 +36,7 @@ def concluded(tables: Tables, settings: Settings, period: Period | None) -> Conc
         judged = conclude(tables, settings.spec, period, tables["runs"].sort("id")["as_of"][-1], with_tippings=False)
     except UsageError as error:  # a period with no decision fails only a run that must report on it
         return Concluded(tables | empty, obstacle=str(error))
-    data = suppress(judged, signed=None, history=False)
+    data = suppress(judged, history=False)
     conclusion = find_conclusion(data)
     return Concluded(tables | conclusion_views(conclusion), data, conclusion)
 

@@ -13,6 +13,7 @@ from filelock import FileLock
 from equita.pipeline.core.conclude import conclude
 from equita.pipeline.core.findings import find_all
 from equita.pipeline.core.suppress import suppress
+from equita.pipeline.core.suppress.signed_period import signed_periods
 from equita.pipeline.files import rename, replacing
 from equita.pipeline.progress import task, warn
 from equita.pipeline.runner import final_record
@@ -22,6 +23,7 @@ from equita.reports import render
 from equita.reports.html import unread_templates
 from equita.schemas.errors import EquitaError, UsageError
 from equita.schemas.periods import Period
+from equita.schemas.projections import as_counted
 from equita.schemas.report_data import ReportData, ReportHistory
 from equita.schemas.settings import Settings
 from equita.schemas.text_file import read_text
@@ -35,6 +37,10 @@ def write_report_to(folder: Path, settings: Settings, published: Tables, period:
     return list(_write_files(folder, _assemble(settings, published, period)))
 
 
+class SignedReportStands(UsageError):
+    """No new figures can be given for a period that has a final report."""
+
+
 def write_report(
     settings: Settings, period: Period | None, final: bool = False, published: Tables | None = None
 ) -> list[Path]:
@@ -44,7 +50,13 @@ def write_report(
     with FileLock(workspace / ".report.lock"), task("Writing the report"):
         records = final_record.read_records(settings)
         _place_final_files(workspace, records)  # of a command that was killed
-        data = _with_notes(_assemble(settings, published, period, records), final)
+        try:
+            data = _with_notes(_assemble(settings, published, period, records), final)
+        except SignedReportStands as reason:
+            if final:
+                raise
+            warn(str(reason))
+            return []
         if final and data.as_of > settings.today():
             raise UsageError(
                 f"the figures are as of {data.as_of}, which is in the future, so a report on them cannot be final. "
@@ -99,10 +111,19 @@ def _assemble(
     settings: Settings, published: Tables, period: Period | None, records: Sequence[final_record.FinalRecord] = ()
 ) -> ReportData:
     last = records[-1] if records else None
-    signed = final_record.tables_from_json(last.signed) if last else None
-    safe = suppress(
-        conclude(published, settings.spec, period, current_run(published["runs"], settings)["as_of"]), signed
+    spec, as_of = settings.spec, current_run(published["runs"], settings)["as_of"]
+    signed = signed_periods(
+        final_record.tables_from_json(last.signed) if last else None, as_counted(published, spec), spec
     )
+    not_again = [own.period for own in signed if own.changed_by_few(counts=("n", "selected"))]
+    judged = conclude(published, spec, period, as_of, not_again=not_again)
+    if any(own.period == judged.period and own.has_lost_a_few for own in signed):
+        raise SignedReportStands(
+            f"{judged.period.name} has lost the cases of a few people since its final report, as by an erasure. New "
+            "figures beside the signed ones would describe them, so the final report stands. Its own figures are "
+            "aggregates, and name nobody."
+        )
+    safe = suppress(judged, signed)
     history = ReportHistory(final=False)
     if last:
         changes = last.policy_changes(settings)

@@ -78,14 +78,14 @@ def test_verify_refuses_drafts_changed_files_and_changed_records(audit, signed):
 @pytest.mark.parametrize("version", range(1, RECORD_FORMAT + 1))
 def test_a_record_of_every_format_is_verified_and_restated_from(audit, version):
     shutil.unpack_archive(old_records.kept_record(version), audit.folder)
-    audit.write_tables(old_records.TABLES | {"b": (71, 29, 30, 270)})
+    audit.write_tables(old_records.TABLES | {"b": (75, 25, 30, 270)})
     audit.configure(outcome=OUTCOME)
     assert "final report 1" in audit.equita("verify", old_records.REPORT)
     audit.run()
     record = report_data_of(audit.settings, None).record
     assert [(r.group_name, r.figure, r.was, r.now) for r in record.restatements] == [
-        ("b", "tp", 70, 71),
-        ("b", "fp", 30, 29),
+        ("b", "tp", 70, 75),
+        ("b", "fp", 30, 25),
     ]
     assert record.policy_changes == ()
 
@@ -104,7 +104,7 @@ def test_restatements_give_no_figure_of_a_group_that_a_small_one_is_pooled_with(
     audit.configure(**DATED)
     audit.run("--as-of", "2025-04-15")
     audit.equita("report", "--final")
-    write_quarter(audit, 2, "log2.csv", flipped=2)  # one case of a, pooled with raro, and one of b
+    write_quarter(audit, 2, "log2.csv", flipped=30)  # of a, pooled with raro, and of b, ten to no and five to yes
     write_quarter(audit, 5, "log3.csv")
     audit.run("--as-of", "2025-07-15")
     restated = {
@@ -112,7 +112,7 @@ def test_restatements_give_no_figure_of_a_group_that_a_small_one_is_pooled_with(
     }
     assert {found for found in restated if found[1] == "selected"} == {
         ("gruppi riuniti", "selected", None, None),
-        ("b", "selected", 80, 79),
+        ("b", "selected", 80, 75),
     }
 
 
@@ -124,9 +124,7 @@ def test_the_next_report_lists_restated_figures_and_a_changed_policy_once(audit,
     record = report_data_of(audit.settings, None).record
     assert {(r.period.name, r.group_name, r.figure, r.was, r.now) for r in record.restatements} == {
         ("2025-Q1", None, "demographic_parity", "inconclusive", "within"),
-        ("2025-Q1", "a", "selected", 80, 81),
-        ("2025-Q1", "a", "fp", 32, 33),
-        ("2025-Q1", "a", "tn", 16, 15),
+        ("2025-Q1", "gruppi riuniti", "few_cases", None, None),
     }
     assert [(change.key, change.was, change.now) for change in record.policy_changes] == [
         ("policy.tolerance", 0.05, 0.3)

@@ -12,6 +12,7 @@ from support import Audit
 from equita.pipeline.core.conclude import conclude
 from equita.pipeline.core.measure import measure
 from equita.pipeline.core.suppress import suppress
+from equita.pipeline.core.suppress.signed_period import signed_periods
 from equita.pipeline.progress import collecting_warnings
 from equita.pipeline.runner.drafts import remove_drafts_naming
 from equita.pipeline.runner.final_record import make_record, tables_from_json
@@ -76,10 +77,12 @@ def test_a_reference_an_alert_or_an_old_record_does_not_bring_a_name_back(swappe
     signed = {name: published[name].filter(grain="all") for name in ("group_counts", "criteria")}
     signed["group_counts"] = signed["group_counts"].with_columns(pl.col("group_name").replace("Sinti", "Zerbi"), n=3)
     changed = published | {"groups": groups, "alerts": ALERTS.frame([alert])}
-    safe = suppress(conclude(changed, spec, Period.parse("2024-Q4"), date(2025, 7, 15)), signed)
+    safe = suppress(
+        conclude(changed, spec, Period.parse("2024-Q4"), date(2025, 7, 15)), signed_periods(signed, changed, spec)
+    )
     everything = json.dumps({name: table.rows() for name, table in safe.tables.items()}, default=str)
     assert safe.restatements and not [stray for stray in (*IDS, "Zerbi") if stray in everything]
-    named = suppress(conclude(published, replace(spec, hide_below=0), None, date(2025, 7, 15)), None)
+    named = suppress(conclude(published, replace(spec, hide_below=0), None, date(2025, 7, 15)))
     assert IDS[0] in named.tables["group_counts"]["group_name"]
 
 
@@ -91,7 +94,11 @@ def test_a_final_record_keeps_no_stray_value_and_restates_nothing(swapped):
     verdicts = ["attribute", "criterion", "verdict"]
     assert sorted(rebuilt[verdicts].rows()) == sorted(data.decisions.tables["criteria"][verdicts].rows())
     assert (
-        suppress(conclude(published, data.spec, None, data.as_of), tables_from_json(record.signed)).restatements == ()
+        suppress(
+            conclude(published, data.spec, None, data.as_of),
+            signed_periods(tables_from_json(record.signed), published, data.spec),
+        ).restatements
+        == ()
     )
 
 

@@ -1,11 +1,11 @@
 """Judge a period's gaps by page one's rule, on the counts as they are published. Nothing is hidden yet."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from datetime import date
 from functools import cache, partial
 
-from equita.pipeline.core.conclude.periods import choose_period, outcome_period, spans_ending_with
+from equita.pipeline.core.conclude.periods import choose_period, outcome_period, spans_ending_with, without_first_month
 from equita.pipeline.core.conclude.search import Search
 from equita.pipeline.core.conclude.spans import Spans
 from equita.pipeline.core.conclude.tipping import tippings
@@ -31,13 +31,25 @@ class Judged:
     gaps: PageGaps
 
 
-def conclude(published: Tables, spec: Spec, period: Period | None, as_of: date, with_tippings: bool = True) -> Judged:
-    """With no `period`, the last complete quarter that holds cases, or else the whole log."""
+def conclude(
+    published: Tables,
+    spec: Spec,
+    period: Period | None,
+    as_of: date,
+    with_tippings: bool = True,
+    not_again: Collection[Period] = (),
+) -> Judged:
+    """With no `period`, the last complete quarter that holds cases, or else the whole log.
+
+    The outcomes of an earlier period that may `not_again` be shown are judged without its first month.
+    """
     tables = as_counted(published, spec)
     if (counts := tables["group_counts"]).is_empty():
         raise EquitaError(f"there is no decision up to {as_of}, so nothing to report on. See: equita status")
     period = choose_period(period, counts, as_of)
     mature = outcome_period(period, counts)
+    if mature != period and mature in not_again:
+        mature = without_first_month(mature, counts) or period
     cells_of = cache(partial(PeriodCells, tables, spec=spec))
     spans = {own: Spans(spans_ending_with(own, counts), cells_of, spec) for own in {period, mature}}
     tables = with_periods(tables, (period, mature), spec)

@@ -60,6 +60,13 @@ def _mature_months(period: Period, group_counts: pl.DataFrame) -> Period | None:
     return _shortest_name(run) if run.months >= min(3, period.months / 2) else None
 
 
+def without_first_month(period: Period, group_counts: pl.DataFrame) -> Period | None:
+    """The months after the first that holds cases; None if no other does."""
+    months = group_counts.filter(pl.col("window_start").is_between(period.start, period.end), grain="month")
+    later = months["window_start"].unique().sort()[1:]
+    return _shortest_name(Period.of_months(later[0], period.end)) if period.end and len(later) else None
+
+
 def rest_of(period: Period, mature: Period) -> Period | None:
     """The months of the period after its mature ones, whose counts a reader can have by subtraction."""
     if mature == period or mature.start != period.start or not (mature.end and period.end):

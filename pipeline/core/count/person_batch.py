@@ -5,7 +5,7 @@ do not depend on the order of the rows.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
-from functools import cache, cached_property
+from functools import cache, cached_property, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -97,8 +97,9 @@ class PersonBatch:
         if metrics not in self._matrices:
             sides = [metric.denominator for metric in metrics] + [metric.numerator for metric in metrics]
             sides += [(metric.squares,) for metric in metrics if metric.squares]
-            columns = [sum(self._values[name] for name in side) for side in sides]
-            self._matrices[metrics] = np.ascontiguousarray(np.array(columns, float).T)
+            columns = {side: reduce(np.add, (self._values[name] for name in side)) for side in set(sides)}
+            table = pl.DataFrame([columns[side].astype(float, copy=False) for side in sides], orient="col")
+            self._matrices[metrics] = table.to_numpy(order="c")
         return self._matrices[metrics]
 
     @cached_property

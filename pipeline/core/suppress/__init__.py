@@ -15,6 +15,7 @@ from equita.pipeline.core.suppress.hiding import Hiding
 from equita.pipeline.core.suppress.page_gaps import GapHiding
 from equita.pipeline.core.suppress.period_figures import period_figures, previous_figures, without_watched
 from equita.pipeline.core.suppress.restatements import restatement_table, restatements
+from equita.pipeline.core.suppress.signed_period import SignedPeriod
 from equita.pipeline.core.suppress.sizes import group_sizes, vanished_groups
 from equita.pipeline.core.suppress.suppression import Suppression
 from equita.pipeline.core.suppress.trend import no_trend, trend, trend_gaps, trend_windows
@@ -40,8 +41,8 @@ _IF_ANY_ROW = (
 _OF_OUTCOMES: tuple[View[Any], ...] = (parts.OVERRIDE_OUTCOMES, parts.OVERRIDE_CRITERIA)
 
 
-def suppress(judged: Judged, signed: Tables | None, history: bool = True) -> SafeFigures:
-    """A period's figures, safe to print. `signed` has the last final record's tables of that name.
+def suppress(judged: Judged, signed: Sequence[SignedPeriod] = (), history: bool = True) -> SafeFigures:
+    """A period's figures, safe to print.
 
     Without `history` there is no trend and no earlier period, which the conclusion does not need.
     """
@@ -82,7 +83,12 @@ def suppress(judged: Judged, signed: Tables | None, history: bool = True) -> Saf
         figures[each].tables["gap_breakdown"] = (
             figures[each].tables["gap_breakdown"].filter(of_outcomes == (each == mature))
         )
-    before = {each: previous_figures(cells_of(each), published, suppression, names) for each in earlier if history}
+    changed = {own.period: own.changed_by_few() for own in signed if own.period in earlier}
+    before = {
+        each: previous_figures(cells_of(each), published, suppression, names, changed.get(each, set()))
+        for each in earlier
+        if history
+    }
     previous = {
         each: (own := before.get(of)) and _with_common_versions(own, names) if of else None
         for each, of in preceding.items()
@@ -96,7 +102,7 @@ def suppress(judged: Judged, signed: Tables | None, history: bool = True) -> Saf
     over_time["model_versions"] = over_time["model_versions"].filter(~_is_rare_version(names))
     on_hidden = (hidings[period].hides(side, pl.col("metric")) for side in ("group_name", "reference"))
     overall, group_cases = whole_log(published, suppression, names, spec, pl.any_horizontal(on_hidden))
-    restated = tuple(restatements(signed, published, suppression, names, spec)) if signed else ()
+    restated = tuple(restatements(signed, suppression, names, spec))
     tables = _stacked([previous[mature], figures[mature], previous[period], figures[period]], spec) | overall
     tables |= {"restatements": restatement_table(restated), "trend_gaps": trend_gaps(over_time)}
     tables = {name: table for name, table in as_published(tables, spec).items() if table.height or spec.has_decision}

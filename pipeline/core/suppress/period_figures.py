@@ -305,9 +305,12 @@ def without_watched(figures: PeriodFigures, spec: Spec, but: Iterable[View[Any]]
 
 
 def previous_figures(
-    cells: PeriodCells, published: Tables, suppression: Suppression, names: CommonNames
+    cells: PeriodCells, published: Tables, suppression: Suppression, names: CommonNames, changed: set[str]
 ) -> PeriodFigures | None:
-    """The period before, under the same pools, without the attributes that would still show a small group there."""
+    """The period before, under the same pools, without the attributes that would still show a small group there.
+
+    Nor has it those that have `changed` by a few people since it was signed.
+    """
     spec = names.spec
     if cells.counts.group_counts.is_empty():
         return None
@@ -320,7 +323,9 @@ def previous_figures(
     ]
     sizes = [*suppression.regroup(raw).select("attribute", "n").rows(), *withheld]
     small = {attribute for attribute, n in sizes if n < spec.hide_below}
-    unsafe = [name for name, parts in spec.groupings.items() if name in small or set(parts) & small]
+    unsafe = [name for name, parts in spec.groupings.items() if name in changed or small & {name, *parts}]
+    if len(unsafe) == len(spec.groupings):
+        return None
 
     def safe(frame: pl.DataFrame) -> pl.DataFrame:
         return frame.filter(~pl.col("attribute").is_in(unsafe)) if "attribute" in frame.columns else frame

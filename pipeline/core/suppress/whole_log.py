@@ -13,6 +13,7 @@ from equita.schemas.counts import Counts, rows_in_period
 from equita.schemas.periods import Period
 from equita.schemas.spec import Spec
 from equita.schemas.views import loading, loops, monitoring, remedies
+from equita.schemas.views.loading import LOADS
 from equita.schemas.views.view import GROUP, Tables
 
 _JUDGED_REMEDIES = (
@@ -50,9 +51,30 @@ def whole_log(
     tables |= shown_alerts(published, suppression, rare, spec, hidden_alerts) | shown_uncounted(
         published, suppression, names
     )
+    tables |= _without_partitions(tables)
     large = suppression.regroup(sizes).filter(pl.col("n") >= spec.hide_below)
     shown = suppression.regroup(overall).join(large, GROUP, "semi")
     return tables, {(attribute, group): n for attribute, group, n in shown.select(*GROUP, "n").rows()}
+
+
+def _without_partitions(tables: Tables) -> Tables:
+    """The loads, with the files that differ only in their partition as one: its folders may name a small group."""
+    path = (
+        pl.col("file")
+        .str.replace_all(r"([^/\\]+=)[^/\\]*([/\\])", "${1}*${2}")
+        .str.replace(r"(=\*.*[/\\])[^/\\]*$", "${1}*")
+    )
+    loads = tables["loads"].with_columns(whole=path)
+    # Any other file stays apart, under its load's number, as long as that is its last.
+    is_current = (pl.col("status") == "loaded") | (pl.col("id") == pl.max("id").over("file"))
+    number = pl.when(pl.col("status") == "loaded").then(pl.lit("")).otherwise(pl.format(" ({})", "id"))
+    parted = loads.filter(pl.col("whole") != pl.col("file"), is_current).with_columns(
+        file=pl.col("whole") + number, sha256=None
+    )
+    key = ["file", "kind", "status", "held_back", "sha256"]
+    summed = parted.group_by(key).agg(pl.max("id"), (pl.selectors.integer() - pl.selectors.by_name("id")).sum())
+    rows = pl.concat(map(LOADS.conform, (loads.filter(pl.col("whole") == pl.col("file")), summed)))
+    return {"loads": rows.sort("id"), "data_warnings": tables["data_warnings"].with_columns(path)}
 
 
 def _large_samples(tables: Tables, published: Tables, overall: pl.DataFrame, spec: Spec) -> Tables:

@@ -59,8 +59,9 @@ def standing_checks(
 
 def data_quality_views(store: Store, settings: Settings, counts: Counts, as_of: date, checks: Checks) -> Tables:
     totals = LEFT_OUT.frame(totals_by_group(store, settings, as_of, checks.left_out))
+    people = undecided_by_person(store, settings, as_of) if LeftOutReason.UNDECIDED.value in totals["reason"] else {}
     return {
-        LEFT_OUT.name: left_out_shares(totals, counts, settings.spec, undecided_by_person(store, settings, as_of)),
+        LEFT_OUT.name: left_out_shares(totals, counts, settings.spec, people),
         DATA_WARNINGS.name: DATA_WARNINGS.frame(
             asdict(judged.warning) | {"kind": judged.warning.kind.value, "file": judged.file}
             for judged in checks.warnings
