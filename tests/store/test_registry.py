@@ -12,8 +12,10 @@ from store.nightly import AS_OF, night, stored, workspace_bytes
 from support import OUTCOME, tax_code
 
 from equita.pipeline import audit as audit_frame
+from equita.pipeline.core.conclude import conclude
 from equita.pipeline.core.measure import measure
 from equita.pipeline.core.suppress import suppress
+from equita.pipeline.core.suppress.signed_period import signed_periods
 from equita.pipeline.progress import collecting_warnings
 from equita.pipeline.runner.figures import Stopwatch, compute
 from equita.pipeline.store import load_files, open_memory_store, open_store
@@ -286,8 +288,9 @@ def test_a_report_lists_what_the_registry_restated_since_the_last_final_one(audi
         codes = (f"{key},{tax_code('ZZZYYY80A01H501' if key < men else 'ZZZYYY80A41H501')}" for key in range(60))
         audit.write("\n".join(["ndg,cf", *codes]), "anagrafica.csv")
         load_files(store, settings)
-        published.append(compute(store, settings, AS_OF, Stopwatch()))
-    restated = suppress(published[1], settings.spec, None, AS_OF, signed=published[0]).tables["restatements"]
+        published.append(compute(store, settings, AS_OF, Stopwatch()).tables)
+    signed = signed_periods(*published, settings.spec)
+    restated = suppress(conclude(published[1], settings.spec, None, AS_OF), signed).tables["restatements"]
     assert restated.filter(figure="n")["group_name", "was", "now"].rows() == [("F", "60", "80"), ("M", "60", "40")]
     recorded = Settings.model_validate(settings.model_dump(mode="json", exclude_none=True))
     assert recorded.sha256 == settings.sha256 and recorded.marked(POLICY)["attributes.sesso.from"] == "cf"
