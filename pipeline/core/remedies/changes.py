@@ -23,7 +23,7 @@ def gap_change(before: Evaluation, after: Evaluation, criterion: str) -> dict[st
     side = (data.group == high).astype(float) - (data.group == low)
     by_person = np.bincount(data.cases.person, side * (after.influence(metric) - before.influence(metric)))
     # Half a case more changes each way (Agresti and Min 2005), or a few changes would look certain.
-    variance = by_person @ by_person + _squared_steps(before, after, metric)[[high, low]].sum()
+    variance = (by_person**2).sum() + _squared_steps(before, after, metric)[[high, low]].sum()
     change, margin = float(now[pair] - then[pair]), float(-ndtri(ALPHA / 2) * np.sqrt(variance))
     growth = now[pair] - abs(then[pair])
     matters = now[pair] > data.spec.tolerance_of(data.groups.attribute) / 2

@@ -171,8 +171,8 @@ class Evaluation:
     def influence(self, metric: str) -> Floats:
         """Returns each case's part in the error of its group's rate."""
         hit, weight = fraction(METRICS[metric], self._by_case)
-        mass, group = fraction(METRICS[metric], self.cells)[1], self.data.group
-        return np.nan_to_num(ratio(hit - self.rate(metric)[group] * weight, mass[group]))
+        rate, each = np.nan_to_num([self.rate(metric), ratio(1, fraction(METRICS[metric], self.cells)[1])], posinf=0)
+        return np.asarray((hit - rate[self.data.group] * weight) * each[self.data.group])
 
     def step(self, metric: str) -> Floats:
         """Returns how far a typical case can move each group's rate: one over its effective cases."""
