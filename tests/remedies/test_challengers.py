@@ -147,3 +147,37 @@ def test_a_group_that_is_small_among_the_challengers_cases_is_hidden_there(audit
     assert set(page.data.whole_log["remedy_changes"].filter(remedy=NEW, attribute="gruppo")["change"]) == {None}
     assert "C" in page.data.whole_log["remedies"].filter(remedy="none")["group_name"]
     assert "riservata" in page.section("leve")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "log",
+    [
+        two_models(3),
+        two_models(90),
+        two_models(400).with_columns(gruppo=pl.lit("A")),
+        two_models(400).with_columns(punteggio=0.1),
+        two_models(400).with_columns(punteggio=0.9),
+    ],
+    ids=["three", "few", "one group", "all no", "all yes"],
+)
+def test_a_degenerate_log_without_outcomes_gets_a_figure_or_a_reason(audit, log):
+    mitigated(audit, log, score=WITH_CHALLENGER, outcome=None, log={"features": ["sesso", "esito"]})
+    assert bool(rates(audit, NEW)) == (reasons(audit)[NEW] is None)
+    assert "«nuovo»" in page_of(audit).section("opzioni")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("among", ["refused", "all"])
+def test_a_lottery_gives_the_challengers_error_rates(audit, among):
+    truth = decided(two_models(30_000))
+    drawn = pl.Series(np.random.default_rng(1).random(truth.height) < 0.2) & ((truth["old"] == 0) | (among == "all"))
+    log = truth.with_columns(sorteggio=drawn, delibera=drawn | (truth["old"] == 1))
+    log = log.with_columns(esito=pl.when("delibera").then("esito"))
+    tables = {"log": {"explored": "sorteggio", "explored_among": among}, "outcome": OUTCOME | {"observed_for": "yes"}}
+    mitigated(audit, log, score=WITH_CHALLENGER, decision={}, **tables)
+    for name, row in rates(audit, NEW).items():
+        good, bad = (truth.filter(gruppo=name, esito=outcome) for outcome in (1, 0))
+        area = mannwhitneyu(good["nuovo"], bad["nuovo"]).statistic / good.height / bad.height
+        assert (row["tpr"], row["fpr"], row["auc"]) == approx((good["new"].mean(), bad["new"].mean(), area), abs=0.02)
+    assert "stesso tasso di veri positivi (stima)" in page_of(audit).section("leve")

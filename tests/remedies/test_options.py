@@ -2,7 +2,8 @@
 
 import numpy as np
 import polars as pl
-from remedies.logs import calibrated_groups, mitigated, rates
+import pytest
+from remedies.logs import applicants, calibrated_groups, mitigated, rates
 from report.reading import Page
 
 from equita.pipeline.runner.publish import read_published
@@ -23,7 +24,7 @@ def test_an_option_that_cuts_the_harmed_groups_yeses_says_so_first(audit):
     page = Page(report_data_of(audit.settings, None))
     shares = f"«B» (quota di sì dal {before:.0%} al {after:.0%})"
     assert f"| Danneggia chi è già penalizzato: {shares}" in page.section("opzioni")
-    assert "Nessun intervento provato riduce il divario senza usarlo" in page.section("opzioni")
+    assert "Nessun intervento provato riduce nettamente il divario senza usare il gruppo" in page.section("opzioni")
     assert "Un’opzione simulata danneggia proprio «B»" in page.first
     assert "miglior" not in page.first + page.section("opzioni")
 
@@ -41,3 +42,12 @@ def test_results_stored_before_changes_were_measured_still_give_options(audit):
     published = read_published(audit.settings) | {"remedy_changes": REMEDY_CHANGES.frame()}
     options = Page(report_data_of(audit.settings, None, published=published)).section("opzioni")
     assert "Il divario scende" in options and "Non è stato verificato se allargano" in options
+
+
+@pytest.mark.slow
+def test_a_gap_between_like_cases_gets_the_options_for_the_raw_gap_named_as_that(audit):
+    policy = {"criterion": "conditional_parity", "adjust_for": ["reddito"]}
+    mitigated(audit, applicants(6000), policy=policy, log={"features": ["reddito", "patrimonio"]})
+    page = Page(report_data_of(audit.settings, None))
+    assert page.findings.board.main[0].finding.criterion == "conditional_parity"
+    assert "Il divario grezzo scende" in page.section("opzioni") and "riduce il divario grezzo" in page.first
