@@ -191,7 +191,7 @@ def test_a_change_that_keeps_size_and_time_is_seen(audit, monkeypatch):
 def test_outcomes_arrive_before_after_and_corrected(audit, capsys):
     audit.configure(log={"id": "id", "time": "data"}, outcome=OUTCOME | {"files": ["esiti*"], "time": "il"})
     audit.write("id,data,gruppo,delibera\n1,2025-01-10,A,1\n3,2025-01-10,A,1\n")
-    audit.write("id,esito,il\n1,1,2025-02-01\n2,0,2025-02-01\n3,0,2024-01-01\n", "esiti1.csv")
+    audit.write("id,esito,il\n1,1,2025-02-01\n2,0,2025-02-01\n3,1,2024-01-01\n", "esiti1.csv")
     done = night(audit)
     assert done.by_group("tp", "fp", "unobserved") == {"A": (1, 0, 1)}
     assert done.reconciled("outcomes")["unmatched"] == 2
