@@ -45,6 +45,8 @@ class Explorer:
 
     def __init__(self, data: SafeFigures) -> None:
         self._spec = data.spec
+        told = (*data.gaps.others, *(own.finding for own in data.gaps.verdicts if own.finding))
+        self._in_findings = {(own.attribute, name) for own in told for name in (own.group, own.reference)}
         self.trend: dict[date, str] = dict(data.trend_windows.sort("window_start").rows())
         shown = (data.decisions, data.outcomes, data.previous_decisions, data.previous_outcomes)
         self.periods: list[Period] = list(dict.fromkeys(figures.period for figures in shown if figures))
@@ -80,7 +82,7 @@ class Explorer:
         )
         if measure.relative:  # drawn at its size for the highest mean
             tolerance *= rows.select(_c("value").abs().max()).item() or 0
-        ranked = _ranked_groups(rows)
+        ranked = _ranked_groups(rows, [name for of, name in self._in_findings if name and of == attribute])
         groups = {group: number for number, group in enumerate(ranked[:MAX_ROWS])}
         cells = rows.filter(_c("group_name").is_in(list(groups))).select(
             "window",
@@ -100,10 +102,16 @@ class Explorer:
         }
 
 
-def _ranked_groups(rows: pl.DataFrame) -> list[str]:
-    """The reference, the groups that a period finds beyond the tolerance, then the largest."""
+def _ranked_groups(rows: pl.DataFrame, in_findings: list[str]) -> list[str]:
+    """The reference, the groups of findings, those that a period finds beyond the tolerance, then the largest."""
     references = rows["reference"].drop_nulls().implode()
     beyond = _c("cases").is_not_null() & _c("verdict").eq_missing(Verdict.BEYOND.value)
     groups = rows.group_by("group_name").agg(beyond.any().alias("beyond"), _c("cases").sum())
-    order = (~_c("group_name").is_in(references), ~_c("beyond"), -_c("cases"), _c("group_name"))
+    order = (
+        ~_c("group_name").is_in(references),
+        ~_c("group_name").is_in(in_findings),
+        ~_c("beyond"),
+        -_c("cases"),
+        _c("group_name"),
+    )
     return groups.sort(order)["group_name"].to_list()

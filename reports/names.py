@@ -3,14 +3,15 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from itertools import pairwise
+from os.path import commonprefix
 
-from equita.reports.italian import plain
+from equita.reports.italian import plain, shortened
 from equita.schemas.attribute import Attribute
 from equita.schemas.decision import DEFAULT_NO, DEFAULT_YES
 from equita.schemas.hiding import Pool
 from equita.schemas.report_data import ReportData
 from equita.schemas.text import fold
-from equita.schemas.views.counts import INTERSECTION_PARTS
+from equita.schemas.views.counts import GROUPS, INTERSECTION_PARTS
 from equita.schemas.vocabulary import INTERSECTION_JOINER
 
 _MAX_MEMBERS_NAMED = 3
@@ -27,6 +28,11 @@ class Names:
             for group, words in (self._bands(attribute) | attribute.names).items()
         }
         self._parts: dict[tuple[str, str], dict[str, str]] = defaultdict(dict)
+        self._shown = {
+            (row.attribute, row.group_name)
+            for each in (data.decisions, data.outcomes)
+            for row in GROUPS.rows(each.tables)
+        }
         for figures in (data.decisions, data.outcomes):
             for part in INTERSECTION_PARTS.rows(figures.tables):
                 self._parts[part.attribute, part.group_name][part.part_attribute] = part.part_group
@@ -57,6 +63,20 @@ class Names:
     def group(self, attribute: str, group: str) -> str:
         pool = self._pools.get((attribute, group))
         return self._pool(pool) if pool else self.member(attribute, group)
+
+    def short_group(self, attribute: str, group: str, most: int) -> str:
+        """The name in `most` characters. If the cut would make it another group's, the words that differ are kept."""
+        name = self.group(attribute, group)
+        if (short := shortened(name, most)) == name:
+            return name
+        others = (self.group(attribute, other) for of, other in self._shown if of == attribute)
+        alike = {other for other in others if shortened(other, most) == short} - {name}
+        if not alike:
+            return short
+        shared = max((commonprefix([name, other]) for other in alike), key=len)  # noqa: RUF071, they are no paths
+        differing = name[max(shared.rfind(" ") + 1, len(shared) - most // 4) :]
+        opening = name[: most // 3].rpartition(" ")[0] or name[: most // 3]
+        return f"{opening}…{shortened(differing, most - len(opening) - 1)}"
 
     def says_nothing_alone(self, attribute: str, group: str) -> bool:
         """Whether the group's name is a bare number, or a yes or no, which only its attribute explains."""

@@ -9,6 +9,7 @@ from zoneinfo import ZoneInfo
 
 from equita.pipeline.progress import collecting_warnings, warn
 from equita.pipeline.read.dataframes import as_polars
+from equita.pipeline.runner.choices import ask_for_choices
 from equita.pipeline.runner.figures import Stopwatch, compute
 from equita.pipeline.runner.job import run_job
 from equita.pipeline.runner.result import Result
@@ -33,6 +34,8 @@ _TABLES_WITH_WORDING: dict[str, type[Table]] = {
 
 
 def audit_frame(frame: Any, stated: Mapping[str, Any] | str | PathLike[str], as_of: date | str | None) -> Result:
+    if isinstance(stated, Mapping):
+        ask_for_choices(stated)
     settings, missing_wording = _frame_settings(stated)
     day, stopwatch = _day(as_of, settings) or settings.today(), Stopwatch()
     with collecting_warnings() as warnings, open_memory_store() as store:

@@ -12,7 +12,7 @@ from equita.schemas.errors import UsageError
 from equita.schemas.periods import Period
 from equita.schemas.settings import Settings
 from equita.schemas.views import PUBLISHED
-from equita.schemas.views.measures import CRITERIA, GROUP_METRICS, CriterionVerdict
+from equita.schemas.views.measures import CRITERIA, CriterionVerdict
 from equita.schemas.views.view import Tables
 from equita.schemas.views.whole_decision import METRIC_VERDICTS
 
@@ -66,16 +66,4 @@ class Result:
     def _repr_html_(self) -> str:
         from equita.reports.notebook import write_notebook_html
 
-        policy, verdicts = self._settings.policy, CRITERIA.rows(self._tables, grain="all")
-        charts = {}
-        for verdict in self._verdicts():
-            if verdict.attribute in self._settings.attributes:
-                key = {"attribute": verdict.attribute, "metric": verdict.metric or "selection_rate"}
-                rates = GROUP_METRICS.rows(self._tables, grain="all", **key)
-                enough = [rate for rate in rates if (rate.denominator or 0) >= policy.min_cases]
-                charts[verdict.attribute, key["metric"], len(rates) - len(enough)] = enough
-        stated, watched = (
-            [row for row in verdicts if row.role != "other"],
-            METRIC_VERDICTS.rows(self._tables, grain="all"),
-        )
-        return write_notebook_html(stated, watched, charts, policy, self.warnings)
+        return write_notebook_html(self._tables, self._settings.spec, self.warnings)

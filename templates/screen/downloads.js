@@ -11,20 +11,37 @@
     return `"${safe.replaceAll('"', '""')}"`;
   }
 
-  // A cell's figure, and its small print, which gets a column of its own.
-  function split(cell) {
+  const FIGURE = /^(?:circa )?([+−]?\d[\d.,]*)(%?)(?: (?!in |su )\S+)?(?: in (più|meno))?$/;
+  const [SHARE, RANGE] = [/^([\d.]+) su ([\d.]+)$/, /^da (−?[\d.,]+%?) a (−?[\d.,]+%?)$/];
+  const negated = (text) => (text.startsWith("−") ? text.slice(1) : /[1-9]/.test(text) ? `−${text}` : text);
+
+  // A cell's figure as a signed number, and each part of its small print, by what its column's title gains.
+  function split(cell, column) {
     const copy = cell.cloneNode(true);
-    const details = [...copy.querySelectorAll("small")].map((small) => (small.remove(), small.textContent));
-    return [clean(copy.textContent), clean(details.join("; "))];
+    const details = [...copy.querySelectorAll("small")].map((small) => (small.remove(), clean(small.textContent)));
+    const text = clean(copy.textContent);
+    const [, size, percent, direction] = (column && text.match(FIGURE)) || [];
+    const parts = { "": size ? (direction === "meno" ? negated(size) : size) + percent : text };
+    for (const detail of details.filter(Boolean)) {
+      const [share, range] = [detail.match(SHARE), detail.match(RANGE)];
+      if (share) [parts[words.counted], parts[words.among]] = share.slice(1);
+      else if (range) [parts[words.low], parts[words.high]] = direction === "meno" ? range.slice(1).map(negated).reverse() : range.slice(1);
+      else parts[words.detail] = [parts[words.detail], detail].filter(Boolean).join("; ");
+    }
+    return parts;
   }
 
+  // The last column names the table, with its attribute, metric and period.
   function csv(table) {
-    const cells = (row) => [...row.cells].filter((cell) => !cell.matches(".drawn")).map(split);
-    const [header, ...body] = [...table.rows].map(cells);
-    const detailed = header.map((_, column) => body.some((row) => row[column]?.[1]));
-    const titles = header.map((parts) => clean(parts.join(" "))).map((title) => [title, `${title} (${words.detail})`]);
-    const line = (row) => row.flatMap((parts, column) => parts.slice(0, detailed[column] ? 2 : 1)).map(field).join(";");
-    return `\ufeff${[titles, ...body].map(line).join("\r\n")}\r\n`;
+    const [header, ...cells] = [...table.rows].map((row) => [...row.cells].filter((cell) => !cell.matches(".drawn")));
+    const body = cells.map((row) => row.map(split));
+    const columns = header.flatMap((cell, at) => {
+      const parts = new Set(body.flatMap((row) => Object.keys(row[at] ?? {})));
+      return [...parts].map((part) => ({ at, part, title: clean(cell.textContent) + (part && ` (${part})`) }));
+    });
+    const titles = [...columns.map((column) => column.title), words.table];
+    const rows = body.map((row) => [...columns.map(({ at, part }) => row[at]?.[part] ?? ""), title(table)]);
+    return `\ufeff${[titles, ...rows].map((row) => row.map(field).join(";")).join("\r\n")}\r\n`;
   }
 
   // The nearest heading before the table, and its caption or else the bold opening of the paragraph above it.

@@ -13,6 +13,7 @@
   const LINES_AT_FIRST = 6;
   const FONT = '13px "Source Sans 3", sans-serif';
   let entry, rows, units, drawn, chart;
+  let ticked = {}; // what the reader has ticked or unticked, which lasts until the attribute changes
 
   function element(tag, className, ...children) {
     const made = document.createElement(tag);
@@ -31,14 +32,14 @@
   const plain = (value, signed) => number(value, 4, signed).replace(/,?0*$/, "");
   const isMean = () => "mean" in units;
   const valueText = (value) => number(value, +units.digits, false, isMean() ? [] : [0, 100]) + units.unit;
-  const gapText = (gap, row) =>
-    isMean() && row.cases === null ? plain(gap) : number(gap, +units.digits, false, [entry.tolerance, -entry.tolerance]);
+  const gapText = (gap) => number(gap, +units.digits, false, [entry.tolerance, -entry.tolerance]);
   const range = (low, high, text) => data.words.range.replace("{low}", text(low)).replace("{high}", text(high));
+  const rough = (value) => (isMean() ? number(value, +units.digits) : plain(value));
   const isRough = (row) => row.cases === null && (row.low === null || isMean());
 
   // As in the printed report, a gap has no sign: words give its direction, and its interval is measured the same way.
   function difference(row) {
-    const size = gapText(Math.abs(row.gap), row);
+    const size = gapText(Math.abs(row.gap));
     return size + units.gapUnit + (/[1-9]/.test(size) ? ` ${data.words[row.gap > 0 ? "more" : "less"]}` : "");
   }
   const gapEnds = (row) => (row.gap < 0 ? [-row.gap_high, -row.gap_low] : [row.gap_low, row.gap_high]);
@@ -46,7 +47,7 @@
   function reading(row, figure) {
     if (!row || row[figure] === null) return "–";
     if (figure === "gap") return difference(row);
-    return isRough(row) ? `${data.words.about} ${plain(row.value)}${units.unit}` : valueText(row.value);
+    return isRough(row) ? `${data.words.about} ${rough(row.value)}${units.unit}` : valueText(row.value);
   }
 
   const colour = (group) => data.colours[group.style % data.colours.length];
@@ -76,7 +77,9 @@
     const named = entry.rows.map((row) => Object.fromEntries(entry.columns.map((name, at) => [name, row[at]])));
     rows = new Map(named.map((row) => [`${row.window} ${row.group_name}`, row]));
     offer(menus.window, (window) => groupsIn(window).length);
-    drawn = new Set(entry.groups.map((_, at) => at).filter(hasLine).slice(0, LINES_AT_FIRST));
+    if (entry.attribute !== ticked.attribute) ticked = { attribute: entry.attribute, names: new Map() };
+    const lines = entry.groups.map((_, at) => at).filter(hasLine);
+    drawn = new Set(lines.filter((at, place) => ticked.names.get(entry.groups[at].name) ?? place < LINES_AT_FIRST));
     part("note").textContent = units.note;
     part("tolerance").textContent = plain(entry.tolerance) + units.gapUnit;
     part("left-out").hidden = !entry.groups_left_out;
@@ -108,6 +111,7 @@
       const box = Object.assign(element("input"), { type: "checkbox", checked: drawn.has(at) });
       box.addEventListener("change", () => {
         drawn[box.checked ? "add" : "delete"](at);
+        ticked.names.set(group.name, box.checked);
         drawChart();
       });
       name.replaceChildren(element("label", "", box, ...key(group)));
@@ -124,10 +128,10 @@
       : element("i", "", data.words[isReference ? "reference" : row ? "uncompared" : "not_shown"]);
     const cells = [
       name,
-      figure("value", row && row.low !== null && [row.low, row.high], row && isRough(row) ? (value) => plain(value) : valueText),
+      figure("value", row && row.low !== null && [row.low, row.high], row && isRough(row) ? rough : valueText),
       element("td", "drawn", element("div", "track", bar)),
       element("td", "num", ...(row?.cases ? [number(row.cases, 0)] : [])),
-      isReference ? element("td") : figure("gap", row && row.gap_low !== null && gapEnds(row), (gap) => gapText(gap, row)),
+      isReference ? element("td") : figure("gap", row && row.gap_low !== null && gapEnds(row), gapText),
       element("td", "", verdict),
     ];
     cells.forEach((cell, column) => (cell.dataset.label = table.tHead.rows[0].cells[column].textContent));
@@ -182,6 +186,7 @@
     part("band").hidden = !isGap;
     if (part("over-time").hidden) return;
     const groups = [...drawn].filter(hasLine);
+    part("key").replaceChildren(...groups.map((at) => element("span", "", ...key(entry.groups[at]))));
     // Rates start from zero, and gaps always show the tolerance, so that a small gap never looks large.
     const always = isGap ? [-entry.tolerance, entry.tolerance] : isMean() ? [] : [0];
     const held = [...always, ...groups.flatMap(line).filter((value) => value !== null)];

@@ -1,5 +1,6 @@
 """`audit` and `run` give the command's figures and messages, and leave the process as they found it."""
 
+import ast
 import doctest
 import json
 import subprocess
@@ -135,3 +136,23 @@ def test_the_docstrings_examples_run(tmp_path):
     with chdir(tmp_path):
         failed, tried = doctest.testmod(pipeline)
     assert tried and not failed
+
+
+def test_a_first_call_gets_one_message_with_a_dict_to_paste_and_then_the_conclusion_first():
+    cells = [("a", 1, 1), ("a", 1, 0), ("a", 0, 1), ("a", 0, 0), ("b", 0, 1), ("b", 0, 0)] * 200
+    frame = pd.DataFrame(cells, columns=["g", "d", "y"])
+    with pytest.raises(pipeline.UsageError) as error:
+        pipeline.audit(frame, {"outcome": {"column": "y"}})
+    pasted = str(error.value).partition("settings = ")[2]
+    for choice in ("g", "yes", "all", "d", "favourable", "equalized_odds", 0.05):
+        pasted = pasted.replace("...", repr(choice), 1)
+    page = pipeline.audit(frame, ast.literal_eval(pasted))._repr_html_()
+    marks = [
+        "<b>beyond</b>",
+        "<li>equalized_odds by g",
+        "<td>a</td><td>800</td>",
+        "tpr by g",
+        "fpr by g",
+        "Views with rows",
+    ]
+    assert sorted(marks, key=page.index) == marks and "amount_gaps" not in page

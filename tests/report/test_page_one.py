@@ -194,3 +194,11 @@ def test_the_longest_page_one_fits_at_normal_size_and_the_board_gets_five_pages(
     )
     assert len(page.findings.conclusion.findings) > 3 and len(pdf.pages) == 5
     assert re.search(r"(?s)(Se correggere.*){3}", text) and sizes["Criterio scelto"] == pytest.approx(10, abs=0.01)
+
+
+def test_two_long_names_stay_apart(audit):
+    name = "Cittadini di paesi terzi con un permesso di {} durata, rilasciato dalla questura"
+    page = read_cells(
+        audit, {name.format("lunga"): (700, 0, 0, 300), name.format("breve"): (300, 0, 0, 700)}, "demographic_parity"
+    )
+    assert re.search("Il gruppo «Cittadini di…breve.*» .* del gruppo «Cittadini di…lunga", page.first)

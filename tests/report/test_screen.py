@@ -151,12 +151,17 @@ def test_the_reader_picks_reads_and_downloads_with_a_mouse(visit, odd):
     page.get_by_role("checkbox", name="Pochi").uncheck()
     chart.hover(position=june)
     assert "25,0\xa0punti in meno" in page.text_content(".readout") and "Pochi" not in page.text_content(".readout")
+    page.select_option("[name=figure]", "value")
+    assert "Pochi" not in page.text_content("[data-part=key]") and MARKUP in page.text_content("[data-part=key]")
     page.select_option("[name=window]", label="Marzo 2025")
     assert "pochi casi o nessuno" in row_text(page, "Pochi")
     with page.expect_download() as download:
         page.click("#esplora >> text=Scarica CSV")
     rows = {row[0]: row for row in csv.reader(download.value.path().read_text("utf-8-sig").splitlines(), delimiter=";")}
-    assert rows[MARKUP][1] == "42,5%" and f"'{FORMULA}" in rows and FORMULA not in rows
+    own = dict(zip(rows["Gruppo"], rows[MARKUP], strict=True))
+    low, gap, high = (float(own[f"Divario{part}"].replace(",", ".")) for part in (" (da)", "", " (a)"))
+    assert low < gap == pytest.approx(42.5 - 60, abs=0.6) and gap < high and "Gruppo; Marzo 2025" in own["Tabella"]
+    assert own["Valore"] in ("42%", "42,5%", "43%") and f"'{FORMULA}" in rows and FORMULA not in rows
     assert download.value.suggested_filename.endswith("marzo-2025.csv") and not page.locator("img").count()
     page.wait_for_selector("#menu [aria-current] >> text=Esplora")
 

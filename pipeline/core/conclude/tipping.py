@@ -10,7 +10,7 @@ from equita.pipeline.core.measure.tipping import verdict_tipping_points, ways_to
 from equita.schemas.findings.conclusion import PageVerdict
 from equita.schemas.spec import Spec
 from equita.schemas.views.measures import TIPPING_POINTS, TippingPoint
-from equita.schemas.vocabulary import ALPHA, Verdict
+from equita.schemas.vocabulary import ALPHA, Reason, Verdict
 
 
 def tippings(verdict: PageVerdict, spans: Spans, spec: Spec) -> tuple[TippingPoint, ...]:
@@ -19,7 +19,7 @@ def tippings(verdict: PageVerdict, spans: Spans, spec: Spec) -> tuple[TippingPoi
     All groups are tried, as in the view `tipping_points`. Where that view's rule gives those months another verdict
     than the page's, the deciding pair is tried alone.
     """
-    if not ((finding := verdict.finding) and verdict.parity.needs_outcomes):
+    if not ((finding := verdict.finding) and verdict.parity.needs_outcomes) or verdict.reason == Reason.DOUBTFUL_DATA:
         return ()
     tried = []
     for only, alpha in (
