@@ -1,4 +1,4 @@
-"""equita's Python API: `audit` measures a data frame, and `run` is the nightly job.
+"""equita's Python API: `audit` measures a data frame, `run` is the nightly job, and the others record decisions.
 
 The names in `__all__` are the whole public surface. Every module below this one is private and may change.
 """
@@ -15,7 +15,21 @@ from equita.schemas.errors import EquitaError, InputRefused, StoreBusy, UsageErr
 if TYPE_CHECKING:
     from equita.pipeline.runner.result import Result
 
-__all__ = ["EquitaError", "InputRefused", "Result", "StoreBusy", "UsageError", "audit", "run"]
+__all__ = [
+    "EquitaError",
+    "InputRefused",
+    "Result",
+    "StoreBusy",
+    "UsageError",
+    "accept",
+    "audit",
+    "remedy",
+    "run",
+    "withdraw",
+]
+
+_Day = date | str
+_Path = str | PathLike[str]
 
 
 def audit(frame: Any, settings: Mapping[str, Any] | str | PathLike[str], as_of: date | str | None = None) -> Result:
@@ -72,6 +86,45 @@ def run(
     from equita.pipeline.runner.library import run_settings_file
 
     return run_settings_file(path, as_of, period, report)
+
+
+def accept(
+    incident: int, note: str, until: _Day, *, by: str | None = None, on: _Day | None = None, path: _Path = "equita.toml"
+) -> None:
+    """Do what `equita incidents accept` does: accept the incident's gap, at its present size, until that day."""
+    from equita.pipeline.runner.library import record_decision
+
+    record_decision(path, "accept", incident, note, by, on=on, until=until)
+
+
+def remedy(
+    incident: int,
+    note: str | None = None,
+    applied: _Day | None = None,
+    *,
+    by: str | None = None,
+    on: _Day | None = None,
+    path: _Path = "equita.toml",
+) -> None:
+    """Do what `equita incidents remedy` does: record a remedy, the day on which it took effect, or both."""
+    from equita.pipeline.runner.library import record_decision
+
+    record_decision(path, "remedy", incident, note, by, on=on, applied=applied)
+
+
+def withdraw(
+    incident: int,
+    note: str,
+    decision: int | None = None,
+    *,
+    by: str | None = None,
+    on: _Day | None = None,
+    path: _Path = "equita.toml",
+) -> None:
+    """Do what `equita incidents withdraw` does: take back that decision on the incident, or else its last."""
+    from equita.pipeline.runner.library import record_decision
+
+    record_decision(path, "withdraw", incident, note, by, on=on, decision=decision)
 
 
 def __getattr__(name: str) -> Any:

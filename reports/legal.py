@@ -6,7 +6,7 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Literal
 
-from pydantic import ValidationError
+from pydantic import Field, ValidationError
 
 from equita.schemas.errors import UsageError
 from equita.schemas.general_settings import Sector
@@ -21,6 +21,10 @@ class LegalReference(Table):
     provision: Text
     subject: Text
     sectors: tuple[Sector | Literal["unstated"], ...] = ()  # none for all
+    evidence: dict[str, Text] = Field(
+        default_factory=dict
+    )  # what each part of the report shows of it, by the part's anchor
+    not_covered: Text | None = None
 
 
 class LegalReferences(Table):

@@ -25,6 +25,7 @@ class Direction(StrEnum):
 
 class Status(StrEnum):
     OPEN = "open"
+    ACCEPTED = "accepted"  # of an incident only: its alerts stay open
     CLOSED = "closed"
 
 

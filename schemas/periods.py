@@ -37,6 +37,11 @@ def window_end(start: date, grain: Grain) -> date:
     return shift(start, grain, 1) - timedelta(days=1)
 
 
+def first_month(day: date) -> date:
+    """The start of the first whole month from this day on."""
+    return shift(day, "month", int(day.day > 1))
+
+
 def window_starts(first_day: date, last_day: date, grain: Grain) -> Iterator[date]:
     """The start of every window from the one holding `first_day` to the one holding `last_day`."""
     start = window_start(first_day, grain)

@@ -12,6 +12,8 @@ from equita.schemas.periods import Period
 from equita.schemas.spec import Spec
 from equita.schemas.views.view import GroupWindowRow, Tables, View
 
+REGISTER = ("incidents", "incident_actions", "follow_up")  # the views that a final record freezes as they were shown
+
 
 @dataclass(frozen=True)
 class PeriodFigures:
@@ -77,6 +79,7 @@ class SafeFigures:
     # Cases in the whole log by (attribute, group_name), under the names that `whole_log` shows.
     group_cases: dict[tuple[str, str], int]
     restatements: tuple[Restatement, ...]
+    signed_register: Tables | None  # the views of `REGISTER` in the last final report, if its record has them
     tables: Tables  # the tables of the JSON and of the PDF's attachments, by name
 
     @property

@@ -9,6 +9,8 @@ from equita.pipeline.cli.options import DEFAULT_CONFIG, Config
 
 app = typer.Typer()
 
+_BY_ITSELF = "by itself, as it only shows its incident's gap narrowing."
+
 
 @app.callback(invoke_without_command=True)
 def alerts(
@@ -77,7 +79,7 @@ def _entry(alert: dict[str, Any], *more: str) -> str:
         alert["detail"],
         *([unloaded] if alert["unloaded_file"] else []),
         *more,
-        *([f"Closed on {alert['closed_on']}: {alert['note']}"] if alert["closed_on"] else []),
+        *([f"Closed on {alert['closed_on']}: {alert['note'] or _BY_ITSELF}"] if alert["closed_on"] else []),
     ]
     heading = [str(alert["id"]), alert["kind"], about, when, f"(incident {alert['incident']})"]
     return entry("  ".join(filter(None, heading)), lines)

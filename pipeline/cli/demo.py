@@ -12,13 +12,13 @@ from equita.pipeline.progress import say
 def demo(
     folder: Annotated[Path, typer.Argument(metavar="[DIR]", help="Where to put it.")] = Path("equita-demo"),
 ) -> None:
-    """Audit a simulated lender, from its log to the report. Its model has a feedback loop."""
+    """Audit a simulated lender. Its feedback loop is found, remedied and followed up."""
     from equita.pipeline.runner.demo import run_demo
 
-    config, paths = run_demo(folder)
+    config, first, later = run_demo(folder)
     say(f"\nTo look further: cd {shlex.quote(str(config.parent))}, then")
     say("  equita incidents")
     say("  equita sql \"FROM criteria WHERE grain = 'all'\"")
-    say("\nThe report, on simulated data:")
-    for path in paths:
-        print(path)
+    for words, paths in (("The first report, on simulated data, finds the loop", first), ("The later one", later)):
+        say(f"\n{words}:")
+        print(*paths, sep="\n", flush=True)

@@ -1,14 +1,18 @@
-"""`equita incidents` lists the problems behind the alerts; `assign` gives one an owner, and `close` closes some."""
+"""`equita incidents` lists the problems, and its subcommands record who owns each and what was decided about it."""
 
-from datetime import date, datetime
-from typing import Annotated, Any
+from datetime import datetime
+from pathlib import Path
+from typing import Annotated
 
 import typer
 
-from equita.pipeline.cli.entries import ClosedBy, Note, OwnConfig, entry
+from equita.pipeline.cli.entries import ClosedBy, DecidedBy, Note, OwnConfig, day_option, entry
 from equita.pipeline.cli.options import DEFAULT_CONFIG, Config
 
 app = typer.Typer()
+
+_Incident = Annotated[int, typer.Argument(metavar="ID", help="The incident's number.")]
+_DecidedOn = Annotated[datetime | None, day_option("The day of the decision. Default: today.", "--on")]
 
 
 @app.callback(invoke_without_command=True)
@@ -17,20 +21,14 @@ def incidents(
     config: Config = DEFAULT_CONFIG,
     everything: Annotated[bool, typer.Option("--all", help="List the closed incidents too.")] = False,
 ) -> None:
-    """List the open incidents: the alerts gathered by problem. Each has its cause, owner and due date."""
+    """List the open incidents. Each is one problem, with its cause, owner, decisions and results."""
     context.obj = config
     if context.invoked_subcommand:
         return
-    from equita.pipeline.runner.publish import read_published
+    from equita.pipeline.runner.incident_list import listed_incidents
     from equita.pipeline.settings_file import load_settings
 
-    settings = load_settings(config)
-    tables = read_published(settings, "incidents", "alerts")
-    listed = tables["incidents"] if everything else tables["incidents"].filter(status="open")
-    entries = [
-        _entry(incident, tables["alerts"].filter(incident=incident["id"]).to_dicts(), settings.today())
-        for incident in listed.to_dicts()
-    ]
+    entries = [entry(*each) for each in listed_incidents(load_settings(config), everything)]
     none = "No incidents." if everything else "No open incidents."
     print("\n\n".join(entries) or f"{none} For what could not be tested, see: equita alerts")
 
@@ -38,11 +36,9 @@ def incidents(
 @app.command()
 def assign(
     context: typer.Context,
-    incident: Annotated[int, typer.Argument(metavar="ID", help="The incident's number.")],
+    incident: _Incident,
     owner: Annotated[str | None, typer.Option(metavar="NAME", help="Who is to deal with it.")] = None,
-    due: Annotated[
-        datetime | None, typer.Option(formats=["%Y-%m-%d", "%d/%m/%Y"], metavar="DATE", help="By when.")
-    ] = None,
+    due: Annotated[datetime | None, day_option("By when.")] = None,
     config: OwnConfig = None,
 ) -> None:
     """Give an incident an owner, a due date, or both."""
@@ -51,6 +47,63 @@ def assign(
 
     register.assign(load_settings(config or context.obj), incident, owner, due and due.date())
     print(f"Assigned incident {incident}.")
+
+
+@app.command()
+def accept(
+    context: typer.Context,
+    incident: _Incident,
+    note: Annotated[str, typer.Option(metavar="TEXT", help="Why it is accepted. The report prints it.")],
+    until: Annotated[datetime, day_option("The last day on which it is accepted.")],
+    by: DecidedBy = None,
+    on: _DecidedOn = None,
+    config: OwnConfig = None,
+) -> None:
+    """Accept an incident's gap, at its present size, until a day."""
+    from equita.pipeline.runner import register
+    from equita.pipeline.settings_file import load_settings
+
+    settings = load_settings(config or context.obj)
+    register.accept(settings, register.Decision(incident, note, by, on and on.date()), until.date())
+    _show(incident, config or context.obj)
+
+
+@app.command()
+def remedy(
+    context: typer.Context,
+    incident: _Incident,
+    note: Annotated[str | None, typer.Option(metavar="TEXT", help="What was decided. The report prints it.")] = None,
+    applied: Annotated[datetime | None, day_option("The day on which it took effect. It can be added later.")] = None,
+    by: DecidedBy = None,
+    on: _DecidedOn = None,
+    config: OwnConfig = None,
+) -> None:
+    """Record a remedy, and the day on which it took effect. Later runs say what came of it."""
+    from equita.pipeline.runner import register
+    from equita.pipeline.settings_file import load_settings
+
+    settings = load_settings(config or context.obj)
+    register.remedy(settings, register.Decision(incident, note, by, on and on.date()), applied and applied.date())
+    _show(incident, config or context.obj)
+
+
+@app.command()
+def withdraw(
+    context: typer.Context,
+    incident: _Incident,
+    note: Annotated[str, typer.Option(metavar="TEXT", help="Why it is withdrawn. The report prints it.")],
+    decision: Annotated[int | None, typer.Option(metavar="N", help="Which one. Default: the incident's last.")] = None,
+    by: DecidedBy = None,
+    on: _DecidedOn = None,
+    config: OwnConfig = None,
+) -> None:
+    """Take back an acceptance or a remedy. The register keeps both."""
+    from equita.pipeline.runner import register
+    from equita.pipeline.settings_file import load_settings
+
+    settings = load_settings(config or context.obj)
+    register.withdraw(settings, register.Decision(incident, note, by, on and on.date()), decision)
+    _show(incident, config or context.obj)
 
 
 @app.command()
@@ -66,22 +119,12 @@ def close(
     from equita.pipeline.settings_file import load_settings
 
     alerts = register.close_incidents(load_settings(config or context.obj), ids, note, closed_by)
-    print(f"Closed incidents: {', '.join(map(str, ids))}. Their alerts: {', '.join(map(str, alerts))}")
+    print(f"Closed incidents: {', '.join(map(str, ids))}. Their alerts: {', '.join(map(str, alerts)) or 'none'}")
 
 
-def _entry(incident: dict[str, Any], alerts: list[dict[str, Any]], today: date) -> str:
-    main = next(alert for alert in alerts if alert["id"] == incident["main_alert"])
-    about = ", ".join(filter(None, (incident["attribute"], incident["group_name"])))
-    when = incident["raised_in"] and f"raised in {incident['raised_in']}"
-    overdue = incident["status"] == "open" and (incident["due_on"] or today) < today
-    lines = [
-        main["detail"],
-        main["unloaded_file"] and f"It rested on {main['unloaded_file']}, since unloaded.",
-        incident["cause"],
-        f"Alerts: {', '.join(str(alert['id']) for alert in alerts)}. Owner: {incident['owner'] or 'none'}. "
-        f"Due: {incident['due_on'] or 'not set'}{' (overdue)' if overdue else ''}.",
-    ]
-    if incident["closed_on"]:
-        by = f" by {incident['closed_by']}" if incident["closed_by"] else ""
-        lines.append(f"Closed on {incident['closed_on']}{by}: {incident['note']}")
-    return entry("  ".join(filter(None, [str(incident["id"]), incident["kind"], about, when])), filter(None, lines))
+def _show(incident: int, config: Path) -> None:
+    """Print the incident as it now stands, since an acceptance may have ended at once."""
+    from equita.pipeline.runner.incident_list import listed_incidents
+    from equita.pipeline.settings_file import load_settings
+
+    print("Recorded.\n", *(entry(*each) for each in listed_incidents(load_settings(config), only=incident)), sep="\n")

@@ -40,7 +40,9 @@ def explain_alert(settings: Settings, alert_id: int) -> Explanation:
     for name in dict.fromkeys(cause.dimension for cause in causes):
         own = [cause for cause in causes if cause.dimension == name]
         mix = round(100 * mix_share(own))
-        dimensions[f"By {name}: treatment is {100 - mix}% of the {whole}, and mix {mix}%"] = _levels(own, metric)
+        dimensions[f"By {name}: its mix explains {mix}% of the {whole}, and leaves {100 - mix}% unexplained"] = _levels(
+            own, metric
+        )
     return Explanation(alert, sentences, dimensions)
 
 

@@ -20,9 +20,7 @@ from equita.pipeline.runner.unmatched import unmatched_groups
 from equita.pipeline.store import Store, count_store, loading_views
 from equita.pipeline.store.register.alert_register import update_register
 from equita.pipeline.store.register.remedy_results import remedy_tables
-from equita.pipeline.store.views.alert_views import monitoring_views
 from equita.pipeline.store.views.data_quality_views import data_quality_views, standing_checks
-from equita.reports.english import with_words
 from equita.schemas.counts import OPTIONAL
 from equita.schemas.doubts import doubts_view
 from equita.schemas.periods import Period
@@ -87,10 +85,10 @@ def compute(
     unused = {view.name: view.frame() for view in OPTIONAL.values()}
     tables = unused | counts.tables | figures | loading_views(store, settings, as_of)
     tables |= data_quality_views(store, settings, counts, as_of, checks)
-    tables |= with_words(monitoring_views(store, settings), settings.spec) | remedy_tables(store, settings)
+    tables |= remedy_tables(store, settings)
     tables = as_published(tables, settings.spec) | {RUNS.name: _runs_with_this_one(store, settings, as_of, stopwatch)}
     with stopwatch.stage("conclude"):
-        return concluded(tables, settings, period)
+        return concluded(store, tables, settings, period)
 
 
 def _runs_with_this_one(store: Store, settings: Settings, as_of: date, stopwatch: Stopwatch) -> pl.DataFrame:

@@ -18,7 +18,7 @@ from equita.schemas.periods import Period
 from equita.schemas.person_sums import OF_WHOLE_GROUP
 from equita.schemas.projections import as_counted
 from equita.schemas.report_data import PolicyChange, ReportData
-from equita.schemas.safe_figures import PeriodFigures
+from equita.schemas.safe_figures import REGISTER, PeriodFigures
 from equita.schemas.settings import Settings
 from equita.schemas.settings_table import POLICY
 from equita.schemas.views import PUBLISHED, whole_decision
@@ -51,6 +51,7 @@ class FinalRecord(BaseModel):
     # Here and in `signed`, a number stands for a name so rare that it could be a person's id.
     full_counts: list[JsonTables]
     # Every period signed so far, as it stood at this report: the next one lists what has been restated since.
+    # Also the incidents, the decisions on them and their results, as this report showed them.
     signed: JsonTables
 
     def policy_changes(self, settings: Settings) -> tuple[PolicyChange, ...]:
@@ -131,6 +132,7 @@ def make_record(
     if METRIC_COUNTS.name in published:
         sums = published[METRIC_COUNTS.name].filter(pl.col("segment").is_null(), pl.col("metric").is_in(judged))
         to_restate |= {METRIC_COUNTS.name: sums, "metric_verdicts": published["metric_verdicts"]}
+    register = {name: data.whole_log[name] for name in REGISTER}
     return FinalRecord(
         format=RECORD_FORMAT,
         number=earlier[-1].number + 1 if earlier else 1,
@@ -147,7 +149,7 @@ def make_record(
             _tables_to_json({name: each.tables[name] for name in FIGURES if name in each.tables}) for each in shown
         ],
         full_counts=[_counts_to_json(Counts.from_tables(published).in_period(each.period)) for each in shown],
-        signed=_tables_to_json({name: _in_periods(table, signed) for name, table in to_restate.items()}),
+        signed=_tables_to_json({name: _in_periods(table, signed) for name, table in to_restate.items()} | register),
     )
 
 

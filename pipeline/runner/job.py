@@ -97,7 +97,8 @@ def _new_summary(settings: Settings, as_of: date, stopwatch: Stopwatch) -> RunSu
 def _exit_code(summary: RunSummary, fail_on_alert: bool, fail_on_new_alert: bool) -> ExitCode:
     if summary.refused_files:
         return ExitCode.INPUT_REFUSED
-    fails = (fail_on_alert and summary.open_alerts) or (fail_on_new_alert and summary.new_incidents)
+    alerts = [alert for alert in summary.open_alerts if alert["incident"] not in summary.accepted_incidents]
+    fails = (fail_on_alert and alerts) or (fail_on_new_alert and summary.new_incidents)
     return ExitCode.OPEN_ALERTS if fails else ExitCode.DONE
 
 

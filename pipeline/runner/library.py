@@ -9,6 +9,7 @@ from zoneinfo import ZoneInfo
 
 from equita.pipeline.progress import collecting_warnings, warn
 from equita.pipeline.read.dataframes import as_polars
+from equita.pipeline.runner import register
 from equita.pipeline.runner.choices import ask_for_choices
 from equita.pipeline.runner.figures import Stopwatch, compute
 from equita.pipeline.runner.job import run_job
@@ -17,6 +18,7 @@ from equita.pipeline.settings_file import load_settings, parse_settings, read_ta
 from equita.pipeline.store import load_frame, open_memory_store
 from equita.schemas.decision import Decision
 from equita.schemas.errors import InputRefused, UsageError
+from equita.schemas.follow_up import Action
 from equita.schemas.general_settings import Policy, System
 from equita.schemas.log_settings import Outcome
 from equita.schemas.periods import Period
@@ -59,6 +61,21 @@ def run_settings_file(path: str | PathLike[str], as_of: date | str | None, perio
     return Result(tables, settings, warnings)
 
 
+def record_decision(
+    path: str | PathLike[str], action: str, incident: int, note: str | None, by: str | None, **given: Any
+) -> None:
+    """`given` has the day `on`, and what else the action takes."""
+    settings = load_settings(Path(path))
+    decision = register.Decision(incident, note, by, _day(given["on"], settings, "on"))
+    with collecting_warnings():
+        if action == Action.WITHDRAW:
+            register.withdraw(settings, decision, given["decision"])
+        elif action == Action.REMEDY:
+            register.remedy(settings, decision, _day(given["applied"], settings, "applied"))
+        else:
+            register.accept(settings, decision, _day(given["until"], settings, "until") or date.min)
+
+
 def _frame_settings(stated: Mapping[str, Any] | str | PathLike[str]) -> tuple[Settings, str | None]:
     """The settings, and what is wrong with their wording, which only a report needs."""
     path = None if isinstance(stated, Mapping) else Path(stated)
@@ -82,14 +99,14 @@ def _filled(tables: dict[str, Any], name: str, values: dict[str, Any]) -> dict[s
     return tables | {name: {**tables[name], **values}} if isinstance(tables.get(name), Mapping) else tables
 
 
-def _day(as_of: date | str | None, settings: Settings) -> date | None:
+def _day(as_of: date | str | None, settings: Settings, name: str = "as_of") -> date | None:
     """A date, a datetime or ISO text as a day on the clock of `system.timezone`."""
     if as_of is None:
         return None
     try:
         moment = datetime.fromisoformat(str(as_of))
     except ValueError:
-        raise UsageError(f'as_of={as_of!r} is not a date. Write it as in "2025-12-31".') from None
+        raise UsageError(f'{name}={as_of!r} is not a date. Write it as in "2025-12-31".') from None
     return (moment.astimezone(ZoneInfo(settings.system.timezone)) if moment.tzinfo else moment).date()
 
 

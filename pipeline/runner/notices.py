@@ -12,11 +12,14 @@ from equita.pipeline.runner.outbox import Notice, Outbox
 from equita.pipeline.runner.summary import RunSummary
 from equita.reports.english import cause_of
 from equita.reports.english.findings import finding_in_words
+from equita.reports.english.follow_up import finding_of, renewal_in_words, result_in_words
 from equita.schemas.alerts import VOLUME, Kind, Status
 from equita.schemas.errors import EquitaError
+from equita.schemas.follow_up import Change, Renewal
 from equita.schemas.hiding import UNNAMED
 from equita.schemas.settings import Settings
 from equita.schemas.views.causes import INCIDENTS, Incident
+from equita.schemas.views.follow_up import FOLLOW_UP
 from equita.schemas.views.monitoring import ALERTS, Alert
 from equita.schemas.views.view import Tables
 
@@ -55,16 +58,24 @@ def _notice(settings: Settings, key: str, title: str, *lines: str | None) -> Not
 
 
 def _post_incidents(outbox: Outbox, shown: Tables, settings: Settings, summary: RunSummary) -> None:
-    """One notice for each open incident, and another once it is a loop. None is sent late for a closed one.
+    """One notice for each open incident, and another when it is renewed, a loop or resolved. None is sent late.
 
     `shown` has the views as a report shows them, so a notice hides what that does.
     """
     notices = []
     for incident in INCIDENTS.rows(shown, status=Status.OPEN):
         alert = ALERTS.row(shown, id=incident.main_alert)
-        if not alert or alert.unloaded_file:
+        if alert and alert.unloaded_file:
             continue
-        key = f"{incident.id} {incident.opened_on}"
+        key = f"{incident.id} {incident.opened_on}" + f" {incident.renewed_in_run}" * bool(incident.renewed_in_run)
+        if closed := FOLLOW_UP.row(shown, incident=incident.id, result=Change.RESOLVED):
+            title, how = (
+                f"incident {incident.id} is resolved",
+                f"To close it: equita incidents close {incident.id} --note TEXT",
+            )
+            notices.append(_notice(settings, f"{key} resolved", title, result_in_words(closed, settings.spec), how))
+            if incident.renewed_by not in (Renewal.NEW_FINDING, Renewal.NEW_DRIFT, Renewal.NEW_LOOP):
+                continue
         if incident.kind == Kind.FEEDBACK_LOOP:
             notices.append(Notice(key=key, sent=True))  # or it would be told anew when its loop alert is closed
             key += " loop"
@@ -82,10 +93,14 @@ def _finding(incident: Incident, summary: RunSummary) -> str | None:
 
 
 def _incident(
-    key: str, incident: Incident, alert: Alert, shown: Tables, settings: Settings, finding: str | None
+    key: str, incident: Incident, alert: Alert | None, shown: Tables, settings: Settings, finding: str | None
 ) -> Notice:
     kind = "possible feedback loop" if incident.kind == Kind.FEEDBACK_LOOP else incident.kind.replace("_", " ")
     title = f"incident {incident.id}, {kind}" + (f" by {incident.attribute}" if incident.attribute else "")
+    title += ", new again" * bool(incident.renewed_by)
+    renewal = renewal_in_words(incident)
+    if not alert:
+        return _notice(settings, key, title, renewal, finding or finding_of(incident), "For more: equita incidents")
     see = f"For more: equita alerts explain {incident.cause_alert or incident.main_alert}"
     if not alert.detail and alert.metric == VOLUME and alert.group_name not in (None, UNNAMED):
         return _notice(
@@ -93,7 +108,13 @@ def _incident(
         )
     if not alert.detail:
         return _notice(
-            settings, key, title, "Its figures could give a few people away, so they are not sent.", finding, see
+            settings,
+            key,
+            title,
+            "Its figures could give a few people away, so they are not sent.",
+            renewal,
+            finding,
+            see,
         )
     same_pair = ALERTS.rows(
         shown,
@@ -101,7 +122,9 @@ def _incident(
         **{name: getattr(alert, name) for name in ("incident", "attribute", "group_name", "reference")},
     )
     parts = (other.detail for other in same_pair if other != alert and is_on_a_part(vars(other)))
-    return _notice(settings, key, title, alert.detail, *parts, cause_of(incident, shown, settings.spec), finding, see)
+    return _notice(
+        settings, key, title, renewal, alert.detail, *parts, cause_of(incident, shown, settings.spec), finding, see
+    )
 
 
 def _refusals(outbox: Outbox, settings: Settings, summary: RunSummary) -> Iterator[Notice]:

@@ -1,12 +1,12 @@
 """`equita overview`: one document on several systems, from the findings of each one's report."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from datetime import date, timedelta
 from pathlib import Path
 
 from equita.pipeline.core.findings import find_all
 from equita.pipeline.core.findings.alerts import GRAVEST_FIRST
+from equita.pipeline.core.findings.incidents import is_overdue
 from equita.pipeline.files import replacing
 from equita.pipeline.progress import warn
 from equita.pipeline.runner.publish import current_run, read_published
@@ -15,18 +15,21 @@ from equita.pipeline.runner.summary import read_summary
 from equita.pipeline.runner.upgrade import republished_after
 from equita.pipeline.settings_file import load_settings
 from equita.reports.overview import render_overview
-from equita.schemas.alerts import Status
+from equita.schemas.alerts import Kind
 from equita.schemas.counts import rows_in_windows
 from equita.schemas.errors import EquitaError, UsageError
-from equita.schemas.overview import Missing, Stale, SystemOverview
+from equita.schemas.follow_up import FINDING, Action
+from equita.schemas.overview import ListedIncident, Missing, Stale, SystemOverview
 from equita.schemas.periods import Period, window_start
 from equita.schemas.report_data import ReportData
 from equita.schemas.settings import Settings
 from equita.schemas.views.causes import INCIDENTS, Incident
+from equita.schemas.views.follow_up import FOLLOW_UP, INCIDENT_ACTIONS
 from equita.schemas.views.view import Tables
+from equita.schemas.vocabulary import Verdict
 
 # A system that nobody can vouch for comes before one that is only in doubt.
-_WORST_FIRST = ("beyond", "unknown", "reserved", "inconclusive", "not_assessable", "within")
+_WORST_FIRST = ("beyond", "unknown", "accepted", "reserved", "inconclusive", "not_assessable", "within")
 _STALE = {
     "not_run_lately": "its figures are older than --stale-after allows",
     "future": "its figures are as of a day that has not come",
@@ -54,10 +57,11 @@ def write_overview(files: Sequence[Path], folder: Path, period: Period | None, s
 
 def _overview_of(settings: Settings, period: Period | None, stale_after: int) -> SystemOverview:
     missing: Missing = "unreadable" if settings.metrics_path.exists() else "never_run"
-    incidents: tuple[Incident, ...] = ()
+    incidents: tuple[ListedIncident, ...] = ()
     try:
         published = _published(settings)
-        incidents = _open_incidents(published, settings.today())
+        nameless = published[INCIDENTS.name].with_columns(group_name=None)  # a group may be a small one
+        incidents = _open_incidents(published | {INCIDENTS.name: nameless}, settings.today())
         missing = "settings_changed"
         current_run(published["runs"], settings)
         missing = "unreadable" if _has_decisions(published, period) else "no_decisions"
@@ -68,7 +72,9 @@ def _overview_of(settings: Settings, period: Period | None, stale_after: int) ->
     stale = tuple(_staleness(data, period, stale_after))
     for reason in stale:
         warn(f"{settings.system.name} is listed as stale: {_STALE[reason]}. See: equita status -c {settings.file}")
-    return SystemOverview(settings, (data, find_all(data)), stale=stale, incidents=incidents)
+    return SystemOverview(
+        settings, (data, find_all(data)), stale=stale, incidents=_open_incidents(data.whole_log, settings.today())
+    )
 
 
 def _published(settings: Settings) -> Tables:
@@ -80,10 +86,19 @@ def _published(settings: Settings) -> Tables:
         return read_published(settings)
 
 
-def _open_incidents(published: Tables, today: date) -> tuple[Incident, ...]:
-    """The overdue first, then the gravest. They lose their group, which may be a small one."""
-    found = (replace(row, group_name=None, cause=None) for row in INCIDENTS.rows(published, status=Status.OPEN))
-    return tuple(sorted(found, key=lambda row: ((row.due_on or today) >= today, GRAVEST_FIRST.index(row.kind), row.id)))
+def _open_incidents(tables: Tables, today: date) -> tuple[ListedIncident, ...]:
+    """The overdue first, then the gravest, and last those that are accepted or resolved."""
+
+    def rank(row: Incident) -> tuple[bool, bool, int, int]:
+        gravity = GRAVEST_FIRST.index(Kind.LEVEL if row.kind == FINDING else row.kind)
+        return not is_overdue(row, today), bool(row.accepted_until or row.resolved), gravity, row.id
+
+    def listed(row: Incident) -> ListedIncident:
+        remedies = INCIDENT_ACTIONS.rows(tables, incident=row.id, action=Action.REMEDY, withdrawn=False)
+        result = FOLLOW_UP.row(tables, incident=row.id, side_effect=False)
+        return ListedIncident(row, remedies[-1] if remedies else None, result.result if result else None)
+
+    return tuple(map(listed, sorted(INCIDENTS.rows(tables, closed_on=None), key=rank)))
 
 
 def _has_decisions(published: Tables, period: Period | None) -> bool:
@@ -108,7 +123,7 @@ def _seriousness(system: SystemOverview) -> tuple[int, int, float]:
     Among systems with no finding and the same standing, more open incidents come first.
     """
     conclusion = system.report[1].conclusion if system.report else None
-    if conclusion and conclusion.findings:
+    if conclusion and conclusion.standing == Verdict.BEYOND and conclusion.findings:
         return 0, conclusion.findings[0].rank, -(conclusion.findings[0].cases or 0)
     return (
         _WORST_FIRST.index(conclusion.wording if conclusion and not system.stale else "unknown"),

@@ -1,19 +1,28 @@
-"""Close alerts and incidents, or assign an incident, in the store's register, and publish it again."""
+"""Record what people do about alerts and incidents in the store's register, and publish it again."""
 
 import getpass
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import date
+from typing import Any, NamedTuple
 
 from equita.pipeline.runner.concluding import concluded_again
 from equita.pipeline.runner.publish import publish, read_published
 from equita.pipeline.store import Store, open_store
+from equita.pipeline.store.register import actions
 from equita.pipeline.store.register.alert_register import close_alerts
 from equita.pipeline.store.register.incidents import assign_incident, open_alerts_of
-from equita.pipeline.store.views.alert_views import monitoring_views
-from equita.reports.english import with_words
 from equita.schemas.errors import UsageError
 from equita.schemas.settings import Settings
+
+
+class Decision(NamedTuple):
+    """As it is given. `by` defaults to the login name, and `on` to today."""
+
+    incident: int
+    note: str | None
+    by: str | None = None
+    on: date | None = None
 
 
 def close(settings: Settings, ids: Sequence[int], note: str, closed_by: str | None = None) -> None:
@@ -27,7 +36,7 @@ def close_incidents(settings: Settings, ids: Sequence[int], note: str, closed_by
     note, closed_by = _note(note), _name(closed_by, "--by") or _login_name()
     with _changing_register(settings) as store:
         alerts = open_alerts_of(store, ids)
-        close_alerts(store, alerts, note, settings.today(), closed_by)
+        close_alerts(store, alerts, note, settings.today(), closed_by, incidents=ids)
     return alerts
 
 
@@ -38,14 +47,44 @@ def assign(settings: Settings, incident: int, owner: str | None, due_on: date | 
         assign_incident(store, incident, owner, due_on)
 
 
+def accept(settings: Settings, decision: Decision, until: date) -> None:
+    decided = _checked(decision, settings)
+    with _changing_register(settings) as store:
+        actions.accept(store, decided, until)
+
+
+def remedy(settings: Settings, decision: Decision, applied_on: date | None) -> None:
+    decided = _checked(decision, settings)
+    if applied_on and applied_on > settings.today():
+        raise UsageError(
+            f"--applied {applied_on} has not come yet. Record the remedy without it, and add the day once it has taken "
+            f"effect. For a deadline: equita incidents assign {decision.incident} --due {applied_on}"
+        )
+    with _changing_register(settings) as store:
+        actions.remedy(store, decided, applied_on)
+
+
+def withdraw(settings: Settings, decision: Decision, action: int | None) -> dict[str, Any]:
+    """Return the decision that was taken back."""
+    decided = _checked(decision, settings)
+    with _changing_register(settings) as store:
+        return actions.withdraw(store, decided, action)
+
+
 @contextmanager
 def _changing_register(settings: Settings) -> Iterator[Store]:
-    read_published(settings, "alerts")  # with nothing published, fail before a store is created
+    read_published(settings, "incidents", "follow_up")  # with nothing published, fail before a store is created
     with open_store(settings) as store:
+        published = read_published(settings)
         yield store
-        views = with_words(monitoring_views(store, settings), settings.spec)
-        changed = {name: views[name] for name in ("alerts", "incidents", "alert_causes")}
-        publish(settings, concluded_again(read_published(settings) | changed, settings))
+        publish(settings, concluded_again(store, published, settings))
+
+
+def _checked(decision: Decision, settings: Settings) -> actions.Decided:
+    if decision.on and decision.on > settings.today():
+        raise UsageError(f"--on {decision.on} has not come yet. Give the day on which the decision was taken.")
+    note, by = None if decision.note is None else _note(decision.note), _name(decision.by, "--by") or _login_name()
+    return actions.Decided(decision.incident, note, by, decision.on, settings.today())
 
 
 def _note(note: str) -> str:

@@ -112,9 +112,8 @@ def _assemble(
 ) -> ReportData:
     last = records[-1] if records else None
     spec, as_of = settings.spec, current_run(published["runs"], settings)["as_of"]
-    signed = signed_periods(
-        final_record.tables_from_json(last.signed) if last else None, as_counted(published, spec), spec
-    )
+    tables, counted = final_record.tables_from_json(last.signed) if last else None, as_counted(published, spec)
+    signed = signed_periods(tables, counted, spec, last.as_of if last else None)
     not_again = [own.period for own in signed if own.changed_by_few(counts=("n", "selected"))]
     judged = conclude(published, spec, period, as_of, not_again=not_again)
     if any(own.period == judged.period and own.has_lost_a_few for own in signed):

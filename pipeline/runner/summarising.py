@@ -1,5 +1,7 @@
 """Fill in a run's summary from the published views, and print its verdicts and findings."""
 
+from dataclasses import asdict
+
 import polars as pl
 
 from equita.pipeline.core.findings.whole_decision import chosen_verdicts
@@ -7,14 +9,16 @@ from equita.pipeline.progress import say
 from equita.pipeline.runner.concluding import Concluded
 from equita.pipeline.runner.summary import RunSummary
 from equita.reports.english.findings import conclusion_in_words, finding_in_words
+from equita.reports.english.follow_up import result_in_words
 from equita.schemas.findings.conclusion import Conclusion
 from equita.schemas.safe_figures import SafeFigures
 from equita.schemas.settings import Settings
+from equita.schemas.views.follow_up import FOLLOW_UP
 from equita.schemas.vocabulary import WORST_FIRST
 
 _DOUBT_FIELDS = ("reason", "groups_unassessed", "missing_could_overturn")
 _METRIC_FIELDS = ("attribute", "metric", "compare", "verdict", "reason", "groups_unassessed")
-_ALERT_FIELDS = ("id", "kind", "attribute", "group_name", "metric", "raised_in")
+_ALERT_FIELDS = ("id", "kind", "attribute", "group_name", "metric", "raised_in", "incident")
 _INCIDENT_FIELDS = ("id", "kind", "attribute", "group_name", "raised_in", "owner", "due_on")
 _MAX_FINDINGS_PRINTED = 10
 
@@ -36,7 +40,13 @@ def summarise(settings: Settings, result: Concluded, summary: RunSummary) -> Non
     # What a failed run, an unload or an erasure opened is still new. A store begun anew numbers its runs from 1.
     if summary.last_clean_run >= tables["runs"]["id"][-1]:
         summary.last_clean_run = 0
-    summary.new_incidents = incidents.filter(pl.col("opened_in_run") > summary.last_clean_run)["id"].to_list()
+    is_new = pl.coalesce("renewed_in_run", "opened_in_run") > summary.last_clean_run
+    summary.new_incidents = incidents.filter(is_new)["id"].to_list()
+    summary.accepted_incidents = tables["incidents"].filter(status="accepted")["id"].to_list()
+    followed = [
+        row for row in FOLLOW_UP.rows(tables) if row.incident in (*incidents["id"], *summary.accepted_incidents)
+    ]
+    summary.follow_up = [asdict(row) for row in followed]
     warnings = tables["data_warnings"].select("file", "message").rows()
     summary.warnings = [f"{file}: {message}" if file else message for file, message in warnings]
     verb = "Published" if summary.published else "Would publish"
@@ -54,7 +64,11 @@ def summarise(settings: Settings, result: Concluded, summary: RunSummary) -> Non
         say(f"No findings can be given: {result.obstacle}")
     if summary.open_alerts:
         say(f"Open alerts: {len(summary.open_alerts)}. See: equita alerts")
-        say(f"Open incidents: {incidents.height}, {len(summary.new_incidents)} new. See: equita incidents")
+    if incidents.height or summary.accepted_incidents:
+        accepted = f"; {len(summary.accepted_incidents)} accepted" if summary.accepted_incidents else ""
+        say(f"Open incidents: {incidents.height}, {len(summary.new_incidents)} new{accepted}. See: equita incidents")
+    for own in followed:
+        say(f"  {own.incident}. {result_in_words(own, settings.spec)}")
 
 
 def _summarise_period(data: SafeFigures, conclusion: Conclusion, summary: RunSummary) -> None:

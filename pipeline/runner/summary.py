@@ -37,7 +37,9 @@ class RunSummary:
     metric_verdicts: list[dict[str, Any]] = field(default_factory=list)  # of overrides, stages and amounts, likewise
     open_alerts: list[dict[str, Any]] = field(default_factory=list)
     open_incidents: list[dict[str, Any]] = field(default_factory=list)
-    new_incidents: list[int] = field(default_factory=list)  # the ids of those opened after last_clean_run
+    new_incidents: list[int] = field(default_factory=list)  # the ids of those opened or renewed after last_clean_run
+    accepted_incidents: list[int] = field(default_factory=list)  # their alerts are open, but fail no job
+    follow_up: list[dict[str, Any]] = field(default_factory=list)  # that view's rows on the incidents not closed
     last_clean_run: int = 0  # the id in `runs` of the last run that exited with 0 or 10
     warnings: list[str] = field(default_factory=list)  # the messages of the view data_warnings
     report: list[str] = field(default_factory=list)

@@ -12,6 +12,10 @@ LAST_DAY = date(2025, 12, 31)
 _FIRST_MONTH = np.datetime64(LAST_DAY, "M") - (MONTHS - 1)
 
 
+def month_of(day: date) -> int:
+    return int((np.datetime64(day, "M") - _FIRST_MONTH).astype(np.int64))
+
+
 def draw_months(cases_a_month: int, rng: np.random.Generator) -> Integers:
     return np.repeat(np.arange(MONTHS), rng.poisson(cases_a_month, MONTHS))
 

@@ -65,8 +65,13 @@ class SimulatedDecisions:
 
 
 def decide(
-    cases: SimulatedCases, launch: Model, process: DecisionProcess, rng: np.random.Generator
+    cases: SimulatedCases,
+    launch: Model,
+    process: DecisionProcess,
+    rng: np.random.Generator,
+    remedy: tuple[int, Model] | None = None,
 ) -> SimulatedDecisions:
+    """`remedy` is a month, and a model that decides from then on and is never retrained."""
     size, groups = len(cases.month), int(cases.group.max()) + 1
     score, version = np.empty(size), np.empty(size, np.int64)
     selected, positive, recorded, reported = (np.empty(size, np.bool_) for _ in range(4))
@@ -80,7 +85,9 @@ def decide(
 
     for month, now in enumerate(months):
         age = month - process.first_retraining
-        if process.learns_from != "nothing" and age >= 0 and month >= process.training_lag:
+        if remedy and month >= remedy[0]:
+            deployed, release = remedy[1], release + (month == remedy[0])
+        elif process.learns_from != "nothing" and age >= 0 and month >= process.training_lag:
             past = months[month - process.training_lag]
             labels = (recorded if process.learns_from == "records" else positive)[past]
             learning = learning.refit(cases.inputs[past], cases.rating[past], labels.astype(np.float64), process.memory)

@@ -2,9 +2,11 @@
 
 Its model sees neither sex, age nor area, but the postcode is a proxy for the area, and carries the feedback loop.
 The young miss more instalments than their scores say, which is what the chosen criterion sees.
+In the last year the lender replaces the model with one that has no postcode, and stops retraining.
 """
 
 from datetime import date
+from functools import cache
 from importlib.resources import files
 from pathlib import Path
 
@@ -13,10 +15,11 @@ import polars as pl
 
 from equita.pipeline.core.measure.intervals import Integers
 from equita.pipeline.files import replacing
-from equita.pipeline.simulate.dates import LAST_DAY, draw_days, draw_months
+from equita.pipeline.simulate.dates import LAST_DAY, draw_days, draw_months, month_of
 from equita.pipeline.simulate.decision_process import DecisionProcess, SimulatedCases, decide
 from equita.pipeline.simulate.model import LogisticModel, sigmoid
 
+REMEDY_APPLIED = date(2025, 5, 1)
 _SEED = 1
 _APPLICATIONS_A_MONTH = 5000
 _HORIZON_DAYS = 90  # as in demo.toml
@@ -38,19 +41,25 @@ _ZONE_SHARES = np.array(
 _PRODUCTS = np.array(["auto", "casa", "liquidità"])
 
 
-def write_demo(folder: Path) -> tuple[Path, date]:
-    """Write the log and its settings. Return the settings' path and the as-of to run with."""
+def write_demo(folder: Path, as_of: date = LAST_DAY) -> tuple[Path, date]:
+    """Write the settings, and the log's decisions up to `as_of`. Return the settings' path and that day."""
     with replacing(folder / "domande.csv") as partial:
-        _applications(np.random.default_rng(_SEED)).write_csv(partial)
+        _applications().filter(pl.col("data") <= as_of).write_csv(partial)
     with replacing(folder / "equita.toml") as partial:
         partial.write_bytes(files("equita.data").joinpath("demo.toml").read_bytes())
-    return folder / "equita.toml", LAST_DAY
+    return folder / "equita.toml", as_of
 
 
-def _applications(rng: np.random.Generator) -> pl.DataFrame:
+@cache
+def _applications() -> pl.DataFrame:
+    rng = np.random.default_rng(_SEED)
     past, _ = _applicants(draw_months(500, rng), rng)
     cases, applicants = _applicants(draw_months(_APPLICATIONS_A_MONTH, rng), rng)
-    decisions = decide(cases, LogisticModel.fit(past.inputs, past.rating, sigmoid(past.merit)), _LENDER, rng)
+    no_postcode = np.arange(past.inputs.shape[1]) < past.inputs.shape[1] - len(_ZONES)
+    launch, mended = (
+        LogisticModel.fit(own, past.rating, sigmoid(past.merit)) for own in (past.inputs, past.inputs * no_postcode)
+    )
+    decisions = decide(cases, launch, _LENDER, rng, (month_of(REMEDY_APPLIED), mended))
     day = draw_days(cases.month, rng)
     # A missed instalment shows when it falls due; a clean record, only at the end of the horizon.
     known_on = day + np.where(decisions.recorded, _HORIZON_DAYS, 30 * rng.integers(1, 4, len(day)))

@@ -25,7 +25,9 @@ def describe_causes(causes: Sequence[AlertCause], metric: Metric, hide_below: in
     if mix_share(mixed) >= _MOSTLY:
         sentences.append(_where_mix_moved(mixed, hide_below))
     else:
-        sentences.append(f"It is mostly treatment, not the mix of {', '.join(dimensions)}. No other mix was looked at.")
+        sentences.append(
+            f"The mix of {', '.join(dimensions)} does not explain most of it. No other column was looked at."
+        )
     began = (cause for cause in causes if cause.began_with_change)
     return [*sentences, *(f"The model version {_level(cause, hide_below)} began with it." for cause in began)]
 

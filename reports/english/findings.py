@@ -27,6 +27,7 @@ def finding_in_words(finding: Mapping[str, Any]) -> str:
         finding["movement"],
         "only because of the undeclared" if finding["undeclared_only"] else None,
         f"incident {finding['incident']}" if finding["incident"] else None,
+        f"accepted until {finding['accepted_until']}" if finding.get("accepted_until") else None,
     ]
     return "; ".join(
         filter(None, [f"{kind} by {finding['attribute']}, in {period}{where}: {_figures(finding)}", *notes])

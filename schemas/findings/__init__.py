@@ -6,6 +6,7 @@ from equita.schemas.findings.beside_average import LeftOutSection, PeriodMatches
 from equita.schemas.findings.board import BoardSection
 from equita.schemas.findings.choice import ChoiceSection
 from equita.schemas.findings.conclusion import Conclusion
+from equita.schemas.findings.follow_up import FollowUpSection
 from equita.schemas.findings.groups import CountsSection, GroupsSection
 from equita.schemas.findings.lottery import LotterySection
 from equita.schemas.findings.monitoring import AlertsSection, TrendSection
@@ -23,6 +24,7 @@ class Findings:
 
     conclusion: Conclusion
     board: BoardSection
+    follow_up: FollowUpSection
     edition: EditionSection
     summary: SummarySection
     choice: ChoiceSection

@@ -13,7 +13,8 @@ from equita.schemas.vocabulary import WORST_FIRST, Verdict
 
 class MainFinding(NamedTuple):
     finding: Finding
-    months_open: int | None  # since its incident's first alert, if two or more
+    months_seen: int | None  # from the first decisions that showed its incident, if two or more
+    months_told: int | None  # from the day on which a run opened it, likewise
     other_groups: tuple[Finding, ...]  # related findings on further groups of its attribute, in the same measure
     lottery: tuple[LotteryEstimate, ...]  # the two groups' rates of the harmful error, where only a lottery shows them
     adjusted: AdjustedGap | None  # its gap within log.segment
@@ -31,6 +32,11 @@ class BoardSection:
     requests: tuple[str, ...]  # keys of [requests] in words.toml, less those that a main finding's proposal covers
     tipped: PageVerdict | None  # the verdict whose tipping points page one gives
     verdicts: tuple[PageVerdict, ...]  # of every parity, on every attribute
+
+    @property
+    def to_decide(self) -> tuple[MainFinding, ...]:
+        """The main findings that are not accepted. They come first."""
+        return tuple(entry for entry in self.main if not entry.finding.accepted_until)
 
     def given_up(self, metric: str) -> PageVerdict | None:
         """An amount's other comparison, on its worst attribute."""

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from datetime import date
 from typing import NamedTuple
 
+from equita.schemas.alerts import Status
 from equita.schemas.findings.ranked import Finding
 from equita.schemas.hiding import Pool
 from equita.schemas.metrics import Parity
@@ -51,6 +52,10 @@ class PageGaps:
     withdrawals: frozenset[tuple[str, str]]  # the attributes and groups whose share undecided is beyond
     pools: tuple[Pool, ...] = ()  # those that only a finding's months need
 
+    @property
+    def by_key(self) -> dict[str, Finding]:
+        return {each.key: each for each in (*(verdict.finding for verdict in self.verdicts), *self.others) if each}
+
 
 @dataclass(frozen=True)
 class Caution:
@@ -71,6 +76,7 @@ class Conclusion:
     findings: tuple[Finding, ...]  # ranked
     cautions: tuple[Caution, ...]  # the gravest first
     verdicts: tuple[PageVerdict, ...]  # on what page one is about, one for each attribute, the worst first
+    accepted_until: date | None = None  # when the first of the acceptances in force ends
 
     @property
     def lead(self) -> PageVerdict:
@@ -79,13 +85,15 @@ class Conclusion:
     @property
     def reserved(self) -> bool:
         """Whether only a caution keeps the page from being within."""
-        is_within = not self.findings and self.lead.verdict == Verdict.WITHIN
+        is_within = not self.findings and not self.accepted_until and self.lead.verdict == Verdict.WITHIN
         return is_within and any(caution.overturns for caution in self.cautions)
 
     @property
-    def standing(self) -> Verdict:
+    def standing(self) -> Verdict | Status:
         """Page one's colour."""
-        return Verdict.BEYOND if self.findings else Verdict.INCONCLUSIVE if self.reserved else self.lead.verdict
+        if not all(finding.accepted_until for finding in self.findings):
+            return Verdict.BEYOND
+        return Status.ACCEPTED if self.accepted_until else Verdict.INCONCLUSIVE if self.reserved else self.lead.verdict
 
     @property
     def wording(self) -> str:

@@ -1,6 +1,6 @@
 """The types of the chapter on time: the alerts, the monitor's coverage, and the series by window."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import date
 from typing import Literal, NamedTuple
@@ -31,18 +31,30 @@ class IncidentCause(NamedTuple):
 
 
 class OpenIncident(NamedTuple):
+    """An incident that is not closed: an accepted one too."""
+
     incident: Incident
-    main: Alert
+    main: Alert | None  # None if it rests on findings alone
     others: tuple[Alert, ...]
     cause: IncidentCause | None
     overdue: bool
+
+    @property
+    def is_supported(self) -> bool:
+        """Whether the data still bear it out, as they do not once its file is unloaded."""
+        return not (self.main and self.main.unloaded_file)
+
+    @property
+    def is_settled(self) -> bool:
+        """Whether it is accepted or resolved, and so asks nothing and colours no page."""
+        return bool(self.incident.accepted_until) or self.incident.resolved
 
 
 class Closure(NamedTuple):
     """The alerts of one incident that were closed together."""
 
     incident: Incident
-    main: Alert
+    main: Alert | None  # None for an incident that had none
     others: tuple[Alert, ...]
     cause: IncidentCause | None
     closed_by: str | None
@@ -55,7 +67,8 @@ class AlertsSection:
     later: tuple[Alert, ...]  # the open ones on decisions after the period, which no other field holds
     incidents: tuple[OpenIncident, ...]  # the gravest first, and last those that rested on an unloaded file
     causes: Mapping[int, IncidentCause]  # by open incident
-    unassigned: tuple[str, ...]  # the kind of each such incident that the data still support
+    unassigned: tuple[str, ...]  # the kind of each such incident that the data still support, and that is not settled
+    settled: frozenset[int]  # the alerts of an accepted incident, and those from before its gap was resolved
     overdue: int  # likewise, how many
     later_gaps: Mapping[int, Gap]  # by alert: the same gap in the report's period, if that began after the alert
     evidence: Mapping[int, Mapping[str, LoopEvidence]]  # by open loop alert, less those on hidden groups
@@ -68,6 +81,9 @@ class AlertsSection:
     records_shaped: RecordsShaped | None
     checks: Mapping[str, CheckSummary]
     advice: Mapping[bool, list[str]]  # settings to start logging, by whether the loop check requires them
+
+    def unsettled(self, alerts: Iterable[Alert]) -> list[Alert]:
+        return [alert for alert in alerts if alert.id not in self.settled]
 
     @property
     def drift_check(self) -> CheckSummary:

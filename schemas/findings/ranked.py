@@ -7,6 +7,7 @@ from typing import Any, Literal, NamedTuple
 
 from equita.schemas.findings.common import CurvesByName, GroupRate
 from equita.schemas.findings.monitoring import OpenIncident
+from equita.schemas.follow_up import CALIBRATION, GapId
 from equita.schemas.like_cases import FEW_ALIKE
 from equita.schemas.periods import Period
 from equita.schemas.rounding import rounded
@@ -74,6 +75,14 @@ class Explanation(NamedTuple):
         return max(self.factors, key=lambda part: part.strength, default=None)
 
 
+class Ended(NamedTuple):
+    """A gap that has already fallen, before the end of the report's period."""
+
+    month: date  # the first without it
+    gap: float | None  # from then on; None if it lay in a model version that decides no more
+    version: str | None  # the model version that came into use then
+
+
 class Overridden(NamedTuple):
     """One group's cases in which the model said yes or no."""
 
@@ -91,6 +100,7 @@ class Finding:
 
     kind: str  # such as loop, drift, criterion or pocket; templates/findings/<kind>.html.j2 words it
     rank: Rank
+    key: str = ""  # that of its `identity` before anything was hidden
     period: Period  # the months that it rests on
     days: tuple[date, date] | None = None  # their first and last; None without log.time
     attribute: str
@@ -122,12 +132,24 @@ class Finding:
     alert: Alert | None = None  # the loop or drift alert on this very gap
     incident: OpenIncident | None = None  # with its owner and its cause
     trend: CurvesByName = field(default_factory=dict)  # the rates by window; x is the position in `trend_windows`
+    ended: Ended | None = None  # only in a report
     related: tuple["Finding", ...] = ()  # the same problem, in other measures or groups
 
     @property
     def metric(self) -> str | None:
         """None for calibration too."""
         return self.measure.name if self.measure and self.band is None else None
+
+    @property
+    def identity(self) -> GapId:
+        metric = self.metric if self.band is None else CALIBRATION
+        return GapId(self.attribute, self.group, self.reference, metric, self.compare, *self.level or (None, self.band))
+
+    @property
+    def accepted_until(self) -> date | None:
+        """The last day on which all its incidents are accepted; None unless they all are."""
+        days = [each.incident.incident.accepted_until for each in (self, *self.related) if each.incident]
+        return min(filter(None, days)) if days and all(days) else None
 
     @property
     def unit(self) -> str | None:
@@ -228,6 +250,7 @@ class Finding:
             "undeclared_only": self.declared is not None,
             "declared_gap": abs(self.declared.gap) if self.declared and self.declared.gap is not None else None,
             "incident": self.incident.incident.id if self.incident else None,
+            "accepted_until": self.accepted_until,
             "cause": [{"dimension": row.dimension, "level": row.level} for row in cause.named] if cause else [],
             "related": [each.as_json() for each in self.related],
         }

@@ -77,25 +77,31 @@ class AlertCause:
 
 @dataclass(frozen=True)
 class Incident:
-    """The alerts that are one problem. `alerts.incident` holds its id."""
+    """The alerts and findings that are one problem. `alerts.incident` and `findings.incident` hold its id."""
 
     id: Annotated[int, "The number that `equita incidents` takes"]
-    kind: Annotated[str, "The gravest among its open alerts, or all once closed: feedback_loop, drift, level"]
-    attribute: Annotated[str | None, "The attribute of its main alert; NULL for the whole log"]
-    group_name: Annotated[str | None, "The group of its main alert; NULL for the whole log"]
-    raised_in: Annotated[date | None, "The earliest raised_in of its alerts"]
-    status: Annotated[str, "open while any of its alerts is, then closed"]
+    kind: Annotated[str, "That of its gravest open alert, or of all once closed; finding if it has no alert"]
+    attribute: Annotated[str | None, "The attribute of its main alert or finding; NULL for the whole log"]
+    group_name: Annotated[str | None, "The group of its main alert or finding; NULL for the whole log"]
+    raised_in: Annotated[date | None, "The earliest raised_in of its alerts, or else of its gaps"]
+    status: Annotated[str, "open, accepted or closed"]
     owner: Annotated[str | None, "Who is to deal with it"]
     due_on: Annotated[date | None, "By when"]
-    closed_on: Annotated[date | None, "The day on which its last alert was closed"]
+    closed_on: Annotated[date | None, "The day on which it, or its last alert, was closed"]
     closed_by: Annotated[str | None, "Who closed it"]
     note: Annotated[str | None, "What that person wrote"]
     opened_on: Annotated[date | None, "The day on which it was opened; NULL if it predates store format 2"]
     opened_in_run: Annotated[int | None, "The id of that run in `runs`"]
-    main_alert: Annotated[int, "The alert that best states the problem"]
+    main_alert: Annotated[int | None, "The alert that best states the problem; NULL for a finding"]
     cause_alert: Annotated[int | None, "The alert whose rows in alert_causes best explain it"]
     cause: Annotated[str | None, "Those rows in words, naming no level with fewer cases than policy.hide_below"]
     metrics: Annotated[str | None, "The metrics of its open alerts, or of all once closed; the main one's is first"]
+    dimension: Annotated[str | None, "For a finding in one level: the column or other attribute"]
+    level: Annotated[str | None, "And its value"]
+    accepted_until: Annotated[date | None, "While it is accepted: the last day"]
+    resolved: Annotated[bool, "Whether follow_up finds its gap resolved; once closed, whether it did"]
+    renewed_in_run: Annotated[int | None, "The id of the last run in which it became new again"]
+    renewed_by: Annotated[str | None, "Why: expired, widened, relapsed, new_finding, new_drift or new_loop"]
 
 
 BREAKDOWN_COUNTS = View("breakdown_counts", BreakdownCount)

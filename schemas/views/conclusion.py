@@ -12,7 +12,9 @@ class ConclusionRow:
     """One row, on the last run's period: the colour of page one."""
 
     period: Annotated[str | None, "As --period names it; NULL if it holds no decision"]
-    standing: Annotated[str, "beyond while there is any finding; else within, inconclusive or not_assessable"]
+    standing: Annotated[
+        str, "beyond with any finding that is not accepted; else accepted, within, inconclusive or not_assessable"
+    ]
     reason: Annotated[str | None, "Why the chosen criterion's verdict is not a firmer one"]
     findings: Annotated[int, "Rows in the view findings"]
     cautions: Annotated[str | None, "The kinds of those on page one, the gravest first"]
@@ -54,6 +56,7 @@ class FindingRow:
     undeclared_only: Annotated[bool, "Whether the declared groups alone are not beyond"]
     declared_gap: Annotated[float | None, "Their gap, in that case"]
     incident: Annotated[int | None, "The id of its incident"]
+    accepted_until: Annotated[date | None, "The last day of that incident's acceptance"]
 
 
 CONCLUSION = View("conclusion", ConclusionRow)

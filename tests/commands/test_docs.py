@@ -90,12 +90,14 @@ def demo(tmp_path_factory):
 
 
 @pytest.mark.slow
-def test_the_demo_finds_its_loop_and_says_where_the_report_is(demo):
+def test_the_demo_finds_its_loop_follows_it_up_and_says_where_the_reports_are(demo):
     audit, said = demo
     pdf, html, _ = map(Path, said.out.splitlines()[-3:])
     assert pdf.read_bytes().startswith(b"%PDF")
     assert "dati simulati" in html.read_text("utf-8").lower()
     assert ("area", "Sud") in audit.sql("SELECT attribute, group_name FROM alerts WHERE kind = 'feedback_loop'")
+    assert audit.sql("SELECT group_name, result FROM follow_up WHERE NOT side_effect") == [("Sud", "resolved")]
+    assert "Togliere il CAP" in html.read_text("utf-8") and "2025-Q1" in said.out
     assert audit.sql("SELECT count(*), count(reason) FROM mitigation") == [(3, 0)]
 
 

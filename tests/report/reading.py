@@ -101,6 +101,8 @@ def alert_views(alerts, **views):
     dated = {"grain": "month", "raised_in": date(2025, 8, 1), "last_seen_in": date(2025, 9, 1), "status": "open"}
     views["alerts"] = [dated | {"id": number, "incident": number} | alert for number, alert in enumerate(alerts, 1)]
     views.setdefault("incidents", [{"id": alert["id"], "main_alert": alert["id"]} for alert in views["alerts"]])
+    main = {alert["id"]: {"kind": alert["kind"], "attribute": alert.get("attribute")} for alert in views["alerts"]}
+    views["incidents"] = [main[row["main_alert"]] | row for row in views["incidents"]]
     return {name: PUBLISHED[name].frame(rows) for name, rows in views.items()}
 
 

@@ -39,6 +39,19 @@ def test_the_annex_names_the_sector_or_says_that_none_is_set(full):
     assert set(WORDS["sectors"]) == set(get_args(Sector))
 
 
+def test_each_provision_has_its_evidence_or_is_said_not_to_be_covered(full):
+    page = Page(replace(full.data, settings=with_report(full.data.settings, sector="employment")))
+    rows = [row for row in page.section("norme").splitlines() if " | " in row][1:]
+    assert all("Non copre" in row or "Non coperta" in row for row in rows)
+    by_article = {
+        number: next(row for row in rows if f"art. {number}" in row) for number in (9, 10, 12, 14, 15, 26, 27, 72)
+    }
+    chapter = page.section("tempo").partition(".")[0]
+    assert f"Capitolo {chapter}: gli indizi di un circuito" in by_article[15]
+    assert "Non coperta" in by_article[14]  # this log has no recommendation to override
+    assert "Non coperta" in next(row for row in rows if "2023/970" in row)
+
+
 @pytest.mark.parametrize("setting, name", [("legal_references", "words.toml"), ("templates", ".")])
 def test_a_file_in_another_encoding_gets_the_same_advice(full, tmp_path, setting, name):
     (tmp_path / "words.toml").write_bytes("# però".encode("cp1252"))

@@ -51,7 +51,7 @@ def test_a_growing_gap_leads_though_the_chosen_criterion_holds(growing):
     )
     assert "1.650\ndomande accolte in meno per «Est» (6.000 domande)" in page.first  # 500 + 550 + 600
     assert "entro la tolleranza per gruppo" in page.first and "Non vede chi riceve un no" in page.first
-    assert "prima segnalazione</text>" in page.html and 'href="#rilievo-1"' in page.html
+    assert "rilevabile da qui</text>" in page.html and 'href="#rilievo-1"' in page.html
     assert "non un conteggio di decisioni sbagliate" in page.section("rilievo-1")
     assert re.findall(r"(?m)^(.*?) \|", page.section("opzioni"))[1:] == [
         "Non intervenire",

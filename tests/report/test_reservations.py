@@ -42,7 +42,7 @@ def without(page, **tables):
     figures = replace(
         data.decisions, tables=data.decisions.tables | {"gap_breakdown": data.tables["gap_breakdown"][:0]}
     )
-    whole_log = data.whole_log | {"left_out": data.whole_log["left_out"].clear()} | tables
+    whole_log = data.whole_log | {name: data.whole_log[name].clear() for name in ("left_out", "incidents")} | tables
     data = replace(data, gaps=replace(data.gaps, others=()))
     return Page(replace(data, decisions=figures, outcomes=figures, whole_log=whole_log))
 

@@ -14,6 +14,7 @@ from support import OUTCOME
 
 from equita.reports.html import write_html
 from equita.schemas.alerts import Advice, Check, Kind, LoopSign, Obstacle, Rival
+from equita.schemas.follow_up import FINDING, Change, Renewal
 from equita.schemas.hiding import Restatement
 from equita.schemas.periods import Period
 from equita.schemas.quarantine import QuarantineReason
@@ -49,12 +50,14 @@ def test_no_template_holds_a_word_that_is_forbidden():
     "table, codes",
     {
         "verdicts": Verdict,
-        "headlines": [*Verdict, "override", "ratio"],
+        "headlines": [*Verdict, "override", "ratio", "accepted", "still_accepted"],
         "reasons": Reason,
         "short_reasons": Reason,
         "criteria": CRITERIA,
         "metrics": METRICS,
-        "alerts": Kind,
+        "alerts": [*Kind, FINDING],
+        "changes": Change,
+        "renewals": set(Renewal) - {Renewal.RELAPSED},
         "checks": [*Check, "watched_level", "watched_drift"],
         "obstacles": Obstacle,
         "advice": Advice,

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from datetime import date
 from functools import cache, partial
 
+from equita.pipeline.core.conclude.cuts import cut_days
 from equita.pipeline.core.conclude.periods import choose_period, outcome_period, spans_ending_with, without_first_month
 from equita.pipeline.core.conclude.search import Search
 from equita.pipeline.core.conclude.spans import Spans
@@ -51,7 +52,7 @@ def conclude(
     if mature != period and mature in not_again:
         mature = without_first_month(mature, counts) or period
     cells_of = cache(partial(PeriodCells, tables, spec=spec))
-    spans = {own: Spans(spans_ending_with(own, counts), cells_of, spec) for own in {period, mature}}
+    spans = {own: Spans(spans_ending_with(own, counts, cut_days(tables)), cells_of, spec) for own in {period, mature}}
     tables = with_periods(tables, (period, mature), spec)
     search = Search(tables, {False: spans[period], True: spans[mature]}, spec, as_of)
     verdicts = tuple(

@@ -1,5 +1,6 @@
 """Choose the periods that a report covers, and the longer spans on which page one judges a gap."""
 
+from collections.abc import Iterable
 from datetime import date, timedelta
 
 import polars as pl
@@ -78,12 +79,16 @@ def _shortest_name(run: Period) -> Period:
     return run.windows[0] if len(run.windows) == 1 else run
 
 
-def spans_ending_with(period: Period, group_counts: pl.DataFrame) -> list[Period]:
-    """The period, then each of the longer `SPAN_MONTHS` that adds cases, from its first month that holds any."""
+def spans_ending_with(period: Period, group_counts: pl.DataFrame, cuts: Iterable[date] = ()) -> list[Period]:
+    """The period, then each of the longer `SPAN_MONTHS` that adds cases, from its first month that holds any.
+
+    A span also starts at each of the `cuts` that lie among those months.
+    """
     spans, months = [period], [month.start for month in _periods(group_counts, Period("month")) if month.start]
-    for length in SPAN_MONTHS:
+    firsts = [shift(period.end, "month", 1 - length) for length in SPAN_MONTHS] if period.end else []
+    for first in sorted({*firsts, *(cut for cut in cuts if firsts and cut > firsts[-1])}, reverse=True):
         if period.end and (shorter := spans[-1].start):
-            added = [month for month in months if shift(period.end, "month", 1 - length) <= month < shorter]
+            added = [month for month in months if first <= month < shorter]
             spans += [_shortest_name(Period.of_months(min(added), period.end))] if added else []
     return spans
 

@@ -27,16 +27,17 @@ def alpha_within(spans: int) -> float:
     return ALPHA if spans == 1 else ALPHA / 2
 
 
-def judge_pairs(pairs: Pairs, strict: float, groups: Mapping[str, int]) -> pl.DataFrame:
+def judge_pairs(pairs: Pairs, strict: float, groups: Mapping[str, int], allowed: Flags) -> pl.DataFrame:
     """The pairs that have a verdict: with it, its `reason`, the `span` to state it on, `alpha`, `gap` and `strength`.
 
     `strict` is their `alpha_beyond`. A gap is stated at the level of the view `gaps`, given each attribute's `groups`.
+    Only the `allowed` spans of each pair count.
     """
     spans = len(pairs.first["n"])
     others = pairs.keys["attribute"].replace_strict(groups, default=2, return_dtype=pl.Int64).to_numpy() - 1
     alpha = np.maximum(ALPHA / np.maximum(others, 1), strict)
     stated, tight, loose = map(pairs.compared, (alpha, strict, alpha_within(spans)))
-    usable = stated.assessable & _unchanged(pairs)
+    usable = stated.assessable & allowed & _unchanged(pairs)
     beyond = (usable & tight.beyond & _has_answers(pairs.metric, tight)).any(0)
     suspect = (usable & pairs.compared(ALPHA).beyond).any(0)
     within = (usable & loose.within).any(0) & ~suspect & ~beyond

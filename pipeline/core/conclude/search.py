@@ -10,6 +10,7 @@ from typing import Any
 import polars as pl
 from scipy.special import ndtri
 
+from equita.pipeline.core.conclude.cuts import since_cuts
 from equita.pipeline.core.conclude.rule import alpha_beyond, alpha_within, judge_pairs
 from equita.pipeline.core.conclude.spans import CELLS_COMPARED, LEVELS, Pairs, Spans
 from equita.pipeline.core.conclude.statement import outlook, stated, without_figures
@@ -157,13 +158,7 @@ class Search:
             return [
                 (spec.metrics[metric.name], where) for metric in parity.metrics if not verdict_obstacle(metric, spec)
             ]
-        # More positives at one score mean that the score, and so the yeses, run too low for the group.
-        net_of = "score_sum" if spec.score and spec.score.is_probability else None
-        return (
-            [(replace(BAND_RATE, net_of=net_of, higher_is_worse=spec.yes_is != "adverse"), BANDS)]
-            if spec.score and spec.outcome
-            else []
-        )
+        return [(rate, BANDS)] if (rate := band_rate(spec)) else []
 
     def _strict(self, is_headline: bool, spans: int) -> float:
         return alpha_beyond(self._tried[is_headline], sum(map(bool, self._tried.values())) or 1, spans)
@@ -178,6 +173,7 @@ class Search:
             pairs,
             self._strict((pairs.metric, pairs.where) in self._headline, len(spans.periods)),
             self._groups(pairs.metric),
+            since_cuts(pairs, spans.periods, self._published, self._spec),
         )
         rows = rows.with_columns(metric=pl.lit(subject), side=_c("gap").sign())
         crossed = [pair for parts in self._spec.groupings.values() if len(parts) == 2 for pair in (parts, parts[::-1])]
@@ -293,7 +289,15 @@ class Search:
             tolerance=metric.tolerance or self._spec.tolerance_of(row["attribute"]),
             **own | fields,
         )
-        return stated(finding, spans.rows(finding), self._spec)
+        return stated(replace(finding, key=finding.identity.key), spans.rows(finding), self._spec)
+
+
+def band_rate(spec: Spec) -> Metric | None:
+    """What calibration compares. More positives at one score mean that the score, and so the yeses, run too low."""
+    if not (spec.score and spec.outcome):
+        return None
+    net_of = "score_sum" if spec.score.is_probability else None
+    return replace(BAND_RATE, net_of=net_of, higher_is_worse=spec.yes_is != "adverse")
 
 
 def period_row(

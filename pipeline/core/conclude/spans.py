@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from equita.pipeline.core.conclude.periods import SPAN_MONTHS
 from equita.pipeline.core.measure.assessability import VerdictRules
 from equita.pipeline.core.measure.compare import Comparison, compare, with_weights
 from equita.pipeline.core.measure.comparisons import BAND_MIN_CASES
@@ -84,7 +85,8 @@ class Spans:
         rules = VerdictRules.of(self._spec, keys["attribute"])
         rules = rules._replace(min_cases=max(rules.min_cases, BAND_MIN_CASES)) if where == BANDS else rules
         sets = Runs.of(keys, _CELL[:-1])
-        eligible = (people(metric, cells).max(0) >= rules.min_cases) & (cells["n"][:2].sum(0) > 0)
+        recent = max(2, sum(span.months <= min(SPAN_MONTHS) for span in self.periods))
+        eligible = (people(metric, cells).max(0) >= rules.min_cases) & (cells["n"][:recent].sum(0) > 0)
         if where == LEVELS:  # a model version or a branch that decides no more is no finding
             eligible &= sets.each(sets.sum(cells["n"][0])) > 0
         groups = sets.sum(1.0 * eligible)

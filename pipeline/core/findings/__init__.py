@@ -7,6 +7,7 @@ from equita.pipeline.core.findings.choice import find_choice
 from equita.pipeline.core.findings.counts import find_counts
 from equita.pipeline.core.findings.data_warnings import find_data_warnings
 from equita.pipeline.core.findings.edition import find_edition
+from equita.pipeline.core.findings.follow_up import find_follow_up
 from equita.pipeline.core.findings.groups import find_groups
 from equita.pipeline.core.findings.individual import find_individual
 from equita.pipeline.core.findings.left_out import find_left_out
@@ -31,7 +32,8 @@ from equita.schemas.safe_figures import SafeFigures
 def find_conclusion(data: SafeFigures, alerts: AlertsSection | None = None) -> Conclusion:
     alerts = alerts or find_alerts(data)
     findings, verdicts = rank_findings(data, alerts), headline_verdicts(data)
-    return Conclusion(data.decisions.period, findings, find_cautions(data, findings, verdicts, alerts), verdicts)
+    until = min(filter(None, (entry.incident.accepted_until for entry in alerts.incidents)), default=None)
+    return Conclusion(data.decisions.period, findings, find_cautions(data, findings, verdicts, alerts), verdicts, until)
 
 
 def find_all(data: SafeFigures) -> Findings:
@@ -42,6 +44,7 @@ def find_all(data: SafeFigures) -> Findings:
     return Findings(
         conclusion=conclusion,
         board=find_board(data, conclusion, summary, alerts, remedies, lottery),
+        follow_up=find_follow_up(data),
         edition=find_edition(data),
         summary=summary,
         choice=find_choice(data, summary),

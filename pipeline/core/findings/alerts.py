@@ -1,11 +1,17 @@
 """Rank the alerts for the report, and sum up what the monitor could not check."""
 
+from datetime import date
+
 from equita.pipeline.core.findings.incidents import closures, open_incidents
 from equita.pipeline.core.findings.verdicts import figures_of_metric
 from equita.schemas.alerts import Check, Kind, ShapingBasis, Status
 from equita.schemas.findings.monitoring import AlertsSection, CheckSummary, RecordsShaped
+from equita.schemas.follow_up import Change
+from equita.schemas.periods import shift
 from equita.schemas.safe_figures import SafeFigures
 from equita.schemas.views import monitoring as views
+from equita.schemas.views.causes import INCIDENTS
+from equita.schemas.views.follow_up import FOLLOW_UP
 from equita.schemas.views.loops import LOOP_RISK, LoopRisk
 from equita.schemas.views.measures import GAPS, Gap
 from equita.schemas.vocabulary import METRICS, Verdict
@@ -27,7 +33,7 @@ def find_alerts(data: SafeFigures) -> AlertsSection:
     still_open = tuple(alert for alert in ranked if alert.status == Status.OPEN and not alert.unloaded_file)
     closed = [alert for alert in ranked if alert.status == Status.CLOSED]
     incidents = open_incidents(data, [alert for alert in ranked if alert.status == Status.OPEN])
-    supported = [entry for entry in incidents if not entry.main.unloaded_file]
+    supported = [entry for entry in incidents if entry.is_supported and not entry.is_settled]
     advice, risk = views.LOGGING_ADVICE.rows(tables), LOOP_RISK.row(tables)
     of_kind = {kind.value: tuple(alert for alert in still_open if alert.kind == kind) for kind in Kind}
     loops = of_kind[Kind.FEEDBACK_LOOP]
@@ -42,7 +48,8 @@ def find_alerts(data: SafeFigures) -> AlertsSection:
         later=tuple(alert for alert in later if alert.status == Status.OPEN and not alert.unloaded_file),
         incidents=incidents,
         causes={entry.incident.id: entry.cause for entry in incidents if entry.cause},
-        unassigned=tuple(entry.main.kind for entry in supported if not entry.incident.owner),
+        unassigned=tuple((entry.main or entry.incident).kind for entry in supported if not entry.incident.owner),
+        settled=frozenset(alert.id for alert in (*still_open, *later) if _is_settled(data, alert)),
         overdue=sum(entry.overdue for entry in supported),
         later_gaps={alert.id: gap for alert in still_open if (gap := _later_gap(data, alert))},
         evidence={number: items for number, items in evidence.items() if items},
@@ -67,6 +74,14 @@ def _is_later(data: SafeFigures, alert: views.Alert) -> bool:
     if not (end and alert.raised_in and alert.raised_in > end):
         return False
     return not any(finding.alert and finding.alert.id == alert.id for finding in data.gaps.others)
+
+
+def _is_settled(data: SafeFigures, alert: views.Alert) -> bool:
+    """A change that began after the gap had closed is another matter, and still counts."""
+    incident = INCIDENTS.row(data.whole_log, id=alert.incident)
+    closed = FOLLOW_UP.row(data.whole_log, incident=alert.incident, result=Change.RESOLVED)
+    is_over = closed and closed.first_day and (alert.started_in or date.min) <= shift(closed.first_day, "month", 1)
+    return bool(is_over or (incident and incident.accepted_until))
 
 
 def _records_shaped(risk: LoopRisk) -> RecordsShaped:

@@ -1,5 +1,7 @@
 """Choose what the pages for the board state: the main findings with their evidence, the criteria and the requests."""
 
+from datetime import date
+
 from equita.pipeline.core.findings.finders import with_trend
 from equita.pipeline.core.findings.verdicts import figures_of_metric, find_verdict
 from equita.schemas.alerts import Kind
@@ -102,12 +104,17 @@ def _requests(
         first = ["explain_group"]
     else:
         first = [_REQUEST_BY_REASON.get(lead.reason, "repeat")]
-    loops = alerts.of_kind[Kind.FEEDBACK_LOOP]
+    loops, to_decide = (
+        alerts.of_kind[Kind.FEEDBACK_LOOP],
+        (own for own in conclusion.findings if not own.accepted_until),
+    )
+    told = {number for finding in conclusion.findings for number in finding.incidents}
     others = {
-        **{finding.kind: True for finding in conclusion.findings if finding.kind in ("pocket", "withdrawal")},
-        "loop": loops,
+        **{finding.kind: True for finding in to_decide if finding.kind in ("pocket", "withdrawal")},
+        "loop": alerts.unsettled(loops),
         "training": alerts.risk and alerts.risk.question and not loops,
         "alerts": alerts.unassigned,
+        "close": any(entry.incident.resolved and entry.incident.id not in told for entry in alerts.incidents),
     }
     return dict.fromkeys([*first, *requests, *(name for name, cause in others.items() if cause)])
 
@@ -128,8 +135,10 @@ def _at_its_worst(data: SafeFigures, result: CriterionResult, lottery: LotterySe
 
 
 def _with_evidence(data: SafeFigures, finding: Finding, remedies: RemediesSection) -> MainFinding:
-    first = finding.first_alert
-    months = 12 * (data.as_of.year - first.year) + data.as_of.month - first.month if first else 0
+    def months(first: date | None, last: date) -> int | None:
+        count = 12 * (last.year - first.year) + last.month - first.month if first else 0
+        return count if count >= _MIN_MONTHS else None
+
     same_measure = finding.attribute, finding.metric, finding.reference, finding.level
     alike = (
         other
@@ -139,7 +148,8 @@ def _with_evidence(data: SafeFigures, finding: Finding, remedies: RemediesSectio
     on_decision = finding.topic == "decision"
     return MainFinding(
         finding,
-        months_open=months if months >= _MIN_MONTHS else None,
+        months_seen=months(finding.first_alert, finding.days[1] if finding.days else data.as_of),
+        months_told=months(finding.incident.incident.opened_on if finding.incident else None, data.as_of),
         other_groups=tuple({other.group: other for other in alike if other.group != finding.group}.values()),
         lottery=_lottery(data, finding) if on_decision and finding.metric == "selection_rate" else (),
         adjusted=_adjusted(data, finding) if on_decision else None,

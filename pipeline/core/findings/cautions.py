@@ -118,12 +118,15 @@ def _many_under_way(data: SafeFigures) -> bool:
 
 def _on_monitoring(findings: tuple[Finding, ...], alerts: AlertsSection) -> Iterator[Caution]:
     told = {number for finding in findings for number in finding.incidents}
-    still_open = (*alerts.open, *alerts.later)
+    still_open = alerts.unsettled((*alerts.open, *alerts.later))
     untold = [alert for alert in still_open if alert.incident not in told and alert.kind not in _ON_DATA]
-    if untold:
-        attributes = tuple(dict.fromkeys(alert.attribute for alert in untold if alert.attribute))
+    earlier = [own.incident for own in alerts.incidents if not (own.main or own.is_settled or own.incident.id in told)]
+    if untold or earlier:
+        attributes = tuple(
+            dict.fromkeys(filter(None, [*(a.attribute for a in untold), *(i.attribute for i in earlier)]))
+        )
         # With no finding, the page would otherwise read as if no gap had ever been found.
-        beyond = not findings and any(alert.kind == Kind.LEVEL for alert in untold)
+        beyond = not findings and (bool(earlier) or any(alert.kind == Kind.LEVEL for alert in untold))
         yield Caution("open_level" if beyond else "open_alerts", attributes=attributes)
     if any(alert.kind in _ON_DATA for alert in alerts.later):
         yield Caution("later_data", overturns=False)

@@ -12,6 +12,7 @@ from equita.schemas.findings.ranked import Finding, Rank
 from equita.schemas.hiding import UNNAMED
 from equita.schemas.periods import Period
 from equita.schemas.safe_figures import TREND_RATES, SafeFigures
+from equita.schemas.views.follow_up import INCIDENT_GAPS
 from equita.schemas.views.monitoring import ALERTS, Alert
 from equita.schemas.vocabulary import METRICS, Verdict
 
@@ -25,8 +26,10 @@ def gaps_beyond(data: SafeFigures, alerts: AlertsSection) -> Iterator[Finding]:
         # The alert as it is shown, since its own figures may be hidden.
         alert = finding.alert and ALERTS.row(data.whole_log, id=finding.alert.id)
         finding = with_trend(data, replace(finding, alert=alert))
-        yield replace(finding, incident=_incident_of(finding, alerts))
-    yield from _unequal_withdrawals(data)
+        yield replace(finding, incident=_incident_of(finding, alerts, data))
+    for finding in _unequal_withdrawals(data):
+        finding = replace(finding, key=finding.identity.key)
+        yield replace(finding, incident=_incident_of(finding, alerts, data))
 
 
 def with_trend(data: SafeFigures, finding: Finding) -> Finding:
@@ -86,8 +89,11 @@ def _unequal_withdrawals(data: SafeFigures) -> Iterator[Finding]:
         yield finding
 
 
-def _incident_of(finding: Finding, alerts: AlertsSection) -> OpenIncident | None:
-    """The open incident with an alert on the finding's group, or on its pair, that had begun by the period's end."""
+def _incident_of(finding: Finding, alerts: AlertsSection, data: SafeFigures) -> OpenIncident | None:
+    """The open incident with an alert on the finding's group, or on its pair, that had begun by the period's end.
+
+    Failing that, the one in which a run has recorded this very gap.
+    """
 
     def concerns(alert: Alert) -> bool:
         if finding.measure and finding.measure.kind:  # a level alert is on the metric, whichever pair decided it
@@ -104,5 +110,8 @@ def _incident_of(finding: Finding, alerts: AlertsSection) -> OpenIncident | None
             and not (end and began and began > end)
         )
 
-    alert = finding.alert or next(filter(concerns, alerts.open), None)
-    return next((entry for entry in alerts.incidents if alert and entry.incident.id == alert.incident), None)
+    alert = finding.alert or next(filter(concerns, alerts.open if finding.measure else ()), None)
+    numbers = (
+        [alert.incident] if alert else [gap.incident for gap in INCIDENT_GAPS.rows(data.whole_log, key=finding.key)]
+    )
+    return next((entry for entry in alerts.incidents if entry.incident.id in numbers), None)

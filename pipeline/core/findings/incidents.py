@@ -1,6 +1,7 @@
 """Gather the alerts into their incidents, each with its owner and what is known of its cause."""
 
 from collections.abc import Sequence
+from datetime import date
 
 from equita.schemas.findings.monitoring import Closure, IncidentCause, OpenIncident
 from equita.schemas.safe_figures import SafeFigures
@@ -11,7 +12,10 @@ _MOSTLY = 0.5
 
 
 def open_incidents(data: SafeFigures, still_open: Sequence[Alert]) -> tuple[OpenIncident, ...]:
-    """In the order of `still_open`. The main alert is the register's, unless that one is closed."""
+    """In the order of `still_open`. The main alert is the register's, unless that one is closed.
+
+    Those with no alert come after the ones that the data still support.
+    """
     incidents = {incident.id: incident for incident in INCIDENTS.rows(data.whole_log)}
     found = []
     for number in dict.fromkeys(alert.incident for alert in still_open):
@@ -23,10 +27,16 @@ def open_incidents(data: SafeFigures, still_open: Sequence[Alert]) -> tuple[Open
                 main,
                 others=tuple(alert for alert in alerts if alert is not main),
                 cause=None if main.unloaded_file else _cause(data, incident),
-                overdue=incident.due_on is not None and incident.due_on < data.as_of,
+                overdue=is_overdue(incident, data.as_of),
             )
         )
-    return tuple(found)
+    alertless = (own for own in incidents.values() if own.main_alert is None and not own.closed_on)
+    found += (OpenIncident(own, None, (), None, is_overdue(own, data.as_of)) for own in alertless)
+    return tuple(sorted(found, key=lambda entry: not entry.is_supported))
+
+
+def is_overdue(incident: Incident, day: date) -> bool:
+    return not (incident.closed_on or incident.accepted_until or incident.resolved) and (incident.due_on or day) < day
 
 
 def closures(data: SafeFigures, closed: Sequence[Alert]) -> tuple[Closure, ...]:
@@ -43,7 +53,9 @@ def closures(data: SafeFigures, closed: Sequence[Alert]) -> tuple[Closure, ...]:
         others = tuple(alert for alert in alerts if alert is not main)
         cause = _cause(data, incident) if ended_it and not main.unloaded_file else None
         found.append(Closure(incident, main, others, cause, incident.closed_by if ended_it else None))
-    return tuple(found)
+    alertless = (own for own in incidents.values() if own.main_alert is None and own.closed_on)
+    found += (Closure(own, None, (), None, own.closed_by) for own in alertless)
+    return tuple(sorted(found, key=lambda entry: (entry.main or entry.incident).closed_on or date.min, reverse=True))
 
 
 def _cause(data: SafeFigures, incident: Incident) -> IncidentCause | None:

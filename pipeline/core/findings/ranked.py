@@ -11,7 +11,7 @@ from equita.schemas.views.counts import INTERSECTION_PARTS
 
 
 def rank_findings(data: SafeFigures, alerts: AlertsSection) -> tuple[Finding, ...]:
-    """By `Rank`, then by the cases concerned. Of the gaps that are one problem, the first holds the others."""
+    """By `Rank`, then by the cases concerned, the accepted last. Of one problem's gaps, the first holds the others."""
 
     def leads(finding: Finding) -> tuple[int, bool, bool, bool, bool, float]:
         crossed = finding.attribute not in data.spec.attributes
@@ -26,7 +26,7 @@ def rank_findings(data: SafeFigures, alerts: AlertsSection) -> tuple[Finding, ..
         elif not any(_same_gap(gap, finding) for gap in same):
             same.append(finding)
     ranked = (replace(first, related=tuple(others)) for first, *others in problems)
-    return tuple(sorted(ranked, key=lambda finding: (finding.rank, -_size(finding))))
+    return tuple(sorted(ranked, key=lambda finding: (bool(finding.accepted_until), finding.rank, -_size(finding))))
 
 
 def _size(finding: Finding) -> float:
@@ -44,6 +44,8 @@ def _one_problem(data: SafeFigures, first: Finding, later: Finding) -> bool:
         return False
     if first.incident and first.incident == later.incident:
         return True
+    if first.incident and later.incident and bool(first.accepted_until) != bool(later.accepted_until):
+        return False  # an acceptance covers its own incident alone
     if first.attribute != later.attribute:
         crossing = (
             first.level

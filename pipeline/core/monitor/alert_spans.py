@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from equita.schemas.alerts import VOLUME, Kind
+from equita.schemas.alerts import VOLUME, Kind, Status
 from equita.schemas.periods import shift, window_start
 from equita.schemas.spec import Spec
 from equita.schemas.vocabulary import METRICS, Metric, is_by_level
@@ -32,6 +32,11 @@ def alert_metric(alert: AlertRow, spec: Spec) -> Metric | None:
 def is_on_a_part(alert: AlertRow) -> bool:
     """Whether it is about a watched metric, which says less of a problem than an alert on the decision itself."""
     return alert["metric"] not in (*METRICS, VOLUME, None)
+
+
+def is_mend(alert: AlertRow) -> bool:
+    """Whether it is a drift that closed itself, since it only showed an incident's gap narrowing."""
+    return alert["status"] == Status.CLOSED and alert["note"] is None
 
 
 def alert_spans(alert: AlertRow) -> list[DayRange | None]:

@@ -11,6 +11,7 @@ from equita.pipeline.core.conclude.periods import rest_of
 from equita.pipeline.core.count.metric_counts import summed_metrics
 from equita.pipeline.core.measure.summed_periods import with_periods
 from equita.pipeline.core.suppress.common_names import CommonNames
+from equita.pipeline.core.suppress.courses import with_courses
 from equita.pipeline.core.suppress.hiding import Hiding
 from equita.pipeline.core.suppress.page_gaps import GapHiding
 from equita.pipeline.core.suppress.period_figures import period_figures, previous_figures, without_watched
@@ -33,7 +34,9 @@ _IF_ANY_ROW = (
     *(view.name for view in parts.VIEWS),
     "alert_causes",
     "data_warnings",
+    "follow_up",
     "gap_breakdown",
+    "incident_actions",
     "incidents",
     "left_out",
     "loop_risk",
@@ -105,7 +108,9 @@ def suppress(judged: Judged, signed: Sequence[SignedPeriod] = (), history: bool 
     restated = tuple(restatements(signed, suppression, names, spec))
     tables = _stacked([previous[mature], figures[mature], previous[period], figures[period]], spec) | overall
     tables |= {"restatements": restatement_table(restated), "trend_gaps": trend_gaps(over_time)}
+    del tables["incident_gaps"]  # a key could be tried against the names that a report hides
     tables = {name: table for name, table in as_published(tables, spec).items() if table.height or spec.has_decision}
+    gaps = GapHiding(judged, hidings, earlier, names).gaps()
     return SafeFigures(
         spec=spec,
         as_of=judged.as_of,
@@ -118,10 +123,11 @@ def suppress(judged: Judged, signed: Sequence[SignedPeriod] = (), history: bool 
         trend_windows=windows,
         whole_log=overall,
         pools=tuple(_without_rare_names(pool, names) for pool in suppression.pools),
-        gaps=GapHiding(judged, hidings, earlier, names).gaps(),
+        gaps=with_courses(gaps, judged, windows, over_time["model_versions"]) if history and spec.dated else gaps,
         vanished=vanished_groups(period, pl.concat(sizes.values(), how="vertical_relaxed"), spec),
         group_cases=group_cases,
         restatements=restated,
+        signed_register=signed[0].register if signed else None,
         tables={name: table for name, table in sorted(tables.items()) if table.height or name not in _IF_ANY_ROW},
     )
 

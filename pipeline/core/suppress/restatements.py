@@ -20,7 +20,7 @@ def restatements(
     for own in periods:
         largest = own.signed["group_counts"].group_by("attribute", "group_name").agg(pl.max("n"))
         hidden = Suppression(shown_as=names.withheld(largest.rows()) | in_report.shown_as)
-        yield from _restated_verdicts(own)
+        yield from (entry for entry in _restated_verdicts(own) if entry.figure not in own.to_come)
         yield from dict.fromkeys(_restated_counts(own, hidden, spec))
 
 
@@ -46,7 +46,6 @@ def _restated_counts(own: SignedPeriod, in_report: Suppression, spec: Spec) -> I
     for metric in own.metrics:
         (sizes_before, before), (sizes_after, after) = own.figures(metric)
         few = own.changed_by_few(metric)
-        yield from (Restatement(period, attribute, POOLED, FEW_CASES, None, None) for attribute in sorted(few))
         # Not even a pool's figures are given: those of two different pools could be subtracted.
         hidden = {
             *Suppression.plan(Counts.from_tables(published), [sizes_before, sizes_after], spec).shown_as,
@@ -54,10 +53,14 @@ def _restated_counts(own: SignedPeriod, in_report: Suppression, spec: Spec) -> I
         }
         if metric:
             hidden_by_metric[metric.name] = hidden = hidden | hidden_by_metric.get(metric.follows, set())
-        for group in sorted(group for group in before | after if group[0] not in few):
+        for group in sorted(before | after):
             for figure in before.get(group) or after[group]:
                 was, is_now = (side.get(group, {}).get(figure, 0) for side in (before, after))
-                if was is None or isclose(was, is_now):  # NULL is a yes or a no that a log of amounts alone lacks
+                # NULL is a yes or a no that a log of amounts alone lacks.
+                if was is None or not own.is_restated(figure, was, is_now):
+                    continue
+                if group[0] in few:
+                    yield Restatement(period, group[0], POOLED, FEW_CASES, None, None)
                     continue
                 # Hidden groups are compared as sets of values, since a record keeps no rare name.
                 values = [

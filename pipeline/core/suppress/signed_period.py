@@ -5,6 +5,7 @@ Two versions that differ by a few people describe them: after an erasure, the on
 
 from collections import Counter
 from collections.abc import Callable, Mapping
+from datetime import date
 from functools import cache, cached_property
 from math import isclose
 from typing import Any
@@ -15,8 +16,10 @@ from equita.pipeline.core.measure.summed_periods import with_periods
 from equita.pipeline.core.suppress.sizes import group_sizes
 from equita.pipeline.core.suppress.suppression import GroupKey, Suppression
 from equita.schemas.counts import rows_in_period
+from equita.schemas.metrics import CHANGE
 from equita.schemas.periods import Period
 from equita.schemas.person_sums import OF_WHOLE_GROUP
+from equita.schemas.safe_figures import REGISTER
 from equita.schemas.spec import Spec
 from equita.schemas.text import fold
 from equita.schemas.views.counts import GROUP_COUNTS, METRIC_COUNTS, PERSON_SUMS
@@ -27,19 +30,44 @@ _COUNTS = ("n", "selected", "tp", "fp", "fn", "tn")
 _Figures = tuple[pl.DataFrame, dict[GroupKey, dict[str, Any]]]
 
 
-def signed_periods(signed: Tables | None, published: Tables, spec: Spec) -> list["SignedPeriod"]:
-    """`signed` has the last final record's tables of that name, and `published` the views as they are counted."""
+def signed_periods(
+    signed: Tables | None, published: Tables, spec: Spec, as_of: date | None = None
+) -> list["SignedPeriod"]:
+    """`signed` and `as_of` are the last final record's, and `published` has the views as they are counted."""
     if not signed:
         return []
     windows = signed["group_counts"].select(WINDOW).unique(maintain_order=True).rows()
-    return [SignedPeriod(Period(*window), signed, published, spec) for window in windows]
+    return [SignedPeriod(Period(*window), signed, as_of, published, spec) for window in windows]
 
 
 class SignedPeriod:
-    def __init__(self, period: Period, signed: Tables, published: Tables, spec: Spec) -> None:
+    def __init__(self, period: Period, signed: Tables, as_of: date | None, published: Tables, spec: Spec) -> None:
         self.period, self.signed, self.published = period, signed, with_periods(published, [period], spec)
         self._versions = [_Version(own, period, signed, self.published, spec) for own in (signed, self.published)]
-        self._spec, self.figures = spec, cache(self._figures)
+        self._as_of, self._spec, self.figures = as_of, spec, cache(self._figures)
+
+    @property
+    def register(self) -> Tables | None:
+        """The incidents and decisions as the report showed them, if its record has them."""
+        return {name: self.signed[name] for name in REGISTER} if REGISTER[0] in self.signed else None
+
+    def is_restated(self, figure: str, was: float, now: float) -> bool:
+        """Whether a count or a mean has changed otherwise than by what was still to come. No count falls by that."""
+        can_fall = figure.endswith((".mean", f"{CHANGE.name}.total"))
+        return not (isclose(was, now) or (figure in self.to_come and (now > was or can_fall)))
+
+    @cached_property
+    def to_come(self) -> set[str]:
+        """The figures and verdicts that were bound to move: all if it was not over, or the immature outcomes'."""
+        spec, last = self._spec, self.published["groups"]["last_day"].max()
+        if self._as_of and isinstance(last, date) and self._as_of < min(last, self.period.end or last):
+            sums = (
+                f"{metric.name}.{name}" for metric in spec.watched for name in ("cases", "total", "squares", "mean")
+            )
+            return {*_COUNTS, *sums, *(parity.name for parity in spec.parities)}
+        if rows_in_period(self.signed["group_counts"], self.period)["immature"].sum():
+            return {*_COUNTS[2:], *(parity.name for parity in spec.parities if parity.needs_outcomes)}
+        return set()
 
     @cached_property
     def metrics(self) -> list[Metric | None]:

@@ -84,7 +84,7 @@ def trend(published: Tables, windows: pl.DataFrame, hiding: Hiding, shown: Colle
     told = _JUDGED & pl.col("printed") & pl.col("reference_printed").fill_null(False) & pl.col("gap").is_not_null()
     gaps = gaps.with_columns(
         pl.when(told)
-        .then(_rounded(pl.col("gap", "ci_low", "ci_high"), pl.min_horizontal("cases", "reference_cases"), spec))
+        .then(rounded_figures(pl.col("gap", "ci_low", "ci_high"), pl.min_horizontal("cases", "reference_cases"), spec))
         .name.keep(),
         verdict=pl.when(told).then("verdict").otherwise(pl.lit(Verdict.NOT_ASSESSABLE.value)),
         ratio=None,
@@ -100,8 +100,8 @@ def trend(published: Tables, windows: pl.DataFrame, hiding: Hiding, shown: Colle
     )
     has_interval = (pl.col("cases") >= _MIN_CASES_FOR_DECIMALS) | _is_amount(spec)
     rates = rates.with_columns(
-        _rounded(pl.col("value"), pl.col("cases"), spec).name.keep(),
-        pl.when(has_interval).then(_rounded(pl.col("ci_low", "ci_high"), pl.col("cases"), spec)).name.keep(),
+        rounded_figures(pl.col("value"), pl.col("cases"), spec).name.keep(),
+        pl.when(has_interval).then(rounded_figures(pl.col("ci_low", "ci_high"), pl.col("cases"), spec)).name.keep(),
     )
     scored = pl.col("scored_positive") + pl.col("scored_negative")
     scores = cells.group_counts.filter(charted, mature, scored >= max(spec.min_cases, spec.hide_below))
@@ -159,7 +159,7 @@ def _is_amount(spec: Spec) -> pl.Expr:
     return pl.col("metric").is_in([metric.name for metric in spec.metrics.values() if metric.unit == "amount"])
 
 
-def _rounded(figures: pl.Expr, cases: pl.Expr, spec: Spec) -> pl.Expr:
+def rounded_figures(figures: pl.Expr, cases: pl.Expr, spec: Spec) -> pl.Expr:
     """On few cases a share is in whole points: three decimals of it and of its interval would tell its counts."""
     share = (
         pl.when(cases >= _MIN_CASES_FOR_DECIMALS).then(figures.round(_DECIMALS)).otherwise(figures.round(_DECIMALS - 1))

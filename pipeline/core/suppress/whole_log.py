@@ -6,13 +6,14 @@ import polars as pl
 
 from equita.pipeline.core.suppress.alerts import shown_alerts
 from equita.pipeline.core.suppress.common_names import CommonNames
+from equita.pipeline.core.suppress.follow_up import shown_follow_up
 from equita.pipeline.core.suppress.sizes import cases_per_person, group_sizes
 from equita.pipeline.core.suppress.suppression import GroupKey, Suppression, blanked
 from equita.pipeline.core.suppress.uncounted import shown_uncounted
 from equita.schemas.counts import Counts, rows_in_period
 from equita.schemas.periods import Period
 from equita.schemas.spec import Spec
-from equita.schemas.views import loading, loops, monitoring, remedies
+from equita.schemas.views import follow_up, loading, loops, monitoring, remedies
 from equita.schemas.views.loading import LOADS
 from equita.schemas.views.view import GROUP, Tables
 
@@ -25,6 +26,7 @@ _JUDGED_REMEDIES = (
     "proxies",
     "individual_fairness",
 )
+_OF_FOLLOW_UP = tuple(view.name for view in follow_up.VIEWS)
 _PAIR_FIGURES = ("group_name", "reference", "gap", "ci_low", "ci_high")
 _CHANGE_FIGURES = ("group_name", "reference", "gap_before", "gap_after", "change", "ci_low", "ci_high")
 
@@ -38,7 +40,7 @@ def whole_log(
     sizes = group_sizes(overall, counts.person_sums, spec.hide_below)
     pooled = Suppression.plan(counts, [sizes], spec).shown_as | in_periods.shown_as
     # Alerts and remedies outlast the cases of a group, which had `min_cases` then.
-    judged = _groups_named(published[view] for view in ("alerts", *_JUDGED_REMEDIES))
+    judged = _groups_named(published[view] for view in ("alerts", "incidents", "follow_up", *_JUDGED_REMEDIES))
     rare = Suppression(shown_as={**names.withheld((*group, spec.min_cases) for group in judged)})
     suppression = Suppression(shown_as=rare.shown_as | pooled)
     # Not `weights`: they give a group's exact counts, and so, by subtraction, those of a period where it is small.
@@ -52,6 +54,9 @@ def whole_log(
         published, suppression, names
     )
     tables |= _without_partitions(tables)
+    tables |= shown_follow_up(
+        tables | {name: published[name] for name in _OF_FOLLOW_UP}, suppression, rare, spec, hidden_alerts
+    )
     large = suppression.regroup(sizes).filter(pl.col("n") >= spec.hide_below)
     shown = suppression.regroup(overall).join(large, GROUP, "semi")
     return tables, {(attribute, group): n for attribute, group, n in shown.select(*GROUP, "n").rows()}

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, nullcontext, suppress
 from io import BytesIO
 from pathlib import Path
@@ -78,6 +78,9 @@ class Store:
 
     def execute(self, statement: str, /, **parameters: object) -> None:
         self.connection.execute(statement, parameters)
+
+    def insert(self, table: str, row: Mapping[str, object]) -> None:
+        self.execute(f"INSERT INTO {table} ({', '.join(row)}) VALUES ({', '.join(f'${name}' for name in row)})", **row)
 
     def rows(self, query: str, /, **parameters: object) -> list[tuple[Any, ...]]:
         return self.connection.execute(query, parameters).fetchall()

@@ -1,1 +1,1 @@
-"""What the monitor and people have recorded: alerts, incidents and the results of remedies."""
+"""What the monitor and people have recorded: alerts, incidents, decisions, and the results of `equita mitigate`."""

@@ -6,6 +6,7 @@ from datetime import date, timedelta
 from typing import Any
 
 from equita.pipeline.core.count.breakdown import Breakdown
+from equita.pipeline.core.measure.assessability import VerdictRules
 from equita.pipeline.core.monitor.alert_spans import is_on_a_part
 from equita.pipeline.core.monitor.candidates import AlertCandidate, Restarts, SeriesKey, alert_key
 from equita.pipeline.core.monitor.level import LevelPolicy, alerted_parities
@@ -13,11 +14,15 @@ from equita.pipeline.core.monitor.run_monitor import MonitorResult, run_monitor
 from equita.pipeline.progress import say
 from equita.pipeline.store.db.store import Store
 from equita.pipeline.store.register.incidents import close_finished_incidents, update_incidents
+from equita.pipeline.store.register.renewals import renew
 from equita.schemas.alerts import Kind, Status
 from equita.schemas.counts import Counts
 from equita.schemas.errors import UsageError
-from equita.schemas.periods import window_start
+from equita.schemas.follow_up import Renewal
+from equita.schemas.periods import window_end, window_start
 from equita.schemas.settings import Settings
+from equita.schemas.text import fold
+from equita.schemas.vocabulary import INTERSECTION_JOINER
 
 _AlertRow = dict[str, Any]
 
@@ -44,7 +49,7 @@ def update_register(
     }
     cases = int(monitor_counts.group_counts.filter(attribute=next(iter(settings.attributes)))["n"].sum())
     restarts = {series: alert["closed_as_of"] for series, alert in closed.items()}
-    monitored = monitor(restarts)
+    monitored, inserted = monitor(restarts), list[int]()
     with store.transaction():
         store.execute(
             """UPDATE alerts SET unloading = NULL, lapsed = if(status = $open, true, lapsed),
@@ -58,11 +63,58 @@ def update_register(
                 _update_alert(store, alert, found)
             # With no windows there is no baseline to restart: a closed alert comes back only with new cases.
             elif settings.log.time or closed.get(_series(found), {}).get("closed_cases") != cases:
-                _insert_alert(store, candidate, found | {"restarted_on": _restart(found, restarts)})
+                found |= {"restarted_on": _restart(found, restarts)} | _as_mend(store, found, settings)
+                inserted.append(_insert_alert(store, candidate, found))
         update_incidents(store, monitor_counts, breakdown, settings)
+        _renew_incidents(store, inserted)
         store.execute("DELETE FROM monitor_checks; DELETE FROM monitor_state")
         store.connection.executemany("INSERT INTO monitor_checks VALUES (?, ?, ?, ?, ?)", monitored.coverage)
         store.execute("INSERT INTO monitor_state VALUES ($as_of, $cases)", as_of=as_of, cases=cases)
+
+
+def _as_mend(store: Store, found: _AlertRow, settings: Settings) -> _AlertRow:
+    """The columns that close a drift at once, in an earlier incident whose gap it only narrows; else none.
+
+    Its series restarts there, or it would hide the next drift.
+    """
+    before, after, spec = found["gap_before"], found["gap_after"], settings.spec
+    if found["kind"] != Kind.DRIFT or before is None or abs(after) >= abs(before):
+        return {}
+    metric = spec.metric(found["metric"])
+    tolerance = VerdictRules.of(spec, found["attribute"]).tolerance_of(metric, found["value_after"], 0)
+    earlier = store.rows(
+        """SELECT incident, attribute, group_name, reference FROM (
+               FROM incident_gaps UNION ALL BY NAME
+               SELECT incident, attribute, group_name, reference, raised_in FROM alerts WHERE unloaded_file IS NULL
+           ) WHERE incident IS NOT NULL AND reference IS NOT NULL AND raised_in < $raised ORDER BY incident DESC""",
+        raised=found["raised_in"],
+    )
+
+    def parts(attribute: str, *groups: str) -> set[tuple[str, str]]:
+        crossed = spec.groupings.get(attribute, (attribute,))
+        names = (fold(group).split(INTERSECTION_JOINER) if crossed[1:] else [fold(group)] for group in groups)
+        return {part for own in names for part in zip(crossed, own, strict=False)}
+
+    own = parts(found["attribute"], found["group_name"])
+    incident = next((number for number, *gap in earlier if own & parts(*gap)), None)
+    if not incident or (before * after < 0 and abs(after) > tolerance):
+        return {}
+    seen = window_end(found["raised_in"], found["grain"])
+    return {"status": Status.CLOSED, "closed_on": settings.today(), "closed_as_of": seen, "incident": incident}
+
+
+def _renew_incidents(store: Store, inserted: Sequence[int]) -> None:
+    """Tell of a first loop, and of a drift that began after the incident's other changes were raised."""
+    alerts = (
+        store.frame("FROM alerts WHERE status = $open ORDER BY id", open=Status.OPEN).to_dicts() if inserted else []
+    )
+    for alert in (alert for alert in alerts if alert["id"] in inserted):
+        earlier = [other for other in alerts if other["incident"] == alert["incident"] and other["id"] not in inserted]
+        changes = [other for other in earlier if other["kind"] in (Kind.DRIFT, Kind.FEEDBACK_LOOP)]
+        if alert["kind"] == Kind.FEEDBACK_LOOP and all(other["kind"] == Kind.DRIFT for other in changes):
+            renew(store, alert["incident"], Renewal.NEW_LOOP)
+        elif alert["kind"] == Kind.DRIFT and all(other["raised_in"] < alert["started_in"] for other in changes):
+            renew(store, alert["incident"], Renewal.NEW_DRIFT, began=alert["started_in"])
 
 
 def mark_unloaded(store: Store, file: str) -> None:
@@ -124,8 +176,13 @@ def _restart(alert: _AlertRow, restarts: Restarts) -> date | None:
     return last_seen and window_start(last_seen + timedelta(1), alert["grain"])
 
 
-def close_alerts(store: Store, ids: Sequence[int], note: str, today: date, closed_by: str | None) -> None:
-    """Close all of them or none. Monitoring of each restarts with the windows that close from now on."""
+def close_alerts(
+    store: Store, ids: Sequence[int], note: str, today: date, closed_by: str | None, incidents: Sequence[int] = ()
+) -> None:
+    """Close all of them or none. Monitoring of each restarts with the windows that close from now on.
+
+    Their incidents close too if no alert is left open, and so do `incidents`, which may have had none.
+    """
     closed_on = dict(store.rows("SELECT id, closed_on FROM alerts"))
     for alert_id in ids:
         if alert_id not in closed_on:
@@ -142,7 +199,8 @@ def close_alerts(store: Store, ids: Sequence[int], note: str, today: date, close
             note=note,
             ids=list(ids),
         )
-        close_finished_incidents(store, today, note, closed_by)
+        theirs = store.rows("SELECT incident FROM alerts WHERE list_contains($ids, id)", ids=list(ids))
+        close_finished_incidents(store, [*incidents, *(number for (number,) in theirs)], today, note, closed_by)
 
 
 def _identity(alert: _AlertRow) -> SeriesKey:
@@ -156,12 +214,13 @@ def _series(alert: _AlertRow) -> SeriesKey:
     return _identity(alert)
 
 
-def _insert_alert(store: Store, candidate: AlertCandidate, found: _AlertRow) -> None:
-    alert_id = store.value("SELECT coalesce(max(id), 0) + 1 FROM alerts")
+def _insert_alert(store: Store, candidate: AlertCandidate, found: _AlertRow) -> int:
+    alert_id: int = store.value("SELECT coalesce(max(id), 0) + 1 FROM alerts")
     row = {name: value for name, value in found.items() if name != "evidence"} | {"id": alert_id}
-    store.execute(f"INSERT INTO alerts ({', '.join(row)}) VALUES ({', '.join(f'${name}' for name in row)})", **row)
+    store.insert("alerts", row)
     for item in candidate.evidence:
         store.connection.execute("INSERT INTO loop_evidence VALUES (?, ?, ?, ?)", [alert_id, *item])
+    return alert_id
 
 
 def _update_alert(store: Store, alert: _AlertRow, found: _AlertRow) -> None:

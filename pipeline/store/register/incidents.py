@@ -1,7 +1,7 @@
 """Incidents: put each alert in one, keep its causes, and record who owns it and who closed it."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from datetime import date
 
 from equita.pipeline.core.count.breakdown import Breakdown
@@ -9,9 +9,11 @@ from equita.pipeline.core.monitor.alert_spans import AlertRow
 from equita.pipeline.core.monitor.causes import find_causes
 from equita.pipeline.core.monitor.subjects import Subject, find_subjects
 from equita.pipeline.store.db.store import Store
+from equita.pipeline.store.register.renewals import IN_FORCE, THIS_RUN, renew
 from equita.schemas.alerts import Status
 from equita.schemas.counts import Counts
 from equita.schemas.errors import UsageError
+from equita.schemas.follow_up import Renewal
 from equita.schemas.settings import Settings
 
 
@@ -41,34 +43,66 @@ def _regroup(store: Store, alerts: Sequence[AlertRow], subjects: dict[int, Subje
     oldest = {alert["incident"]: alert for alert in reversed(alerts) if alert["incident"]}
     for incident, alert in sorted(oldest.items()):
         if (kept := incident_of.setdefault(subjects[alert["id"]], incident)) != incident:
-            _merge(store, incident, kept)
+            merge_incidents(store, incident, kept)
     for alert in alerts:
         subject = subjects[alert["id"]]
         if subject not in incident_of and alert["status"] == Status.OPEN:
-            incident_of[subject] = _open_incident(store, settings.today())
+            of_finding = _finding_on(store, alert, set(incident_of.values()))
+            incident_of[subject] = of_finding or open_incident(store, settings.today())
         if incident_of.get(subject, alert["incident"]) != alert["incident"]:
             store.execute("UPDATE alerts SET incident = $to WHERE id = $id", to=incident_of[subject], id=alert["id"])
 
 
-def _open_incident(store: Store, today: date) -> int:
+def _finding_on(store: Store, alert: AlertRow, taken: Collection[int]) -> int | None:
+    """The open incident with no alert whose finding is on the alert's group, and on its amount or on none."""
+    gaps = store.rows(
+        """SELECT incident FROM incident_gaps WHERE leads AND attribute = $attribute AND metric IS NOT NULL
+             AND $reference IS NOT NULL AND lower(group_name) IN (lower($group_name), lower($reference))
+             AND (metric = $metric OR 'amount' NOT IN (split_part(metric, ':', 1), split_part($metric, ':', 1)))
+           ORDER BY dimension IS NOT NULL, incident""",
+        **{name: alert[name] for name in ("attribute", "group_name", "reference")},
+        metric=alert["metric"] or "",
+    )
+    free = without_alerts(store) - set(taken) if gaps else set()
+    return next((incident for (incident,) in gaps if incident in free), None)
+
+
+def without_alerts(store: Store) -> set[int]:
+    """The open incidents that rest on findings alone."""
+    query = """SELECT id FROM incidents WHERE closed_on IS NULL AND merged_into IS NULL
+               EXCEPT SELECT incident FROM alerts WHERE status = $open"""
+    return {incident for (incident,) in store.rows(query, open=Status.OPEN)}
+
+
+def open_incident(store: Store, today: date) -> int:
     incident: int = store.value("SELECT coalesce(max(id), 0) + 1 FROM incidents")
-    # A run that fails to publish is not recorded, so the next one takes its number, and its new incidents with it.
     store.execute(
-        "INSERT INTO incidents (id, opened_on, opened_in_run) SELECT $id, $today, coalesce(max(id), 0) + 1 FROM runs",
+        f"INSERT INTO incidents (id, opened_on, opened_in_run) SELECT $id, $today, {THIS_RUN}",
         id=incident,
         today=today,
     )
     return incident
 
 
-def _merge(store: Store, incident: int, kept: int) -> None:
+def merge_incidents(store: Store, incident: int, kept: int) -> None:
+    """The other incident's decisions come with it, but an acceptance of one of the two does not cover both."""
+    accepted = {number for (number,) in store.rows(f"SELECT incident FROM ({IN_FORCE})")} & {incident, kept}
     for statement in (
+        "UPDATE incident_actions SET incident = $kept WHERE incident = $incident",
+        """DELETE FROM incident_gaps
+           WHERE incident = $incident AND key IN (SELECT key FROM incident_gaps WHERE incident = $kept)""",
+        """UPDATE incident_gaps SET incident = $kept,
+               leads = leads AND NOT EXISTS (FROM incident_gaps WHERE incident = $kept AND leads)
+           WHERE incident = $incident""",
         "UPDATE alerts SET incident = $kept WHERE incident = $incident",
         "UPDATE incidents SET merged_into = $kept WHERE $incident IN (id, merged_into)",
         """UPDATE incidents AS own SET owner = coalesce(own.owner, old.owner), due_on = least(own.due_on, old.due_on)
            FROM incidents AS old WHERE own.id = $kept AND old.id = $incident""",
     ):
         store.execute(statement, incident=incident, kept=kept)
+    is_fresh = store.value(f"SELECT opened_in_run = {THIS_RUN} FROM incidents WHERE id = $id", id=incident)
+    if len(accepted) == 1 and not is_fresh:
+        renew(store, kept, Renewal.NEW_FINDING)
 
 
 def _update_causes(store: Store, alert: AlertRow, counts: Counts, breakdown: Breakdown, settings: Settings) -> None:
@@ -78,12 +112,13 @@ def _update_causes(store: Store, alert: AlertRow, counts: Counts, breakdown: Bre
         store.relation(causes).insert_into("alert_causes")
 
 
-def close_finished_incidents(store: Store, today: date, note: str, closed_by: str | None) -> None:
-    """Close the incidents that have no open alert left."""
+def close_finished_incidents(store: Store, ids: Sequence[int], today: date, note: str, closed_by: str | None) -> None:
+    """Close those of these incidents that have no open alert left."""
     store.execute(
         """UPDATE incidents SET closed_on = $today, note = $note, closed_by = $closed_by
-           WHERE closed_on IS NULL AND merged_into IS NULL
+           WHERE list_contains($ids, id) AND closed_on IS NULL
              AND id NOT IN (SELECT incident FROM alerts WHERE status = $open)""",
+        ids=list(ids),
         today=today,
         note=note,
         closed_by=closed_by,
@@ -93,14 +128,14 @@ def close_finished_incidents(store: Store, today: date, note: str, closed_by: st
 
 def open_alerts_of(store: Store, incidents: Sequence[int]) -> list[int]:
     for incident in incidents:
-        _check_open(store, incident)
+        check_open(store, incident)
     query = "SELECT id FROM alerts WHERE list_contains($incidents, incident) AND status = $open ORDER BY id"
     return [alert for (alert,) in store.rows(query, incidents=list(incidents), open=Status.OPEN)]
 
 
 def assign_incident(store: Store, incident: int, owner: str | None, due_on: date | None) -> None:
     """Set the owner, the due date or both. What is None stays as it was."""
-    _check_open(store, incident)
+    check_open(store, incident)
     with store.transaction():
         store.execute(
             "UPDATE incidents SET owner = coalesce($owner, owner), due_on = coalesce($due_on, due_on) WHERE id = $id",
@@ -110,7 +145,7 @@ def assign_incident(store: Store, incident: int, owner: str | None, due_on: date
         )
 
 
-def _check_open(store: Store, incident: int) -> None:
+def check_open(store: Store, incident: int) -> None:
     known = {row[0]: row[1:] for row in store.rows("SELECT id, merged_into, closed_on FROM incidents")}
     if incident not in known:
         raise UsageError(f"there is no incident {incident}, so nothing was changed. To list them: equita incidents")

@@ -1,26 +1,50 @@
-"""Build the published views `incidents` and `alert_causes` from the register."""
+"""Build the published views of the incidents, their causes, gaps and decisions from the register."""
 
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
-from equita.pipeline.core.monitor.alert_spans import GAP_KINDS, AlertRow, is_on_a_part
+import polars as pl
+
+from equita.pipeline.core.monitor.alert_spans import GAP_KINDS, AlertRow, is_mend, is_on_a_part
 from equita.pipeline.store.db.store import Store
+from equita.pipeline.store.register.renewals import IN_FORCE
 from equita.schemas.alerts import Kind, Status
+from equita.schemas.follow_up import FINDING
 from equita.schemas.views.causes import ALERT_CAUSES, INCIDENTS
+from equita.schemas.views.follow_up import INCIDENT_ACTIONS, INCIDENT_GAPS
 from equita.schemas.views.view import Tables
 
 
 def incident_views(store: Store, alerts: Sequence[AlertRow]) -> Tables:
+    actions = store.frame("FROM incident_actions ORDER BY id")
+    withdrawn = pl.col("id").is_in(actions["withdraws"].drop_nulls().implode())
     tables = {
-        ALERT_CAUSES.name: ALERT_CAUSES.conform(store.frame("FROM alert_causes ORDER BY alert, dimension, level"))
+        ALERT_CAUSES.name: ALERT_CAUSES.conform(store.frame("FROM alert_causes ORDER BY alert, dimension, level")),
+        INCIDENT_ACTIONS.name: INCIDENT_ACTIONS.conform(actions.with_columns(withdrawn=withdrawn)),
+        INCIDENT_GAPS.name: INCIDENT_GAPS.conform(store.frame("FROM incident_gaps ORDER BY incident, NOT leads, key")),
     }
-    members = defaultdict(list)
+    members: dict[int, list[AlertRow]] = defaultdict(list)
     for alert in alerts:
-        members[alert["incident"]].append(alert)
-    stored = store.frame("FROM incidents WHERE merged_into IS NULL ORDER BY id").to_dicts()
-    rows = (row | _from_alerts(members[row["id"]], tables) for row in stored)
+        members[alert["incident"]] += [] if is_mend(alert) else [alert]
+    accepted = dict(store.rows(f"SELECT incident, until FROM ({IN_FORCE})"))
+    rows = []
+    for row in store.frame("FROM incidents WHERE merged_into IS NULL ORDER BY id").to_dicts():
+        number, until = row["id"], accepted.get(row["id"])
+        status = Status.CLOSED if row["closed_on"] else Status.ACCEPTED if until else Status.OPEN
+        about = _from_alerts(members[number], tables) if members[number] else _from_gaps(number, tables)
+        rows.append(row | about | {"status": status, "accepted_until": until, "resolved": bool(row["resolved"])})
     return tables | {INCIDENTS.name: INCIDENTS.frame(rows)}
+
+
+def _from_gaps(incident: int, tables: Tables) -> dict[str, Any]:
+    gaps = INCIDENT_GAPS.rows(tables, incident=incident)
+    return {
+        "kind": FINDING,
+        **{name: getattr(gaps[0], name) for name in ("attribute", "group_name", "dimension", "level")},
+        "raised_in": min(filter(None, (gap.raised_in for gap in gaps)), default=None),
+        "metrics": ", ".join(dict.fromkeys(gap.metric for gap in gaps if gap.metric)) or None,
+    }
 
 
 def _from_alerts(alerts: Sequence[AlertRow], tables: Tables) -> dict[str, Any]:
@@ -40,7 +64,6 @@ def _from_alerts(alerts: Sequence[AlertRow], tables: Tables) -> dict[str, Any]:
         "attribute": main["attribute"],
         "group_name": main["group_name"],
         "raised_in": min(filter(None, (alert["raised_in"] for alert in supported)), default=None),
-        "status": Status.OPEN if any(alert["status"] == Status.OPEN for alert in alerts) else Status.CLOSED,
         "main_alert": main["id"],
         "metrics": ", ".join(dict.fromkeys(alert["metric"] for alert in (main, *current) if alert["metric"])) or None,
         "cause_alert": causes[0].alert if causes else None,
