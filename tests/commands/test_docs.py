@@ -18,7 +18,7 @@ from equita.schemas.views.remedies import RemedyObstacle
 from equita.schemas.vocabulary import CRITERIA, METRICS, Reason, Verdict
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 def page(name):
@@ -72,7 +72,7 @@ def test_every_code_is_documented(codes, pages):
     assert [code for code in codes if not any(f"`{code}`" in page(name) for name in pages)] == []
 
 
-@pytest.mark.parametrize("path", PAGES, ids=lambda path: path.name)
+@pytest.mark.parametrize("path", PAGES, ids=lambda path: str(path.relative_to(ROOT)))
 def test_links_lead_somewhere(path):
     for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", path.read_text("utf-8")):
         linked = path.parent / target if target else path
@@ -110,7 +110,7 @@ def test_the_demo_overwrites_nothing_of_the_users(audit):
 
 @pytest.mark.slow
 def test_each_documented_question_has_an_answer_in_the_demo(demo):
-    queries = [query for block in sql_blocks("sql") for query in block.split(";") if query.strip()]
-    assert len(queries) == 11
+    queries = [query for block in sql_blocks("guide/sql") for query in block.split(";") if query.strip()]
+    assert len(queries) == 10
     for query in queries:
         assert len(demo[0].equita("sql", "--format", "csv", "--", query).out.splitlines()) > 1, query
