@@ -124,6 +124,7 @@ class Finding:
     cases: float | None = None  # of the group, which the gap comes to at the reference's rate. Ties are ranked by it
     complement: bool = False  # the report states one minus the rate, since that is the outcome as it was recorded
     groups: tuple[GroupRate, ...] = ()  # the rates to draw, those two among them
+    rounded: bool = False  # its figures and counts are, since exact ones would give a few people away
     extreme_values: bool = False  # a few of them carry one of the two means
     overrides: tuple[Overridden, ...] = ()  # the pair's, if the metric is their change
     override_effect: str | None = None  # as in the view `overrides`

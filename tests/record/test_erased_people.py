@@ -42,6 +42,8 @@ def test_the_next_report_does_not_give_her_away(audit, her_cases, horizon):
     assert [(row.figure, row.was, row.now) for row in counts] == [("few_cases", None, None)]
     assert signed - her_cases not in page.data.tables["group_counts"].filter(group_name="F")["n"]
     assert page.data.outcomes.period.name == ("2025-02..2025-03" if horizon else "2025-Q2")
+    stated = page.findings.conclusion.lead.finding
+    assert stated.rounded and not any(rate.total % 10 for rate in stated.groups) and "circa" in page.first
     assert "pochi casi, le cui cifre sono riservate" in page.text
 
 
@@ -63,3 +65,18 @@ def test_partitioned_files_are_listed_as_one(audit):
     assert "Rarissimo" not in page.html + written and "file rifiutati (1)" in page.first
     loads = {(row["status"], row["received"]) for row in json.loads(written)["tables"]["loads"]}
     assert loads == {("loaded", 442), ("refused", 0)}
+
+
+def test_a_longer_span_gives_no_quarter_of_a_pooled_group_away(audit):
+    third, fourth = {"A": (350, 150), "C": (12, 108), "D": (40, 20)}, {"A": (350, 150), "C": (1, 2), "D": (40, 20)}
+    rows = [
+        f"{day},{group},{yes},{n}\n"
+        for day, groups in (("2025-08-10", third), ("2025-11-10", fourth))
+        for group, cells in groups.items()
+        for yes, n in zip((1, 0), cells, strict=True)
+    ]
+    audit.write("data,gruppo,delibera,casi\n" + "".join(rows))
+    audit.configure(log={"time": "data", "count": "casi"})
+    audit.run("--as-of", "2025-12-31")
+    finding = report_data_of(audit.settings, None).gaps.verdicts[0].finding
+    assert (finding.rates[0].group, finding.rates[0].total, finding.rates[0].value) == ("C", 120, 0.1)

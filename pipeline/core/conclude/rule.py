@@ -39,7 +39,10 @@ def judge_pairs(pairs: Pairs, strict: float, groups: Mapping[str, int], allowed:
     stated, tight, loose = map(pairs.compared, (alpha, strict, alpha_within(spans)))
     usable = stated.assessable & allowed & _unchanged(pairs)
     beyond = (usable & tight.beyond & _has_answers(pairs.metric, tight)).any(0)
-    suspect = (usable & pairs.compared(ALPHA).beyond).any(0)
+    alone = pairs.compared(ALPHA)
+    # Older months must not average away a gap that the period itself shows, though too few cases make it beyond.
+    is_new = alone.assessable & (alone.over.value > 0) & (alone.gap.low * alone.gap.high > 0)
+    suspect = (usable & alone.beyond).any(0) | is_new[0]
     within = (usable & loose.within).any(0) & ~suspect & ~beyond
     # The longest span that bears the verdict out: a quarter that happened to cross the line overstates its gap.
     fitting = usable & np.where(beyond, stated.beyond, loose.within | ~within)

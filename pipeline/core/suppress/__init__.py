@@ -110,7 +110,9 @@ def suppress(judged: Judged, signed: Sequence[SignedPeriod] = (), history: bool 
     tables |= {"restatements": restatement_table(restated), "trend_gaps": trend_gaps(over_time)}
     del tables["incident_gaps"]  # a key could be tried against the names that a report hides
     tables = {name: table for name, table in as_published(tables, spec).items() if table.height or spec.has_decision}
-    gaps = GapHiding(judged, hidings, earlier, names).gaps()
+    # A later record forgets a change, so an erasure counts for good.
+    altered = [own.period for own in signed if published["reconciliation"]["erased"].sum() or own.changed_by_few()]
+    gaps = GapHiding(judged, hidings, earlier, names, altered).gaps()
     return SafeFigures(
         spec=spec,
         as_of=judged.as_of,

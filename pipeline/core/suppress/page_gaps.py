@@ -2,6 +2,8 @@
 
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
+from datetime import date
+from math import floor, inf, log10
 
 import polars as pl
 
@@ -15,20 +17,31 @@ from equita.pipeline.core.suppress.common_names import CommonNames
 from equita.pipeline.core.suppress.hiding import Hiding
 from equita.pipeline.core.suppress.sizes import sizes_in
 from equita.pipeline.core.suppress.suppression import Suppression
+from equita.schemas.findings.common import GroupRate
 from equita.schemas.findings.conclusion import PageGaps, PageVerdict
 from equita.schemas.findings.ranked import Finding
 from equita.schemas.hiding import UNNAMED, Pool
 from equita.schemas.periods import Period
-from equita.schemas.views.view import GROUP
+from equita.schemas.person_sums import OF_WHOLE_GROUP
+from equita.schemas.views.view import GROUP, GROUP_KEY
 from equita.schemas.vocabulary import Verdict
 
 
 class GapHiding:
-    """`periods` has the hiding of each period whose tables the report prints, and `previous` the ones before those."""
+    """`periods` has the hiding of each period whose tables the report prints, and `previous` the ones before those.
+
+    `altered` are the signed periods that may have changed by a few people since.
+    """
 
     def __init__(
-        self, judged: Judged, periods: Mapping[Period, Hiding], previous: Collection[Period], names: CommonNames
+        self,
+        judged: Judged,
+        periods: Mapping[Period, Hiding],
+        previous: Collection[Period],
+        names: CommonNames,
+        altered: Collection[Period],
     ) -> None:
+        self._altered = altered
         self._judged, self._periods, self._common, self._spec = judged, periods, names, judged.spec
         stated = [
             *judged.gaps.others,
@@ -93,6 +106,24 @@ class GapHiding:
         if self._may_be_named(finding):
             return bare
         return replace(bare, group=None, reference=None, level=finding.level and finding.level._replace(level=None))
+
+    def _could_be_subtracted(self, finding: Finding, shown: Finding) -> bool:
+        """Whether its months, less the quarters of other reports, could leave a few people."""
+        first, last = finding.period.start or date.min, finding.period.end or date.max
+        if self._spec.hide_below and any(
+            (own.start or first) <= last and first <= (own.end or last) for own in self._altered
+        ):
+            return True
+        tables = self._judged.tables
+        quarters = tables["group_counts"].filter(
+            pl.col("window_start").is_between(first, last),
+            pl.col("group_name").is_in([rate.group for rate in shown.groups]),
+            grain="quarter",
+            attribute=finding.attribute,
+        )
+        people = tables["person_sums"].filter(OF_WHOLE_GROUP, metric="selection_rate")
+        sizes = quarters.join(people, GROUP_KEY, "left").select(pl.coalesce("people", "n")).to_series()
+        return bool((sizes < self._spec.hide_below).any())
 
     def _hidings(self, finding: Finding) -> Iterator[Hiding]:
         """Under the report's pools, and then, on months that it does not print, under the groups' own names."""
@@ -169,3 +200,35 @@ class GapHiding:
             n >= self._spec.hide_below and self._common.has(finding.attribute, name)
             for name, n in sizes["group_name", "n"].rows()
         )
+
+
+def _rounded(finding: Finding, hide_below: int) -> Finding:
+    """The finding with no exact count, and each figure to a step that `hide_below` cases would make."""
+    assert finding.rates and finding.interval and finding.gap is not None
+
+    def step(rate: GroupRate) -> float:
+        exact = hide_below / rate.total * (1 if finding.unit is None else abs(rate.value) or 1)
+        power = 10 ** floor(log10(exact))
+        return float(next(size * power for size in (1, 2, 5, 10) if size * power >= exact))
+
+    def to(figure: float, size: float) -> float:
+        return round(round(figure / size) * size, 9)
+
+    def rough(rate: GroupRate) -> GroupRate:
+        value, total = to(rate.value, step(rate)), round(float(f"{rate.total:.2g}"))
+        total = round(to(total, 2 * hide_below)) or total
+        return GroupRate(rate.group, value * total, total, value)
+
+    size, (own, other) = min(max(map(step, finding.rates)), finding.tolerance / 2 or inf), map(rough, finding.rates)
+    gap, ratio = to(finding.gap, size), finding.ratio
+    return replace(
+        finding,
+        rounded=True,
+        rates=(own, other),
+        groups=tuple(map(rough, finding.groups)),
+        gap=gap,
+        interval=(to(finding.interval[0], size), to(finding.interval[1], size)),
+        ratio=ratio and ratio._replace(value=floor(ratio.value * 20) / 20),
+        cases=finding.cases and (float(f"{abs(gap) * own.total:.2g}") if finding.unit is None else own.total),
+        overrides=(),
+    )

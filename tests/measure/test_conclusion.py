@@ -1,0 +1,46 @@
+"""Page one's rule, on logs whose answer can be worked out by hand."""
+
+from datetime import date
+
+import polars as pl
+import pytest
+
+from equita.pipeline import audit
+
+SETTINGS = {
+    "log": {"time": "day", "count": "n"},
+    "decision": {"column": "yes", "yes_is": "favourable"},
+    "attributes": {"group": {"reference": "A"}},
+    "policy": {"criterion": "demographic_parity", "tolerance": 0.05},
+}
+
+
+def concluded(yeses_of_b, cases=100):
+    """Each group has `cases` a month, up to December 2025. Half of A's get a yes."""
+    months = [date(2025 - ago // 12, 12 - ago % 12, 10) for ago in reversed(range(len(yeses_of_b)))]
+    rows = [
+        (day, group, yes, own if yes else cases - own)
+        for day, of_b in zip(months, yeses_of_b, strict=True)
+        for group, own in (("A", cases // 2), ("B", of_b))
+        for yes in (True, False)
+    ]
+    return audit(pl.DataFrame(rows, ["day", "group", "yes", "n"], orient="row"), SETTINGS, "2025-12-31")
+
+
+def test_a_lasting_gap_that_no_quarter_shows_is_stated_on_all_its_months():
+    result = concluded([40] * 36)
+    assert set(result["criteria"].filter(grain="quarter", role="chosen")["verdict"]) == {"inconclusive"}
+    stated = result["findings"].select("first_day", "last_day", "gap").row(0)
+    assert stated == (date(2023, 1, 1), date(2025, 12, 31), pytest.approx(-0.1))
+
+
+@pytest.mark.parametrize("last_quarter, standing", [(50, "within"), (40, "inconclusive"), (25, "beyond")])
+def test_older_months_do_not_average_a_new_gap_away(last_quarter, standing):
+    assert concluded([50] * 33 + [last_quarter] * 3)["conclusion"]["standing"].item() == standing
+
+
+def test_an_inconclusive_page_says_what_it_could_have_shown_and_when_it_will():
+    """With no gap, a half-width of 5 points at 97.5% takes 0.5 × (2.24 / 0.05)² = 1,005 cases a group: 11 months."""
+    row = concluded([50] * 6)["conclusion"].row(0, named=True)
+    assert (row["standing"], row["enough_on"]) == ("inconclusive", date(2026, 5, 31))
+    assert row["smallest_gap"] == pytest.approx(0.05 + 2.24 * (0.5 / 600) ** 0.5, abs=0.002)
