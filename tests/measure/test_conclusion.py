@@ -1,9 +1,11 @@
 """Page one's rule, on logs whose answer can be worked out by hand."""
 
 from datetime import date
+from itertools import product
 
 import polars as pl
 import pytest
+from support import OUTCOME
 
 from equita.pipeline import audit
 
@@ -40,7 +42,20 @@ def test_older_months_do_not_average_a_new_gap_away(last_quarter, standing):
 
 
 def test_an_inconclusive_page_says_what_it_could_have_shown_and_when_it_will():
-    """With no gap, a half-width of 5 points at 97.5% takes 0.5 × (2.24 / 0.05)² = 1,005 cases a group: 11 months."""
-    row = concluded([50] * 6)["conclusion"].row(0, named=True)
-    assert (row["standing"], row["enough_on"]) == ("inconclusive", date(2026, 5, 31))
-    assert row["smallest_gap"] == pytest.approx(0.05 + 2.24 * (0.5 / 600) ** 0.5, abs=0.002)
+    """A half-width of 5 points at 97.5% takes about 0.5 × (2.24 / 0.05)² = 1,005 cases a group: 12 months."""
+    row = concluded([45] * 6, cases=90)["conclusion"].row(0, named=True)
+    assert (row["standing"], row["enough_on"]) == ("inconclusive", date(2026, 6, 30))
+    assert row["smallest_gap"] == pytest.approx(0.05 + 2.24 * (0.5 / 540) ** 0.5, abs=0.002)
+
+
+@pytest.mark.parametrize("stopped, standing", [("", "within"), ("B", "inconclusive"), ("AB", "inconclusive")])
+def test_older_outcomes_do_not_vouch_for_a_period_that_has_none(stopped, standing):
+    rows = [
+        (date(2025, month, 10), group, yes, None if month > 6 and group in stopped else outcome, 500)
+        for month, group, yes, outcome in product(range(1, 13), "AB", (True, False), (True, False))
+    ]
+    tables = {"outcome": OUTCOME, "policy": {"criterion": "equal_opportunity", "tolerance": 0.05}}
+    result = audit(
+        pl.DataFrame(rows, ["day", "group", "yes", "esito", "n"], orient="row"), SETTINGS | tables, "2025-12-31"
+    )
+    assert result["conclusion"]["standing"].item() == standing

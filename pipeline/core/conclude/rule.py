@@ -14,6 +14,7 @@ from equita.pipeline.core.measure.tolerance import worst
 from equita.schemas.vocabulary import ALPHA, Metric, Reason, Verdict
 
 _CHANGED_ALPHA = 0.01  # older months are left out once their gap differs from the later ones' at this level
+_MIN_EXPECTED = 20  # cases: chance then halves them once in 200 times
 _MIN_RARE_ANSWERS = 5  # under this, Wilson's interval is too narrow for so many comparisons of a ratio
 
 
@@ -43,7 +44,8 @@ def judge_pairs(pairs: Pairs, strict: float, groups: Mapping[str, int], allowed:
     # Older months must not average away a gap that the period itself shows, though too few cases make it beyond.
     is_new = alone.assessable & (alone.over.value > 0) & (alone.gap.low * alone.gap.high > 0)
     suspect = (usable & alone.beyond).any(0) | is_new[0]
-    within = (usable & loose.within).any(0) & ~suspect & ~beyond
+    has_stopped = _has_stopped(pairs, stated)
+    within = (usable & loose.within).any(0) & ~suspect & ~beyond & ~has_stopped
     # The longest span that bears the verdict out: a quarter that happened to cross the line overstates its gap.
     fitting = usable & np.where(beyond, stated.beyond, loose.within | ~within)
     span = spans - 1 - fitting[::-1].argmax(0)
@@ -53,13 +55,29 @@ def judge_pairs(pairs: Pairs, strict: float, groups: Mapping[str, int], allowed:
         pairs.keys,
         verdict=first_that_holds((beyond, Verdict.BEYOND), (within, Verdict.WITHIN), otherwise=Verdict.INCONCLUSIVE),
         reason=first_that_holds(
-            (~beyond & ~within & only_quarantine, Reason.QUARANTINED), (~beyond & ~within, Reason.INTERVAL_TOO_WIDE)
+            (~beyond & has_stopped, Reason.GROUP_NOT_ASSESSABLE),
+            (~beyond & ~within & only_quarantine, Reason.QUARANTINED),
+            (~beyond & ~within, Reason.INTERVAL_TOO_WIDE),
         ),
         span=span,
         alpha=alpha,
         gap=stated.gap.value[at],
         strength=strength_of(stated.over.at(at)),
     ).filter(np.asarray(usable.any(0)))
+
+
+def _has_stopped(pairs: Pairs, found: Comparison) -> Flags:
+    """Flag the pairs of which a group has, in the period, under half its usual share of cases with the metric.
+
+    Its outcomes or amounts have stopped coming, and older months cannot vouch for it.
+    """
+    stopped = np.zeros(pairs.keys.height, bool)
+    for side, cases in zip((pairs.first, pairs.second), found.cases, strict=True):
+        due = side["n"] - side.get("immature", 0) * pairs.metric.needs_outcomes
+        due = pairs.strata.sum(due) if pairs.strata else due
+        expected = due[0] * np.nan_to_num(ratio(cases[-1], due[-1]))
+        stopped |= (expected >= _MIN_EXPECTED) & (cases[0] < expected / 2)
+    return stopped
 
 
 def _unchanged(pairs: Pairs) -> Flags:

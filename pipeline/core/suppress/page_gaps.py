@@ -97,6 +97,8 @@ class GapHiding:
             # A pool, or the cells that are left, may stand in only if they tell the same story.
             if shown and shown.gap is not None and finding.interval[0] <= shown.gap <= finding.interval[1]:
                 explained = explanation(shown, hiding.cells, self._spec) if self._shows_alike(hiding, finding) else None
+                if finding.period not in self._periods and self._could_be_subtracted(finding, shown):
+                    shown = _rounded(shown, self._spec.hide_below)
                 return replace(shown, declared=declared, explanation=explained)
         bare = replace(
             without_figures(finding),
