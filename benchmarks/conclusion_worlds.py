@@ -91,6 +91,9 @@ WORLDS = {
         {"sex": {"F": 0.445, "M": 0.55, "X": 0.005}},
     ),
     "new gap": World("25 points, in the last quarter alone", 0.25, 100, 36, 0.65 - 0.25 * (_WOMAN & (_c("age") < 91))),
+    "modest new gap": World(
+        "10 points, in the last quarter alone", 0.10, 200, 36, 0.65 - 0.1 * (_WOMAN & (_c("age") < 91))
+    ),
     "never": World("No woman gets a yes, and 3% of men", 0.03, 1200, 12, 0.03 * ~_WOMAN),
     "four times the noes": World("4% against 1%", 0.03, 1200, 12, 0.99 - 0.03 * _WOMAN),
     "every product": World(

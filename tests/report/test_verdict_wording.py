@@ -80,7 +80,7 @@ def test_rare_yeses_are_given_per_thousand_and_as_a_ratio(audit):
     cells = {"A": (0, 300, 0, 9700), "B": (0, 100, 0, 9900)}
     page = read_cells(audit, cells, "demographic_parity", decision=ADVERSE, policy={"min_ratio": 0})
     assert "«A», su 1.000 casi, 30 hanno subito la decisione «segnalato»" in page.overview
-    assert "è entro la tolleranza" in page.overview and "il più alto è 3,0 volte l’altro" in page.overview
+    assert "è entro la tolleranza" in page.overview and "il tasso più alto è 3,0 volte l’altro" in page.overview
 
 
 def test_head_counts_do_not_contradict_a_narrow_verdict(audit):
