@@ -24,11 +24,12 @@ MEASURES: dict[str, Callable[[Bench], Iterable[Row]]] = {
     "spark": speed_spark.against_group_by,
     "fairlearn": speed_files.against_fairlearn,
     "people": speed_files.with_people,
+    "factors": speed_files.with_factors,
     "scale": speed_files.tenfold,
     "settings-scale": speed_settings.every_setting_tenfold,
     "billion": speed_spark.billion,
 }
-ONLY_IF_NAMED = ("fairlearn", "people", "scale", "settings-scale", "billion")
+ONLY_IF_NAMED = ("fairlearn", "people", "factors", "scale", "settings-scale", "billion")
 
 
 def main() -> None:

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from datetime import date
 from functools import partial
 
-from speed_logs import AREAS, SETTINGS, Log
+from speed_logs import AREAS, SETTINGS, Log, rows_sql, write_csv
 from speed_timing import Bench, Cost, Row, cost_of, memory_row, ratio_row
 
 # Gives log.csv three people for every ten cases. Each keeps their sex, and one in ten changes area once.
@@ -55,6 +56,16 @@ for groups in (["sex"], ["area"], ["sex", "area"]):
 """
 _BY_AREA = SETTINGS.replace("sex = {}, ", "").replace('intersections = [["sex", "area"]]', "")
 _FILES = 3_000
+FACTORS = {
+    "income": "8000 + hash(id, 1) % 70000 - 3000 * (area = 'Sud')::INT",
+    "burden": "(hash(id, 2) % 6000) / 10000",
+    "years": "hash(id, 3) % 40",
+    "arrears": "hash(id, 4) % 4",
+    "savings": "CASE WHEN hash(id, 5) % 20 > 0 THEN (hash(id, 5) % 9000000) / 100 END",
+    "rating": "300 + hash(id, 6) % 550",
+    "contract": "['stabile', 'a termine', 'autonomo'][1 + (hash(id, 7) % 3)::INT]",
+    "guarantor": "['sì', 'no'][1 + (hash(id, 8) % 2)::INT]",
+}
 
 
 def against_duckdb(bench: Bench) -> Iterator[Row]:
@@ -124,6 +135,19 @@ def with_people(bench: Bench) -> Iterator[Row]:
     joined = bench.median(log.first_run)
     yield ratio_row(f"{rows} with a registry, against without log.person", joined, without)
     yield memory_row(f"{rows} with a registry", joined)
+
+
+def with_factors(bench: Bench) -> Iterator[Row]:
+    """A file with eight more columns, without policy.adjust_for and then with them in it."""
+    log, rows = Log(bench, 1), f"{bench.rows:,} rows"
+    log.rows, query = bench.rows, rows_sql(0, bench.rows, date(2022, 1, 1), 1096)
+    columns = ", ".join(f"{sql} AS {name}" for name, sql in FACTORS.items())
+    write_csv(f"SELECT *, {columns} FROM ({query})", log.folder / "log.csv")
+    without = bench.median(log.first_run)
+    log.configure(f"{SETTINGS}adjust_for = {list(FACTORS)}")
+    adjusted = bench.median(log.first_run)
+    yield ratio_row(f"{rows} with 8 factors, against without", adjusted, without, 1.5)
+    yield memory_row(f"{rows} with 8 factors", adjusted)
 
 
 def tenfold(bench: Bench) -> Iterator[Row]:

@@ -6,7 +6,6 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-MAX_ALL_PAIRS = 12  # groups; any further one is compared with the reference alone
 # Of `coverage`: under the first there is no figure, and under the second the report says that few cases are alike.
 MIN_ALIKE, FEW_ALIKE = 0.1, 0.5
 STAND_IN_AUC = 0.75  # a factor that tells two groups apart so well by itself stands in for the group

@@ -140,7 +140,9 @@ class ColumnParser:
             value, is_filled = value.set(is_code, None), is_filled & ~is_code
             flags.append(by_row(is_code).fill_null(False).alias(_coded_flag(field)))
         if field.startswith("factor_"):
-            flags.append(by_row(column.text.set(value.is_not_null(), None)).alias(words_column(field)))
+            rest = column.text.set(value.is_not_null(), None)
+            rest = by_row(rest) if rest.count() else pl.Series(dtype=pl.String).clear(cells.frame.height)
+            flags.append(rest.alias(words_column(field)))
         if bands := self._bands.get(field):
             if not is_counted:
                 bands.observe(value, _rows_of_each(cells, places))

@@ -79,7 +79,9 @@ def _summarise_period(data: SafeFigures, conclusion: Conclusion, summary: RunSum
         summary.period_verdicts[result.attribute] = {"verdict": result.verdict, "period": result.period.name}
         if result.period.start:
             worded = _in_words(result.verdict, **{name: getattr(result.judged, name) for name in _DOUBT_FIELDS})
-            is_within = any(parity.compare != "all" for parity in data.spec.headline if parity.name == result.criterion)
+            is_within = any(
+                parity.compare == "within_segments" for parity in data.spec.headline if parity.name == result.criterion
+            )
             say(
                 f"  {result.criterion} by {result.attribute}{', within segments' * is_within}, "
                 f"in {result.period.name}: {worded}"

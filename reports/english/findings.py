@@ -24,6 +24,7 @@ def finding_in_words(finding: Mapping[str, Any]) -> str:
     ratio = finding.get("deciding_ratio")
     notes = [
         None if ratio is None else f"decided by the ratio of the rates, {ratio:.3f}, which is under its minimum",
+        _of_like_cases(finding),
         finding["movement"],
         "only because of the undeclared" if finding["undeclared_only"] else None,
         f"incident {finding['incident']}" if finding["incident"] else None,
@@ -32,6 +33,20 @@ def finding_in_words(finding: Mapping[str, Any]) -> str:
     return "; ".join(
         filter(None, [f"{kind} by {finding['attribute']}, in {period}{where}: {_figures(finding)}", *notes])
     )
+
+
+def _of_like_cases(finding: Mapping[str, Any]) -> str | None:
+    if not (like := finding.get("like_cases")):
+        return None
+    if like["gap"] is None:
+        return f"no figure between like cases ({like['reason'].replace('_', ' ')})"
+    unit = finding["unit"]
+    raw, gap = (
+        f"{100 * like[key]:+.1f} points" if unit is None else f"{like[key]:+,.2f} {unit}".strip()
+        for key in ("raw_gap", "gap")
+    )
+    stand_ins = f", with {', '.join(like['stand_ins'])} standing in for the group" if like["stand_ins"] else ""
+    return f"the gap is {raw} raw and {gap} between like cases{stand_ins}"
 
 
 def _figures(finding: Mapping[str, Any]) -> str:

@@ -26,6 +26,7 @@ class BoardSection:
     main: tuple[MainFinding, ...]
     closest: Finding | None  # with no finding: the pair that decides the verdict, or else that of the selection rates
     explained: Finding | None  # the one whose gap between like cases page one gives
+    stood_in: Finding | None  # one on the chosen criterion or among the findings that has a stand-in, if that has none
     chosen: Mapping[Verdict, list[str]]  # the attributes by their verdict on the chosen criterion, the worst first
     sacrificed: tuple[PageVerdict, ...]  # each on its worst attribute
     first_cautions: int  # how many of the cautions page one has room for

@@ -74,6 +74,11 @@ class Explanation(NamedTuple):
     def strongest(self) -> GapFactor | None:
         return max(self.factors, key=lambda part: part.strength, default=None)
 
+    def as_json(self) -> dict[str, Any]:
+        named = ("raw_gap", "gap", "ci_low", "ci_high", "coverage", "robustness", "verdict", "reason")
+        parts = {part.factor: part.explained for part in self.factors}
+        return {name: getattr(self.row, name) for name in named} | {"factors": parts, "stand_ins": self.stand_ins}
+
 
 class Ended(NamedTuple):
     """A gap that has already fallen, before the end of the report's period."""
@@ -253,5 +258,6 @@ class Finding:
             "incident": self.incident.incident.id if self.incident else None,
             "accepted_until": self.accepted_until,
             "cause": [{"dimension": row.dimension, "level": row.level} for row in cause.named] if cause else [],
+            **({"like_cases": self.explanation.as_json()} if self.explanation else {}),
             "related": [each.as_json() for each in self.related],
         }

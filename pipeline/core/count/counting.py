@@ -47,7 +47,7 @@ def count(relations: CaseRelations, spec: Spec, kept_references: KeptReferences)
     counts = Counts(**_additive(sums, sums.windows), **shared, model_versions=versions)
     check_counts(counts)
     if spec.factors:
-        from equita.pipeline.core.count.like_cases import like_sums  # so is scipy.linalg
+        from equita.pipeline.core.count.like_cases import like_sums  # likewise
 
         shared |= like_sums(relations, spec, counts, sums.groupings)
         counts = Counts.from_tables(counts.tables | shared)

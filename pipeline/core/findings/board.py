@@ -71,10 +71,14 @@ def find_board(
     closest = lead.finding or shares_of_yes.finding
     # Within holds for every attribute, so the one that is nearest to tipping counts.
     tipped = [own for own in (conclusion.verdicts if lead.verdict == Verdict.WITHIN else [lead]) if own.tippings]
+    explained = next((own for own in (*main, closest) if own and own.explanation), None)
+    told = (explained, *conclusion.findings, *(own.finding for own in conclusion.verdicts))
+    stood_in = next((own for own in told if own and own.explanation and own.explanation.stand_ins), None)
     return BoardSection(
         main=tuple(_with_evidence(data, finding, remedies) for finding in main),
         closest=with_trend(data, closest) if closest and closest.rates and not main else None,
-        explained=next((own for own in (*main, closest) if own and own.explanation), None),
+        explained=explained,
+        stood_in=stood_in if stood_in is not explained else None,
         chosen={verdict: attributes for verdict, attributes in chosen.items() if attributes},
         sacrificed=tuple(_at_its_worst(data, result, lottery) for result in summary.sacrificed),
         first_cautions=room,

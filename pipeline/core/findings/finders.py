@@ -33,7 +33,7 @@ def gaps_beyond(data: SafeFigures, alerts: AlertsSection) -> Iterator[Finding]:
 
 
 def with_trend(data: SafeFigures, finding: Finding) -> Finding:
-    if not finding.rates or finding.level or finding.overrides:
+    if not finding.rates or finding.level or finding.overrides or finding.compare == "like_cases":
         return finding
     groups = [str(finding.group), str(finding.reference), *(rate.group for rate in finding.groups)]
     return replace(finding, trend=rate_trend(data, finding.attribute, finding.metric, groups))

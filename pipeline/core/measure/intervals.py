@@ -76,7 +76,7 @@ def wilson(k: ArrayLike, n: ArrayLike, alpha: ArrayLike, repeated: Repetition | 
         n = np.maximum(ratio(n, repeated.inflation(alpha)), np.minimum(n, 1))
     shrinkage = ratio(ndtri(np.asarray(alpha) / 2) ** 2, n)
     centre = (share + shrinkage / 2) / (1 + shrinkage)
-    half_width = np.sqrt(shrinkage * share * (1 - share) + shrinkage**2 / 4) / (1 + shrinkage)
+    half_width = np.sqrt(np.maximum(shrinkage * share * (1 - share) + shrinkage**2 / 4, 0)) / (1 + shrinkage)
     return Estimate(share, (centre - half_width).clip(0, share), (centre + half_width).clip(share, 1))
 
 

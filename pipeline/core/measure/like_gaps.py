@@ -9,7 +9,7 @@ from equita.pipeline.core.measure.count_arrays import first_that_holds, person_c
 from equita.pipeline.core.measure.intervals import Floats, ratio
 from equita.pipeline.core.measure.like_cells import sides_of
 from equita.schemas.counts import Counts
-from equita.schemas.like_cases import MAX_ALL_PAIRS, MIN_ALIKE, STAND_IN_AUC
+from equita.schemas.like_cases import MIN_ALIKE, STAND_IN_AUC
 from equita.schemas.spec import DAY, Spec
 from equita.schemas.views.like_cases import GAP_FACTORS
 from equita.schemas.views.view import GROUP_KEY
@@ -30,7 +30,7 @@ def like_gaps(metric: Metric, raw: pl.DataFrame, alpha: Floats | float, cells: C
         (window["absent"].to_numpy() > 0, Reason.ROWS_NOT_AT_HAND),
         *((raw["reason"].eq_missing(own.value).to_numpy(), own) for own in (Reason.NO_CASES, Reason.TOO_FEW_CASES)),
         (found.coverage >= MIN_ALIKE, Reason.TOO_FEW_CASES),
-        ((drawn == 0) & (window["groups"].to_numpy() > MAX_ALL_PAIRS), Reason.TOO_MANY_GROUPS),
+        ((drawn == 0) & (window["groups"].to_numpy() > 2), Reason.TOO_MANY_GROUPS),
         otherwise=Reason.FEW_LIKE_CASES,
     )
     figures = dict(zip(("gap", "ci_low", "ci_high"), found.gap, strict=True))

@@ -15,7 +15,7 @@ from equita.pipeline.core.measure.comparisons import ComparisonByMetric, MeanCom
 from equita.pipeline.core.measure.count_arrays import CountArrays, Runs, person_column, take
 from equita.pipeline.core.measure.intervals import Estimate, Flags, Floats
 from equita.pipeline.core.measure.tolerance import RatioLimit, ratio_limits
-from equita.schemas.like_cases import MAX_ALL_PAIRS, MIN_ALIKE
+from equita.schemas.like_cases import MIN_ALIKE
 from equita.schemas.vocabulary import Reason
 
 _MAX_TERMS = 500_000  # segments times pairs of groups, held at once
@@ -129,7 +129,7 @@ class LikeComparison(StratifiedComparison):
         drawn = self.parts[person_column(self.metrics[0], "drawn")][..., None, :, :] > 0
         reasons = {
             Reason.ROWS_NOT_AT_HAND: self.cells["absent"].any(-1),
-            Reason.FEW_LIKE_CASES: (apart & (drawn | (drawn.shape[-1] <= MAX_ALL_PAIRS))).any(_PAIR_AXES),
+            Reason.FEW_LIKE_CASES: (apart & (drawn | (drawn.shape[-1] <= 2))).any(_PAIR_AXES),
             Reason.TOO_MANY_GROUPS: apart.any(_PAIR_AXES),
             Reason.QUARANTINED: (self.assessable & self._overturned).any(_PAIR_AXES),
         }

@@ -124,6 +124,9 @@ class LevelMonitor:
         if not len(calendar):
             return []
         usable = calendar.usable(self._parity.needs_outcomes, self._restart)
+        if self._parity.compare == "like_cases":  # a look pools only the windows whose rows are at hand
+            absent = self._like_sums.filter(absent=1, grain=self._spec.every)["window_start"].to_numpy()
+            usable = usable & ~np.isin(calendar.first_days[: len(usable)], absent)
         newest = np.flatnonzero(usable & self._history.cells["n"].any(0))
         oldest = np.maximum(newest - _POOLED_WINDOWS + 1, usable.argmax())
         kept: Flags | slice = slice(None)

@@ -11,7 +11,7 @@ from equita.pipeline.core.suppress.suppression import GroupKey, Suppression
 from equita.schemas.counts import Counts, rows_in_period
 from equita.schemas.hiding import FEW_CASES, Restatement
 from equita.schemas.spec import Spec
-from equita.schemas.vocabulary import POOLED
+from equita.schemas.vocabulary import POOLED, Reason
 
 
 def restatements(
@@ -35,6 +35,7 @@ def _restated_verdicts(own: SignedPeriod) -> Iterator[Restatement]:
     for view, key in (("criteria", ["criterion"]), ("metric_verdicts", ["metric", "compare"])):
         if view in signed:
             was, now = (rows_in_period(tables[view], period) for tables in (signed, published))
+            now = now.filter(pl.col("reason").ne_missing(Reason.ROWS_NOT_AT_HAND.value))  # archiving corrects nothing
             both = now.filter(role="chosen").join(was, ["attribute", *key], suffix="_was")
             for row in both.filter(pl.col("verdict") != pl.col("verdict_was")).sort("attribute", key[0]).to_dicts():
                 yield Restatement(period, row["attribute"], None, row[key[0]], row["verdict_was"], row["verdict"])

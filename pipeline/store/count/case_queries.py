@@ -36,7 +36,7 @@ def case_relations(store: Store, settings: Settings, as_of: date) -> CaseRelatio
     archived, attributes = _archived_cells_sql(settings), ", ".join(attribute_columns(settings.spec))
     sql = store.connection.sql
     # The registry's own rows show the groups of people who have no case yet.
-    holders = [with_registry(settings, "decisions"), f"({archived})", *(["people"] if settings.people else [])]
+    holders = [with_registry(settings, "decisions"), f"({archived})", *["people"] * bool(settings.registry_attributes)]
     every_row = " UNION ALL BY NAME ".join(f"SELECT COLUMNS('^(attribute|birth)_') FROM {rows}" for rows in holders)
 
     def of_part(part: str, query: str) -> DuckDBPyRelation:

@@ -4,35 +4,30 @@ This is the only step that needs the rows. Its sums add up over windows like any
 cases follows for any run of months. See docs/like-cases.md.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping
 from itertools import combinations
 
-import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
 from equita.pipeline.core.count import rollup
 from equita.pipeline.core.count.cells import CaseRelations
 from equita.pipeline.core.count.grouping import Grouping
-from equita.pipeline.core.count.like_cases.fit import fit_pair
-from equita.pipeline.core.count.like_cases.sample import QUARTER, draw, factor_of
+from equita.pipeline.core.count.like_cases.pair_sums import pair_sums
+from equita.pipeline.core.count.like_cases.sample import QUARTER, draw
 from equita.schemas.counts import Counts
-from equita.schemas.like_cases import MAX_ALL_PAIRS
-from equita.schemas.periods import REPORT_GRAINS, Grain
-from equita.schemas.spec import Spec
+from equita.schemas.errors import UsageError
+from equita.schemas.spec import Spec, words_column
 from equita.schemas.views.like_cases import LIKE_FACTOR_SUMS, LIKE_SUMS, PAIR_KEY
 from equita.schemas.views.view import WINDOW, Tables
 from equita.schemas.vocabulary import Metric
 
 _c = pl.col
-_MAX_GROUPS = 100  # that are compared with the reference
+_MAX_GROUPS, _MAX_ALL_PAIRS, _MAX_ALL_PAIRS_OF_CELLS = 100, 12, 4
 # The most cases drawn of a group in a quarter, if there is one pair; and the fewest, however many there are.
-_QUOTA, _MIN_QUOTA, _MIN_QUOTA_IF_CHOSEN = 8_000, 300, 1_000
-_UNDATED_QUARTERS = 6  # a log with no dates draws as many cases as these would
-# Quarters are fitted together until they hold so many of the cases drawn, and of the smaller group.
-_FIT_CASES, _FIT_CASES_EACH = 10_000, 500
-_FACTOR_SUMS = ("total", "strength", "auc")
+_QUOTAS, _QUOTAS_IF_CHOSEN = (4_000, 300), (8_000, 1_000)
+_MIN_ANSWERS, _FOLLOWS = 30, 0.98
+_UNDATED_QUARTERS = 10  # a log with no dates draws as many cases as these would
 
 
 def like_sums(relations: CaseRelations, spec: Spec, counts: Counts, groupings: Mapping[str, Grouping]) -> Tables:
@@ -41,12 +36,13 @@ def like_sums(relations: CaseRelations, spec: Spec, counts: Counts, groupings: M
     for attribute, grouping in groupings.items() if not spec.counted_in_source else ():
         for metric in spec.like_metrics:
             sizes = _sizes(counts, attribute, metric)
-            if not (pairs := _pairs(sizes, counts.references[attribute], spec)):
+            if not (pairs := _pairs(sizes, attribute, counts.references[attribute], spec)):
                 continue
             rows = draw(relations, spec, metric, grouping, _rates(sizes, pairs, spec))
+            _check_known_before(rows, metric, spec)
             labels = {"attribute": pl.lit(attribute), "metric": pl.lit(metric.name)}
             with threadpool_limits(1):  # on arrays this small, threads cost more than they save
-                for of_pair, of_factors in _fitted(rows, pairs, metric, spec):
+                for of_pair, of_factors in pair_sums(rows, pairs, metric, spec):
                     sums.append(of_pair.with_columns(**labels, absent=0))
                     by_factor.append(of_factors.with_columns(**labels))
     return {
@@ -78,109 +74,41 @@ def _sizes(counts: Counts, attribute: str, metric: Metric) -> pl.DataFrame:
     return rows.filter(attribute=attribute, grain=finest).select("group_name", "cases", quarter=QUARTER)
 
 
-def _pairs(sizes: pl.DataFrame, reference: str, spec: Spec) -> list[tuple[str, str]]:
-    """Every two of the largest groups, and each of the others with the reference."""
+def _check_known_before(rows: pl.DataFrame, metric: Metric, spec: Spec) -> None:
+    """Refuse a factor that is filled in after one answer alone, as a loan's rate is."""
+    is_yes = rows["value"] == 1
+    for name, column in spec.factors.items() if metric.is_rate else ():
+        if words_column(column) not in rows or min(is_yes.sum(), (~is_yes).sum()) < _MIN_ANSWERS:
+            continue
+        is_blank = rows[column].is_null() & rows[words_column(column)].is_null()
+        among_yeses, among_noes = (is_blank.filter(own).to_numpy().mean() for own in (is_yes, ~is_yes))
+        if abs(among_yeses - among_noes) > _FOLLOWS:
+            answer = "yes" if among_yeses > among_noes else "no"
+            raise UsageError(
+                f"policy.adjust_for: {name!r} is blank just where the answer is {answer}, "
+                "so it follows from the decision and would explain any gap. Remove it."
+            )
+
+
+def _is_chosen(spec: Spec) -> bool:
+    return spec.headline[0].compare == "like_cases"
+
+
+def _pairs(sizes: pl.DataFrame, attribute: str, reference: str, spec: Spec) -> list[tuple[str, str]]:
+    """Every two of the largest groups, and each of the others with the reference.
+
+    An intersection's cells are many, and are all paired only if the chosen verdict rests on that.
+    """
     totals = sizes.group_by("group_name").agg(pl.sum("cases")).filter(_c("cases") >= spec.min_cases)
     ranked = totals.sort(_c("group_name") != reference, -_c("cases"), "group_name")["group_name"].to_list()
-    others = [(ranked[0], group) for group in ranked[MAX_ALL_PAIRS:_MAX_GROUPS]]
-    return [(min(pair), max(pair)) for pair in (*combinations(ranked[:MAX_ALL_PAIRS], 2), *others)]
+    most = _MAX_ALL_PAIRS if attribute in spec.attributes or _is_chosen(spec) else _MAX_ALL_PAIRS_OF_CELLS
+    others = [(ranked[0], group) for group in ranked[most:_MAX_GROUPS]]
+    return [(min(pair), max(pair)) for pair in (*combinations(ranked[:most], 2), *others)]
 
 
 def _rates(sizes: pl.DataFrame, pairs: list[tuple[str, str]], spec: Spec) -> pl.DataFrame:
     """The share of cases to draw. More pairs get fewer each, but not much fewer if the chosen verdict rests on them."""
     groups = sorted({group for pair in pairs for group in pair})
-    quota = max(_QUOTA / len(pairs), _MIN_QUOTA)
-    if spec.headline[0].compare == "like_cases":
-        quota = max(_QUOTA / (len(groups) - 1), _MIN_QUOTA_IF_CHOSEN)
-    quota *= 1 if spec.dated else _UNDATED_QUARTERS
+    (most, fewest), among = (_QUOTAS_IF_CHOSEN, len(groups) - 1) if _is_chosen(spec) else (_QUOTAS, len(pairs))
+    quota = max(most / among, fewest) * (1 if spec.dated else _UNDATED_QUARTERS)
     return sizes.filter(_c("group_name").is_in(groups)).with_columns(rate=(quota / _c("cases")).clip(upper_bound=1))
-
-
-def _fitted(
-    rows: pl.DataFrame, pairs: list[tuple[str, str]], metric: Metric, spec: Spec
-) -> Iterator[tuple[pl.DataFrame, pl.DataFrame]]:
-    """Yield each pair's rows of the two views."""
-    names = list(spec.factors_of(metric))
-    factors = [factor_of(rows, spec.factors[name]) for name in names]
-    value, cases, quarter = (rows[name].to_numpy() for name in ("value", "cases", "quarter"))
-    for group, other in pairs if names else ():
-        in_group, in_other = ((rows["group_name"] == name).to_numpy() for name in (group, other))
-        fits = []
-        for at in _runs_of_quarters(quarter, in_group, in_other):
-            fit = fit_pair([factor.at(at) for factor in factors], 1.0 * in_group[at], value[at], cases[at])
-            columns = {"weight": fit.weight, "expected": fit.expected, "residual": fit.residual}
-            for position, own in enumerate(zip(fit.parts, fit.strength, fit.auc, strict=True)):
-                columns |= {
-                    f"{name}_{position}": each * cases[at] for name, each in zip(_FACTOR_SUMS, own, strict=True)
-                }
-            fits.append(rows["group_name", "bucket", "person", "value", "cases"][at].hstack(pl.DataFrame(columns)))
-        if fits:
-            weighted = pl.concat(fits)
-            beside = {"other": _c("group_name").replace({group: other, other: group})}
-            yield (
-                _sums(weighted, spec).with_columns(**beside),
-                _factor_sums(weighted, names, spec).with_columns(**beside),
-            )
-
-
-def _runs_of_quarters(
-    quarter: NDArray[np.int64], in_group: NDArray[np.bool_], in_other: NDArray[np.bool_]
-) -> list[NDArray[np.intp]]:
-    """The cases of each fit. In a large log each quarter has its own, since rules and applicants change."""
-    at = np.flatnonzero(in_group | in_other)
-    if not (in_group.any() and in_other.any()):
-        return []
-    place, run, held = quarter[at] - quarter[at].min(), 0, np.zeros(2)
-    sizes = np.stack([np.bincount(place, side[at]) for side in (in_group, in_other)], 1)
-    runs = np.zeros(len(sizes), np.intp)
-    for position, own in enumerate(sizes):
-        runs[position], held = run, held + own
-        if held.sum() >= _FIT_CASES and held.min() >= _FIT_CASES_EACH:
-            run, held = run + 1, np.zeros(2)
-    runs = runs.clip(max=max(run - 1, 0))[place]  # the last quarters join the run before them
-    return [at[runs == each] for each in range(max(run, 1))]
-
-
-def _sums(weighted: pl.DataFrame, spec: Spec) -> pl.DataFrame:
-    weight, error = _c("weight"), _c("weight") * _c("residual")
-    terms = {
-        "cases": _c("cases"),
-        "sampled": pl.repeat(1, pl.len()),
-        "total": _c("cases") * _c("value"),
-        "weight": weight,
-        "weight_squares": weight**2,
-        "weighted_total": weight * _c("value"),
-        "weighted_expected": weight * _c("expected"),
-        "residual_squares": _c("cases") * _c("residual") ** 2,
-        "variance": error**2,
-    }
-    sums = _by_window(weighted.select("group_name", "bucket", **terms), spec.grains)
-    # What the pairs of one person's cases add to the variance. They never take any away.
-    returning = weighted.filter(_c("person").is_not_null() & _c("person").is_duplicated())
-    if returning.is_empty():
-        return sums.with_columns(excess=0.0)
-    key = [*WINDOW, "group_name"]
-    errors = returning.select("group_name", "bucket", "person", error=error, alone=error**2)
-    people = _by_window(errors, spec.grains, "person")
-    excess = _added(people.select(*key, excess=_c("error") ** 2 - _c("alone")), key)
-    return sums.join(excess, key, "left", nulls_equal=True).with_columns(_c("excess").fill_null(0).clip(0))
-
-
-def _factor_sums(weighted: pl.DataFrame, names: list[str], spec: Spec) -> pl.DataFrame:
-    own = weighted.select("group_name", "bucket", "cases", pl.selectors.starts_with(*(f"{s}_" for s in _FACTOR_SUMS)))
-    sums = _by_window(own, tuple(grain for grain in spec.grains if grain in REPORT_GRAINS))
-    return pl.concat(
-        sums.select(*WINDOW, "group_name", "cases", factor=pl.lit(name), **{s: f"{s}_{at}" for s in _FACTOR_SUMS})
-        for at, name in enumerate(names)
-    )
-
-
-def _by_window(rows: pl.DataFrame, grains: Sequence[Grain], *key: str) -> pl.DataFrame:
-    buckets = _added(rows, ["bucket", "group_name", *key])
-    windows = (buckets.with_columns(grain=pl.lit(grain), window_start=rollup.window_start(grain)) for grain in grains)
-    return _added(pl.concat(windows).drop("bucket"), [*WINDOW, "group_name", *key])
-
-
-def _added(rows: pl.DataFrame, key: list[str]) -> pl.DataFrame:
-    """Floats are summed as a list, in row order: a grouped sum of them differs from run to run."""
-    return rows.group_by(key, maintain_order=True).agg(pl.exclude(key).implode().list.sum())

@@ -7,15 +7,15 @@ the other group. Within plain strata that weights each stratum by the cases that
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import cho_factor, cho_solve
 from scipy.special import expit, logit
 
-from equita.pipeline.core.count.like_cases.basis import Codes, Factor, Floats, Terms, terms_of
+from equita.pipeline.core.count.like_cases.basis import Cases, Codes, Factor, Floats, Terms, terms_of
 from equita.schemas.like_cases import robustness_value
 
 _RIDGE = 0.05  # in cases; it only keeps terms that say the same thing, or that part the groups, from running away
+_MAX_LEVERAGE = 0.8
 _MAX_STEPS = 25
-_SETTLED = 0.02  # the gain in log-likelihood under which a step is the last
+_SETTLED = 0.2  # the gain in log-likelihood under which a step is the last
 
 
 class Fit(NamedTuple):
@@ -29,45 +29,45 @@ class Fit(NamedTuple):
     auc: Floats  # [factor]: how well it tells the groups apart by itself
 
 
-def fit_pair(factors: list[Factor], in_group: Floats, value: Floats, cases: Floats) -> Fit:
-    """`in_group` is 1 or 0, and `cases` is how many cases each stands for."""
-    terms, owners = terms_of(factors, in_group, value)
-    terms = np.vstack([np.ones((1, len(value)), np.float32), terms])
-    scaled, centre = cases / cases.mean(), value.mean()
-    weight = scaled * abs(in_group - _propensity(terms, in_group, scaled))
+def fit_pair(factors: list[Factor], cases: Cases, stands_for: Floats) -> Fit:
+    """`stands_for` is how many cases each of a sample stands for."""
+    (terms, owners), (in_group, value, _) = terms_of(factors, cases), cases
+    scaled, centre = stands_for / stands_for.mean(), value.mean()
+    weight = scaled * abs(in_group - _propensity(terms[:-1], in_group, scaled))
     # The group is a term too, so that what is due to it is not laid on the factors that go with it.
-    design = np.vstack([terms, in_group.astype(np.float32)]).astype(float)
-    rooted = design * np.sqrt(weight)
-    gram = rooted @ rooted.T
-    inverse = np.linalg.inv(gram + _ridge(len(gram), weight.mean()))
-    slopes = inverse @ (design @ (weight * (value - centre)))
-    fitted = slopes @ design + centre
-    # A case that the fit leans on lies nearer to it than it would have otherwise.
-    leverage = np.einsum("ij,ij->j", inverse.astype(np.float32) @ (single := rooted.astype(np.float32)), single)
-    residual = (value - fitted) / (1 - leverage.clip(0, 0.8))
-    alone = np.flatnonzero(np.append(0, owners) >= 0)
-    by_factor = _by_factor(design[alone], np.append(-1, owners)[alone], len(factors), in_group, value, scaled)
-    return Fit(weight * cases.mean(), fitted - slopes[-1] * in_group, residual, *by_factor)
+    rooted = terms * np.sqrt(weight).astype(np.float32)
+    inverse = np.linalg.inv(_gram(rooted, weight.mean()))
+    slopes = inverse @ (terms @ (weight * (value - centre)).astype(np.float32))
+    fitted = slopes.astype(np.float32) @ terms + centre
+    # A person whom the fit leans on lies nearer to it than they would have otherwise.
+    leverage = np.bincount(cases.person, np.einsum("ij,ij->j", inverse.astype(np.float32) @ rooted, rooted))
+    residual = (value - fitted) / (1 - leverage.clip(0, _MAX_LEVERAGE)[cases.person])
+    alone = np.count_nonzero(owners >= 0)
+    by_factor = _by_factor(terms[: 1 + alone], np.append(-1, owners[:alone]), len(factors), in_group, value, scaled)
+    return Fit(weight * stands_for.mean(), fitted - slopes[-1] * in_group, residual, *by_factor)
 
 
-def _ridge(size: int, scale: float = 1) -> Floats:
-    return np.asarray(_RIDGE * scale * np.eye(size))
+def _gram(rooted: Terms, scale: float = 1) -> Floats:
+    """The terms' sums of products, with a ridge that also outweighs their rounding."""
+    gram = (rooted @ rooted.T).astype(float)
+    return np.asarray(gram + np.diag(_RIDGE * scale + 1e-5 * gram.diagonal()))
 
 
 def _propensity(terms: Terms, in_group: Floats, cases: Floats) -> Floats:
     """Each case's chance of being in the group, by logistic regression. A step that overshoots is halved."""
 
     def loss(slopes: Floats, odds: Floats) -> float:
-        return float(cases @ (np.logaddexp(0, odds) - in_group * odds) + _RIDGE * slopes @ slopes / 2)
+        return float(
+            cases @ (np.maximum(odds, 0) + np.log1p(np.exp(-abs(odds))) - in_group * odds)
+            + _RIDGE * slopes @ slopes / 2
+        )
 
     slopes = np.zeros(len(terms))
     slopes[0] = logit(np.average(in_group, weights=cases))
     odds = np.full(len(cases), slopes[0])
     for _ in range(_MAX_STEPS):
         chance, before = expit(odds), loss(slopes, odds)
-        rooted = terms * np.sqrt(cases * chance * (1 - chance)).astype(np.float32)
-        curvature = (rooted @ rooted.T).astype(float)
-        curvature += _ridge(len(terms)) + 1e-5 * np.diag(curvature.diagonal())  # the latter outweighs rounding
+        curvature = _gram(terms * np.sqrt(cases * chance * (1 - chance)).astype(np.float32))
         gradient = terms @ (cases * (in_group - chance)).astype(np.float32) - _RIDGE * slopes
         step = np.linalg.solve(curvature, gradient)
         change = (step.astype(np.float32) @ terms).astype(float)
@@ -81,16 +81,17 @@ def _propensity(terms: Terms, in_group: Floats, cases: Floats) -> Floats:
 
 
 def _by_factor(
-    terms: Floats, owners: Codes, factors: int, in_group: Floats, value: Floats, cases: Floats
+    terms: Terms, owners: Codes, factors: int, in_group: Floats, value: Floats, cases: Floats
 ) -> tuple[Floats, Floats, Floats]:
     """`Fit`'s last three. The parts are Gelbach's (2016), which do not depend on the order of the factors."""
-    rooted = np.vstack([terms, in_group, value - value.mean()]) * np.sqrt(cases)
-    gram = rooted @ rooted.T + 1e-3 * np.diag([*np.ones(len(terms) + 1), 0])
+    gram = _gram(
+        np.vstack([terms, in_group, value - value.mean()], dtype=np.float32) * np.sqrt(cases, dtype=np.float32), 0.02
+    )
     everything = np.arange(len(terms))
 
     def regression(target: int, on: Codes) -> tuple[Floats, float]:
-        slopes = cho_solve(cho_factor(gram[np.ix_(on, on)]), gram[on, target])
-        return slopes, max(gram[target, target] - slopes @ gram[on, target], 1e-12)
+        slopes = np.linalg.solve(gram[np.ix_(on, on)], gram[on, target])
+        return slopes.astype(float), max(gram[target, target] - slopes @ gram[on, target], 1e-12)
 
     def left(on: Codes) -> Floats:
         return np.array([regression(-2, on)[1], regression(-1, np.append(on, -2))[1]])
@@ -100,18 +101,20 @@ def _by_factor(
     parts, bias, auc = np.zeros((factors, len(value))), np.zeros(factors), np.zeros(factors)
     for factor in range(factors):
         own = np.flatnonzero(owners == factor)
-        parts[factor] = slopes[own] @ terms[own]
+        parts[factor] = slopes[own].astype(np.float32) @ terms[own]
         # By chance alone, each term accounts for one case's worth of what is left.
         of_group, of_value = (left(everything[owners != factor]) / with_all - 1 - len(own) / len(value)).clip(0, 0.99)
         bias[factor] = np.sqrt(of_value * of_group / (1 - of_group))
         by_itself, rest = regression(-2, np.append(own, 0))
         by_chance = len(own) / len(value) / max(1 - rest / spread, 1e-9)
-        auc[factor] = 0.5 + (_auc(by_itself[:-1] @ terms[own], in_group) - 0.5) * np.sqrt(max(1 - by_chance, 0))
+        auc[factor] = 0.5 + (_auc(by_itself[:-1].astype(np.float32) @ terms[own], in_group) - 0.5) * np.sqrt(
+            max(1 - by_chance, 0)
+        )
     parts[-1] += slopes[0] + value.mean()
     return parts, robustness_value(bias), auc
 
 
-def _auc(score: Floats, in_group: Floats) -> float:
+def _auc(score: Terms, in_group: Floats) -> float:
     """On a hundred bins of the score, which spares a sort."""
     bins = ((score - score.min()) * (100 / (np.ptp(score) or 1))).astype(np.intp)
     own, others = np.bincount(bins, in_group), np.bincount(bins, 1 - in_group)
