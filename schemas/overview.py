@@ -27,3 +27,4 @@ class SystemOverview:
     missing: Missing | None = None  # why there is no report
     stale: tuple[Stale, ...] = ()  # why its figures may not be today's
     incidents: tuple[ListedIncident, ...] = ()  # all that are not closed, whatever their period
+    link: str | None = None  # to its report's HTML, relative to the overview

@@ -27,6 +27,7 @@ class ReportHistory:
     last_final_as_of: date | None = None
     restatements: tuple[Restatement, ...] = ()
     policy_changes: tuple[PolicyChange, ...] = ()
+    has_lost_a_few: bool = False  # the report's own period was signed, with a few people more
 
 
 @dataclass(frozen=True)

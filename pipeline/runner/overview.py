@@ -1,8 +1,11 @@
 """`equita overview`: one document on several systems, from the findings of each one's report."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from datetime import date, timedelta
+from os.path import relpath
 from pathlib import Path
+from urllib.parse import quote
 
 from equita.pipeline.core.findings import find_all
 from equita.pipeline.core.findings.alerts import GRAVEST_FIRST
@@ -44,6 +47,7 @@ def write_overview(files: Sequence[Path], folder: Path, period: Period | None, s
         raise UsageError(f"--out {folder} is a file. Name a folder, in which panoramica.pdf will be written.")
     each = [load_settings(file) for file in dict.fromkeys(file.resolve() for file in files)]
     systems = sorted((_overview_of(settings, period, stale_after) for settings in each), key=_seriousness)
+    systems = [replace(system, link=_link(system, folder)) for system in systems]
     html, pdf, no_pdf_reason = render_overview(systems, each[0].today())
     if pdf is None:
         (folder / "panoramica.pdf").unlink(missing_ok=True)  # an older one would pass for this
@@ -53,6 +57,17 @@ def write_overview(files: Sequence[Path], folder: Path, period: Period | None, s
         with replacing(path) as partial:
             partial.write_bytes(content)
     return list(written)
+
+
+def _link(system: SystemOverview, folder: Path) -> str | None:
+    """The address, from `folder`, of the HTML that was last written on the system's period."""
+    if not system.report:
+        return None
+    reports = system.settings.workspace / "reports" / system.report[0].decisions.period.name
+    newest = max(reports.glob("relazione*.html"), key=lambda path: path.stat().st_mtime, default=None)
+    if not newest or newest.resolve().anchor != folder.resolve().anchor:  # no path leads to another drive
+        return None
+    return quote(Path(relpath(newest.resolve(), folder.resolve())).as_posix())
 
 
 def _overview_of(settings: Settings, period: Period | None, stale_after: int) -> SystemOverview:

@@ -37,8 +37,15 @@ def write_report_to(folder: Path, settings: Settings, published: Tables, period:
     return list(_write_files(folder, _assemble(settings, published, period)))
 
 
-class SignedReportStands(UsageError):
-    """No new figures can be given for a period that has a final report."""
+def final_report_stands(data: ReportData) -> str | None:
+    """Why no new figures may be given for the period, if so."""
+    if not data.record.has_lost_a_few:
+        return None
+    return (
+        f"{data.decisions.period.name} has lost the cases of a few people since its final report, as by an erasure. "
+        "New figures beside the signed ones would describe them, so the final report stands. Its own figures are "
+        "aggregates, and name nobody."
+    )
 
 
 def write_report(
@@ -50,12 +57,11 @@ def write_report(
     with FileLock(workspace / ".report.lock"), task("Writing the report"):
         records = final_record.read_records(settings)
         _place_final_files(workspace, records)  # of a command that was killed
-        try:
-            data = _with_notes(_assemble(settings, published, period, records), final)
-        except SignedReportStands as reason:
+        data = _with_notes(_assemble(settings, published, period, records), final)
+        if reason := final_report_stands(data):
             if final:
-                raise
-            warn(str(reason))
+                raise UsageError(reason)
+            warn(reason)
             return []
         if final and data.as_of > settings.today():
             raise UsageError(
@@ -116,17 +122,12 @@ def _assemble(
     signed = signed_periods(tables, counted, spec, last.as_of if last else None)
     not_again = [own.period for own in signed if own.changed_by_few(counts=("n", "selected"))]
     judged = conclude(published, spec, period, as_of, not_again=not_again)
-    if any(own.period == judged.period and own.has_lost_a_few for own in signed):
-        raise SignedReportStands(
-            f"{judged.period.name} has lost the cases of a few people since its final report, as by an erasure. New "
-            "figures beside the signed ones would describe them, so the final report stands. Its own figures are "
-            "aggregates, and name nobody."
-        )
     safe = suppress(judged, signed)
     history = ReportHistory(final=False)
     if last:
         changes = last.policy_changes(settings)
-        history = ReportHistory(False, Period.parse(last.period), last.as_of, safe.restatements, changes)
+        has_lost = any(own.period == judged.period and own.has_lost_a_few for own in signed)
+        history = ReportHistory(False, Period.parse(last.period), last.as_of, safe.restatements, changes, has_lost)
     sha256 = final_record.shown_counts_sha256(safe.decisions, safe.outcomes)
     return ReportData(
         **vars(safe), settings=settings, version=version("equita"), counts_sha256=sha256, record=history, notes=""

@@ -5,7 +5,7 @@ from pathlib import Path
 from equita.pipeline.core.findings import find_conclusion
 from equita.pipeline.export import TABLE_WRITERS, write_workbook
 from equita.pipeline.progress import say
-from equita.pipeline.runner.reporting import report_data_of
+from equita.pipeline.runner.reporting import final_report_stands, report_data_of
 from equita.pipeline.store.ledger.sources import would_be_loaded
 from equita.reports.tables import labelled_tables
 from equita.schemas.errors import UsageError
@@ -20,6 +20,8 @@ def export_tables(settings: Settings, out: Path, period: Period | None, chosen: 
     """The format is `chosen`, or else the suffix of `out`; with neither, CSV."""
     kind = _format(out, chosen)
     data = report_data_of(settings, period)
+    if reason := final_report_stands(data):
+        raise UsageError(reason)
     # A folder always gets every file, so that a dashboard misses none and reads none of an earlier export.
     tables = labelled_tables(
         data,

@@ -81,3 +81,12 @@ def test_a_verdict_on_an_earlier_period_and_an_unfinished_period_say_so(audit):
 def test_a_wrong_path_is_refused(audit):
     assert "does not exist" in audit.equita("overview", "altro.toml", "--out", "insieme", code=2)
     assert not (audit.folder / "insieme").exists()
+
+
+def test_each_system_links_to_its_report(audit):
+    audit.write_tables({"a": (30, 20, 20, 30), "b": (30, 20, 20, 30)})
+    audit.configure(system={"workspace": "mutui #1"})
+    audit.run()
+    audit.write("", "mutui #1/reports/all/relazione.html")
+    audit.equita("overview", "equita.toml", "--out", "insieme")
+    assert 'href="../mutui%20%231/reports/all/relazione.html"' in (audit.folder / "insieme/panoramica.html").read_text()

@@ -132,7 +132,9 @@ def _on_monitoring(findings: tuple[Finding, ...], alerts: AlertsSection) -> Iter
         yield Caution("later_data", overturns=False)
     if alerts.overdue:
         yield Caution("overdue", count=alerts.overdue)
-    if alerts.records_shaped == "loop_possible" and not alerts.of_kind[Kind.FEEDBACK_LOOP]:
+    # That a refusal hides its outcome is true of every lender, and alone it is no news for page one.
+    has_sign = alerts.risk and (alerts.risk.question or alerts.risk.basis == "jump")
+    if has_sign and alerts.records_shaped == "loop_possible" and not alerts.of_kind[Kind.FEEDBACK_LOOP]:
         yield Caution("loop_possible", overturns=False)
     if not alerts.drift_check.tested and not any(finding.alert for finding in findings):
         yield Caution("drift_unchecked", overturns=False)
