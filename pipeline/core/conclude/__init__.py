@@ -1,6 +1,6 @@
 """Judge a period's gaps by page one's rule, on the counts as they are published. Nothing is hidden yet."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 from functools import cache, partial
@@ -12,12 +12,13 @@ from equita.pipeline.core.conclude.spans import Spans
 from equita.pipeline.core.conclude.tipping import tippings
 from equita.pipeline.core.measure.summed_periods import PeriodCells, with_periods
 from equita.schemas.errors import EquitaError
-from equita.schemas.findings.conclusion import PageGaps
+from equita.schemas.findings.conclusion import PageGaps, PageVerdict
+from equita.schemas.findings.ranked import Finding
 from equita.schemas.periods import Period
 from equita.schemas.projections import as_counted
 from equita.schemas.spec import Spec
 from equita.schemas.views.view import Tables
-from equita.schemas.vocabulary import Metric
+from equita.schemas.vocabulary import Metric, Verdict
 
 
 @dataclass(frozen=True)
@@ -61,5 +62,18 @@ def conclude(
         else verdict
         for verdict in search.verdicts()
     )
-    gaps = PageGaps(verdicts, (*search.drifts(), *search.pockets()), search.withdrawals())
+    drifts = tuple(search.drifts())
+    gaps = PageGaps(
+        tuple(_beside(drifts, verdict) for verdict in verdicts), (*drifts, *search.pockets()), search.withdrawals()
+    )
     return Judged(tables, spec, as_of, period, mature, search.spans_of, cells_of, gaps)
+
+
+def _beside(drifts: Sequence[Finding], verdict: PageVerdict) -> PageVerdict:
+    """Beyond, if a drift in one of its metrics is a finding: the page could not call that inconclusive."""
+    parity = verdict.parity
+    own = {(verdict.attribute, metric.name, parity.compare) for metric in parity.metrics}
+    drifting = ((drift.attribute, drift.metric, drift.compare or "all") for drift in drifts)
+    if verdict.verdict == Verdict.BEYOND or own.isdisjoint(drifting):
+        return verdict
+    return PageVerdict(parity, verdict.attribute, Verdict.BEYOND)
