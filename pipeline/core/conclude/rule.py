@@ -14,6 +14,7 @@ from equita.pipeline.core.measure.tolerance import worst
 from equita.schemas.vocabulary import ALPHA, Metric, Reason, Verdict
 
 _CHANGED_ALPHA = 0.01  # older months are left out once their gap differs from the later ones' at this level
+_NEW_GAP_ALPHA = 0.2  # lenient, since an error here costs a green page, and never gives a red one
 _MIN_EXPECTED = 20  # cases: chance then halves them once in 200 times
 _MIN_RARE_ANSWERS = 5  # under this, Wilson's interval is too narrow for so many comparisons of a ratio
 
@@ -40,10 +41,10 @@ def judge_pairs(pairs: Pairs, strict: float, groups: Mapping[str, int], allowed:
     stated, tight, loose = map(pairs.compared, (alpha, strict, alpha_within(spans)))
     usable = stated.assessable & allowed & _unchanged(pairs)
     beyond = (usable & tight.beyond & _has_answers(pairs.metric, tight)).any(0)
-    alone = pairs.compared(ALPHA)
+    alone = pairs.compared(_NEW_GAP_ALPHA)
     # Older months must not average away a gap that the period itself shows, though too few cases make it beyond.
     is_new = alone.assessable & (alone.over.value > 0) & (alone.gap.low * alone.gap.high > 0)
-    suspect = (usable & alone.beyond).any(0) | is_new[0]
+    suspect = (usable & pairs.compared(ALPHA).beyond).any(0) | is_new[0]
     has_stopped = _has_stopped(pairs, stated)
     within = (usable & loose.within).any(0) & ~suspect & ~beyond & ~has_stopped
     # The longest span that bears the verdict out: a quarter that happened to cross the line overstates its gap.
