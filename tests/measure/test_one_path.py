@@ -72,6 +72,7 @@ def settings(rng):
     policy |= some(min_ratio=0.8) if policy["criterion"] != "calibration" else {}
     policy |= some(intersections=[["sesso", "area"]]) if "area" in attributes else {}
     more = {"decision": {"yes_is": one("favourable", "adverse")}, "windows": {"every": one("month", "week", "quarter")}}
+    policy |= some(criterion="conditional_parity", adjust_for=["reddito", "canale"]) if "adjust_for" in policy else {}
     return tables | more | {"log": own, "attributes": attributes, "policy": policy}
 
 
