@@ -80,7 +80,7 @@ def _figures(sums: pl.DataFrame) -> pl.DataFrame:
         + (_MISFIT * (apart("total", "cases") - gap)) ** 2 / 2,
         effective=_c("weight") ** 2 / _c("weight_squares"),
         coverage=(2 * overlap / if_alike).clip(upper_bound=1),
-        robustness=robustness_value(gap.abs() * (2 * overlap / both("residual_squares")).sqrt()).fill_nan(1),
+        robustness=robustness_value((2 * overlap * gap**2 / both("residual_squares")).fill_nan(0).sqrt()).fill_nan(1),
         drawn=both("sampled") / both("cases"),
     )
 
