@@ -6,13 +6,14 @@ from datetime import date
 from pathlib import Path
 
 from equita.pipeline.progress import say, task
-from equita.pipeline.runner import register
 from equita.pipeline.runner.job import run_job
 from equita.pipeline.runner.mitigate import mitigate
 from equita.pipeline.runner.reporting import write_report
 from equita.pipeline.settings_file import load_settings
 from equita.pipeline.simulate import write_demo
 from equita.pipeline.simulate.demo import REMEDY_APPLIED
+from equita.pipeline.store import open_store
+from equita.pipeline.store.register.actions import Decided, accept, remedy
 from equita.reports.pdf import why_no_pdf
 from equita.schemas.alerts import Kind
 from equita.schemas.errors import UsageError
@@ -51,12 +52,14 @@ def run_demo(folder: Path) -> tuple[Path, list[Path], list[Path]]:
 
 
 def _decide(settings: Settings, incidents: Sequence[Incident]) -> None:
-    for incident in incidents:
-        if incident.kind == Kind.FEEDBACK_LOOP:
-            register.remedy(settings, register.Decision(incident.id, _REMEDY, "Consiglio", _MEETING), REMEDY_APPLIED)
-            say(f"  Incident {incident.id}, {incident.group_name}: a model with no postcode, from {REMEDY_APPLIED}")
-        else:
-            register.accept(
-                settings, register.Decision(incident.id, _ACCEPTANCE, "Consiglio", _MEETING), _ACCEPTED_UNTIL
-            )
-            say(f"  Incident {incident.id}, {incident.group_name}: accepted until {_ACCEPTED_UNTIL}")
+    """Straight in the store, since the run that follows publishes it."""
+    with open_store(settings) as store:
+        for incident in incidents:
+            is_loop = incident.kind == Kind.FEEDBACK_LOOP
+            decided = Decided(incident.id, _REMEDY if is_loop else _ACCEPTANCE, "Consiglio", _MEETING, settings.today())
+            if is_loop:
+                remedy(store, decided, REMEDY_APPLIED)
+            else:
+                accept(store, decided, _ACCEPTED_UNTIL)
+            what = f"no postcode from {REMEDY_APPLIED}" if is_loop else f"accepted until {_ACCEPTED_UNTIL}"
+            say(f"  Incident {incident.id}, {incident.group_name}: {what}")

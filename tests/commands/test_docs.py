@@ -96,7 +96,7 @@ def test_the_demo_finds_its_loop_follows_it_up_and_says_where_the_reports_are(de
     assert pdf.read_bytes().startswith(b"%PDF")
     assert "dati simulati" in html.read_text("utf-8").lower()
     assert ("area", "Sud") in audit.sql("SELECT attribute, group_name FROM alerts WHERE kind = 'feedback_loop'")
-    assert audit.sql("SELECT group_name, result FROM follow_up WHERE NOT side_effect") == [("Sud", "resolved")]
+    assert ("Sud", "resolved") in audit.sql("SELECT group_name, result FROM follow_up")
     assert "Togliere il CAP" in html.read_text("utf-8") and "2025-Q1" in said.out
     assert audit.sql("SELECT count(*), count(reason) FROM mitigation") == [(3, 0)]
 

@@ -268,3 +268,48 @@ def test_what_was_still_to_come_restates_nothing_but_a_correction_does(audit):
     audit.equita("report", "--final", "--period", "all")
     assert signed_then("2023-10-10", 400) == set()
     assert {("2023-Q1", "tp"), ("2023-Q2", "n")} <= signed_then("2023-10-10", 380)
+
+
+@pytest.mark.slow
+def test_a_price_within_segments_and_like_cases_are_followed_with_people_who_come_back(audit):
+    rng, n = np.random.default_rng(1), 108_000
+    months, woman, product = rng.integers(0, 27, n), rng.random(n) < 0.5, rng.integers(0, 2, n)
+    wronged, income = woman & (months <= DECIDED), rng.normal(0, 1, n)
+    log = {
+        "data": [month(int(number)) for number in months],
+        "cliente": 2 * rng.integers(0, 20_000, n) + woman,
+        "sesso": np.where(woman, "F", "M"),
+        "prodotto": np.array(["auto", "casa"])[product],
+        "reddito": income.round(2),
+        "delibera": (rng.random(n) < 0.6 + 0.1 * np.tanh(income) - 0.15 * wronged).astype(int),
+        "premio": (rng.normal(500 + 200 * product + 120 * wronged, 60)).round(),
+    }
+    audit.write(pl.DataFrame(log))
+    audit.configure(
+        log={"time": "data", "person": "cliente", "segment": "prodotto"},
+        attributes={"sesso": {"reference": "M"}},
+        amounts={"premio": {"unit": "€", "higher_is": "adverse", "tolerance": 50, "compare": "within_segments"}},
+        policy={"criterion": "conditional_parity", "adjust_for": ["reddito"]},
+    )
+    for incident in night(audit, DECIDED)["open_incidents"]:
+        audit.equita("incidents", "remedy", incident["id"], *REMEDY, "--applied", "2024-04-01")
+    assert night(audit, 26)["findings"] == []
+    assert audit.sql("SELECT metric, compare, result, gap_before FROM follow_up ORDER BY 1") == [
+        ("amount:premio", "within_segments", "resolved", pytest.approx(120, abs=5)),
+        ("selection_rate", "like_cases", "resolved", pytest.approx(-0.15, abs=0.02)),
+    ]
+    assert "€, ed è rientrato" in (told := page(audit).section("seguito")) and "a parità di condizioni" in told
+
+
+@pytest.mark.slow
+def test_the_report_gives_no_figure_of_months_too_small_to_show(audit):
+    write(audit, women(0), months=16, cases=60, policy={"hide_below": 700})
+    night(audit, DECIDED)
+    audit.equita("incidents", "remedy", 1, *REMEDY, "--applied", "2024-04-01")
+    night(audit, 15)
+    assert audit.sql("SELECT cases, gap_after IS NOT NULL FROM follow_up") == [(600, True)]
+    told = page(audit)
+    assert told.data.tables["follow_up"].select("result", "gap_after", "ci_low", "cases").rows() == [
+        ("too_early", None, None, None)
+    ]
+    assert "incident_gaps" not in told.data.tables and "provvisorio" not in told.section("seguito")

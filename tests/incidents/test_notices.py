@@ -138,3 +138,17 @@ def test_what_stops_a_notice_is_named_and_it_waits(audit, server, monkeypatch, c
 def test_users_text_is_no_markup():
     assert plain("<!here> @all *a* _b_ [c](http://d)\n# <25") == "＜!here＞ ＠all ＊a＊ ＿b＿ ［c］(http：//d) ＃ ＜25"
     assert plain("selection_rate of F+Sud, età 25-44") == "selection_rate of F+Sud, età 25-44"
+
+
+@pytest.mark.slow
+def test_a_finding_a_new_drift_and_a_resolution_are_each_told_once(audit, server):
+    def fall(number, sex, area, channel):
+        """A pocket, then a fault in every channel, and from month 20 neither."""
+        return (sex == "F" and number < 20) * (0.14 * (channel == "web") + 0.2 * (number >= 15))
+
+    prepare(audit, planted(fall, range(28), lambda *_: 1500), notify=NOTIFY, **BY_SEX)
+    for number in (11, 17, 18, 26, 27):
+        audit.run("--as-of", last_day(number))
+    pocket, drift, resolved = server.received["/segreto1"]
+    assert "incident 1, finding by sesso" in pocket and "where canale is web" in pocket
+    assert "incident 1, drift by sesso, new again" in drift and "incident 1 is resolved" in resolved
