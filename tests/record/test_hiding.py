@@ -94,7 +94,7 @@ def test_a_group_that_is_small_only_in_the_previous_period_is_left_out_of_the_co
     audit.run("--as-of", "2025-02-28")
     data, sizes = shown(audit, Period.parse("2025-02"))
     assert sizes == {"a": 50, "b": 50}
-    assert data.previous_decisions.tables["group_counts"].is_empty()
+    assert data.previous_decisions is None
     assert data.trend["gaps"]["window_start"].dt.month().unique().to_list() == [2]
 
 

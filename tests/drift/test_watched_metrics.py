@@ -81,7 +81,9 @@ def test_the_notice_of_a_gap_names_the_stages_and_overrides_that_moved_with_it(c
 
 
 def test_a_price_is_an_incident_of_its_own_and_closing_it_restarts_its_series(changed):
-    incidents = {metrics: number for number, metrics in changed.sql("SELECT id, metrics FROM incidents")}
+    incidents = {
+        metrics: number for number, metrics in changed.sql("SELECT id, metrics FROM incidents WHERE kind = 'drift'")
+    }
     number = incidents.pop("amount:premio")
     (others,) = incidents
     assert others.startswith("selection_rate") and "stage:cv" in others
