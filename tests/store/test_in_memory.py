@@ -28,7 +28,7 @@ def test_a_frame_gives_the_views_of_the_same_rows_in_a_file(audit, monkeypatch):
     monkeypatch.setattr(tempfile, "_mkstemp_inner", None)
     with open_memory_store() as store:
         load = load_frame(store, settings, frame)
-        tables = compute(store, settings, AS_OF, Stopwatch())
+        tables = compute(store, settings, AS_OF, Stopwatch()).tables
         assert store.rows("FROM runs") == []
     assert (load.accepted, load.duplicate, load.quarantined) == (len(rows) - 1, 5, 3)
     assert tables.keys() == published.keys()
@@ -53,7 +53,7 @@ def test_an_empty_frame_has_no_counts(audit):
         assert count_store(store, audit.settings, AS_OF).counts.group_counts.is_empty()
 
 
-def test_count_writes_and_prints_nothing_and_returns_its_warnings(audit, capsys):
+def test_count_writes_and_prints_nothing_and_returns_its_stand_ins(audit, capsys):
     audit.configure(log={"time": "data"}, attributes={"gruppo": {"reference": "B"}})
     frame = pl.DataFrame({"gruppo": ["A", "B"], "delibera": [1, 0], "data": ["2025-01-01", "2026-06-01"]})
     catalog = "SELECT table_name FROM information_schema.tables ORDER BY ALL"
@@ -64,4 +64,4 @@ def test_count_writes_and_prints_nothing_and_returns_its_warnings(audit, capsys)
         result = count(case_relations(store, audit.settings, AS_OF), audit.settings.spec, {})
         assert store.rows(catalog) == before and store.rows("FROM reference_groups") == []
     assert result.counts.references == {"gruppo": "A"} and result.kept_references == {("gruppo", True): ("b",)}
-    assert "stands in" in result.warnings[0] and capsys.readouterr() == ("", "")
+    assert result.stand_ins == ("gruppo",) and capsys.readouterr() == ("", "")

@@ -52,7 +52,7 @@ def test_retention_and_the_registry_follow_the_model(audit, seed):
                 apply_retention(store, settings, today)
                 archive.night(cases, groups, today - timedelta(days=KEPT_DAYS), moved)
                 moved = set()
-            counts = count_store(store, settings, today)[0].group_counts.filter(grain="all")
+            counts = count_store(store, settings, today).counts.group_counts.filter(grain="all")
             found = Counter()
             for group, n, selected in counts.select("group_name", "n", "selected").rows():
                 found += {(group, 1): selected, (group, 0): n - selected}

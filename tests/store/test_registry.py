@@ -143,7 +143,10 @@ def test_few_matches_are_explained_and_the_example_is_not_kept(audit, store, spe
 
 @pytest.mark.parametrize("unknown_refusals, verdict, reason", [(5, "within", None), (6, "inconclusive", "few_matched")])
 def test_a_verdict_is_not_within_if_the_refused_do_not_match(audit, store, unknown_refusals, verdict, reason):
-    attributes, policy = {"gruppo": {}, "area": {}}, {"tolerance": 0.2, "intersections": [["gruppo", "area"]]}
+    attributes, policy = (
+        {"gruppo": {}, "area": {}},
+        {"tolerance": 0.2, "min_ratio": 0, "intersections": [["gruppo", "area"]]},
+    )
     configure(audit, people=PEOPLE, attributes=attributes, policy=policy)
     rows = [f"{i},{i},2025-06-14,{int(i >= 50)},{'NS'[i // 2 % 2]}" for i in range(1_000)]
     audit.write("\n".join(["id,cliente,data,delibera,area", *rows]))
