@@ -51,7 +51,7 @@ def _doubts(patterns: list[str], sample: LogSample, guesses: ColumnGuesses) -> I
         choice = "It is drafted as the outcome: remove that if not." if guesses.outcome else "It is left out."
         yield f"unsure whether {guesses.unsure.name!r} is what happened later, or a second decision. {choice}"
     if guesses.yes_is_rare:
-        yield "yeses are rare, so one group could get half as many within the tolerance. Choose a policy.min_ratio too."
+        yield "yeses are rare, so their ratio decides. Its limit is one half: for a stricter one, set policy.min_ratio."
     if guesses.id is None:
         yield "the ids restart in each file, and no column tells the files apart, so log.id is left out."
     if guesses.id and guesses.id_repeats:

@@ -75,7 +75,7 @@ def test_a_remedy_is_decided_applied_judged_and_closed(audit):
 
     assert night(audit, 17, "--fail-on-new-alert")["standing"] == "inconclusive"
     assert audit.sql("SELECT result, next_look FROM follow_up") == [("too_early", date(2024, 9, 30))]
-    assert "È presto per un giudizio: servono le decisioni fino a settembre 2024" in page(audit).first
+    assert "È presto per un giudizio: servono i casi fino a settembre 2024" in page(audit).first
 
     assert night(audit, 23, "--fail-on-new-alert")["standing"] == "within"
     ((result, before, after, low, high),) = audit.sql(
