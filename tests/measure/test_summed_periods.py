@@ -122,10 +122,10 @@ def test_a_final_half_year_verifies_and_is_restated(audit):
     monthly(audit)
     audit.equita("report", "--period", "2024-H1", "--final")
     assert "2024-H1" in audit.equita("verify", "out/reports/2024-H1/relazione.pdf")
-    audit.write("giorno,gruppo,canale,delibera,esito\n2024-05-02,B,web,0,0\n", "log2.csv")
+    audit.write("giorno,gruppo,canale,delibera,esito\n" + "2024-05-02,B,web,0,0\n" * 5, "log2.csv")
     audit.run("--as-of", "2025-12-31")
     record = report_data_of(audit.settings, Period.parse("2025-Q1")).record
     restated = {(row.period.name, row.group_name, row.figure, row.was, row.now) for row in record.restatements}
-    assert ("2024-H1", "B", "n", 600, 601) in restated
+    assert ("2024-H1", "B", "n", 600, 605) in restated
     periods = json.loads((audit.workspace / "reports/2024-H1/relazione.json").read_text("utf-8"))["periods"]
     assert periods["decisions"] == {"name": "2024-H1", "grain": "half", "window_start": "2024-01-01"}
