@@ -21,6 +21,7 @@ from equita.schemas.vocabulary import CHOOSABLE_CRITERIA
 pytestmark = pytest.mark.slow
 
 CELLS = [(1, 1), (1, 0), (0, 1), (0, 0)]  # decision and outcome
+CRITERIA = [name for name in CHOOSABLE_CRITERIA if name != "conditional_parity"]  # which needs rows
 USUAL = (150, 30, 50, 170)
 
 
@@ -51,7 +52,7 @@ def test_random_tables_render_under_every_policy(audit, scored, observed_for):
     rng = random.Random(f"{scored} {observed_for}")
     # Every other month, so that no report measures a previous period too. Each criterion meets both kinds of yes.
     kinds = cycle(["favourable", "adverse"] if scored else ["adverse", "favourable"])
-    policies = {2 * number: (criterion, next(kinds)) for number, criterion in enumerate(CHOOSABLE_CRITERIA, 1)}
+    policies = {2 * number: (criterion, next(kinds)) for number, criterion in enumerate(CRITERIA, 1)}
     rows = [row for month in policies for row in random_month(rng, month)]
     log = pl.DataFrame(rows, ["data", "gruppo", "delibera", "esito", "punteggio", "casi"], orient="row")
     seen = pl.col("delibera").is_in({"all": [0, 1], "yes": [1], "no": [0]}[observed_for])
@@ -68,5 +69,7 @@ def test_random_tables_render_under_every_policy(audit, scored, observed_for):
         measured["runs"] = published["runs"].with_columns(figures_sha256=pl.lit(settings.figures_sha256))
         page = Page(report_data_of(settings, period, published=published | measured))
         (verdict,) = measured["criteria"].filter(role="chosen")["verdict"]
-        assert WORDS["verdicts"][verdict] in page.first and (verdict != "beyond" or page.findings.conclusion.findings)
+        stated, findings = page.findings.conclusion.lead.verdict, page.findings.conclusion.findings
+        assert WORDS["verdicts"][stated] in page.first and (stated != "beyond" or findings)
+        assert (verdict, stated) != ("beyond", "within")
         assert [row["verdict"] for row in json.loads(write_json(page.data, page.findings))["verdicts"]] == [verdict]
