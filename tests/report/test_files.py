@@ -137,10 +137,11 @@ def test_without_pango_there_is_html_and_the_remedy(full, tmp_path, monkeypatch,
     assert b'id="sintesi"' in report.html and capsys.readouterr().out == ""
 
 
-def test_a_template_of_an_earlier_version_keeps_its_dates_or_is_warned_of(audit):
+def test_a_template_may_include_another_and_one_that_nothing_reads_is_warned_of(audit):
     audit.write_tables(UNEQUAL)
     audit.write(
-        '<p>Letti a {{ legal.read_on | calendar("MMMM y") }}.</p>{% include "nota.j2" %}', "t/annex/legal.html.j2"
+        '<p>Letti a {{ legal.read_on | calendar("{month} {year}") }}.</p>{% include "nota.j2" %}',
+        "t/annex/legal.html.j2",
     )
     audit.write("<p>Nota nostra.</p>", "t/nota.j2")
     audit.write("{% macro period(period) %}{% endmacro %}", "t/macros/say.html.j2")
