@@ -35,7 +35,7 @@ def _lines(incident: Incident, tables: Tables, settings: Settings) -> Iterator[s
     yield incident.cause
     yield (
         f"Alerts: {', '.join(str(alert.id) for alert in alerts) or 'none'}. Owner: {incident.owner or 'none'}. "
-        f"Due: {incident.due_on or 'not set'}{' (overdue)' * is_overdue(incident, settings.today())}."
+        f"Due: {incident.due_on or 'not set'}{' (overdue)' * is_overdue(incident, tables, settings.today())}."
     )
     yield from map(action_in_words, INCIDENT_ACTIONS.rows(tables, incident=incident.id))
     yield from (result_in_words(row, settings.spec) for row in FOLLOW_UP.rows(tables, incident=incident.id))

@@ -106,7 +106,7 @@ def _open_incidents(tables: Tables, today: date) -> tuple[ListedIncident, ...]:
 
     def rank(row: Incident) -> tuple[bool, bool, int, int]:
         gravity = GRAVEST_FIRST.index(Kind.LEVEL if row.kind == FINDING else row.kind)
-        return not is_overdue(row, today), bool(row.accepted_until or row.resolved), gravity, row.id
+        return not is_overdue(row, tables, today), bool(row.accepted_until or row.resolved), gravity, row.id
 
     def listed(row: Incident) -> ListedIncident:
         remedies = INCIDENT_ACTIONS.rows(tables, incident=row.id, action=Action.REMEDY, withdrawn=False)

@@ -31,7 +31,7 @@ def _followed(data: SafeFigures, incident: Incident) -> Followed | None:
         ),
         result=result,
         side_effects=FOLLOW_UP.rows(tables, incident=number, side_effect=True),
-        overdue=is_overdue(incident, data),
+        overdue=is_overdue(incident, data.whole_log, data.as_of),
         is_told=False,
     )
     told = FOLLOW_UP.rows(signed, incident=number) if signed and was else ()

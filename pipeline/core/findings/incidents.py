@@ -9,6 +9,7 @@ from equita.schemas.safe_figures import SafeFigures
 from equita.schemas.views.causes import ALERT_CAUSES, INCIDENTS, Incident
 from equita.schemas.views.follow_up import FOLLOW_UP
 from equita.schemas.views.monitoring import ALERTS, Alert
+from equita.schemas.views.view import Tables
 
 _MOSTLY = 0.5
 
@@ -29,20 +30,20 @@ def open_incidents(data: SafeFigures, still_open: Sequence[Alert]) -> tuple[Open
                 main,
                 others=tuple(alert for alert in alerts if alert is not main),
                 cause=None if main.unloaded_file else _cause(data, incident),
-                overdue=is_overdue(incident, data),
+                overdue=is_overdue(incident, data.whole_log, data.as_of),
             )
         )
     alertless = (own for own in incidents.values() if own.main_alert is None and not own.closed_on)
-    found += (OpenIncident(own, None, (), None, is_overdue(own, data)) for own in alertless)
+    found += (OpenIncident(own, None, (), None, is_overdue(own, data.whole_log, data.as_of)) for own in alertless)
     return tuple(sorted(found, key=lambda entry: not entry.is_supported))
 
 
-def is_overdue(incident: Incident, data: SafeFigures) -> bool:
+def is_overdue(incident: Incident, register: Tables, day: date) -> bool:
     """A remedy that was in force by the due date has met it, as long as it is too early to judge."""
     if incident.closed_on or incident.accepted_until or incident.resolved or not incident.due_on:
         return False
-    awaited = FOLLOW_UP.row(data.whole_log, incident=incident.id, side_effect=False, result=Change.TOO_EARLY)
-    return incident.due_on < data.as_of and not (awaited and (awaited.applied_on or date.max) <= incident.due_on)
+    awaited = FOLLOW_UP.row(register, incident=incident.id, side_effect=False, result=Change.TOO_EARLY)
+    return incident.due_on < day and not (awaited and (awaited.applied_on or date.max) <= incident.due_on)
 
 
 def closures(data: SafeFigures, closed: Sequence[Alert]) -> tuple[Closure, ...]:
