@@ -4,10 +4,10 @@ Two versions that differ by a few people describe them: after an erasure, the on
 """
 
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from datetime import date
 from functools import cache, cached_property
-from math import isclose
+from math import inf, isclose
 from typing import Any
 
 import polars as pl
@@ -82,10 +82,19 @@ class SignedPeriod:
         Their other groups go with it, since the total would give it away, and so do their intersections.
         """
 
-        def cases(was: Mapping[str, Any], now: Mapping[str, Any]) -> float:
+        (_, before), (_, after) = self.figures(metric)
+
+        def cases(group: GroupKey) -> float:
+            was, now = before.get(group, {}), after.get(group, {})
             pairs = {name: (was.get(name) or 0, now.get(name) or 0) for name in counts or {*was, *now}}
             changed = {name: abs(pair[0] - pair[1]) for name, pair in pairs.items() if not isclose(*pair)}
-            return max((1 if name.endswith(".mean") else size for name, size in changed.items()), default=0)
+            return max(
+                (
+                    self._fewest_amounts(name, group) if name.endswith(".mean") else size
+                    for name, size in changed.items()
+                ),
+                default=0,
+            )
 
         few = self._few(metric, cases)
         return {name for name, parts in self._spec.groupings.items() if few & {name, *parts}}
@@ -99,12 +108,22 @@ class SignedPeriod:
         )
         return any(0 < n < self._spec.hide_below for _, n in lost.group_by("attribute").sum().rows())
 
-    def _few(self, metric: Metric | None, cases: Callable[[Mapping[str, Any], Mapping[str, Any]], float]) -> set[str]:
+    def _fewest_amounts(self, mean: str, group: GroupKey) -> float:
+        """The fewest corrections that could have moved this mean so far, by the Cauchy-Schwarz inequality."""
+        was, now = (version.sums(mean.removesuffix(".mean"), group) for version in self._versions)
+        if not (was and now and was["cases"] == now["cases"]):
+            return 1
+        centre = was["total"] / was["cases"]
+        spreads = (own["squares"] - 2 * centre * own["total"] + centre**2 * own["cases"] for own in (was, now))
+        reach = sum(max(spread, 0) ** 0.5 for spread in spreads)
+        return max(float((now["total"] - was["total"]) / (reach or inf)) ** 2, 1)
+
+    def _few(self, metric: Metric | None, cases: Callable[[GroupKey], float]) -> set[str]:
         (_, before), (_, after) = self.figures(metric)
         then, now = (version.people for version in self._versions)
 
         def people(group: GroupKey) -> float:
-            changed = cases(before.get(group, {}), after.get(group, {}))
+            changed = cases(group)
             was, each = then.get(group, (0, 1))
             gone = was - now.get(group, (0, 1))[0]
             return min(changed, gone) if gone > 0 else changed / each
@@ -146,6 +165,10 @@ class _Version:
             (of, name): (people, 1 + pairs / cases)
             for of, name, people, pairs, cases in rows.select(*GROUP, "people", "pairs", "cases").rows()
         }
+
+    def sums(self, metric: str, group: GroupKey) -> dict[str, Any] | None:
+        rows = self._sums.filter(pl.col("segment").is_null(), metric=metric, attribute=group[0], group_name=group[1])
+        return next(rows.iter_rows(named=True), None)
 
     def figures(self, metric: Metric | None) -> _Figures:
         """Each group's size as `n`, and its figures by name."""
