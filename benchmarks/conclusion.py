@@ -1,4 +1,4 @@
-"""Measure how often page one is red or green on logs whose truth is known. See docs/conclusion.md.
+"""Measure how often page one is red or green on logs whose truth is known. See docs/reference/conclusion.md.
 
 Each run is a whole `audit`, under default settings.
 """

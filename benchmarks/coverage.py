@@ -1,4 +1,4 @@
-"""Measure how often a gap's 95% interval holds the true gap when people come back. See docs/methods.md.
+"""Measure how often a gap's 95% interval holds the true gap when people come back. See docs/reference/methods.md.
 
 Each run is a month of one log, with people of its own, so that one count serves all the runs.
 """

@@ -1,4 +1,4 @@
-"""Measure how often `follow_up` gives each result, on gaps whose truth is known. See docs/follow-up.md.
+"""Measure how often `follow_up` gives each result, on gaps whose truth is known. See docs/reference/incidents.md.
 
 Each run draws two groups' monthly counts, and is judged by the pipeline's own rule at the end of every month.
 """

@@ -1,4 +1,4 @@
-"""Measure the bias and the coverage of the gap between like cases. See docs/like-cases.md.
+"""Measure the bias and the coverage of the gap between like cases. See docs/reference/like-cases.md.
 
 Each run is the pipeline's own weighting and comparison, on rows that need no reading.
 """

@@ -1,4 +1,4 @@
-"""Time `equita mitigate` on a large store, and measure its peak memory. See docs/remedies.md."""
+"""Time `equita mitigate` on a large store, and measure its peak memory. See docs/reference/remedies.md."""
 
 import argparse
 import os

@@ -1,4 +1,4 @@
-"""Time `equita run --no-report` against its yardsticks, as ratios within one run. See docs/speed.md."""
+"""Time `equita run --no-report` against its yardsticks, as ratios within one run. See docs/reference/speed.md."""
 
 import argparse
 import os

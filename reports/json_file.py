@@ -1,4 +1,4 @@
-"""Write relazione.json: the report's figures, unformatted. docs/report.md describes the format."""
+"""Write relazione.json: the report's figures, unformatted. docs/reference/report.md describes the format."""
 
 import json
 from dataclasses import asdict

@@ -1,4 +1,4 @@
-"""The arithmetic of the view `person_sums`, which both `count` and `measure` need. See docs/methods.md."""
+"""The arithmetic of the view `person_sums`, which both `count` and `measure` need. See docs/reference/methods.md."""
 
 import polars as pl
 

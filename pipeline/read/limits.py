@@ -1,4 +1,4 @@
-"""Size limits on input files, which protect the memory, and batch sizes. docs/input.md states the limits."""
+"""Size limits on input files, which protect the memory, and batch sizes. docs/reference/input.md states the limits."""
 
 MIB = 2**20
 

@@ -48,7 +48,7 @@ class LoopEvidence:
     attribute: Annotated[str, "The attribute's column, or columns joined by + for an intersection"]
     group_name: Annotated[str, "The group, in its commonest spelling"]
     reference: Annotated[str, "The group that it is compared with"]
-    evidence: Annotated[str, "A code listed in docs/drift.md, such as records_follow"]
+    evidence: Annotated[str, "A code listed in docs/reference/drift.md, such as records_follow"]
     value: Annotated[float, "A share for gradual_drift and moves_at_retraining, a count of versions, else t or z"]
     threshold: Annotated[float, "The least value that counts"]
     holds: Annotated[bool, "Whether it counts; of the outruns_ pieces, one is enough"]
@@ -59,7 +59,7 @@ class LoopRival:
     """Other causes that would leave the same traces as a feedback_loop alert's."""
 
     alert_id: Annotated[int, "The alert's id"]
-    rival: Annotated[str, "A code listed in docs/drift.md, such as decaying_input"]
+    rival: Annotated[str, "A code listed in docs/reference/drift.md, such as decaying_input"]
 
 
 @dataclass(frozen=True)

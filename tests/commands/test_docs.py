@@ -18,15 +18,16 @@ from equita.schemas.views.remedies import RemedyObstacle
 from equita.schemas.vocabulary import CRITERIA, METRICS, Reason, Verdict
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+DOCS = ROOT / "docs"
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(DOCS.rglob("*.md"))]
 
 
 def page(name):
-    return (ROOT / "docs" / f"{name}.md").read_text("utf-8")
+    return (DOCS / "reference" / f"{name}.md").read_text("utf-8")
 
 
-def sql_blocks(name):
-    return re.findall(r"```sql\n(.*?)```", page(name), re.DOTALL)
+def sql_blocks(path):
+    return re.findall(r"```sql\n(.*?)```", path.read_text("utf-8"), re.DOTALL)
 
 
 def commands(command, name="equita"):
@@ -62,7 +63,7 @@ def test_every_view_metric_criterion_and_reason_is_documented():
 @pytest.mark.parametrize(
     "codes, pages",
     [
-        (WarningKind, ["cases"]),
+        (WarningKind, ["warnings"]),
         (QuarantineReason, ["input", "store", "cases"]),
         (Obstacle, ["drift"]),
         (RemedyObstacle, ["remedies", "sql"]),
@@ -80,6 +81,18 @@ def test_links_lead_somewhere(path):
         if anchor:
             titles = re.findall(r"(?m)^#+ (.*)", linked.read_text("utf-8"))
             assert anchor in [re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in titles]
+
+
+def test_the_index_lists_every_page():
+    listed = re.findall(r"\]\(([^)#]*)", (DOCS / "README.md").read_text("utf-8"))
+    assert set(DOCS.rglob("*.md")) - {DOCS / target for target in listed} == {DOCS / "README.md"}
+
+
+def test_the_pages_that_the_source_names_exist():
+    folders = ("pipeline", "reports", "schemas", "templates", "benchmarks", "data")
+    sources = [path for name in folders for path in (ROOT / name).rglob("*") if path.suffix in {".py", ".j2", ".toml"}]
+    named = {name for path in sources for name in re.findall(r"docs/[\w/-]+\.md", path.read_text("utf-8"))}
+    assert named and [name for name in named if not (ROOT / name).exists()] == []
 
 
 @pytest.fixture(scope="module")
@@ -110,7 +123,7 @@ def test_the_demo_overwrites_nothing_of_the_users(audit):
 
 @pytest.mark.slow
 def test_each_documented_question_has_an_answer_in_the_demo(demo):
-    queries = [query for block in sql_blocks("guide/sql") for query in block.split(";") if query.strip()]
+    queries = [query for block in sql_blocks(DOCS / "guide" / "sql.md") for query in block.split(";") if query.strip()]
     assert len(queries) == 10
     for query in queries:
         assert len(demo[0].equita("sql", "--format", "csv", "--", query).out.splitlines()) > 1, query

@@ -1,4 +1,4 @@
-"""The rules of docs/store.md for a log with ids, its registry and retention, in plain Python."""
+"""The rules of docs/reference/store.md for a log with ids, its registry and retention, in plain Python."""
 
 from collections import Counter
 from dataclasses import dataclass

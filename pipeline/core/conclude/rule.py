@@ -1,4 +1,7 @@
-"""Page one's rule for each pair of groups: enough months, and one 5% for the whole page. See docs/methods.md."""
+"""Page one's rule for each pair of groups: enough months, and one 5% for the whole page.
+
+See docs/reference/conclusion.md.
+"""
 
 from collections.abc import Mapping
 

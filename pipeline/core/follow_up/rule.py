@@ -1,4 +1,7 @@
-"""Judge what has become of a gap: is it now within the tolerance and, if not, has it moved? See docs/follow-up.md."""
+"""Judge what has become of a gap: is it now within the tolerance and, if not, has it moved?
+
+See docs/reference/incidents.md.
+"""
 
 from datetime import date
 from math import sqrt

@@ -1,6 +1,6 @@
 """Bound the `person_sums` of a half year or a run of months, which cannot be added up from its windows.
 
-The people are never more than the true ones, and the pairs and the variance never less. See docs/methods.md.
+The people are never more than the true ones, and the pairs and the variance never less. See docs/reference/methods.md.
 """
 
 import polars as pl

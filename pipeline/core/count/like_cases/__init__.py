@@ -1,7 +1,7 @@
 """Weight each pair of groups so that their cases are alike in policy.adjust_for, and sum them by window.
 
 This is the only step that needs the rows. Its sums add up over windows like any count, so that the gap between like
-cases follows for any run of months. See docs/like-cases.md.
+cases follows for any run of months. See docs/reference/like-cases.md.
 """
 
 from collections.abc import Mapping
