@@ -31,6 +31,8 @@ from equita.schemas.errors import EquitaError, ExitCode
 # Sweeping the libraries' objects, while importing them and again on exit, would be a tenth of a night's run.
 gc.set_threshold(100_000)
 atexit.register(gc.freeze)
+# The threads of numpy and scipy would otherwise spin for a tenth of a second after each use, and on import.
+os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
 
 _FIRST_STEPS = """\b
 To see a report:   equita demo

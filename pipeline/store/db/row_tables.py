@@ -11,7 +11,6 @@ from equita.schemas.text import fold
 
 KINDS: tuple[FileKind, ...] = ("decisions", "outcomes", "people")
 _SQL_TYPES = {pl.String: "VARCHAR", pl.Int64: "BIGINT", pl.Float64: "DOUBLE", pl.Boolean: "BOOLEAN", pl.Date: "DATE"}
-_UNCOMPRESSED = ("id", "score")  # compressing them takes over a third of the time of storing a row
 
 
 def create_row_tables(store: Store, settings: Settings) -> None:
@@ -21,14 +20,17 @@ def create_row_tables(store: Store, settings: Settings) -> None:
     store.set_fact("person_column", settings.log.person)
     store.set_fact("key_column", id_name(settings, "people") or None)
     for kind in KINDS:
-        columns = ", ".join(
-            f'"{name}" {_SQL_TYPES[dtype.base_type()]}{" USING COMPRESSION uncompressed" * (name in _UNCOMPRESSED)}'
-            for name, dtype in row_columns(settings, kind).items()
-        )
+        columns = ", ".join(_column_sql(*column) for column in row_columns(settings, kind).items())
         store.execute(
             f"""CREATE OR REPLACE TABLE {kind} (load_id INTEGER, {columns});
                 CREATE OR REPLACE TABLE past_{kind} (load_id INTEGER, {columns}, to_load INTEGER)"""
         )
+
+
+def _column_sql(name: str, dtype: pl.DataType) -> str:
+    """Ids and measured numbers seldom repeat, and compressing them would take a third of the time of storing a row."""
+    is_kept_whole = name in ("id", "person") or dtype == pl.Float64
+    return f'"{name}" {_SQL_TYPES[dtype.base_type()]}{" USING COMPRESSION uncompressed" * is_kept_whole}'
 
 
 def has_same_ids(store: Store, settings: Settings, kind: FileKind) -> bool:

@@ -17,7 +17,7 @@ from equita.pipeline.database import Connection, connect
 
 # DuckDB spills to disk past this. With the reader's batches, a run then stays under 1.5 GB.
 _MEMORY_LIMIT = "400MB"
-_MAX_THREADS = 4  # each needs its own share of that memory
+_THREADS = min(os.cpu_count() or 1, 4)  # each needs its own share of that memory
 
 
 @contextmanager
@@ -49,12 +49,11 @@ class Store:
         self.connection = self.connect()
 
     def connect(self) -> Connection:
-        threads = min(os.cpu_count() or 1, _MAX_THREADS)
         if not self.path:
-            return connect(threads=threads, temp_directory="")
+            return connect(threads=_THREADS, temp_directory="")
         with owner_only():
             spill = str(spill_folder(self.path))
-            return connect(self.path, memory_limit=_MEMORY_LIMIT, threads=threads, temp_directory=spill)
+            return connect(self.path, memory_limit=_MEMORY_LIMIT, threads=_THREADS, temp_directory=spill)
 
     def scratch_file(self) -> IO[bytes]:
         return TemporaryFile(dir=spill_folder(self.path)) if self.path else BytesIO()
@@ -81,6 +80,15 @@ class Store:
 
     def insert(self, table: str, row: Mapping[str, object]) -> None:
         self.execute(f"INSERT INTO {table} ({', '.join(row)}) VALUES ({', '.join(f'${name}' for name in row)})", **row)
+
+    def append(self, table: str, load_id: int, frame: pl.DataFrame) -> None:
+        """Add a batch of a load's rows, on one thread.
+
+        Several would leave a part-filled row group for each batch, and DuckDB would then write the table again.
+        """
+        self.execute("SET threads = 1")
+        self.relation(frame).select(f"{load_id}, *").insert_into(table)
+        self.execute(f"SET threads = {_THREADS}")
 
     def rows(self, query: str, /, **parameters: object) -> list[tuple[Any, ...]]:
         return self.connection.execute(query, parameters).fetchall()

@@ -99,7 +99,7 @@ class BatchLoader:
             load.undecided += accepted["selected"].null_count()
         if id_columns(self.settings, load.kind):
             ids.add(accepted["id"])
-        self.store.relation(accepted).select(f"{load.id}, *").insert_into(load.kind)
+        self.store.append(load.kind, load.id, accepted)
         quarantine.add_rejected(
             self.store, self.settings, load, without_erased_cells(self.store, without_long_names(rejected))
         )

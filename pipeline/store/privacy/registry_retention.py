@@ -83,7 +83,7 @@ def restore_returning_people(store: Store, settings: Settings, sources: Sequence
                     found = store.relation(found).filter(f"NOT ({is_corrected_sql(store, load)})").pl()
                     wanted = wanted.filter(~wanted.is_in(found["id"].implode()))
                     found = without_erased_labels(store, found.filter(pl.col("id").is_unique()))
-                    store.relation(found).select(f"{load.id}, *").insert_into("people")
+                    store.append("people", load.id, found)
                     store.execute(f"UPDATE loads SET archived = true WHERE id = {load.id} AND {found.height} > 0")
                     restored += found.height
         record_removal(store, "people", "expired", -restored)
