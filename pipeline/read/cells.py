@@ -1,8 +1,10 @@
 """The raw batch that every format's reader returns: the wanted columns as text, with each row's number."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import groupby
 
+import numpy as np
 import polars as pl
 
 from equita.pipeline.read import limits
@@ -67,6 +69,33 @@ class RawBatch:
         for start in range(0, max(self.frame.height, bool(self.rows_above_header)), limits.BATCH_ROWS):
             part = self.frame.slice(start, limits.BATCH_ROWS)
             yield replace(self, frame=part, rows_above_header=0 if start else self.rows_above_header)
+
+
+def joined(tables: Iterable[tuple[int, RawBatch]]) -> Iterator[RawBatch]:
+    """Join the small batches of tables with the same columns, since validating a batch has a fixed cost.
+
+    Each comes with what to add to the numbers of its rows.
+    """
+
+    def layout(entry: tuple[int, RawBatch]) -> object:
+        return entry[1].header, entry[1].header_names, entry[1].frame.columns
+
+    def as_one(entries: list[tuple[int, RawBatch]]) -> RawBatch:
+        offsets, batches = [offset for offset, _ in entries], [cells for _, cells in entries]
+        frame = pl.concat((cells.frame for cells in batches), rechunk=True)
+        rows = frame["row"] + pl.Series(np.repeat(offsets, [cells.frame.height for cells in batches]))
+        above = sum(cells.rows_above_header for cells in batches)
+        return replace(batches[-1], frame=frame.with_columns(rows), rows_above_header=above)
+
+    for _, alike in groupby(tables, layout):
+        waiting, size = [], 0
+        for offset, cells in alike:
+            waiting.append((offset, cells))
+            if (size := size + cells.frame.height * cells.frame.width) > limits.JOINED_CELLS:
+                yield as_one(waiting)
+                waiting, size = [], 0
+        if waiting:
+            yield as_one(waiting)
 
 
 def cell_column(position: int) -> str:

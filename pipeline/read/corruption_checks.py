@@ -5,8 +5,7 @@ from equita.schemas.errors import InputRefused
 
 # What the accented letters and the apostrophe of UTF-8 look like once taken for Windows-1252.
 _GARBLED = "Ã[\u00a0-\u00bf€ˆ‰Œ’™]|â€™"
-ROUNDED_ID = r"^[1-9](?:[.,][0-9]+)?[Ee]\+[0-9]{2}$"
-_IDS_TRIED = 1_000  # a spreadsheet rounds every long id, so a sample of each batch is enough
+_ROUNDED_ID = r"^[1-9](?:[.,][0-9]+)?[Ee]\+[0-9]{2}$"
 
 
 def check_accents(name: str, column: RawColumn, encoding: str | None) -> None:
@@ -23,7 +22,7 @@ def check_accents(name: str, column: RawColumn, encoding: str | None) -> None:
 
 def check_ids(name: str, column: RawColumn) -> None:
     """Refuse ids rounded to scientific notation, which would make different cases duplicates of each other."""
-    if (found := column.text.head(_IDS_TRIED).str.contains(ROUNDED_ID).arg_true()).len():
+    if (found := column.text.str.contains(_ROUNDED_ID).arg_true()).len():
         raise InputRefused(
             f"row {column.rows[found[0]]}: the id in column {name!r} was rounded to a number such as 1,23E+15, and has "
             "lost digits. Export the log again, with the ids as text."

@@ -19,5 +19,6 @@ PARQUET_BYTES = 256 * MIB  # of one column in BATCH_ROWS rows
 # How much is in memory at a time.
 BATCH_ROWS = 500_000
 BATCH_CELLS = 4_000_000
+JOINED_CELLS = 1_000_000  # small tables are joined until they have more
 BLOCK_LINES = 1_000_000
 BLOCK_BYTES = 16 * MIB

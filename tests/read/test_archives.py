@@ -13,6 +13,16 @@ from equita.pipeline.read import limits
 CSV = "gruppo,delibera\nA,1\n"
 
 
+def test_small_members_are_validated_together_and_keep_their_own_rows(audit):
+    audit.configure(log={"id": "id", **LENIENT})
+    members = {f"{m}.csv": "id,gruppo,delibera\n" + "".join(f"{m}-{i},A,1\n" for i in range(600)) for m in (1, 2, 3)}
+    accepted, rejected = read(audit, zipped(members | {"4.csv": "id,gruppo,delibera\nx,A,forse\n"}), "log.zip")
+    assert accepted["row"].to_list() == [m * 10**9 + row for m in (1, 2, 3) for row in range(2, 602)]
+    assert rejected["row"].to_list() == [4_000_000_002]
+    rounded = zipped(members | {"4.csv": "id,gruppo,delibera\n1.2E+15,A,1\n"})
+    assert "row 2 of '4.csv': the id in column 'id' was rounded" in refusal(audit, rounded, "log.zip")
+
+
 def test_members_of_any_format_are_read_in_order_with_rows_of_their_own(audit):
     audit.configure(log={"aliases": {"gruppo": ["genere"]}})
     members = {

@@ -157,6 +157,19 @@ def test_a_bad_json_line_is_the_only_one_rejected(audit):
     }
 
 
+def test_json_objects_may_differ_in_their_keys_and_in_their_order(audit):
+    audit.configure(log={"aliases": {"gruppo": ["g"]}}, score=POINTS)
+    lines = [
+        '{"gruppo": "A", "delibera": 1.0, "x": 1.250}',
+        "{}",
+        '{"x": 7, "altro": {"gruppo": "C"}, "delibera": false, "g": "B\t"}',
+        '{"g": "C", "Gruppo": 1.0, "delibera": "no", "x": "2", "x": 2}',
+    ]
+    expected = [(1, 1.25, True, "A"), (3, 7, False, "B"), (4, 2, False, "1")]
+    assert read(audit, "\n".join(lines), "log.jsonl")[0].rows() == expected
+    assert read(audit, "[" + ",\n".join(lines) + "]", "log.json")[0].rows() == expected
+
+
 def test_a_key_that_no_json_line_has_is_a_missing_column(audit):
     audit.configure()
     assert "no column 'gruppo'" in refusal(audit, '{"grupo": "A", "delibera": 1}\n', "log.jsonl")

@@ -16,11 +16,9 @@ from pathlib import Path, PurePosixPath
 from typing import BinaryIO, cast
 from zipfile import BadZipFile, ZipFile, ZipInfo
 
-import polars as pl
-
 from equita.pipeline.progress import warn
 from equita.pipeline.read import limits
-from equita.pipeline.read.cells import RawBatch
+from equita.pipeline.read.cells import RawBatch, joined
 from equita.pipeline.read.formats.file_names import is_litter, natural_order
 from equita.pipeline.read.formats.partitions import partition_values
 from equita.pipeline.read.formats.reader import FormatReader
@@ -67,16 +65,19 @@ class ArchiveReader:
         return [partial(self._reader, member) for member in self._members]
 
     def cells(self, wanted: WantedColumns) -> Iterator[RawBatch]:
+        return joined(self._of_each_member(wanted))
+
+    def _of_each_member(self, wanted: WantedColumns) -> Iterator[tuple[int, RawBatch]]:
         copies, done = self._copies(), 0
         self._warn("are documents, and were not read", [m for m in _files(self._archive) if _is_document(m)])
         self._warn("repeat another byte for byte, and were not counted again", copies)
         for number, member in enumerate(self._members, 1):
             if member not in copies:
-                row = pl.col("row") + (number * MEMBER_ROWS if len(self._members) > 1 else 0)
+                offset = number * MEMBER_ROWS if len(self._members) > 1 else 0
                 with self._reader(member) as reader:
                     for cells in reader.cells(wanted):
                         progress = (done + cells.progress * member.file_size) / self._unpacked
-                        yield replace(cells, frame=cells.frame.with_columns(row), progress=progress)
+                        yield offset, replace(cells, progress=progress)
             done += member.file_size
 
     @contextmanager
