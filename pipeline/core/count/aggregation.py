@@ -30,6 +30,7 @@ from equita.schemas.spec import MODEL_VERSION, SEGMENT, Spec
 
 BAND = "band"  # the column with the lower edge of a case's score band
 _CELLS_A_PASS = 300_000  # splits share a pass while it is expected to give no more
+_ONE_IN = 20  # the rows from which that is foreseen
 _FETCH_ROWS = 100_000
 
 
@@ -102,14 +103,15 @@ def _cells(relations: CaseRelations, spec: Spec, bands: Bands, part: str) -> Duc
 def _passes(cells: DuckDBPyRelation, spec: Spec, splits: Sequence[Split]) -> list[list[Split]]:
     """Put each split in the pass that it enlarges least, if that stays within `_CELLS_A_PASS`."""
     columns = sorted({column for split in splits for column in split.columns(spec)})
-    counted = ", ".join(f"approx_count_distinct({column}) + 1" for column in ("bucket", *columns))
-    ((rows, buckets, *values),) = cells.aggregate(f"count(*), {counted}").fetchall()
-    distinct = dict(zip(columns, values, strict=True))
+    # Within a bucket, since a model version or a branch lasts only some of them.
+    counted = ", ".join(f"approx_count_distinct(hash({column}))" for column in columns)
+    sample = cells.filter(f"random() < 1 / {_ONE_IN}").aggregate(f"count(*), {counted}", "bucket")
+    buckets = [dict(zip(["n", *columns], row, strict=True)) for row in sample.fetchall()]
     kinds = (4 if spec.outcome else 2) * (1 + spec.has_recommendation) * (1 + len(spec.stages))
 
     def size(together: Sequence[Split]) -> int:
         used = {column for split in together for column in split.columns(spec)}
-        return int(min(rows, buckets * kinds * prod(max(distinct[column] - 1, 1) for column in used)))
+        return sum(min(_ONE_IN * own["n"], kinds * prod(own[column] for column in used)) for own in buckets)
 
     passes: list[list[Split]] = []
     for split in sorted(splits, key=lambda split: -size([split])):

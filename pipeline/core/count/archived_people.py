@@ -30,7 +30,7 @@ def with_archived(totals: pl.DataFrame, live: pl.DataFrame, kept: pl.DataFrame, 
     rows = rows.join(recent, ["attribute", "group_name"], "left")
     all_live = _c("cases").eq_missing(_c("cases_live"))
     unchanged = _c("cases").eq_missing(_c("cases_kept")) & _c("total").eq_missing(_c("total_kept"))
-    rows = _with_stand_ins(rows)
+    rows = _with_stand_ins(rows).sort(*ROW_KEY, "dimension")
     return rows.with_columns(
         pl.when(all_live).then(f"{name}_live").when(unchanged).then(f"{name}_kept").otherwise(estimate).alias(name)
         for name, estimate in _estimates().items()

@@ -10,9 +10,9 @@ from equita.pipeline.core.count.aggregation import Split
 from equita.pipeline.core.count.metric_counts import metric_rows
 from equita.pipeline.core.count.split_sums import SplitSums
 from equita.schemas.periods import REPORT_GRAINS, Grain
-from equita.schemas.spec import MODEL_VERSION
+from equita.schemas.spec import MODEL_VERSION, SEGMENT
 from equita.schemas.views.causes import BREAKDOWN_COUNTS, BREAKDOWN_SUMS
-from equita.schemas.views.view import LEVEL_KEY, WINDOW
+from equita.schemas.views.view import LEVEL_KEY
 
 
 @dataclass(frozen=True)
@@ -27,34 +27,28 @@ class Breakdown:
 
 def breakdown_of(sums: SplitSums, people: pl.DataFrame) -> Breakdown:
     """`people` is the result of `person_sums`."""
-    spec, counts, metrics = sums.spec, [BREAKDOWN_COUNTS.frame()], [BREAKDOWN_SUMS.frame()]
+    spec, levels, newest = sums.spec, [], []
     monitored, coarser = defaultdict(list), dict[str, Grain | None]()
-    by_level = people.drop_nulls("segment").with_columns(
-        level="segment", dimension=pl.col("dimension").fill_null(pl.lit(spec.segment_name, pl.String))
-    )
     for attribute in spec.groupings:
         for name, column in spec.dimensions_of(attribute).items():
             split = Split(attribute, column)
             if (grains := sums.grains(split)) != spec.grains:
                 coarser[name] = grains[-1] if grains[1:] else None
-            if not grains:
-                continue
-            rows = sums.windows(split).filter(pl.col("grain").is_in(REPORT_GRAINS)).with_columns(dimension=pl.lit(name))
-            newest = rows.join(sums.newest(column), WINDOW, "semi", nulls_equal=True)
-            counts.append(BREAKDOWN_COUNTS.conform(newest.filter(pl.col("n") > 0)))
-            metrics.append(metric_rows(rows if name == spec.segment_name else newest, LEVEL_KEY, spec.watched))
-            if name in spec.dimensions:
+            if grains:
+                levels.append(sums.windows(split).with_columns(dimension=pl.lit(name)))
+                newest.append(BREAKDOWN_COUNTS.conform(sums.newest(split, levels[-1]).filter(pl.col("n") > 0)))
+            if grains and name in spec.dimensions:
                 monitored[name].append(sums.monitored(split))
-    rows = pl.concat(metrics, how="diagonal_relaxed")
     if people.height:
-        key = [*LEVEL_KEY, "metric"]
-        own = by_level.filter(pl.col("grain").is_in(REPORT_GRAINS))
-        rows = own.join(rows.select(*key, "magnitudes"), key, "left", nulls_equal=True).with_columns(
-            pl.coalesce("magnitudes", "total")
-        )
+        of_segment = spec.segment_name if SEGMENT in spec.dimensions.values() else None
+        rows = people.with_columns(pl.col("dimension").fill_null(pl.lit(of_segment, pl.String)), level="segment")
+    else:
+        rows = metric_rows(pl.concat(levels, how="diagonal"), LEVEL_KEY, spec.watched) if levels else pl.DataFrame()
+        rows = pl.concat([BREAKDOWN_SUMS.frame(), rows], how="diagonal_relaxed")
+    is_published = pl.col("grain").is_in(REPORT_GRAINS) & pl.all_horizontal(pl.col("dimension", "level").is_not_null())
     return Breakdown(
-        pl.concat(counts).sort(LEVEL_KEY),
-        BREAKDOWN_SUMS.conform(rows).sort(*LEVEL_KEY, "metric"),
+        pl.concat([BREAKDOWN_COUNTS.frame(), *newest]).sort(LEVEL_KEY),
+        BREAKDOWN_SUMS.conform(rows.select(*BREAKDOWN_SUMS.columns).filter(is_published)),
         {name: pl.concat(frames) for name, frames in monitored.items()},
         next((name for name, column in spec.dimensions.items() if column == MODEL_VERSION), None),
         coarser,

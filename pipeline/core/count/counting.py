@@ -63,7 +63,7 @@ def count(relations: CaseRelations, spec: Spec, kept_references: KeptReferences)
 
 def count_people(relations: CaseRelations, spec: Spec) -> pl.DataFrame:
     """Only the sums over people, with `dimension`, as `CaseRelations.archived_people` takes them."""
-    return person_sums(relations, SplitSums(relations, spec))
+    return person_sums(relations, SplitSums(relations, spec)).drop("magnitudes")
 
 
 def _additive(sums: SplitSums, windows: Callable[[Split], pl.DataFrame]) -> Tables:
@@ -72,8 +72,11 @@ def _additive(sums: SplitSums, windows: Callable[[Split], pl.DataFrame]) -> Tabl
 
     groups, spec = [rows.with_columns(segment=pl.lit(None, pl.String)) for rows in of(None)], sums.spec
     segments = [rows.with_columns(segment="level") for rows in of(SEGMENT)]
-    metrics = [metric_rows(rows, [*GROUP_KEY, "segment"], summed_metrics(spec)) for rows in groups]
-    metrics += (metric_rows(rows, [*GROUP_KEY, "segment"], spec.watched) for rows in segments)
+    metrics = (
+        metric_rows(pl.concat(frames, how="diagonal"), [*GROUP_KEY, "segment"], own)
+        for frames, own in ((groups, summed_metrics(spec)), (segments, spec.watched))
+        if frames
+    )
     decided = pl.col("n") > 0
     return {
         "group_counts": _stack(views.GROUP_COUNTS, (rows.filter(decided) for rows in groups)),

@@ -1,11 +1,13 @@
 """What each cell adds to the metrics of overrides, stages and amounts."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from operator import attrgetter
 
+import numpy as np
 import polars as pl
 
 from equita.pipeline.core.count import rollup
-from equita.pipeline.core.count.decision_parts import AMOUNT_SCALE, DIGITS, amount_sums
+from equita.pipeline.core.count.decision_parts import AMOUNT_SCALE, DIGITS, amount_sums, amount_terms
 from equita.schemas.metrics import (
     CHANGE,
     DECIDERS,
@@ -20,7 +22,7 @@ from equita.schemas.spec import Spec, amount_column
 from equita.schemas.vocabulary import METRICS, Metric
 
 _c = pl.col
-_SUMS = ("cases", "total", "squares", "magnitudes")
+SUMS = ("cases", "total", "squares", "magnitudes")
 _yes, _positive, _labelled = _c("selected"), _c("positive"), _c("positive").is_not_null()
 _advice, _advised, _referred = _c("recommended"), _c("recommended").is_not_null(), _c("referred")
 _HANDLED = {
@@ -43,34 +45,50 @@ def metric_terms(metrics: Sequence[Metric], spec: Spec) -> dict[str, pl.Expr]:
     return case_terms(metrics, spec) | {name: _c(name) for name in amount_sums(spec) if metrics}
 
 
+def amount_columns(spec: Spec) -> dict[str, str]:
+    """Each amount's column of the cases, by its metric's name."""
+    return {amount_metric(amount).name: amount_column(position) for position, amount in enumerate(spec.amounts)}
+
+
 def with_metric_sums(summed: pl.DataFrame, spec: Spec) -> pl.DataFrame:
     """The sums of `metric_terms`, with each amount's columns in its own unit."""
     columns = dict[str, pl.Expr]()
-    for position, amount in enumerate(spec.amounts):
+    for metric, column in amount_columns(spec).items():
         cases, total, magnitudes, high_high, high_low, low_low = (
-            _c(f"{amount_column(position)}_{name}").cast(pl.Float64)
-            for name in ("cases", "total", "magnitudes", "high_high", "high_low", "low_low")
+            _c(name).cast(pl.Float64) for name in amount_terms(column, "")
         )
         squares = (high_high * float(DIGITS) + 2 * high_low) * float(DIGITS) + low_low
         scaled = (total, AMOUNT_SCALE), (squares, AMOUNT_SCALE**2), (magnitudes, AMOUNT_SCALE)
-        names = (f"{amount_metric(amount).name}.{name}" for name in _SUMS)
+        names = (f"{metric}.{name}" for name in SUMS)
         columns |= dict(zip(names, [cases, *(rollup.unscaled(*each) for each in scaled)], strict=True))
     return summed.with_columns(**columns)
 
 
 def metric_rows(
-    summed: pl.DataFrame, key: Sequence[str], metrics: Sequence[Metric], **more: Callable[[Metric], pl.Expr]
+    summed: pl.DataFrame, key: Sequence[str], metrics: Sequence[Metric], more: Sequence[str] = ()
 ) -> pl.DataFrame:
-    """A row for each metric that has cases, with `_SUMS`. For values of 0 and ±1, squares and magnitudes are one."""
+    """A row for each metric that has cases, with `SUMS` and the columns METRIC.`more`, in order of key and metric.
 
-    def own(metric: Metric) -> pl.LazyFrame:
-        squares, magnitudes = metric.squares or metric.numerator, f"{metric.name}.magnitudes"
-        sides = metric.denominator, metric.numerator, squares, magnitudes if magnitudes in summed else squares
-        sums = (pl.sum_horizontal(side).cast(pl.Float64).alias(name) for name, side in zip(_SUMS, sides, strict=True))
-        others = {name: column(metric) for name, column in more.items()}
-        return summed.lazy().select(*key, *sums, metric=pl.lit(metric.name), **others).filter(_c("cases") > 0)
+    For values of 0 and ±1, squares and magnitudes are one.
+    """
+    if not metrics:
+        return pl.DataFrame()
 
-    return pl.concat(map(own, metrics)).collect() if metrics else pl.DataFrame()
+    def sides(metric: Metric) -> list[Sequence[str]]:
+        squares, magnitudes = [metric.squares] if metric.squares else metric.numerator, f"{metric.name}.magnitudes"
+        sums = [metric.denominator, metric.numerator, squares, [magnitudes] if magnitudes in summed else squares]
+        return [*sums, *([f"{metric.name}.{name}"] for name in more)]
+
+    summed, named = summed.sort(key), {metric.name: sides(metric) for metric in sorted(metrics, key=attrgetter("name"))}
+    figures = {
+        figure: summed.select(**{name: pl.sum_horizontal(own[at]).cast(pl.Float64) for name, own in named.items()})
+        .to_numpy(order="c")
+        .ravel()
+        for at, figure in enumerate((*SUMS, *more))
+    }
+    row, metric = np.divmod(np.arange(len(figures["cases"])), len(named))
+    rows = summed.select(key)[row].with_columns(metric=pl.Series(list(named))[metric], **figures)
+    return rows.filter(_c("cases") > 0)
 
 
 def case_terms(metrics: Sequence[Metric], spec: Spec) -> dict[str, pl.Expr]:

@@ -3,7 +3,6 @@
 from collections import defaultdict, deque
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from functools import cached_property
 from threading import Lock
 
 import numpy as np
@@ -16,6 +15,8 @@ from equita.pipeline.core.count.person_batch import (
     CellSums,
     PersonBatch,
     adding_into,
+    moves,
+    numbered,
     pair_columns,
     pair_figures,
     window_number,
@@ -26,7 +27,7 @@ from equita.schemas.views.view import GROUP_KEY
 from equita.schemas.vocabulary import Metric
 
 _THREADS = 2
-_MAX_CODES = 2**14 + 1  # of the groups or the levels of one split
+_MAX_CODES, _MAX_WINDOWS = 2**14 + 1, 2**25  # of the groups or the levels of one split, and of `window_number`
 
 
 def with_pair_sums(
@@ -37,28 +38,29 @@ def with_pair_sums(
 ) -> dict[Split, pl.DataFrame]:
     """Add to each split's windows the columns of `pair_figures`, and `moved_cases`."""
     coder, spec = _Coder(sums, windows), sums.spec
-    tables = {split: _Table(coder.cells(split, rows), pair_columns(metrics[split])) for split, rows in windows.items()}
-    moved = {split: _Table(tables[split].cells, 1) for split in windows if split.column is None}
-    grains = {split: [grain for grain in spec.grains if grain in rows["grain"]] for split, rows in windows.items()}
+    by_level = defaultdict[tuple[str, ...], dict[Split, pl.DataFrame]](dict)
+    for split, rows in windows.items():  # a split by two attributes is served with the whole groups
+        by_level[tuple(key for key in coder.keys(split) if key not in spec.groupings)][split] = rows
+    summed = {level: max((metrics[split] for split in own), key=len) for level, own in by_level.items()}
+    tables = {level: _Table(coder, own, pair_columns(summed[level])) for level, own in by_level.items()}
+    moved = _Table(coder, {Split(name): windows[Split(name)] for name in spec.groupings}, 1)
 
     def sum_batch(rows: pl.DataFrame) -> None:
-        batch = PersonBatch(*coder.coded(rows), spec)
+        codes = coder.codes(rows)
         # Most people stay in the same groups, so their sums are worked out once and serve every attribute.
-        moves = {name: batch.moves(name) for name in spec.groupings}
-        steady = [name for name, flags in moves.items() if not flags.any()]
-        moving = np.logical_or.reduce(list(moves.values()))
-        for among, shared in ((np.flatnonzero(~moving), list(moves)), (np.flatnonzero(moving), steady)):
-            work = defaultdict(list)
-            for split in windows if len(among) else ():
-                keys = tuple(dict.fromkeys([*shared, *sorted(coder.keys(split))]))
-                work[keys, tuple(grains[split]), tuple(metrics[split])].append(split)
-            for (keys, own_grains, own_metrics), served in work.items():
-                found = batch.pair_sums(among, keys, own_grains, own_metrics) if own_grains else None
-                for split in served if found else ():
-                    tables[split].add(found, [batch.codes[key] for key in coder.keys(split)])
-        for split, table in moved.items():
-            (key,) = coder.keys(split)
-            table.add(batch.moved_cases(np.flatnonzero(moves[key]), key), [batch.codes[key]])
+        movers = {name: moves(rows, codes[name]) for name in spec.groupings}
+        steady, moving = [name for name in movers if not movers[name].any()], np.any(list(movers.values()), 0)
+        for among, shared in ((~moving, list(movers)), (moving, steady)):
+            if not among.any():
+                continue
+            batch = PersonBatch(rows.filter(among), {key: code[among] for key, code in codes.items()}, spec)
+            served = defaultdict(list)
+            for level, split in ((level, split) for level, own in by_level.items() for split in own):
+                served[(*shared, *sorted({*coder.keys(split)} - {*shared, *level})), level].append(split)
+            for (keys, level), splits in served.items():
+                tables[level].add(batch.pair_sums((*keys, *level), summed[level]), splits, batch.codes)
+            for name in movers.keys() - shared:
+                moved.add(batch.moved_cases(name), [Split(name)], batch.codes)
 
     running: deque[Future[None]] = deque()
     with ThreadPoolExecutor(_THREADS) as threads:
@@ -69,98 +71,91 @@ def with_pair_sums(
         for future in running:
             future.result()
     result = {}
-    for split, rows in windows.items():
-        of_group = windows[Split(split.attribute)].select(
-            *GROUP_KEY, moved_cases=moved[Split(split.attribute)].sums[:, 0]
-        )
-        rows = rows.with_columns(pair_figures(tables[split].sums, metrics[split], spec))
+    for level, split in ((level, split) for level, own in by_level.items() for split in own):
+        rows = windows[split].hstack(list(pair_figures(tables[level].of(split), summed[level], spec)))
+        whole = Split(split.attribute)
+        of_group = windows[whole].select(*GROUP_KEY, moved_cases=moved.of(whole)[:, 0])
         result[split] = rows.join(of_group, GROUP_KEY, "left", nulls_equal=True)
     return result
-
-
-class _Table:
-    """The running sums of some cells. What is added to any other cell is dropped."""
-
-    def __init__(self, cells: Array, columns: int) -> None:
-        self.cells, self.sums = cells, np.zeros((len(cells), columns), np.int64)
-        self._order, self._lock = np.argsort(cells), Lock()
-
-    def add(self, found: CellSums | None, codes: Sequence[Array]) -> None:
-        if found is None or not len(self.cells):
-            return
-        cells, cell = np.unique(
-            _cell_numbers(found.window, [code[found.example] for code in codes]), return_inverse=True
-        )
-        sums = (adding_into(cell, len(cells)) @ found.sums).astype(np.int64)
-        rows = self._order[np.searchsorted(self.cells, cells, sorter=self._order).clip(max=len(self.cells) - 1)]
-        wanted = self.cells[rows] == cells
-        with self._lock:
-            self.sums[rows[wanted]] += sums[wanted]
-
-
-def _cell_numbers(window: Array, codes: Sequence[Array]) -> Array:
-    for code in codes:
-        window = window * _MAX_CODES + code
-    return window
 
 
 class _Coder:
     """Numbers the groups of each attribute and the levels of each column. A key is the name of either."""
 
     def __init__(self, sums: SplitSums, windows: Mapping[Split, pl.DataFrame]) -> None:
-        self._spec, self._groupings = sums.spec, sums.groupings
         self._attributes = dict(zip(attribute_columns(sums.spec), sums.spec.attributes, strict=True))
-        self._levels = {column: names for column, names in sums.levels.items() if column not in self._attributes}
-        bands = (rows["level"] for split, rows in windows.items() if split.column == BAND)
-        self._bands = pl.concat([pl.Series("level", [], pl.Int64), *bands]).unique().sort().to_numpy()
-        self._names = {name: list(grouping.names.values()) for name, grouping in sums.groupings.items()}
-        self._names |= {_of_column(column): sorted(set(names.values())) for column, names in self._levels.items()}
-        self.spellings = {column: list(names) for column, names in self._levels.items()}
-        for column, name in self._attributes.items():
-            self.spellings[column] = sums.groupings[name].spellings[column].fill_null("").unique().to_list()
+        named = {name: grouping.spellings.fill_null("").unique() for name, grouping in sums.groupings.items()}
+        for column in sums.levels.keys() - self._attributes.keys():
+            names = sums.levels[column]
+            named[_of_column(column)] = pl.DataFrame({column: list(names), "group_name": list(names.values())})
+        self.spellings = {
+            rows.columns[0]: rows.to_series().to_list() for rows in named.values() if rows.width == 2
+        }  # as `rows_by_person` takes them
+        if bands := [rows["level"] for split, rows in windows.items() if split.column == BAND]:
+            named[_of_column(BAND)] = pl.concat(bands).unique().to_frame(BAND).with_columns(group_name=BAND)
+        positions = {column: pl.col(column).cast(pl.Enum(own)).to_physical() for column, own in self.spellings.items()}
+        self._lookups = {
+            key: rows.with_columns(
+                *(positions[column] for column in rows.columns if column in positions),
+                code=pl.col("group_name").rank("dense").cast(pl.Int64),
+            )
+            for key, rows in named.items()
+        }
 
     def keys(self, split: Split) -> list[str]:
         level = split.column and (self._attributes.get(split.column) or _of_column(split.column))
         return [key for key in (split.attribute, level) if key]
 
-    def cells(self, split: Split, rows: pl.DataFrame) -> Array:
-        """The number of each row of a split's windows."""
-        window = rows.select(window_number(pl.col("window_start"), pl.col("grain"))).to_series().to_numpy()
-        named = zip(self.keys(split), ("group_name", "level"), strict=False)
-        return _cell_numbers(window, [self._code(key, rows[column]) for key, column in named])
+    def codes(self, rows: pl.DataFrame) -> dict[str, Array]:
+        """By key, those of a batch of `rows_by_person`. A value that is not known, such as no band, gets 0."""
+        return {key: _looked_up(rows, lookup.drop("group_name")) for key, lookup in self._lookups.items()}
 
-    def coded(self, rows: pl.DataFrame) -> tuple[pl.DataFrame, dict[str, Array]]:
-        """A batch of `rows_by_person`, and its codes by key."""
-        codes = {_of_column(BAND): self._code(_of_column(BAND), rows[BAND])}
-        for key, (columns, known, numbers) in self._lookups.items():
-            spelled = _cell_numbers(np.zeros(len(rows), np.int64), [rows[column].to_numpy() for column in columns])
-            at = np.searchsorted(known, spelled).clip(max=len(known) - 1) if columns[1:] else spelled
-            codes[key] = np.where(known[at] == spelled, numbers[at], len(self._names[key]))
-        return rows, codes
+    def of_windows(self, split: Split, rows: pl.DataFrame) -> list[Array]:
+        """The codes of each row of a split's windows."""
+        return [
+            _looked_up(rows.select(group_name=column), self._lookups[key].select("group_name", "code").unique())
+            for key, column in zip(self.keys(split), ("group_name", "level"), strict=False)
+        ]
 
-    @cached_property
-    def _lookups(self) -> dict[str, tuple[list[str], Array, Array]]:
-        """By key: its columns, the combinations of their spellings' positions in rising order, and the code of each."""
-        spelled = {name: grouping.spellings.fill_null("").unique() for name, grouping in self._groupings.items()}
-        for column, names in self._levels.items():
-            spelled[_of_column(column)] = pl.DataFrame({column: list(names), "group_name": list(names.values())})
-        lookups = {}
-        for key, rows in spelled.items():
-            columns = rows.drop("group_name").columns
-            positions = [
-                rows[column].cast(pl.Enum(self.spellings[column])).to_physical().to_numpy() for column in columns
-            ]
-            known = _cell_numbers(np.zeros(len(rows), np.int64), positions)
-            order = np.argsort(known)
-            lookups[key] = columns, known[order], self._code(key, rows["group_name"])[order]
-        return lookups
 
-    def _code(self, key: str, values: pl.Series) -> Array:
-        """A value that is not known, such as no band, gets the number after the last."""
-        if key == _of_column(BAND):
-            return np.where(values.is_null(), len(self._bands), np.searchsorted(self._bands, values.fill_null(0)))
-        names = self._names[key]
-        return values.cast(pl.Enum(names), strict=False).to_physical().cast(pl.Int64).fill_null(len(names)).to_numpy()
+class _Table:
+    """The running sums of some splits' windows. What is added to any other cell goes to a spare last row."""
+
+    def __init__(self, coder: _Coder, windows: Mapping[Split, pl.DataFrame], columns: int) -> None:
+        self._coder, self._splits, self._lock = coder, list(windows), Lock()
+        number = window_number(pl.col("window_start"), pl.col("grain"))
+        self._cells = {
+            split: self._numbers(split, rows.select(number).to_series().to_numpy(), coder.of_windows(split, rows))
+            for split, rows in windows.items()
+        }
+        self._sorted = np.append(np.sort(np.concatenate(list(self._cells.values()))), np.iinfo(np.int64).max)
+        self._sums = np.zeros((len(self._sorted), columns), np.int64)
+
+    def add(self, found: CellSums, splits: Sequence[Split], codes: Mapping[str, Array]) -> None:
+        own = ((split, [codes[key][found.example] for key in self._coder.keys(split)]) for split in splits)
+        cells = np.stack([self._numbers(split, found.window, each) for split, each in own])
+        rows = np.searchsorted(self._sorted, cells)
+        rows = np.where(self._sorted[rows] == cells, rows, len(self._sorted) - 1).T.ravel()
+        touched, examples = numbered(rows)
+        sums = adding_into(touched.reshape(-1, len(splits)), len(examples)) @ found.sums
+        with self._lock:
+            self._sums[rows[examples]] += sums.astype(np.int64)
+
+    def of(self, split: Split) -> Array:
+        return self._sums[np.searchsorted(self._sorted, self._cells[split])]
+
+    def _numbers(self, split: Split, window: Array, codes: Sequence[Array]) -> Array:
+        group, level = codes if codes[1:] else (codes[0], 0)
+        return np.asarray(
+            ((self._splits.index(split) * _MAX_CODES + group) * _MAX_CODES + level) * _MAX_WINDOWS + window
+        )
+
+
+def _looked_up(rows: pl.DataFrame, lookup: pl.DataFrame) -> Array:
+    """Each row's `code`, by the lookup's other columns."""
+    keys = rows.select(lookup.drop("code").columns)
+    found = keys.join(lookup.cast(keys.schema), keys.columns, "left", maintain_order="left")
+    return found["code"].fill_null(0).to_numpy()
 
 
 def _of_column(column: str) -> str:

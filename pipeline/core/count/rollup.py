@@ -16,6 +16,7 @@ _unobserved = ~_labelled & ~_pending
 
 # Each column of `group_counts`: what is summed, over which cells.
 _CASES = {
+    "n": pl.lit(True),
     "selected": _yes,
     "tp": _yes & _positive,
     "fp": _yes & _negative,
@@ -37,6 +38,7 @@ _CASES = {
     "explored_scored": _lottery & _labelled & _scored,
     "reported": pl.col("reported"),
 }
+_OF_BANDS = {"labelled": _labelled, "positives": _positive}
 _SCORES = {
     "score_sum": ("score_sum", _scored),
     "score_sum_positive": ("score_sum", _positive),
@@ -49,7 +51,7 @@ _SCORES = {
 }
 
 
-GROUP_SUMS = ("n", *_CASES, *_SCORES)
+COUNTS, GROUP_SUMS = (*_CASES, *_OF_BANDS), (*_CASES, *_SCORES)
 CONFUSION = ("n", "selected", "tp", "fp", "fn", "tn")
 DAYS = {"first_day": pl.col("first_day"), "last_day": pl.col("last_day")}
 # A case whose outcome came after its horizon has two cells: one for the views, and one without it for the monitor.
@@ -66,14 +68,10 @@ def with_states(cells: pl.DataFrame) -> pl.DataFrame:
     return pl.concat([cells, cells.filter(_late).with_columns(**unknown, published=False, monitored=True)])
 
 
-def definition(column: str) -> tuple[str, pl.Expr]:
-    """What a column of `group_counts`, or an outcome of `score_counts`, sums, and over which cells."""
-    cases = _CASES | {"n": pl.lit(True), "labelled": _labelled, "positives": _positive}
-    return _SCORES[column] if column in _SCORES else ("n", cases[column])
-
-
 def terms(columns: Iterable[str]) -> dict[str, pl.Expr]:
-    return {name: pl.when(where).then(summed) for name in columns for summed, where in [definition(name)]}
+    """What a cell adds to these columns of `group_counts` or `score_counts`."""
+    sums = {name: ("n", where) for name, where in (_CASES | _OF_BANDS).items()} | _SCORES
+    return {name: pl.when(sums[name][1]).then(sums[name][0]) for name in columns}
 
 
 BAND_TERMS = terms(("n", "selected", "labelled", "positives")) | {"score_sum": pl.when(_labelled).then("score_sum")}

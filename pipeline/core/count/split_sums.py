@@ -45,14 +45,20 @@ class SplitSums:
     def grains(self, split: Split) -> tuple[Grain, ...]:
         return self._sums[split].grains if split in self._sums else ()
 
+    def dimension(self, split: Split) -> str | None:
+        """The name of the split's column, if it is one of the attribute's dimensions."""
+        dimensions = self.spec.dimensions_of(split.attribute or "")
+        return next((name for name, column in dimensions.items() if column == split.column), None)
+
     def windows(self, split: Split, live_only: bool = False) -> pl.DataFrame:
-        """At every grain that the views hold of it. With `live_only`, without the archived cases."""
-        if (split, live_only) not in self._windows:
-            is_whole = split.column in (None, BAND, SEGMENT)
-            grains = [grain for grain in self.grains(split) if is_whole or grain in REPORT_GRAINS]
-            among = pl.col("published") & ~(pl.col("archived") & live_only)
-            self._windows[split, live_only] = self._by_window(split, among, grains)
-        return self._windows[split, live_only]
+        """All that the views hold of it. With `live_only`, without the archived cases."""
+        rows = self._every_window(split, live_only)
+        is_whole = split.column in (None, BAND, SEGMENT) or self.dimension(split) == self.spec.segment_name
+        return rows if is_whole else self.newest(split, rows)
+
+    def newest(self, split: Split, rows: pl.DataFrame) -> pl.DataFrame:
+        """Of a split's windows, those in which the levels of its column are published."""
+        return rows.join(self._newest[split.column], WINDOW, "semi", nulls_equal=True)
 
     def monitored(self, split: Split) -> pl.DataFrame:
         """At the grain of `spec.every` if it has that, and with no outcome that came after its horizon."""
@@ -60,19 +66,23 @@ class SplitSums:
         finest = self.spec.every if self.spec.every in grains else grains[-1]
         if self.has(~pl.col("published")) or finest not in REPORT_GRAINS:
             return self._by_window(split, pl.col("monitored"), [finest])
-        return self.windows(split).filter(grain=finest)
+        return self._every_window(split).filter(grain=finest)
 
-    def newest(self, column: str) -> pl.DataFrame:
-        """The grains and windows in which the levels of this column are published."""
-        return self._newest[column]
+    def _every_window(self, split: Split, live_only: bool = False) -> pl.DataFrame:
+        if (split, live_only) not in self._windows:
+            is_whole = split.column in (None, BAND, SEGMENT)
+            grains = [grain for grain in self.grains(split) if is_whole or grain in REPORT_GRAINS]
+            among = pl.col("published") & ~(pl.col("archived") & live_only)
+            self._windows[split, live_only] = self._by_window(split, among, grains)
+        return self._windows[split, live_only]
 
     @cached_property
-    def _newest(self) -> dict[str, pl.DataFrame]:
+    def _newest(self) -> dict[str | None, pl.DataFrame]:
         fits = (pl.col("len").cum_sum() <= MAX_PUBLISHED_CELLS) | (pl.int_range(pl.len()) < _ALWAYS_PUBLISHED)
-        newest = {}
+        newest: dict[str | None, pl.DataFrame] = {}
         for column in self.levels:
-            rows = pl.concat(self.windows(split).select(WINDOW) for split in self.splits if split.column == column)
-            sizes = rows.filter(pl.col("grain").is_in(REPORT_GRAINS)).group_by(WINDOW).len()
+            own = (self._every_window(split).select(WINDOW) for split in self.splits if split.column == column)
+            sizes = pl.concat(own).filter(pl.col("grain").is_in(REPORT_GRAINS)).group_by(WINDOW).len()
             newest[column] = sizes.sort("window_start", descending=True).filter(fits.over("grain")).select(WINDOW)
         return newest
 
