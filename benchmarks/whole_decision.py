@@ -1,5 +1,5 @@
 """Measure the coverage of the intervals for overrides, stages and amounts, and false alerts on a steady log with all
-three. See docs/reference/methods.md.
+three. See docs/reference/whole-decision.md.
 
 One count serves many runs: for coverage each run is a day of one log, and for alerts it is a pair of groups.
 """

@@ -1,6 +1,7 @@
-"""The manual names everything public, and its SQL runs."""
+"""The manual names everything public, its links resolve, and its SQL runs."""
 
 import re
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -51,7 +52,27 @@ def test_the_help_cuts_no_command_short(audit):
 
 def test_every_setting_is_documented():
     keys = [key for table in Settings.model_json_schema()["$defs"].values() for key in table["properties"]]
-    assert [key for key in keys if not re.search(rf"[`.]{key}`", page("settings"))] == []
+    assert [key for key in keys if not re.search(rf"[`.]{key}(`| = )", page("settings"))] == []
+
+
+def test_the_defaults_shown_are_the_real_ones():
+    tables = Settings.model_json_schema()["$defs"].values()
+    real = [(key, field.get("default")) for table in tables for key, field in table["properties"].items()]
+    shown = [tomllib.loads(line).popitem() for line in re.findall(r"(?m)^\| `(?:\w+\.)?(\w+ = .*?)`", page("settings"))]
+    assert len(shown) > 10
+    assert [
+        (key, value) for key, value in shown if (key, None if value in ("NAME", "COLUMN") else value) not in real
+    ] == []
+
+
+def test_the_sql_of_the_reference_runs(audit):
+    audit.configure()
+    audit.write_tables({"F": (10, 10, 10, 10), "M": (10, 10, 10, 10)})
+    audit.run()
+    blocks = [block for path in (DOCS / "reference").glob("*.md") for block in sql_blocks(path)]
+    assert blocks
+    for query in filter(str.strip, ";".join(blocks).split(";")):
+        audit.equita("sql", "--", query)
 
 
 def test_every_view_metric_criterion_and_reason_is_documented():
