@@ -19,7 +19,7 @@ from scipy.special import expit, logit
 from equita.pipeline.core.count.breakdown import Breakdown
 from equita.pipeline.core.monitor.candidates import AlertCandidate
 from equita.pipeline.core.monitor.causes import find_causes
-from equita.pipeline.core.monitor.drift import find_drift
+from equita.pipeline.core.monitor.drift import check_drift
 from equita.pipeline.core.monitor.history import histories
 from equita.schemas.alerts import Kind
 from equita.schemas.counts import Counts
@@ -104,7 +104,8 @@ def find_alert(by_level: pl.DataFrame) -> tuple[Counts, AlertCandidate | None]:
         "groups": views.GROUPS.frame(groups),
     }
     counts = Counts.from_tables(NO_COUNTS | given)
-    return counts, next(find_drift(histories(counts, SPEC, date(2024, 12, 31))[0], SPEC, {}, ALPHA), None)
+    checks = check_drift(histories(counts, SPEC, date(2024, 12, 31), {})[0], ALPHA)
+    return counts, next((found for checked in checks for found in checked.candidates), None)
 
 
 def one_run(world: World, seed: int) -> list[bool]:

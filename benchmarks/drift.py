@@ -34,10 +34,10 @@ def simulated_runs(source: LogSource, seeds: range, specs: dict[str, Spec], cach
     return runs
 
 
-def row(source: LogSource, runs: list[Run], specs: dict[str, Spec]) -> dict[str, str]:
+def row(source: LogSource, runs: list[Run]) -> dict[str, str]:
     """Return the percentage of runs with each signal, and the median delay of alerts. 1 is the month of the change."""
-    firsts = [first_alerts(run, specs) for run in runs]
-    signals = [other_signals(run["plain"], specs["plain"]) for run in runs]
+    firsts = [first_alerts(run) for run in runs]
+    signals = [other_signals(run["plain"]) for run in runs]
     onset = np.datetime64(source.as_of, "M").astype(int) - MONTHS + 1 + source.onset
     cells = {"scenario": source.name, "runs": str(len(runs))}
     for name in firsts[0]:
@@ -65,7 +65,7 @@ def main() -> None:
         parser.error(f"{', '.join(sorted(unknown))}: choose among {', '.join(sources)}")
     for position, name in enumerate(options.scenarios or sources):
         specs = sources[name].specs(options.every, options.reports)
-        cells = row(sources[name], simulated_runs(sources[name], seeds, specs, options.cache), specs)
+        cells = row(sources[name], simulated_runs(sources[name], seeds, specs, options.cache))
         if position == 0:
             print("| " + " | ".join(cells) + " |\n|---" + "|--:" * (len(cells) - 1) + "|")
         print("| " + " | ".join(cells.values()) + " |", flush=True)

@@ -21,6 +21,7 @@ from equita.pipeline.store import Store, count_store, loading_views
 from equita.pipeline.store.register.alert_register import update_register
 from equita.pipeline.store.register.remedy_results import remedy_tables
 from equita.pipeline.store.views.data_quality_views import data_quality_views, standing_checks
+from equita.reports.english.loop_risk import loop_risk_view
 from equita.schemas.counts import OPTIONAL
 from equita.schemas.doubts import doubts_view
 from equita.schemas.periods import Period
@@ -81,7 +82,7 @@ def compute(
             update_register(store, monitor_counts if settings.log.time else counts, breakdown, settings, as_of)
         else:
             warn(f"--as-of {as_of} is in the future: outcomes count as mature early, and alerts are left as they were.")
-        figures |= loop_risk(monitor_counts, settings.spec, min(as_of, settings.today() - timedelta(1)))
+        figures |= loop_risk_view(loop_risk(monitor_counts, settings.spec, min(as_of, settings.today() - timedelta(1))))
     unused = {view.name: view.frame() for view in OPTIONAL.values()}
     tables = unused | counts.tables | figures | loading_views(store, settings, as_of)
     tables |= data_quality_views(store, settings, counts, as_of, checks)

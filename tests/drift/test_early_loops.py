@@ -20,6 +20,7 @@ from equita.pipeline.core.monitor.run_monitor import run_monitor
 from equita.pipeline.simulate.dates import LAST_DAY
 from equita.pipeline.simulate.scenario_logs import simulate
 from equita.pipeline.simulate.scenarios import SCENARIOS
+from equita.reports.english.loop_risk import loop_risk_view
 from equita.schemas.counts import BinnedCounts
 from equita.schemas.periods import window_end
 
@@ -34,11 +35,16 @@ SPRING = date(2024, 6, 30)  # six months into the loops
 EARLY = {"shadow": "shadow", "trained_on_own_log": True}
 
 
+def risk_view(counts, spec, as_of):
+    return loop_risk_view(loop_risk(counts, spec, as_of))["loop_risk"]
+
+
 def benchmarked(name):
     """Return the plain log's `loop_risk`, the month of the first loop alert in each mode, and the history."""
     specs = SOURCES[name].specs("month", reports=False)
     run = simulated_run(SOURCES[name], 0, specs)
-    return latest_risk(run["plain"], specs["plain"]), first_alerts(run, specs), run["plain"]
+    (risk,) = loop_risk_view([latest_risk(run["plain"])])["loop_risk"].to_dicts()
+    return risk, first_alerts(run), run["plain"]
 
 
 @cache
@@ -90,7 +96,7 @@ def test_shadow_names_the_loop_before_the_gap_has_drifted(policing):
 
 
 def test_jump_is_what_a_patrol_adds_to_the_records(policing):
-    (risk,) = loop_risk(*policing, SPRING)["loop_risk"].to_dicts()
+    (risk,) = risk_view(*policing, SPRING).to_dicts()
     # Before any retraining the scores are true chances, and without a patrol a fifth of the incidents is reported.
     first_year = log_of("policing").filter(pl.col("decided_on").dt.year() == 2023)
     cutoff = first_year["score"].quantile(0.6)
@@ -155,7 +161,7 @@ def test_archived_counts_keep_the_bins(tmp_path):
 
 def test_log_that_cannot_be_tested_counts_no_bins(tmp_path):
     counts, spec = count(tmp_path, "policing", log_of("policing").head(200), log={"model_version": None})
-    assert not isinstance(counts, BinnedCounts) and loop_risk(counts, spec, SPRING)["loop_risk"].is_empty()
+    assert not isinstance(counts, BinnedCounts) and risk_view(counts, spec, SPRING).is_empty()
 
 
 @pytest.mark.parametrize(
@@ -173,7 +179,7 @@ def test_log_with_nothing_to_test_raises_no_loop(tmp_path, every, as_of, column,
         tmp_path, "lending", rows, as_of, every=every, score=EARLY | {"is_probability": is_probability}
     )
     assert loops(counts, spec, as_of) == {}
-    assert loop_risk(counts, spec, as_of)["loop_risk"].select("basis", "question").rows() == [("outcomes_hidden", None)]
+    assert risk_view(counts, spec, as_of).select("basis", "question").rows() == [("outcomes_hidden", None)]
 
 
 def test_checks_say_what_ran(tmp_path):
@@ -192,7 +198,7 @@ def test_checks_say_what_ran(tmp_path):
     noise = as_points(log_of("policing").gather_every(5)).with_columns(pl.col("score").shuffle(0))
     counts, spec = count(tmp_path / "noise", "policing", noise, mode="points")
     assert check(counts, spec, SPRING) == ("score_not_probability", 0)
-    assert loop_risk(counts, spec, SPRING)["loop_risk"].select("shapes_records", "basis").row(0) == (None, "no_cutoff")
+    assert risk_view(counts, spec, SPRING).select("shapes_records", "basis").row(0) == (None, "no_cutoff")
 
 
 @pytest.mark.parametrize(
@@ -207,13 +213,13 @@ def test_log_in_which_no_loop_could_show_is_not_called_tested(tmp_path, column, 
     counts, spec = count(tmp_path, "policing", log_of("policing").gather_every(4).with_columns(column), score=EARLY)
     checks = {row.check_name: row.obstacle for row in run_monitor(counts, spec, SPRING, {}).coverage}
     assert checks["feedback_loop"] == obstacle
-    assert loop_risk(counts, spec, SPRING)["loop_risk"].select("shapes_records", "basis").row(0) == (None, "no_cutoff")
+    assert risk_view(counts, spec, SPRING).select("shapes_records", "basis").row(0) == (None, "no_cutoff")
 
 
 def test_jump_in_a_rare_outcome(tmp_path):
     found = pl.col("outcome") & pl.col("decision") & (pl.col("id") % 16 == 0)
     counts, spec = count(tmp_path, "policing", log_of("policing", LAST_DAY).with_columns(outcome=found), LAST_DAY)
-    (risk,) = loop_risk(counts, spec, LAST_DAY)["loop_risk"].to_dicts()
+    (risk,) = risk_view(counts, spec, LAST_DAY).to_dicts()
     assert risk["basis"] == "jump" and 0 < risk["jump"] < 0.03
 
 
@@ -233,7 +239,7 @@ def test_copies_of_a_person_add_no_certainty(tmp_path):
     widths = []
     for copies in (1, 4):
         counts, spec = count(tmp_path / str(copies), "policing", pl.concat([once] * copies), log={"person": "id"})
-        widths += loop_risk(counts, spec, SPRING)["loop_risk"].select(pl.col("ci_high") - pl.col("ci_low")).row(0)
+        widths += risk_view(counts, spec, SPRING).select(pl.col("ci_high") - pl.col("ci_low")).row(0)
     assert widths[1] == approx(widths[0], rel=0.05)
 
 
@@ -254,9 +260,7 @@ def test_outcomes_that_rise_to_meet_the_scores_are_no_loop(tmp_path):
     log = log_of("sound-policing")
     lost = (pl.col("decided_on").dt.year() == 2024) & ~pl.col("outcome") & (pl.col("id") % 3 > 0)
     counts, spec = count(tmp_path, "lending", log.filter(~lost), mode="declared")
-    (risk,) = loop_risk(counts, replace(spec, score=replace(spec.score, trained_on_own_log=False)), SPRING)[
-        "loop_risk"
-    ].to_dicts()
+    (risk,) = risk_view(counts, replace(spec, score=replace(spec.score, trained_on_own_log=False)), SPRING).to_dicts()
     assert risk["fit_to_records"] > 0.6 and not risk["question"] and loops(counts, spec) == {}
 
 
@@ -270,7 +274,7 @@ def test_gaming_is_not_taken_for_records_that_are_shaped():
 def test_days_with_few_cases_do_not_look_gamed():
     spec = SOURCES["policing"].specs("day", reports=False)["plain"]
     counts = QuickCounts(log_of("policing", LAST_DAY), spec, LAST_DAY).under(spec)
-    assert loop_risk(counts, spec, LAST_DAY)["loop_risk"]["basis"].to_list() == ["jump"]
+    assert risk_view(counts, spec, LAST_DAY)["basis"].to_list() == ["jump"]
 
 
 def test_urn_has_no_cutoff_and_is_found_as_it_grows():
@@ -286,7 +290,7 @@ def test_benchmark_counts_are_the_pipelines(tmp_path, name, mode, every):
     log = log_of(name, LAST_DAY).gather_every(3)
     counts, spec = count(tmp_path, name, as_points(log) if mode == "points" else log, LAST_DAY, mode, every)
     real, quick = (
-        with_scores(histories(each, spec, LAST_DAY), each, spec)[0]
+        with_scores(histories(each, spec, LAST_DAY, {}), each)[0]
         for each in (counts, QuickCounts(log, spec, LAST_DAY).under(spec))
     )
     assert np.array_equal(real.new_versions, quick.new_versions)

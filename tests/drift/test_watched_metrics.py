@@ -8,11 +8,9 @@ import pytest
 from support import Audit
 
 from equita.pipeline import audit as audit_frame
-from equita.pipeline.core.measure.cells import with_metrics
 from equita.pipeline.core.monitor import level
 from equita.pipeline.runner import notices
 from equita.pipeline.runner.publish import read_published
-from equita.schemas.counts import Counts
 from equita.schemas.views.causes import INCIDENTS
 from equita.schemas.views.monitoring import ALERTS
 
@@ -105,10 +103,7 @@ def test_skipping_narrow_looks_changes_no_alert(changed, monkeypatch):
 
 def test_the_level_tests_share_one_error_budget(changed):
     spec = changed.settings.spec
-    counts = with_metrics(Counts.from_tables(read_published(changed.settings)), spec)
-    alphas = [
-        level.LevelMonitor(own, "gruppo", counts, None, spec, None)._alpha for own in level.alerted_parities(spec)
-    ]
+    alphas = [level.alpha_per_look(own, spec) for own in level.alerted_parities(spec)]
     assert len(alphas) == 6
     assert sum(alphas) == pytest.approx(0.05 / 36)
 

@@ -1,11 +1,11 @@
 """What the monitor's tests return: candidate alerts, which the alert register then stores or matches to open ones."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from datetime import date
 from typing import NamedTuple
 
-from equita.schemas.alerts import Direction, Kind, LoopSign, Shape
+from equita.schemas.alerts import Direction, Kind, LoopSign, Obstacle, Shape
 from equita.schemas.text import fold
 
 SeriesKey = tuple[str, ...]
@@ -54,6 +54,23 @@ class AlertCandidate:
     ratio: float | None = None
     compare: str | None = None
     evidence: tuple[EvidenceItem, ...] = ()
+
+
+class Checked(NamedTuple):
+    """What one check of one attribute found, and how far it reached: no alert is not an all-clear."""
+
+    check: str
+    candidates: list[AlertCandidate]
+    # The groups that it tested against the reference at its last look, or their number with it; or why it tested none.
+    tested: set[int] | int | Obstacle
+
+
+def earliest(candidates: Sequence[AlertCandidate]) -> AlertCandidate:
+    """Merge the candidates that different tests raised for one series into the earliest."""
+    first = min(candidates, key=lambda candidate: candidate.raised_in or date.min)
+    last_seen = max(candidate.last_seen_in or date.min for candidate in candidates)
+    shapes = (candidate.shape for candidate in candidates if candidate.shape and first.kind == Kind.DRIFT)
+    return replace(first, last_seen_in=last_seen, shape=first.shape or next(shapes, None))
 
 
 def direction_of(change: float) -> Direction:

@@ -1,7 +1,6 @@
 """Find faults of the log itself: a jump common to all groups, a group that vanishes, and an empty window."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from datetime import date, timedelta
 
 import numpy as np
@@ -9,10 +8,11 @@ from scipy.special import rel_entr
 
 from equita.pipeline.core.measure.count_arrays import fraction
 from equita.pipeline.core.measure.intervals import Floats, Integers
-from equita.pipeline.core.monitor.candidates import AlertCandidate, Restarts, alert_key, direction_of
-from equita.pipeline.core.monitor.drift import SELECTION, outcome_metrics
-from equita.pipeline.core.monitor.gap_series import log_odds
-from equita.pipeline.core.monitor.history import History, trailing_sum
+from equita.pipeline.core.monitor.candidates import AlertCandidate, Restarts, alert_key, direction_of, earliest
+from equita.pipeline.core.monitor.drift import outcome_metrics
+from equita.pipeline.core.monitor.gap_series import log_odds, trailing_sum
+from equita.pipeline.core.monitor.history import History
+from equita.pipeline.core.monitor.series import SELECTION
 from equita.schemas.alerts import VOLUME, Direction, Kind
 from equita.schemas.periods import window_end, window_starts
 from equita.schemas.spec import Spec
@@ -25,28 +25,27 @@ _EARLIER_WINDOWS = (6, 12)  # the fewest and the most
 _EARLIER_DAYS = (14, 28)  # whole weeks, so that a quiet weekend is no surprise
 _MAX_UNMOVED = 0.1  # share of the cases in groups that stayed put, for a jump to be common to all
 _SATURDAY = 5
-_MIN_WINDOWS_WITH_GROUP = 3
+_EARLIER_WITH_GROUP = (3, 12)
 _LARGE_SHARE = 0.02  # of the cases
 _LARGE_CASES = 20  # to be expected, at the least, while the group is absent
 _VANISHED = 0.1  # of those expected
 
 
-def find_jumps(histories: list[History], spec: Spec, restarts: Restarts) -> Iterator[AlertCandidate]:
+def find_jumps(histories: list[History]) -> Iterator[AlertCandidate]:
     """Yield each figure's first jump. Rates are also tested in blocks: a day or a week may hold too few cases."""
-    in_blocks = [] if histories[0].is_coarse else [[history.in_blocks() for history in histories]]
+    spec, in_blocks = histories[0].spec, [] if histories[0].is_coarse else [[own.in_blocks() for own in histories]]
     rates = [SELECTION, *outcome_metrics(spec)[:1]] if spec.has_decision else []
     for name in (VOLUME, *(metric.name for metric in rates)):
-        restart = restarts.get(alert_key(Kind.DATA_QUALITY, watched=name))
-        found = [_first_jump(histories, name, spec.every == "day", restart)]
-        found += [_first_jump(blocks, name, False, restart) for blocks in in_blocks if name != VOLUME]
+        found = [_first_jump(histories, name, spec.every == "day")]
+        found += [_first_jump(blocks, name, False) for blocks in in_blocks if name != VOLUME]
         if jumps := list(filter(None, found)):
-            last_seen_in = max(jump.last_seen_in or date.min for jump in jumps)
-            yield replace(min(jumps, key=lambda jump: jump.raised_in or date.min), last_seen_in=last_seen_in)
+            yield earliest(jumps)
 
 
-def _first_jump(histories: list[History], name: str, by_day: bool, restart: date | None) -> AlertCandidate | None:
+def _first_jump(histories: list[History], name: str, by_day: bool) -> AlertCandidate | None:
     calendar, (min_earlier, max_earlier) = histories[0].calendar, _EARLIER_DAYS if by_day else _EARLIER_WINDOWS
     deviations = _DEVIATIONS_OF_A_DAY if by_day else _DEVIATIONS
+    restart = histories[0].restarts.get(alert_key(Kind.DATA_QUALITY, watched=name))
     usable = calendar.usable(name not in (VOLUME, SELECTION.name), restart)
     by_group = [_fraction(history, name) for history in histories]
     k, n = (part.sum(0) for part in by_group[0])
@@ -82,27 +81,22 @@ def _first_jump(histories: list[History], name: str, by_day: bool, restart: date
     )
 
 
-def find_vanished_groups(histories: list[History], spec: Spec, restarts: Restarts) -> Iterator[AlertCandidate]:
+def find_vanished_groups(histories: list[History]) -> Iterator[AlertCandidate]:
     """Yield each large group's first window with almost no case, unless it went with a group of a crossed attribute."""
     gone: set[tuple[str, date | None]] = set()
     for history in histories:  # plain attributes come first
-        parts = set(spec.groupings[history.attribute]) - {history.attribute}
-        for group in _large_groups(history):
-            if not parts and (ever := _vanished(history, group, spec, None)):
-                gone.add((history.attribute, ever.raised_in))
-            restart = restarts.get(alert_key(Kind.DATA_QUALITY, history.attribute, history.groups[group], VOLUME))
-            found = _vanished(history, group, spec, restart)
+        attribute, n = history.attribute, history.cells["n"]
+        parts = set(history.spec.groupings[attribute]) - {attribute}
+        for group in np.flatnonzero((n >= np.maximum(_LARGE_SHARE * n.sum(0), 1)).any(1)).tolist():
+            if (found := _vanished(history, group, None)) and not parts:
+                gone.add((attribute, found.raised_in))
+            if restart := history.restarts.get(alert_key(Kind.DATA_QUALITY, attribute, history.groups[group], VOLUME)):
+                found = _vanished(history, group, restart)
             if found and not any((part, found.raised_in) in gone for part in parts):
                 yield found
 
 
-def _large_groups(history: History) -> list[int]:
-    n = history.cells["n"]
-    groups: list[int] = np.flatnonzero((n >= np.maximum(_LARGE_SHARE * n.sum(0), 1)).any(1)).tolist()
-    return groups
-
-
-def _vanished(history: History, group: int, spec: Spec, restart: date | None) -> AlertCandidate | None:
+def _vanished(history: History, group: int, restart: date | None) -> AlertCandidate | None:
     """Compare the group's cases with the fewest that its earlier windows, and the other groups, lead one to expect.
 
     Where a window holds too few, those since the group was last seen are added up.
@@ -110,7 +104,7 @@ def _vanished(history: History, group: int, spec: Spec, restart: date | None) ->
     calendar, everyone = history.calendar, history.cells["n"].sum(0)
     windows = np.flatnonzero(calendar.usable(False, restart) & (everyone > 0))
     own, others = history.cells["n"][group, windows], (everyone - history.cells["n"][group])[windows]
-    min_earlier, max_earlier = _EARLIER_DAYS if spec.every == "day" else (_MIN_WINDOWS_WITH_GROUP, _EARLIER_WINDOWS[1])
+    min_earlier, max_earlier = _EARLIER_DAYS if history.spec.every == "day" else _EARLIER_WITH_GROUP
     before = trailing_sum(own, np.arange(len(own)), max_earlier) / np.clip(np.arange(len(own)), 1, max_earlier)
     low = own <= _VANISHED * before
     for first in np.flatnonzero(low[min_earlier:] & ~low[min_earlier - 1 : -1]) + min_earlier:

@@ -20,6 +20,13 @@ def log_odds(k: Floats, n: Floats) -> tuple[Floats, Floats]:
     return np.log(yes / no), np.where(n >= MIN_CASES, 1 / yes + 1 / no, np.inf)
 
 
+def trailing_sum(values: Floats | Flags, ends: Integers, span: Integers | int) -> Floats:
+    """Return the sums of the `span` windows before each of `ends`, along the last axis."""
+    running = np.concatenate([np.zeros((*values.shape[:-1], 1)), values.cumsum(-1)], axis=-1)
+    sums: Floats = running[..., ends] - running[..., np.maximum(ends - span, 0)]
+    return sums
+
+
 def lookback_rows(values: Floats, newest: Integers, before_the_log: float = 0) -> Floats:
     """Return one row per look: the LOOKBACK_WINDOWS values that end at its `newest` window."""
     padded = np.concatenate([np.full(LOOKBACK_WINDOWS - 1, before_the_log), values])
@@ -35,8 +42,12 @@ class GapSeries:
     variance: Floats
 
     @classmethod
-    def between(cls, group: int, reference: int, value: Floats, variance: Floats) -> Self:
-        return cls(value[group] - value[reference], variance[group] + variance[reference])
+    def from_reference(cls, reference: int, value: Floats, variance: Floats) -> Self:
+        """Return every group's gap, from their own values as [group, window]."""
+        return cls(value - value[reference], variance + variance[reference])
+
+    def __getitem__(self, rows: Flags | Integers | int) -> Self:
+        return type(self)(self.value[rows], self.variance[rows])
 
     @property
     def present(self) -> Flags:
@@ -47,9 +58,6 @@ class GapSeries:
 
     def at_looks(self, newest: Integers) -> Self:
         return type(self)(lookback_rows(self.value, newest), lookback_rows(self.variance, newest, np.inf))
-
-    def select_looks(self, rows: Flags | Integers) -> Self:
-        return type(self)(self.value[rows], self.variance[rows])
 
     def max_split_z(self) -> Floats:
         """Return, for each look, the largest z between the windows before and after a cut, on sampling noise alone."""

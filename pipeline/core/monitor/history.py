@@ -1,24 +1,23 @@
 """The monitor's input: one attribute's counts as arrays of groups by closed windows, with their calendar."""
 
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from datetime import date, timedelta
-from typing import NamedTuple, Self
+from math import prod
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
 from equita.pipeline.core.measure.assessability import VerdictRules
-from equita.pipeline.core.measure.cells import with_metrics
 from equita.pipeline.core.measure.count_arrays import CountArrays, to_arrays
-from equita.pipeline.core.measure.gaps import within_segments
 from equita.pipeline.core.measure.intervals import Flags, Floats, Integers
-from equita.pipeline.core.monitor.design_effects import DesignEffects
+from equita.pipeline.core.monitor.candidates import Restarts
+from equita.pipeline.core.monitor.gap_series import LOOKBACK_WINDOWS, trailing_sum
 from equita.schemas.counts import Counts
 from equita.schemas.periods import shift, window_end, window_start, window_starts
 from equita.schemas.spec import Spec
-from equita.schemas.views.view import GROUP_KEY
-from equita.schemas.vocabulary import Metric
 
 Days = NDArray[np.datetime64]
 
@@ -37,13 +36,6 @@ class Calibration(NamedTuple):
 
     def log_odds(self, position: Floats) -> Floats:
         return self.intercept + self.slope * position
-
-
-def trailing_sum(values: Floats, ends: Integers, span: int) -> Floats:
-    """Return the sums of the `span` windows before each of `ends`, along the last axis."""
-    running = np.concatenate([np.zeros((*values.shape[:-1], 1)), values.cumsum(-1)], axis=-1)
-    sums: Floats = running[..., ends] - running[..., np.maximum(ends - span, 0)]
-    return sums
 
 
 @dataclass(frozen=True)
@@ -79,6 +71,10 @@ class Calendar:
         day: date = self.first_days[window].item()
         return day
 
+    def windows_of(self, days: pl.Series) -> Integers:
+        """Return each day's window. A day after the last one gets the next number."""
+        return np.searchsorted(self.last_days, days.to_numpy())
+
     def windows_in(self, months: int) -> int:
         return max(round(months * self.per_year / 12), 1)
 
@@ -100,6 +96,8 @@ class Calendar:
 
 @dataclass(frozen=True)
 class History:
+    spec: Spec
+    restarts: Restarts
     attribute: str
     groups: list[str]
     reference: int
@@ -107,12 +105,16 @@ class History:
     cells: CountArrays  # each [group, window]
     new_versions: Floats  # model versions first used in each window, the log's first one aside
     released_midway: Flags  # whether one of them came after the window's first decision
-    rules: VerdictRules
     # What score_history.py adds for the tests of feedback loops.
     cutoff_sums: Floats | None = None
     calibration: Calibration | None = None  # with it, the sums of scores in `cells` are of probabilities
     shadow_calibration: Calibration | None = None
-    design_effects: DesignEffects = field(default_factory=DesignEffects)
+    # With log.person, each month's, quarter's and year's last day, length in days, and design effect less one.
+    repetition: tuple[tuple[date, int, float], ...] = ()
+
+    @property
+    def rules(self) -> VerdictRules:
+        return VerdictRules.of(self.spec, self.attribute)
 
     @property
     def others(self) -> list[int]:
@@ -123,10 +125,24 @@ class History:
         """Whether its windows are about a month or longer."""
         return self.calendar.windows_in(1) == 1
 
+    def last_lookback(self, needs_outcomes: bool = False) -> slice:
+        """Return the windows of the last look. It ends with the last one that counts and has a case."""
+        filled = np.flatnonzero(self.cells["n"].any(0) & self.calendar.usable(needs_outcomes))
+        end = int(filled.max(initial=-1)) + 1
+        return slice(max(end - LOOKBACK_WINDOWS, 0), end)
+
     def design_effect(self, months: int) -> Floats:
-        """Return it for the last `months`, with each number of mature windows from none to all."""
-        so_far = np.arange(1, len(self.calendar) + 1) * 12 / self.calendar.per_year
-        return np.concatenate([[1], self.design_effects.at(self.calendar.last_days, np.minimum(so_far, months))])
+        """Return the factor by which people who come back widen a sum of the outcomes of the last `months`.
+
+        There is one for each number of mature windows, from none to all: that of the latest of the longest periods
+        that had ended by then, so that no look uses later cases. Over a longer span, the same people keep coming.
+        """
+        calendar, factor = self.calendar, np.ones(len(self.calendar))
+        span = 365.25 * np.minimum(np.arange(1, len(calendar) + 1) / calendar.per_year, months / 12)
+        for last_day, days, excess in sorted(self.repetition, key=lambda period: (round(period[1] / 30), period[0])):
+            ended = calendar.last_days >= np.datetime64(last_day)
+            factor[ended] = 1 + excess * np.maximum(span[ended] / days, 1)
+        return np.concatenate([[1], factor])
 
     def in_blocks(self) -> Self:
         """Return days or weeks summed into blocks of four weeks, over which a slow change has time to show."""
@@ -138,8 +154,7 @@ class History:
         firsts = np.searchsorted(block_ends, block_ends[lasts])
 
         def summed(values: Floats) -> Floats:
-            running = np.cumsum(values, axis=-1)
-            return running[..., lasts] - running[..., firsts] + values[..., firsts]
+            return trailing_sum(values, lasts + 1, lasts + 1 - firsts)
 
         new_versions = summed(self.new_versions)
         return replace(
@@ -159,69 +174,35 @@ class History:
         )
 
 
-def histories(monitor_counts: Counts, spec: Spec, as_of: date) -> list[History]:
-    """Return one history per attribute; none without log.time or without a case."""
-    counts = monitor_counts.group_counts.filter(grain=spec.every)
-    if counts.is_empty():
+def histories(counts: Counts, spec: Spec, as_of: date, restarts: Restarts) -> list[History]:
+    """Return one history per attribute, with every column of the counts; none without log.time or without a case."""
+    rows = counts.group_counts.filter(grain=spec.every)
+    if (decided := rows["window_start"].filter(rows["n"] > 0)).is_empty():
         return []
-    first_day, last_day = counts["window_start"].sort().gather([0, -1])
-    calendar = Calendar.of(first_day, last_day, spec, as_of)
-    releases = _releases(monitor_counts.model_versions.filter(grain=spec.every), calendar)
-    counts, found = _with_every_metric(monitor_counts, spec).filter(grain=spec.every), []
+    first_day, last_day = decided.sort().gather([0, -1])
+    calendar, found = Calendar.of(first_day, last_day, spec, as_of), []
+    releases, references = _releases(counts.model_versions.filter(grain=spec.every), calendar), counts.references
     for attribute in spec.groupings:
-        rows = counts.filter(attribute=attribute)
-        reference = monitor_counts.references[attribute]
-        groups = sorted({reference, *rows["group_name"].unique()})
-        cells = _by_group_and_window(rows, groups, calendar, spec)
-        found.append(
-            History(
-                attribute, groups, groups.index(reference), calendar, cells, *releases, VerdictRules.of(spec, attribute)
-            )
-        )
+        own = rows.filter(attribute=attribute)
+        groups = sorted({references[attribute], *own["group_name"].unique()})
+        own = own.filter(pl.col("window_start") >= first_day).fill_nan(0).fill_null(0)
+        cells = by_group_and_window(own, to_arrays(own, spec), groups, calendar)
+        reference = groups.index(references[attribute])
+        found.append(History(spec, restarts, attribute, groups, reference, calendar, cells, *releases))
     return found
 
 
-class WithinSums(NamedTuple):
-    """A group's gap from the reference within segments, as sums that add up over windows."""
-
-    weight: Floats
-    total: Floats  # weight × gap
-    variance: Floats  # of that total
-    first_cases: Floats
-    second_cases: Floats
-
-    @classmethod
-    def columns(cls, metric: Metric) -> list[str]:
-        return [f"{metric.name}.within_{name}" for name in cls._fields]
-
-    @classmethod
-    def of(cls, cells: CountArrays, metric: Metric) -> "WithinSums | None":
-        """None unless the metric is compared within segments."""
-        return cls(*(cells[name] for name in cls.columns(metric))) if metric.compare == "within_segments" else None
-
-
-def _with_every_metric(monitor_counts: Counts, spec: Spec) -> pl.DataFrame:
-    """The group counts, with each metric's columns and the `WithinSums` of those compared within segments."""
-    cells = with_metrics(monitor_counts, spec)
-    rows, metrics = cells.group_counts, [metric for metric in spec.watched if metric.compare == "within_segments"]
-    cells = replace(cells, segment_counts=cells.segment_counts.with_columns(compared=1))
-    for metric, keys, found in within_segments(metrics, cells, spec) if metrics else ():
-        sums = WithinSums(found.weight, found.weight * found.gap.value, found.weight**2 * found.variance, *found.cases)
-        own = keys.select(GROUP_KEY).with_columns(map(pl.Series, WithinSums.columns(metric), sums))
-        rows = rows.join(own, GROUP_KEY, "left", nulls_equal=True)
-    absent = (name for metric in metrics for name in WithinSums.columns(metric) if name not in rows)
-    return rows.with_columns(pl.lit(0.0).alias(name) for name in absent)
-
-
-def _by_group_and_window(rows: pl.DataFrame, groups: list[str], calendar: Calendar, spec: Spec) -> CountArrays:
-    rows = rows.filter(pl.Series(np.isin(rows["window_start"].to_numpy(), calendar.first_days)))
+def by_group_and_window(rows: pl.DataFrame, columns: CountArrays, groups: list[str], calendar: Calendar) -> CountArrays:
+    """Sum `columns`, which have a value for each of `rows`, into [group, closed window]."""
     group = rows["group_name"].cast(pl.Enum(groups)).to_physical().to_numpy()
-    window = np.searchsorted(calendar.first_days, rows["window_start"].to_numpy())
-    cells = {}
-    for name, values in to_arrays(rows, spec).items():
-        cells[name] = np.zeros((len(groups), len(calendar)))
-        cells[name][group, window] = np.nan_to_num(values)
-    return cells
+    at, shape = (group, calendar.windows_of(rows["window_start"])), (len(groups), len(calendar) + 1)
+    return {name: table[:, :-1] for name, table in zip(columns, tally(columns.values(), at, shape), strict=True)}
+
+
+def tally(columns: Iterable[NDArray[Any]], at: tuple[NDArray[Any], ...], shape: tuple[int, ...]) -> list[Floats]:
+    """Return each column as an array of this shape, with its values added up at their positions."""
+    cell = np.ravel_multi_index(at, shape)
+    return [np.bincount(cell, values, prod(shape)).reshape(shape).astype(float) for values in columns]
 
 
 def _releases(versions: pl.DataFrame, calendar: Calendar) -> tuple[Floats, Flags]:
@@ -231,7 +212,9 @@ def _releases(versions: pl.DataFrame, calendar: Calendar) -> tuple[Floats, Flags
         .unique("model_version", keep="first", maintain_order=True)
         .filter(pl.col("first_day") > pl.col("first_day").min())
     )
-    window = np.searchsorted(calendar.last_days, first_uses["first_day"].to_numpy())
-    size = len(calendar)
-    new_versions = np.bincount(window, minlength=size)[:size].astype(np.float64)
-    return new_versions, np.isin(np.arange(size), window[first_uses["midway"].to_numpy()])
+    window, columns = (
+        calendar.windows_of(first_uses["first_day"]),
+        [np.ones(first_uses.height), first_uses["midway"].to_numpy()],
+    )
+    new_versions, midway = tally(columns, (window,), (len(calendar) + 1,))
+    return new_versions[:-1], midway[:-1] > 0

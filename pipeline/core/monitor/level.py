@@ -1,7 +1,8 @@
 """Find level alerts: as each window closes (a "look"), judge each chosen parity on the last windows pooled."""
 
-from dataclasses import replace
 from datetime import date
+from functools import cache
+from itertools import compress, islice
 from math import comb
 from typing import NamedTuple
 
@@ -9,7 +10,7 @@ import numpy as np
 import polars as pl
 from scipy.special import ndtri
 
-from equita.pipeline.core.measure.cells import with_people, with_person_columns
+from equita.pipeline.core.measure.cells import with_person_columns
 from equita.pipeline.core.measure.count_arrays import fraction
 from equita.pipeline.core.measure.criteria import Judgement, WindowCounts, judge_comparison
 from equita.pipeline.core.measure.estimators import MeanEstimator, RateEstimator
@@ -17,28 +18,27 @@ from equita.pipeline.core.measure.intervals import Flags, Integers, ratio
 from equita.pipeline.core.measure.like_cells import like_cells, with_absent, with_returns_across
 from equita.pipeline.core.measure.people import across_segments, sums_over_span
 from equita.pipeline.core.measure.tolerance import ratio_limits
-from equita.pipeline.core.monitor.candidates import AlertCandidate, direction_of
-from equita.pipeline.core.monitor.gap_series import LOOKBACK_WINDOWS
+from equita.pipeline.core.monitor.candidates import AlertCandidate, Checked, alert_key, direction_of
+from equita.pipeline.core.monitor.gap_series import LOOKBACK_WINDOWS, trailing_sum
 from equita.pipeline.core.monitor.history import History
-from equita.schemas.alerts import Kind
+from equita.schemas.alerts import Check, Kind, Obstacle
 from equita.schemas.counts import Counts
 from equita.schemas.metrics import Parity
 from equita.schemas.person_sums import OF_WHOLE_GROUP
 from equita.schemas.spec import Spec
-from equita.schemas.vocabulary import ALPHA, BAND_RATE, CRITERIA, Compare, Reason, Verdict
+from equita.schemas.vocabulary import ALPHA, BAND_RATE, Compare, Reason, Verdict
 
 _POOLED_WINDOWS = 12
 _PAIRS_AT_ONCE = 250_000  # of groups, in all the looks that are screened together
-_ALPHA_PER_LOOK = ALPHA / LOOKBACK_WINDOWS
-_BY_BAND: tuple[str, ...] = ("score_low", "score_high")
-_BY_SEGMENT: tuple[str, ...] = ("segment",)
+_BY_BAND, _BY_SEGMENT = ("score_low", "score_high"), ("segment",)
+_OBSTACLES = {
+    Reason.NO_OUTCOME: Obstacle.NO_OUTCOME,
+    Reason.NO_SCORE: Obstacle.NO_SCORE,
+    Reason.OUTCOMES_HIDDEN: Obstacle.OUTCOMES_HIDDEN,
+    Reason.OUTCOMES_PENDING: Obstacle.TOO_FEW_WINDOWS,
+}
 
-Span = tuple[date | None, date | None]  # the first and the newest window pooled; None without log.time
-
-
-class LevelResult(NamedTuple):
-    judgement: Judgement
-    groups: int
+Span = tuple[date, date] | None  # the first and the newest window pooled; None without log.time
 
 
 def alerted_parities(spec: Spec) -> list[Parity]:
@@ -60,109 +60,116 @@ class LevelPolicy(NamedTuple):
         return cls(parity.name, metric.tolerance or spec.tolerance_of(attribute), min_ratio, metric.compare)
 
 
-class LevelMonitor:
-    """Tests one parity on one attribute. Without log.time there is no history, and one look covers all the cases."""
+def alpha_per_look(parity: Parity, spec: Spec) -> float:
+    """In a log with both, the criterion and the watched metrics each take half of α."""
+    alpha = ALPHA / LOOKBACK_WINDOWS / (spec.has_decision + bool(spec.watched))
+    return alpha if parity.name == spec.criterion else alpha / len(spec.watched)
 
-    def __init__(
-        self, parity: Parity, attribute: str, counts: Counts, history: History | None, spec: Spec, restart: date | None
-    ) -> None:
-        """`counts` have been through `with_metrics`."""
-        self._parity, self._attribute, self._spec = parity, attribute, spec
-        self._reference, self._history, self._restart = counts.references[attribute], history, restart
-        # In a log with both, the criterion and the watched metrics each take half of α.
-        self._alpha = _ALPHA_PER_LOOK / (spec.has_decision + bool(spec.watched))
-        self._alpha /= 1 if parity.name in CRITERIA else len(spec.watched)
-        needed = ["selection_rate", *(metric.name for metric in parity.metrics or [BAND_RATE])]
-        strata = _BY_BAND if not parity.metrics else _BY_SEGMENT if parity.compare == "within_segments" else None
-        people = counts.person_sums.filter(pl.col("metric").is_in(needed), attribute=attribute)
-        self._people = people.filter(OF_WHOLE_GROUP | (pl.col(strata[0]).is_not_null() if strata else False))
-        counts = counts if history else with_people(replace(counts, person_sums=self._people))
-        # The rows that divide each group, where the parity needs them.
-        parts, self._strata = (
-            counts.segment_counts if strata == _BY_SEGMENT else counts.score_counts,
-            strata or _BY_BAND,
+
+class LevelTests:
+    """Tests the parities of one attribute, which share the counts of each span.
+
+    `counts` have been through `with_metrics`. Without log.time they have been through `with_people` too: there is no
+    history, and one look covers all the cases.
+    """
+
+    def __init__(self, attribute: str, counts: Counts, history: History | None, spec: Spec) -> None:
+        self._attribute, self._history, self._spec = attribute, history, spec
+        self._reference, self._like_sums = (
+            counts.references.get(attribute),
+            counts.like_sums.filter(attribute=attribute),
         )
-        others = pl.selectors.contains(":") - pl.selectors.starts_with(f"{parity.name}.")  # slow to sum at every look
-        self._counts = counts.group_counts.filter(attribute=attribute).drop(others)
-        self._parts = parts.filter(bool(strata), attribute=attribute).drop(others)
-        self._like_sums = counts.like_sums.filter(attribute=attribute)
+        by_strata = {(): counts.group_counts, _BY_BAND: counts.score_counts, _BY_SEGMENT: counts.segment_counts}
+        self._rows = {strata: rows.filter(attribute=attribute) for strata, rows in by_strata.items()}
+        needed = (metric.name for parity in alerted_parities(spec) for metric in parity.metrics or [BAND_RATE])
+        people = counts.person_sums.filter(pl.col("metric").is_in(["selection_rate", *needed]), attribute=attribute)
+        self._people = cache(lambda span: sums_over_span(people, spec.every, *span) if people.height else None)
+        self._pooled, self._judged = cache(self._pool), cache(self._judge)
 
-    def candidate(self) -> AlertCandidate | None:
-        spans = self._spans(only_wide=True)
-        first = next((span for span in spans if self._is_beyond(span)), None)
-        if first is None:
-            return None
-        last = next(span for span in reversed(spans) if self._is_beyond(span))
-        judgement = self._judge(first).judgement
+    def check(self, parity: Parity) -> Checked:
+        name = Check.LEVEL if parity.name == self._spec.criterion else f"{parity.name}_level"
+        spans, wide = self._spans(parity)
+        if not spans:
+            return Checked(name, [], Obstacle.TOO_FEW_WINDOWS)
+        latest = self._judged(parity, spans[-1])
+        tested: int | Obstacle = self._pooled(spans[-1], ()).height - (latest.groups_unassessed or 0)
+        if latest.verdict == Verdict.NOT_ASSESSABLE:
+            tested = _OBSTACLES.get(latest.reason or Reason.NO_CASES, Obstacle.TOO_FEW_CASES)
+
+        def first_beyond(among: list[Span]) -> list[Span]:
+            return list(islice((span for span in among if self._judged(parity, span).verdict == Verdict.BEYOND), 1))
+
+        ends = zip(first_beyond(wide), first_beyond(wide[::-1]), strict=True)
+        return Checked(name, [self._candidate(parity, first, last) for first, last in ends], tested)
+
+    def _candidate(self, parity: Parity, first: Span, last: Span) -> AlertCandidate:
+        judgement = self._judged(parity, first)
         assert judgement.gap is not None
         group, other, gap = judgement.group_low, judgement.group_high, -judgement.gap
         if group == self._reference:
             group, other, gap = other, group, -gap
         return AlertCandidate(
             Kind.LEVEL,
-            raised_in=first[1],
-            last_seen_in=last[1],
+            raised_in=first and first[1],
+            last_seen_in=last and last[1],
             attribute=self._attribute,
             group_name=group,
             reference=other,
             metric=judgement.metric,
             direction=direction_of(gap),
-            started_in=first[0],
+            started_in=first and first[0],
             gap_after=gap,
-            **LevelPolicy.of(self._parity, self._attribute, self._spec)._asdict(),
+            **LevelPolicy.of(parity, self._attribute, self._spec)._asdict(),
             ratio=judgement.ratio if judgement.on_ratio else None,
         )
 
-    def latest(self) -> LevelResult | None:
-        spans = self._spans(only_wide=False)
-        return self._judge(spans[-1]) if spans else None
-
-    def _spans(self, only_wide: bool) -> list[Span]:
-        if not self._history:
-            return [(None, None)]
-        calendar = self._history.calendar
-        if not len(calendar):
-            return []
-        usable = calendar.usable(self._parity.needs_outcomes, self._restart)
-        if self._parity.compare == "like_cases":  # a look pools only the windows whose rows are at hand
+    def _spans(self, parity: Parity) -> tuple[list[Span], list[Span]]:
+        """Return the spans of all the looks, and of those that could be beyond."""
+        if not (history := self._history):
+            whole: list[Span] = [None] if self._rows[()]["n"].sum() else []
+            return whole, whole
+        restart = history.restarts.get(alert_key(Kind.LEVEL, self._attribute, watched=parity.name))
+        calendar, alpha = history.calendar, alpha_per_look(parity, self._spec)
+        usable = calendar.usable(parity.needs_outcomes, restart)
+        if parity.compare == "like_cases":  # a look pools only the windows whose rows are at hand
             absent = self._like_sums.filter(absent=1, grain=self._spec.every)["window_start"].to_numpy()
-            usable = usable & ~np.isin(calendar.first_days[: len(usable)], absent)
-        newest = np.flatnonzero(usable & self._history.cells["n"].any(0))
-        oldest = np.maximum(newest - _POOLED_WINDOWS + 1, usable.argmax())
-        kept: Flags | slice = slice(None)
-        if only_wide and self._strata == _BY_SEGMENT:
-            kept = _could_be_beyond_within(self._parity, self._history, self._parts, oldest, newest, self._alpha)
-        elif only_wide and self._parity.compare == "all":
-            kept = _could_be_beyond(self._parity, self._history, oldest, newest, self._alpha)
-        return [(calendar.start(a), calendar.start(b)) for a, b in zip(oldest[kept], newest[kept], strict=True)]
+            usable &= ~np.isin(calendar.first_days, absent)
+        if not (newest := np.flatnonzero(usable & history.cells["n"].any(0))).size:
+            return [], []
+        oldest, wide = np.maximum(newest - _POOLED_WINDOWS + 1, usable.argmax()), np.ones(len(newest), bool)
+        if parity.compare == "within_segments":
+            wide = _could_be_beyond_within(parity, history, self._rows[_BY_SEGMENT], oldest, newest, alpha)
+        elif parity.compare == "all" and parity.metrics:
+            wide = _could_be_beyond(parity, history, oldest, newest, alpha)
+        spans: list[Span] = [(calendar.start(a), calendar.start(b)) for a, b in zip(oldest, newest, strict=True)]
+        return spans, list(compress(spans, wide))
 
-    def _is_beyond(self, span: Span) -> bool:
-        return self._judge(span).judgement.verdict == Verdict.BEYOND
+    def _judge(self, parity: Parity, span: Span) -> Judgement:
+        strata = _BY_BAND if not parity.metrics else _BY_SEGMENT if parity.compare == "within_segments" else ()
+        groups, parts = self._pooled(span, ()), self._pooled(span, strata)
+        if parity.compare == "like_cases":
+            whole, sums = {"grain": pl.lit("all"), "window_start": pl.lit(None, pl.Date)}, self._like_sums
+            sums = sums.filter(pl.col("window_start").is_between(*span), grain=self._spec.every) if span else sums
+            sums = _summed(sums, "attribute", "group_name", "other", "metric").with_columns(**whole)
+            groups = with_absent(groups.with_columns(**whole), sums)
+            parts = like_cells(groups, with_returns_across(sums, self._like_sums.filter(grain="all")), self._spec)
+        # The one look of a log with no dates has the full α, so that its alert agrees with the published verdict.
+        alpha = alpha_per_look(parity, self._spec) if span else ALPHA
+        window = WindowCounts.of(groups, parts, self._spec, self._attribute)
+        return judge_comparison(window.comparison(parity, alpha), window.groups)
 
-    def _judge(self, span: Span) -> LevelResult:
-        first, last = span
-        if first is None or last is None:  # tested once, at the full α, so the alert agrees with the published verdict
-            return self._result(self._counts, self._parts, self._like_sums, ALPHA)
-        within = pl.col("window_start").is_between(first, last)
-        counts = _summed(self._counts.filter(within), "attribute", "group_name")
-        parts = _summed(self._parts.filter(within), "group_name", *self._strata)
-        if not self._people.is_empty():
-            sums, stratum = sums_over_span(self._people, self._spec.every, first, last), self._strata[0]
-            of_groups, of_parts = sums.filter(OF_WHOLE_GROUP), sums.drop_nulls(stratum)
-            if self._strata == _BY_SEGMENT:
-                of_parts = across_segments(of_parts, of_groups, ["group_name"])
-            counts = with_person_columns(counts, of_groups, ["group_name"])
-            parts = with_person_columns(parts, of_parts, ["group_name", stratum])
-        return self._result(counts, parts, self._like_sums.filter(within, grain=self._spec.every), self._alpha)
-
-    def _result(self, counts: pl.DataFrame, parts: pl.DataFrame, like_sums: pl.DataFrame, alpha: float) -> LevelResult:
-        if self._parity.compare == "like_cases":
-            whole = {"grain": pl.lit("all"), "window_start": pl.lit(None, pl.Date)}
-            sums = _summed(like_sums, "attribute", "group_name", "other", "metric").with_columns(**whole)
-            counts = with_absent(counts.with_columns(**whole), sums)
-            parts = like_cells(counts, with_returns_across(sums, self._like_sums.filter(grain="all")), self._spec)
-        window = WindowCounts.of(counts, parts, self._spec, self._attribute)
-        return LevelResult(judge_comparison(window.comparison(self._parity, alpha), window.groups), counts.height)
+    def _pool(self, span: Span, strata: tuple[str, ...]) -> pl.DataFrame:
+        """Return the cells of the groups, or of their strata, over the span."""
+        if not span:
+            return self._rows[strata]
+        rows = self._rows[strata].filter(pl.col("window_start").is_between(*span))
+        rows = _summed(rows, "group_name", *(strata or ["attribute"]))
+        if (people := self._people(span)) is None:
+            return rows
+        sums = people.drop_nulls(strata[0]) if strata else people.filter(OF_WHOLE_GROUP)
+        if strata == _BY_SEGMENT:
+            sums = across_segments(sums, people.filter(OF_WHOLE_GROUP), ["group_name"])
+        return with_person_columns(rows, sums, ["group_name", *strata[:1]])
 
 
 def _summed(rows: pl.DataFrame, *keys: str) -> pl.DataFrame:
@@ -175,15 +182,12 @@ def _could_be_beyond(parity: Parity, history: History, oldest: Integers, newest:
     The half-width of a gap's interval is at least 1/√2 of the sum of its two groups' half-widths. People who come
     back only widen it, so they are left out here.
     """
-    wide = np.full(len(newest), not parity.metrics)
-    pooled = {
-        name: part.cumsum(1)[:, newest] - part.cumsum(1)[:, oldest] + part[:, oldest]
-        for name, part in history.cells.items()
-        if any(name in metric.columns for metric in parity.metrics)
-    }
+    wide, rules = np.zeros(len(newest), bool), history.rules
+    columns = {name for metric in parity.metrics for name in metric.columns}
+    pooled = {name: trailing_sum(history.cells[name], newest + 1, newest + 1 - oldest) for name in columns}
     for metric in parity.metrics:
         total, cases = fraction(metric, pooled)
-        value = np.where(cases >= history.rules.min_cases, ratio(total, cases), np.nan)
+        value = np.where(cases >= rules.min_cases, ratio(total, cases), np.nan)
         if metric.is_rate:
             _, *ends = RateEstimator(metric).estimate(pooled, alpha)
         else:  # Welch's interval is wider than the normal one
@@ -191,8 +195,8 @@ def _could_be_beyond(parity: Parity, history: History, oldest: Integers, newest:
             ends = [value - margin, value + margin]
         low, high = (value + (end - value) / np.sqrt(2) for end in ends)
         highest, lowest = np.fmax.reduce(low), np.fmin.reduce(high)
-        wide |= highest - lowest > history.rules.tolerance_of(metric, np.fmin.reduce(abs(value)), 0)
-        for limit in ratio_limits(metric, history.rules.min_ratio):
+        wide |= highest - lowest > rules.tolerance_of(metric, np.fmin.reduce(abs(value)), 0)
+        for limit in ratio_limits(metric, rules.min_ratio):
             higher, lower = (1 - lowest, 1 - highest) if limit.of_complement else (highest, lowest)
             wide |= lower < limit.minimum * higher
     return wide
@@ -202,12 +206,12 @@ def _could_be_beyond_within(
     parity: Parity, history: History, segments: pl.DataFrame, oldest: Integers, newest: Integers, alpha: float
 ) -> Flags:
     """Like `_could_be_beyond`, for an amount within segments: each pair is tried at the look's whole α."""
-    (metric,), groups, starts = parity.metrics, len(history.groups), history.calendar.first_days
-    window, group = np.searchsorted(starts, segments["window_start"].to_numpy()), pl.col("group_name")
-    rows = segments.with_columns(window=window, group=group.cast(pl.Enum(history.groups)).to_physical())
+    (metric,), groups, group = parity.metrics, len(history.groups), pl.col("group_name").cast(pl.Enum(history.groups))
+    window = np.searchsorted(history.calendar.first_days, segments["window_start"].to_numpy())
+    rows = segments.select("segment", "n", *metric.columns, window=window, group=group.to_physical())
     looks = pl.DataFrame({"oldest": oldest, "newest": newest}).with_row_index("look")
     looks = looks.select(pl.col("look").cast(pl.Int64), window=pl.int_ranges("oldest", pl.col("newest") + 1))
-    wide = [np.zeros(0, bool)]
+    wide = []
     for some in looks.iter_slices(1 + _PAIRS_AT_ONCE // groups**2):
         spread = some.with_columns(pl.col("look") - pl.min("look")).explode("window").join(rows, "window")
         pooled = spread.group_by("segment", place=pl.col("look") * groups + pl.col("group")).agg(

@@ -10,7 +10,8 @@ from functools import reduce
 import numpy as np
 
 from equita.pipeline.core.measure.intervals import Flags, Floats, Integers
-from equita.pipeline.core.monitor.history import History, trailing_sum
+from equita.pipeline.core.monitor.gap_series import trailing_sum
+from equita.pipeline.core.monitor.history import History
 from equita.schemas.counts import CUTOFF_BIN_WIDTH
 from equita.schemas.spec import OutcomeSpec, YesNo
 

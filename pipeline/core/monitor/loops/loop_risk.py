@@ -1,4 +1,4 @@
-"""Build the `loop_risk` view: whether the decisions shape the records, which makes a feedback loop possible."""
+"""The facts of the view `loop_risk`: whether the decisions shape the records, which makes a loop possible."""
 
 from datetime import date
 from typing import Any
@@ -12,52 +12,29 @@ from equita.pipeline.core.monitor.loops.score_history import with_scores
 from equita.schemas.alerts import ShapingBasis
 from equita.schemas.counts import Counts
 from equita.schemas.spec import OutcomeSpec, Spec
-from equita.schemas.views.loops import LOOP_RISK
-from equita.schemas.views.view import Tables
 
 _MIN_FIT = 0.6  # a question needs less than an alert
-_POSSIBLE = "A model trained on these records would learn its own decisions, so a feedback loop is possible."
-_UNKNOWN = "Whether the decisions shape the records could not be tested: "
-_WARNINGS = {
-    ShapingBasis.OUTCOMES_HIDDEN: f"One decision hides the outcome. {_POSSIBLE}",
-    ShapingBasis.JUMP: f"The decision itself changes what is recorded. {_POSSIBLE}",
-    ShapingBasis.BUNCHING: _UNKNOWN + "cases crowd on one side of the cut-off, as when people work their way over it.",
-    ShapingBasis.NO_CUTOFF: _UNKNOWN + "no cut-off in the score decides, or too few known outcomes lie near it.",
-}
-_PREVENTS = (
-    "The decision itself makes the outcome that it predicts rarer, so the records understate the risk behind it."
-)
-_QUESTION = (
-    "Is the model trained on this log, with the outcomes that a decision hides counted as failures? Its scores predict "
-    "the records rather than the outcomes that the decision reveals. If it is, set score.trained_on_own_log = true. "
-    "If not, they merely run low."
-)
+_SHAPES_RECORDS = {ShapingBasis.OUTCOMES_HIDDEN: True, ShapingBasis.JUMP: True, ShapingBasis.NO_JUMP: False}
 
 
-def loop_risk(monitor_counts: Counts, spec: Spec, as_of: date) -> Tables:
-    """Return the view as of the latest mature windows. It is empty unless the log can be tested for loops."""
-    if not (spec.can_test_loops and spec.outcome):
-        return {LOOP_RISK.name: LOOP_RISK.frame()}
-    found = with_scores(histories(monitor_counts, spec, as_of)[:1], monitor_counts, spec)
-    return {LOOP_RISK.name: LOOP_RISK.frame(latest_risk(history, spec) for history in found)}
+def loop_risk(monitor_counts: Counts, spec: Spec, as_of: date) -> list[dict[str, Any]]:
+    """Return the view's row as of the latest mature windows, if the log can be tested for loops."""
+    first = histories(monitor_counts, spec, as_of, {})[:1] if spec.can_test_loops else []
+    return [latest_risk(history) for history in with_scores(first, monitor_counts)]
 
 
-def latest_risk(history: History, spec: Spec) -> dict[str, Any]:
-    """Return the view's row. Any attribute's history serves, since the figures are the whole log's."""
-    assert spec.outcome and spec.score
-    filled = np.flatnonzero(history.cells["n"].any(0) & history.calendar.usable(needs_outcomes=True))
-    mature = int(filled.max(initial=-1)) + 1
-    shaped = ShapedRecords(history, spec.outcome)
-    basis = _basis(shaped.jump, mature, spec.outcome)
-    fit, fitted = _fit(shaped, mature)
-    prevents = basis == ShapingBasis.JUMP and shaped.jump.size[mature] < 0
-    verdicts = {ShapingBasis.OUTCOMES_HIDDEN: True, ShapingBasis.JUMP: True, ShapingBasis.NO_JUMP: False}
+def latest_risk(history: History) -> dict[str, Any]:
+    """Any attribute's history serves, since the figures are the whole log's.
+
+    `may_be_fitted` is whether the scores clearly fit the records, of a model not declared to be trained on them.
+    """
+    shaped, mature = ShapedRecords(history), history.last_lookback(needs_outcomes=True).stop
+    basis, (fit, fitted) = _basis(shaped.jump, mature, shaped.outcome), _fit(shaped, mature)
     return _figures(shaped.jump, mature, history) | {
-        "shapes_records": verdicts.get(basis),
+        "shapes_records": _SHAPES_RECORDS.get(basis),
         "basis": basis,
         "fit_to_records": fit,
-        "warning": _PREVENTS if prevents else _WARNINGS.get(basis),
-        "question": _QUESTION if fitted and not spec.score.trained_on_own_log else None,
+        "may_be_fitted": fitted and not shaped.score.trained_on_own_log,
     }
 
 
@@ -97,7 +74,7 @@ def _fit(shaped: ShapedRecords, mature: int) -> tuple[float | None, bool]:
     for months in FIT_MONTHS:
         by_window, span = shaped.records[decision], history.calendar.windows_in(months)
         records = by_window.select([-1]).pooled(look, span)
-        fit, z = float(records.fit()[0, 0]), records.z_above(slice(None), history.design_effect(months)[look])[0]
+        fit, z = float(records.fit()[0, 0]), records.z_above(history.design_effect(months)[look])[0]
         fits.append(fit)
         fitted |= bool(fit >= _MIN_FIT and z >= MIN_Z_APART and not by_window.outcomes_rose(look, span)[0])
     return float(np.fmax.reduce(fits)), fitted

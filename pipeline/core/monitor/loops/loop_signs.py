@@ -9,10 +9,10 @@ from equita.pipeline.core.measure.count_arrays import fraction
 from equita.pipeline.core.measure.intervals import Flags, Floats, Integers
 from equita.pipeline.core.monitor import changepoint
 from equita.pipeline.core.monitor.candidates import EvidenceItem
-from equita.pipeline.core.monitor.drift import MonitoredSeries
 from equita.pipeline.core.monitor.gap_series import GapSeries, log_odds, lookback_rows
 from equita.pipeline.core.monitor.history import History
 from equita.pipeline.core.monitor.loops.outcome_baselines import OutcomeBaseline
+from equita.pipeline.core.monitor.series import Series
 from equita.schemas.alerts import LoopSign
 from equita.schemas.vocabulary import METRICS
 
@@ -57,17 +57,15 @@ def moves_at_releases(values: Floats, present: Flags, history: History) -> tuple
 
 @dataclass(frozen=True)
 class LoopSignTests:
-    series: MonitoredSeries  # one group's selection gap over time
+    series: Series  # one group's selection gap over time
     newest: Integers  # each look's newest window
     mature: Flags  # [look, window of its lookback]
     change: changepoint.Change  # in the selection gap
 
     def gradual(self) -> SignResult:
         """Return the share of evidence for a gradual change, in the mean scores, which are steadier than decisions."""
-        seen = self._score_gaps().at_looks(self.newest)
-        step_share = changepoint.find_change(
-            seen, self.series.history.calendar.cycle, changepoint.STEADY_NOISE
-        ).step_share
+        seen, cycle = self._score_gaps().at_looks(self.newest), self.series.history.calendar.cycle
+        step_share = changepoint.find_change(seen, cycle, changepoint.STEADY_NOISE).step_share
         return SignResult(np.where(changepoint.can_test(seen.present), 1 - step_share, np.nan), _GRADUAL_SHARE)
 
     def versions(self) -> SignResult:
@@ -99,18 +97,16 @@ class LoopSignTests:
         return SignResult(t, _MIN_T_OUTRUNS)
 
     def _gaps(self, value: Floats, variance: Floats) -> GapSeries:
-        gaps = GapSeries.between(self.series.group, self.series.history.reference, value, variance)
-        return gaps.restricted_to(self.series.usable)
+        gaps = GapSeries.from_reference(self.series.history.reference, value, variance)
+        return gaps[self.series.group].restricted_to(self.series.usable)
 
     def _score_gaps(self) -> GapSeries:
         return self._gaps(*log_odds(self.series.history.cells["score_sum"], self.series.history.cells["scored"]))
 
     def _t_along(self, gaps: GapSeries) -> Floats:
         """Return t for a gap following the drift's curve and direction, in mature windows."""
-        seen = gaps.at_looks(self.newest).restricted_to(self.mature)
-        t: Floats = np.sign(self.change.size) * changepoint.follows(
-            seen, self.change.curve, self.series.history.calendar.cycle
-        )
+        seen, cycle = gaps.at_looks(self.newest).restricted_to(self.mature), self.series.history.calendar.cycle
+        t: Floats = np.sign(self.change.size) * changepoint.follows(seen, self.change.curve, cycle)
         return t
 
     def _sum_since_change(self, values: Floats) -> Floats:

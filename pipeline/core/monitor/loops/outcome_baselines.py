@@ -36,6 +36,9 @@ class OutcomeBaseline:
         return [(self.sign * np.log(ratio), self.variance) for ratio in ratios]
 
 
+Baselines = dict[LoopSign, OutcomeBaseline]
+
+
 def telling_decision(cells: CountArrays, outcome: OutcomeSpec, windows: int) -> YesNo | None:
     """Return the decision whose outcomes test the score: the only one that has any, or the one where they vary more.
 
@@ -51,8 +54,9 @@ def telling_decision(cells: CountArrays, outcome: OutcomeSpec, windows: int) -> 
     return "yes" if settled[0] > 0 else "no"
 
 
-def outcome_baselines(cells: CountArrays, spec: Spec, outcome: OutcomeSpec) -> dict[LoopSign, OutcomeBaseline]:
-    found = {}
+def outcome_baselines(cells: CountArrays, spec: Spec) -> Baselines:
+    assert spec.outcome
+    outcome, found = spec.outcome, {}
     if decision := telling_decision(cells, outcome, MIN_WINDOWS):
         name, sign = _AFTER[decision]
         records = Records.of(cells, decision).select(list(range(len(cells["n"]))))

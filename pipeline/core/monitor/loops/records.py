@@ -11,8 +11,7 @@ import numpy as np
 
 from equita.pipeline.core.measure.count_arrays import CountArrays
 from equita.pipeline.core.measure.intervals import Flags, Floats, Integers
-from equita.pipeline.core.monitor.gap_series import LOOKBACK_WINDOWS, MIN_CASES
-from equita.pipeline.core.monitor.history import trailing_sum
+from equita.pipeline.core.monitor.gap_series import LOOKBACK_WINDOWS, MIN_CASES, log_odds, trailing_sum
 from equita.schemas.spec import YesNo
 
 MIN_SHORTFALL = 0.2  # in log-odds: records nearer than this to the revealed outcomes cannot be told from them
@@ -44,7 +43,7 @@ class Records:
         no_expected = noes - total("score_sum_positive", "score_sum_negative") + yes_expected
         return cls(cases, events, cases - expected, noes, events - total("scored_fp"), no_expected)
 
-    def select(self, rows: list[int], windows: Floats | float = 1) -> Self:
+    def select(self, rows: list[int], windows: Flags | bool = True) -> Self:
         return type(self)(*(values[rows] * windows for values in vars(self).values()))
 
     def pooled(self, ends: Integers, span: int) -> Self:
@@ -86,10 +85,10 @@ class Records:
         rose: Flags = (rise > (then.revealed_above_scores - then.above_scores) / 3)[0]
         return rose
 
-    def z_above(self, rows: slice, design_effect: Floats, shift: Floats | float = 0) -> Floats:
-        """Return z for the revealed outcomes of these rows lying above the scores, once shifted by some log-odds."""
+    def z_above(self, design_effect: Floats, shift: Floats | float = 0) -> Floats:
+        """Return z for the first two rows' revealed outcomes lying above the scores, once shifted by some log-odds."""
         excess = self.revealed_events - self.revealed_expected - shift * self.information
-        z: Floats = excess[rows].sum(0) / np.sqrt(design_effect * np.maximum(self.information[rows].sum(0), 1))
+        z: Floats = excess[:2].sum(0) / np.sqrt(design_effect * np.maximum(self.information[:2].sum(0), 1))
         return z
 
 
@@ -102,5 +101,4 @@ def _apart(events: Floats, expected: Floats, cases: Floats) -> Floats:
 
 
 def _log_odds(events: Floats, cases: Floats) -> Floats:
-    odds = (np.maximum(events, 0) + 0.5) / (np.maximum(cases - events, 0) + 0.5)
-    return np.where(cases >= MIN_CASES, np.log(odds), np.nan)
+    return np.where(cases >= MIN_CASES, log_odds(np.maximum(events, 0), cases)[0], np.nan)

@@ -12,91 +12,85 @@ import polars as pl
 from scipy.special import expit
 
 from equita.pipeline.core.measure.count_arrays import CountArrays
-from equita.pipeline.core.measure.intervals import Floats, Integers
-from equita.pipeline.core.monitor.design_effects import DesignEffects
-from equita.pipeline.core.monitor.history import Calendar, Calibration, History
+from equita.pipeline.core.measure.intervals import Floats
+from equita.pipeline.core.monitor.history import Calendar, Calibration, History, by_group_and_window, tally
 from equita.pipeline.core.monitor.loops.cutoff_jump import cutoff_sums, find_jump, revealing_decisions
 from equita.pipeline.core.monitor.loops.outcome_baselines import telling_decision
 from equita.schemas.counts import BinnedCounts, Counts
-from equita.schemas.spec import OutcomeSpec, Spec
+from equita.schemas.periods import window_end
+from equita.schemas.person_sums import OF_WHOLE_GROUP, excess
+from equita.schemas.spec import OutcomeSpec
 
 SHADOW = "shadow_"  # starts the names of the shadow's cells
 CALIBRATION_MONTHS = (6, 12, 24)  # the first span in which the points predict the outcomes
 _MIN_Z_OF_SLOPE = 3.0
 _NEWTON_STEPS = 12
+_SHOWN = {"all": "base_rate", "yes": "ppv", "no": "npv"}  # the metric of the outcomes that show
 _LOG_ODDS = Calibration(0, 1, date.min)  # a probability's position is its log-odds already
 
 
-def with_scores(histories: list[History], counts: Counts, spec: Spec) -> list[History]:
+def with_scores(histories: list[History], counts: Counts) -> list[History]:
     """Return the histories ready for the tests of loops; unchanged if the log cannot be tested."""
-    if not (isinstance(counts, BinnedCounts) and histories and spec.score and spec.outcome):
+    if not (isinstance(counts, BinnedCounts) and histories):
         return histories
-    sums = _cutoff_sums(counts.cutoff_bins, histories[0].calendar, spec.outcome)
-    effects = DesignEffects.of(counts.person_sums, spec)
-    histories = [replace(history, cutoff_sums=sums, design_effects=effects) for history in histories]
-    first = histories[0]
+    first, score, outcome = histories[0], histories[0].spec.score, histories[0].spec.outcome
+    assert score and outcome
+    first = replace(
+        first,
+        cutoff_sums=_cutoff_sums(counts.cutoff_bins, first.calendar, outcome),
+        repetition=_repetition(counts.person_sums, first.attribute, outcome),
+    )
     live: Calibration | None = _LOG_ODDS
-    shadow = _LOG_ODDS if spec.score.has_shadow else None
-    if not spec.score.is_probability:
-        live = _calibrate(counts.points_bins, first, spec.outcome)
-        shadow = _calibrate(counts.shadow_bins, first, spec.outcome) if live and shadow else None
+    shadow = _LOG_ODDS if score.has_shadow else None
+    if not score.is_probability:
+        live = _calibrate(counts.points_bins, first, outcome)
+        shadow = _calibrate(counts.shadow_bins, first, outcome) if live and shadow else None
 
     def scored(history: History) -> History:
         cells = dict(history.cells)
         if live and live is not _LOG_ODDS:
-            cells |= _score_cells(_Bins(counts.points_bins, history), live, live)
+            cells |= _score_cells(counts.points_bins, history, live, live)
         if live and shadow:
-            of_shadow = _score_cells(_Bins(counts.shadow_bins, history), shadow, live)
+            of_shadow = _score_cells(counts.shadow_bins, history, shadow, live)
             cells |= {SHADOW + name: values for name, values in of_shadow.items()}
+        history = replace(history, cutoff_sums=first.cutoff_sums, repetition=first.repetition)
         return replace(history, cells=cells, calibration=live, shadow_calibration=shadow)
 
     return [scored(history) for history in histories]
 
 
-def _closed(bins: pl.DataFrame, calendar: Calendar) -> CountArrays:
-    """Return the columns of the bins in closed windows, with `window`, `negative` and no NULL."""
-    columns = {name: bins[name].to_numpy() for name in bins.columns if name not in ("attribute", "positive")}
-    columns |= {"positive": bins["positive"].fill_null(False).to_numpy()}
-    columns |= {"negative": ~bins["positive"].fill_null(True).to_numpy()}
-    columns |= {"window": np.searchsorted(calendar.last_days, columns.pop("window_start"))}
-    closed = columns["window"] < len(calendar)
-    return {name: values[closed] for name, values in columns.items()}
+def _repetition(person_sums: pl.DataFrame, attribute: str, outcome: OutcomeSpec) -> tuple[tuple[date, int, float], ...]:
+    """Return `History.repetition`, for all groups together."""
+    long_enough = pl.col("grain").is_in(["month", "quarter", "year"])
+    rows = person_sums.filter(OF_WHOLE_GROUP, long_enough, attribute=attribute, metric=_SHOWN[outcome.observed_for])
+    summed = rows.group_by("grain", "window_start").agg(excess().sum() / pl.sum("cases").clip(lower_bound=1))
+    ends = ((start, window_end(start, grain), value) for grain, start, value in summed.rows())
+    return tuple((end, (end - start).days + 1, value) for start, end, value in ends)
+
+
+def _columns(bins: pl.DataFrame) -> CountArrays:
+    """Return the columns of the bins, with `negative` and no NULL."""
+    positive = pl.col("positive")
+    known = bins.with_columns(positive.fill_null(False), negative=~positive.fill_null(True))
+    return {column.name: column.to_numpy() for column in known.select(pl.exclude(pl.String, pl.Date))}
 
 
 def _cutoff_sums(bins: pl.DataFrame, calendar: Calendar, outcome: OutcomeSpec) -> Floats:
     """Return the sums once for each decision that may reveal outcomes: an unknown one is then its failure."""
-    rows = _closed(bins, calendar)
-    place = (rows["bin"] - rows["bin"].min(initial=0)).astype(np.int64)
-    shape = len(calendar), int(place.max(initial=0)) + 1
-    cell, n = rows["window"].astype(np.int64) * shape[1] + place, rows["n"]
+    bins = bins.filter(calendar.windows_of(bins["window_start"]) < len(calendar))
+    rows, window = _columns(bins), calendar.windows_of(bins["window_start"])
+    n, place = rows["n"], (rows["bin"] - rows["bin"].min(initial=0)).astype(np.int64)
     sums = (n, n * rows["selected"], n * rows["positive"], n * rows["negative"], rows["position_sum"])
-    cases, selected, positives, negatives, positions = (_sum_by_cell(cell, values, shape) for values in sums)
+    cases, selected, positives, negatives, positions = tally(
+        sums, (window, place), (len(calendar), place.max(initial=0) + 1)
+    )
     recorded = {"yes": [positives], "no": [cases - negatives], "all": [positives, cases - negatives]}
     return np.stack([cutoff_sums(cases, selected, each, positions) for each in recorded[outcome.observed_for]])
 
 
-def _sum_by_cell(cell: Integers, values: Floats, shape: tuple[int, int]) -> Floats:
-    return np.bincount(cell, values, shape[0] * shape[1]).reshape(shape).astype(np.float64)
-
-
-class _Bins:
-    """One attribute's bins, to be summed by group and window."""
-
-    def __init__(self, bins: pl.DataFrame, history: History) -> None:
-        own = bins.filter(attribute=history.attribute)
-        self.rows = _closed(
-            own.with_columns(pl.col("group_name").cast(pl.Enum(history.groups)).to_physical()), history.calendar
-        )
-        self._shape = len(history.groups), len(history.calendar)
-        self._cell = self.rows["group_name"].astype(np.int64) * self._shape[1] + self.rows["window"].astype(np.int64)
-
-    def total(self, values: Floats) -> Floats:
-        return _sum_by_cell(self._cell, values, self._shape)
-
-
-def _score_cells(bins: _Bins, own: Calibration, live: Calibration) -> CountArrays:
+def _score_cells(bins: pl.DataFrame, history: History, own: Calibration, live: Calibration) -> CountArrays:
     """Return the columns of `group_counts` that sum a score, and how far the live score's log-odds lie above it."""
-    rows = bins.rows
+    rows = _columns(bins := bins.filter(attribute=history.attribute))
     n, yes, positive, negative = (rows[name] for name in ("n", "selected", "positive", "negative"))
     log_odds = own.log_odds(rows["position_sum"] / n)
     expected, drawn = n * expit(log_odds), rows["explored"] * (positive + negative)
@@ -109,22 +103,22 @@ def _score_cells(bins: _Bins, own: Calibration, live: Calibration) -> CountArray
     }
     for name, among in {"positive": positive, "negative": negative, "tp": yes * positive, "fp": yes * negative}.items():
         cells |= {f"scored_{name}": n * among, f"score_sum_{name}": expected * among}
-    return {name: bins.total(values) for name, values in cells.items()}
+    return by_group_and_window(bins, cells, history.groups, history.calendar)
 
 
 def _calibrate(bins: pl.DataFrame, history: History, outcome: OutcomeSpec) -> Calibration | None:
-    calendar, rows = history.calendar, _Bins(bins, history).rows
-    labelled = (rows["positive"] + rows["negative"]) > 0
-    if not labelled.any():
+    calendar, bins = history.calendar, bins.filter(attribute=history.attribute).drop_nulls("positive")
+    if bins.is_empty():
         return None
+    rows, window = _columns(bins), calendar.windows_of(bins["window_start"])
     revealing = revealing_decisions(find_jump(history), outcome)
     for months in CALIBRATION_MONTHS:
-        end = int(rows["window"][labelled].min()) + calendar.windows_in(months)
+        end = int(window.min()) + calendar.windows_in(months)
         if end > calendar.usable(needs_outcomes=True).sum():
             return None
         telling = telling_decision(history.cells, outcome, calendar.windows_in(months))
         decision = next((decision for decision, reveals in revealing.items() if reveals[end]), telling)
-        used = labelled & (np.where(rows["selected"], "yes", "no") == decision) & (rows["window"] < end)
+        used = (np.where(rows["selected"], "yes", "no") == decision) & (window < end)
         n = rows["n"][used]
         if line := _logistic_fit(rows["position_sum"][used] / n, rows["positive"][used], n):
             return Calibration(*line, last_day=calendar.last_days[end - 1].item())
