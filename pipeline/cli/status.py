@@ -1,4 +1,4 @@
-"""`equita status`: print the last runs, loads, quarantine reasons, verdicts and open alerts."""
+"""`equita status`: print the last runs and loads, the quarantine, the warnings, the verdicts and what is open."""
 
 from equita.pipeline.cli.options import DEFAULT_CONFIG, Config
 from equita.pipeline.cli.tables import print_table
@@ -13,6 +13,8 @@ _SECTIONS = {
     "Quarantined rows (to export them: equita quarantine)": """
         SELECT reason, sum(n) AS "rows" FROM quarantine_counts
         WHERE attribute = (SELECT min(attribute) FROM quarantine_counts) GROUP BY reason ORDER BY 2 DESC, 1""",
+    "Standing warnings": """
+        SELECT kind, concat_ws(': ', file, message) AS message FROM data_warnings""",
     "The chosen criterion over the whole log": """
         SELECT attribute, criterion, verdict, reason, groups_unassessed, missing_could_overturn
         FROM criteria WHERE grain = 'all' AND role = 'chosen'""",
@@ -21,11 +23,14 @@ _SECTIONS = {
         FROM metric_verdicts WHERE grain = 'all' AND role = 'chosen'""",
     "Open alerts (for details: equita alerts)": """
         SELECT kind, count(*) AS alerts FROM alerts WHERE status = 'open' GROUP BY kind ORDER BY kind""",
+    "Incidents that are not closed (for details: equita incidents)": """
+        SELECT id, kind, attribute, group_name, status, owner, due_on FROM incidents
+        WHERE status <> 'closed' ORDER BY id""",
 }
 
 
 def status(config: Config = DEFAULT_CONFIG) -> None:
-    """Show the last runs, loads, findings and verdicts."""
+    """Show the last runs, loads, warnings, verdicts and incidents."""
     from equita.pipeline.runner.publish import open_published
     from equita.pipeline.runner.summary import read_summary
     from equita.pipeline.settings_file import load_settings

@@ -25,7 +25,8 @@ class AmountParser:
     def __init__(self, column: NumberColumn, numbers: NumberParser) -> None:
         self._column, self._numbers = column, numbers
         self._words: Counter[str] = Counter()
-        self._unread = self._lost = 0  # the latter may have been amounts
+        self._unread = self._blank_after_no = 0
+        self._decisions: set[bool] = set()  # of the cases that have an amount
 
     def parse(self, column: RawColumn) -> pl.Series:
         """A percent sign is the amount's unit, as a currency is: 4,5% is 4.5."""
@@ -38,19 +39,20 @@ class AmountParser:
     def observe(self, accepted: pl.DataFrame, cells: RawBatch) -> None:
         field, only_for = self._column.field, self._column.only_for
         applies = pl.lit(True) if only_for is None else pl.col("selected") == only_for
-        unread = accepted.select("row", "selected", field, filled_flag(field))
-        if (unread := unread.filter(filled_flag(field), pl.col(field).is_null(), applies)).is_empty():
+        rows = accepted.select("row", "selected", field, filled_flag(field)).filter(filled_flag(field), applies)
+        self._decisions.update(rows["selected"].filter(rows[field].is_not_null()).drop_nulls().unique())
+        if (unread := rows.filter(pl.col(field).is_null())).is_empty():
             return
         written = cells.column(column_key(self._column.name))
-        found = pl.DataFrame({"word": written.text, "rows": cells.weights}).filter(
-            written.rows.is_in(unread["row"].implode())
+        found = pl.DataFrame({"row": written.rows, "word": written.text, "rows": cells.weights}).join(unread, "row")
+        words = found.group_by(word=cleaned(found["word"], ())).agg(
+            pl.sum("rows"), after_no=pl.col("rows").filter(pl.col("selected").ne_missing(True)).sum()
         )
-        words = found.group_by(word=cleaned(found["word"], ())).agg(pl.sum("rows"))
         is_blank = pl.col("word").is_in(MISSING_WORDS) | pl.col("word").str.contains(f"{ERROR_MARK}|^[-–—./]+$")
         self._unread += int(words["rows"].sum())
-        self._lost += int(words.filter(~is_blank)["rows"].sum())
+        self._blank_after_no += int(words.filter(is_blank)["after_no"].sum())
         nameable = words.filter(is_blank | ~pl.col("word").str.contains("[0-9]"))
-        self._words.update(dict(nameable.top_k(_WORDS_KEPT, by="rows").rows()))
+        self._words.update(dict(nameable.top_k(_WORDS_KEPT, by="rows").select("word", "rows").rows()))
 
     def warnings(self) -> Iterator[DataWarning]:
         if not self._unread:
@@ -63,11 +65,13 @@ class AmountParser:
             message += f" If that is meant, set {column.table}.missing = {as_toml([*column.missing, *words])}."
         if sum(self._words[word] for word in words) < self._unread:
             message += f" Write each amount as one number within {MAX_AMOUNT:,} of zero, and check log.decimal."
+        # Where only a yes has an amount, NA after a no hides nothing. Any other cell may have been an amount.
+        lost = self._unread - (self._blank_after_no if self._decisions == {True} else 0)
         yield DataWarning(
             WarningKind.UNREAD_AMOUNTS,
             message,
-            self._lost or self._unread,
+            lost or self._unread,
             f"{column.table}.missing",
             name=f"unread cells in {column.name}",
-            withholds=None if self._lost else False,
+            withholds=None if lost else False,
         )

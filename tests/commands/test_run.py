@@ -3,7 +3,9 @@
 import json
 import os
 import pty
+import re
 from contextlib import suppress
+from datetime import date, timedelta
 
 import duckdb
 import pytest
@@ -61,6 +63,14 @@ def test_a_wrong_call_does_nothing(audit, arguments):
 def test_the_default_period_is_the_last_complete_quarter_else_all(audit, as_of, period):
     audit.equita("run", "--as-of", as_of)
     assert [folder.name for folder in (audit.workspace / "reports").iterdir()] == [period]
+
+
+def test_status_shows_the_standing_warnings_and_that_an_incident_is_accepted(audit):
+    audit.write("data,gruppo,delibera\n" + "2025-02-03,A,1\n2025-02-03,B,0\n" * 100 + "2099-01-01,A,1\n")
+    audit.run()
+    audit.equita("incidents", "accept", "1", "--note", "Noto", "--until", str(date.today() + timedelta(30)))
+    said = audit.equita("status").out
+    assert re.search(r"future_dates +rows dated in the future", said) and re.search(r"1 +level .* accepted", said)
 
 
 def test_a_date_before_every_decision_gives_no_report(audit):

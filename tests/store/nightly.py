@@ -1,7 +1,7 @@
 """Test helpers: `night` loads and counts as a nightly run does, without the cost of measuring and publishing."""
 
 from dataclasses import dataclass, field
-from datetime import date
+from datetime import date, timedelta
 
 import duckdb
 
@@ -39,9 +39,15 @@ class Night:
 
 
 def expire(store, settings, as_of):
-    """Apply retention as two runs would, since the first leaves alone the rows that have just arrived."""
-    for _ in range(2):
-        apply_retention(store, settings, as_of)
+    """Apply retention as two runs a week apart would, since the first leaves alone the rows that have just arrived."""
+    apply_retention(store, settings, as_of)
+    a_week_passes(store, settings)
+    apply_retention(store, settings, as_of)
+
+
+def a_week_passes(store, settings):
+    if saw := store.fact("retention_saw"):
+        store.set_fact("retention_saw", saw | {"since": str(settings.today() - timedelta(days=7))})
 
 
 def night(audit, as_of=AS_OF, accept=()):

@@ -59,6 +59,19 @@ def test_what_a_refused_loan_has_for_a_rate(audit, cell, warning, setting):
     assert not audit.sql("FROM data_warnings")
 
 
+@pytest.mark.parametrize(("cell", "decision"), [("#N/D", 1), ("NA", 1), ("-", 0)])
+def test_no_verdict_rests_on_the_few_amounts_that_one_group_has_left(audit, cell, decision):
+    same = "".join(f"{group};{decision};4.{i % 10}\n" for i in range(200) for group in "MF")
+    audit.write("gruppo;delibera;x\n" + same + "M;1;4.5\n" + f"F;{decision};{cell}\n" * 600)
+    verdict = "SELECT verdict FROM metric_verdicts WHERE metric = 'amount:x' AND grain = 'all'"
+    audit.configure(amounts={"x": RATE})
+    assert "Until then, no verdict on x is firm" in audit.run()
+    assert audit.sql(verdict) == [("inconclusive",)]
+    audit.configure(amounts={"x": RATE | {"missing": [cell]}})
+    audit.run()
+    assert audit.sql(verdict) == [("within",)]
+
+
 def test_one_bad_amount_is_told_and_withholds_nothing_and_a_second_header_is_none(audit):
     audit.configure(amounts={"x": RATE})
     done = counted(audit, GRANTED + "gruppo;delibera;x\nF;1;Mario Rossi\n")

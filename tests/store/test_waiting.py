@@ -5,10 +5,10 @@ from datetime import date, timedelta
 
 import pytest
 from store import nightly
-from store.nightly import AS_OF, night
+from store.nightly import AS_OF, a_week_passes, night
 from support import OUTCOME
 
-from equita.pipeline.store import apply_retention, load_files, open_memory_store
+from equita.pipeline.store import apply_retention, load_files, open_memory_store, open_store
 
 KEEP, LOG = {"retention_days": 90}, {"id": "id", "time": "data"}
 HEADER = "id,data,gruppo,delibera\n"
@@ -45,8 +45,7 @@ def test_old_rows_that_change_every_night_are_archived_after_a_week(audit, store
     for copied in (1, 2):
         audit.write(HEADER + "".join(BACKLOG[:copied]))
         assert rows_after_a_run(audit, store) == copied
-    week_ago = audit.settings.today() - timedelta(days=7)
-    store.set_fact("retention_saw", store.fact("retention_saw") | {"since": str(week_ago)})
+    a_week_passes(store, audit.settings)
     audit.write(HEADER + "".join(BACKLOG[:3]))
     assert rows_after_a_run(audit, store) == 0
 
@@ -59,6 +58,28 @@ def test_outcomes_that_are_still_being_copied_all_count(audit, store):
         assert rows_after_a_run(audit, store) == 40
     done = night(audit)
     assert done.reconciled()["expired"] == 40 and done.by_group("unobserved") == {"F": 0, "M": 0}
+
+
+def test_a_backlog_waits_for_the_second_half_of_its_outcomes(audit):
+    audit.configure(system=KEEP, log=LOG, outcome=OUTCOME | {"files": ["esiti*"]})
+    audit.write(HEADER + "".join(BACKLOG))
+    audit.write("id,esito\n" + "".join(OUTCOMES[:20]), "esiti-1.csv")
+    audit.run()
+    assert f"Deliver the rest before {audit.settings.today() + timedelta(days=7)}" in audit.run()
+    audit.write("id,esito\n" + "".join(OUTCOMES[20:]), "esiti-2.csv")
+    audit.run()
+    assert "Removed 40 rows" in audit.run()
+    assert audit.by_group("tp + fp + fn + tn") == {"F": 20, "M": 20}
+
+
+@pytest.mark.parametrize(("observed_for", "kept"), [("all", 40), ("yes", 0)])
+def test_outcomes_that_never_come_are_awaited_for_a_week_if_they_could(audit, store, observed_for, kept):
+    audit.configure(system=KEEP, log=LOG, outcome=OUTCOME | {"files": ["esiti*"], "observed_for": observed_for})
+    audit.write(HEADER + "".join(BACKLOG))
+    audit.write("id,esito\n" + "".join(OUTCOMES[1::2]), "esiti.csv")
+    assert [rows_after_a_run(audit, store) for _ in range(2)] == [40, kept]
+    a_week_passes(store, audit.settings)
+    assert rows_after_a_run(audit, store) == 0
 
 
 @pytest.mark.parametrize(
@@ -96,6 +117,8 @@ def test_it_waits_while_a_warning_withholds_a_verdict(audit):
     audit.write(HEADER + "".join(BACKLOG))
     audit.write("id,esito\n" + "".join(row for row in OUTCOMES if row.endswith(",1\n")), "esiti.csv")
     audit.run()
+    with open_store(audit.settings) as store:
+        a_week_passes(store, audit.settings)
     assert "waits until the warning doubtful_outcomes is answered" in audit.run()
     audit.configure(system=KEEP, log=LOG, outcome=outcome | {"absent_means": "no"})
     assert "Removed 40 rows" in audit.run()

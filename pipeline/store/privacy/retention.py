@@ -17,7 +17,7 @@ from equita.pipeline.store.ledger.loads import ARRIVED
 from equita.pipeline.store.merge.scopes import is_keyed
 from equita.pipeline.store.privacy.late_rows import note_expiring_rows
 from equita.pipeline.store.privacy.registry_retention import remove_people
-from equita.pipeline.store.privacy.waiting import expiring_sql, is_still_arriving, missing_delivery
+from equita.pipeline.store.privacy.waiting import expiring_sql, missing_delivery, waits_until
 from equita.schemas.data_warnings import WarningKind
 from equita.schemas.doubts import Doubt
 from equita.schemas.settings import Settings
@@ -35,11 +35,13 @@ def apply_retention(
     day = min(as_of, settings.today())
     cutoff = day - timedelta(days=min(settings.system.retention_days, (day - date.min).days))
     cutoff = min(cutoff, _first_day_with_later_outcomes(store, settings, day) or cutoff)
-    expiring, is_arriving = expiring_sql(cutoff), is_still_arriving(store, settings, cutoff)
+    expiring, awaited = expiring_sql(cutoff), missing_delivery(store, settings, cutoff)
     expired = store.value(f"SELECT count(*) FROM decisions WHERE {expiring}")
-    awaited = missing_delivery(store, settings, cutoff)
-    if is_arriving and not awaited:
-        say(f"Rows from before {cutoff} have just arrived or changed, so retention leaves them for the next run")
+    if (until := waits_until(store, settings, cutoff, bool(awaited))) and not awaited:
+        say(
+            f"Rows from before {cutoff} have just arrived or changed, or still lack outcomes, so retention leaves them "
+            f"for a later run. Deliver the rest before {until}: archived cases cannot be mended"
+        )
         return
     if awaited := awaited or (expired and _unanswered(doubts())):
         warn(f"system.retention_days waits until {awaited}, since archived cases cannot be mended.")

@@ -14,7 +14,7 @@ from equita.pipeline.store.ledger.sources import locate, matching_names
 from equita.schemas.rows import QUERY_NAMES, FileKind, file_patterns, queried_kinds, row_sources
 from equita.schemas.settings import Settings
 
-_LONGEST_WAIT = timedelta(days=7)  # for old rows to stop changing: in some logs they never do
+_LONGEST_WAIT = timedelta(days=7)  # in some logs old rows never stop changing, or never all get an outcome
 
 
 def expiring_sql(cutoff: date) -> str:
@@ -22,8 +22,12 @@ def expiring_sql(cutoff: date) -> str:
     return f"coalesce(decided_on, {ARRIVED}) < {day_sql(cutoff)}"
 
 
-def is_still_arriving(store: Store, settings: Settings, cutoff: date) -> bool:
-    """Whether the expiring rows, their outcomes or their people have changed since the last run. Notes how they are."""
+def waits_until(store: Store, settings: Settings, cutoff: date, is_blocked: bool) -> date | None:
+    """The day until which the expiring rows may wait for the rest of their delivery, if they must. Notes how they are.
+
+    A wait begins when they, their outcomes or their people have changed since the last run. It lasts while that goes
+    on, or while some lack their outcome. Its days do not count while retention `is_blocked` by another cause.
+    """
     last, today = store.fact("retention_saw") or {"days": {}, "load": 0, "since": None}, settings.today()
     content = f"sum(hash({', '.join(value_columns(settings, 'decisions'))}))::VARCHAR"
     dated = "FROM decisions WHERE decided_on IS NOT NULL"
@@ -36,12 +40,22 @@ def is_still_arriving(store: Store, settings: Settings, cutoff: date) -> bool:
             if kind == "outcomes" and settings.outcome and settings.outcome.time:
                 theirs += f" OR outcome_on < {day_sql(cutoff)} AND NOT EXISTS (FROM archived_days)"
             changed = bool(store.value(f"SELECT 1 FROM {kind} WHERE load_id > {last['load']} AND ({theirs}) LIMIT 1"))
-    since = date.fromisoformat(last["since"]) if last["since"] else today
-    waits = changed and today - since < _LONGEST_WAIT
+    since = date.fromisoformat(last["since"]) if last["since"] and not is_blocked else today
+    is_incomplete = changed or (last["since"] and _lack_outcomes(store, settings, cutoff))
+    waits = is_incomplete and today - since < _LONGEST_WAIT
     with store.transaction():
         saw = {"days": days, "load": next_load_id(store) - 1, "since": since.isoformat() if waits else None}
         store.set_fact("retention_saw", saw)
-    return waits
+    return since + _LONGEST_WAIT if waits else None
+
+
+def _lack_outcomes(store: Store, settings: Settings, cutoff: date) -> bool:
+    """Whether an expiring case could have a row in the outcome files, and has none. A blank row is one."""
+    if not (settings.outcome and settings.outcome.has_source):
+        return False
+    observed = {"all": "selected IS NOT NULL", "yes": "selected", "no": "NOT selected"}[settings.outcome.observed_for]
+    expected = f"{expiring_sql(cutoff)} AND {observed} AND outcome IS NULL"
+    return bool(store.value(f"SELECT 1 FROM (FROM decisions WHERE {expected}) ANTI JOIN outcomes USING (id) LIMIT 1"))
 
 
 def missing_delivery(store: Store, settings: Settings, cutoff: date) -> str | None:
