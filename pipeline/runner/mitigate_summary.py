@@ -46,6 +46,8 @@ def summary_lines(tables: Tables, criterion: str, written: list[Path], has_ids: 
         title = f"Challenger {challenger}" if challenger else name.replace("_", " ").capitalize()
         if analysis["reason"]:
             yield f"{title}: not assessed, since {_REASONS[analysis['reason']]}."
+            if name == "remedies" and analysis["reason"] != RemedyObstacle.TOO_FEW_CASES:
+                yield "  They can also be tried with no outcomes, on the model's score. Name it under [score]."
             continue
         drawn = f"a sample of {analysis['sampled']:,} of " if analysis["sampled"] < analysis["cases"] else ""
         basis = _BASES.get(analysis["basis"], "")

@@ -149,6 +149,20 @@ def test_a_group_that_is_small_among_the_challengers_cases_is_hidden_there(audit
     assert "riservata" in page.section("leve")
 
 
+@pytest.mark.parametrize(("earlier", "shown"), [(3, {"F", "M"}), (30, {"A", "B", "C", "F", "M"})])
+def test_a_challenger_less_the_reports_period_does_not_give_a_groups_few_other_cases(audit, earlier, shown):
+    """C is large in the second quarter. The challenger spans the first too, where C may be small."""
+    of_c = two_models(400, 3).with_columns(gruppo=pl.lit("C"))
+    quarters = {"2024-03-15": [two_models(), of_c.tail(earlier)], "2024-05-15": [two_models(600), of_c.head(200)]}
+    cases = pl.concat(pl.concat(parts).with_columns(data=pl.lit(day)) for day, parts in quarters.items())
+    settings = {"score": WITH_CHALLENGER, "outcome": None, "attributes": {"gruppo": {}, "sesso": {}}}
+    mitigated(audit, cases, "--as-of", "2024-07-01", log={"time": "data"}, **settings)
+    assert rates(audit, OLD)["C"]["cases"] == 200 + earlier
+    views = page_of(audit).data.whole_log
+    assert set(views["remedies"].filter(pl.col("remedy").is_in([NEW, OLD]))["group_name"]) == shown
+    assert views["remedy_gaps"].filter(remedy=OLD, attribute="gruppo")["gap"].count() == ("C" in shown)
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize(
     "log",

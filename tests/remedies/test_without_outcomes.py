@@ -73,7 +73,8 @@ def test_a_criterion_that_needs_outcomes_is_not_priced_by_the_score(audit):
 
 
 def test_with_no_score_either_nothing_is_priced(audit):
-    mitigated(audit, calibrated_groups(200), score=None, outcome=None, decision={"column": "esito"})
+    output = mitigated(audit, calibrated_groups(200), score=None, outcome=None, decision={"column": "esito"})
+    assert "with no outcomes, on the model's score. Name it under [score]" in output
     assert audit.sql("SELECT reason FROM mitigation WHERE analysis = 'remedies'") == [("no_outcome",)]
 
 

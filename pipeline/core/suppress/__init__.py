@@ -104,7 +104,8 @@ def suppress(judged: Judged, signed: Sequence[SignedPeriod] = (), history: bool 
     )
     over_time["model_versions"] = over_time["model_versions"].filter(~_is_rare_version(names))
     on_hidden = (hidings[period].hides(side, pl.col("metric")) for side in ("group_name", "reference"))
-    overall, group_cases = whole_log(published, suppression, names, spec, pl.any_horizontal(on_hidden))
+    printed = {period, mature, *earlier}
+    overall, group_cases = whole_log(published, suppression, names, spec, pl.any_horizontal(on_hidden), printed)
     restated = tuple(restatements(signed, suppression, names, spec))
     tables = _stacked([previous[mature], figures[mature], previous[period], figures[period]], spec) | overall
     tables |= {"restatements": restatement_table(restated), "trend_gaps": trend_gaps(over_time)}

@@ -1,6 +1,7 @@
 """Remove hidden groups from the views that span the whole log: alerts, remedies and loads."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
+from itertools import combinations
 
 import polars as pl
 
@@ -32,9 +33,14 @@ _CHANGE_FIGURES = ("group_name", "reference", "gap_before", "gap_after", "change
 
 
 def whole_log(
-    published: Tables, in_periods: Suppression, names: CommonNames, spec: Spec, hidden_alerts: pl.Expr
+    published: Tables,
+    in_periods: Suppression,
+    names: CommonNames,
+    spec: Spec,
+    hidden_alerts: pl.Expr,
+    printed: Collection[Period] = (),
 ) -> tuple[Tables, dict[GroupKey, int]]:
-    """The views, and the cases of each group that they name."""
+    """The views, and the cases of each group that they name. `printed` are the periods whose counts the report has."""
     counts = Counts.from_tables(published)
     overall = rows_in_period(counts.group_counts, Period())
     sizes = group_sizes(overall, counts.person_sums, spec.hide_below)
@@ -49,6 +55,7 @@ def whole_log(
     tables |= {
         name: table.filter(~suppression.hides()) for name, table in tables.items() if "group_name" in table.columns
     }
+    tables["remedies"] = _not_beside_periods(tables["remedies"], counts, printed, spec)
     tables |= _large_samples(tables, published, overall, spec)
     tables |= shown_alerts(published, suppression, rare, spec, hidden_alerts) | shown_uncounted(
         published, suppression, names
@@ -114,6 +121,24 @@ def _large_samples(tables: Tables, published: Tables, overall: pl.DataFrame, spe
         "proxies": tables["proxies"].join(large(overall, expected), GROUP, "semi", maintain_order="left"),
         "individual_fairness": large(tables["individual_fairness"], pl.col("cases")),
     }
+
+
+def _not_beside_periods(rates: pl.DataFrame, counts: Counts, printed: Collection[Period], spec: Spec) -> pl.DataFrame:
+    """A challenger's rows less the printed periods give a group's other cases. If those are few, its attribute goes."""
+    rows = [row for row in rates.select("remedy", "cases", *GROUP).rows() if remedies.challenger_of(row[0])]
+    if not rows:
+        return rates
+    in_periods = (rows_in_period(counts.group_counts, period).select(*GROUP, "n").rows() for period in printed)
+    each, cases = (
+        cases_per_person(counts),
+        [{(attribute, group): n for attribute, group, n in own} for own in in_periods],
+    )
+    together = [some for size in range(len(cases)) for some in combinations(cases, size + 1)]
+    for remedy, n, attribute, group in rows:
+        others = (n - sum(own.get((attribute, group), 0) for own in some) for some in together)
+        if any(0 < left < spec.hide_below * each.get((attribute, group), 1) for left in others):
+            rates = rates.remove(remedy=remedy, attribute=attribute)
+    return rates
 
 
 def _not_by_subtraction(rates: pl.DataFrame, statuses: pl.DataFrame, spec: Spec) -> pl.DataFrame:
