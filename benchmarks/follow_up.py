@@ -16,6 +16,7 @@ from equita.pipeline.core.follow_up.course import Course
 from equita.pipeline.core.follow_up.rule import closed_by_itself, since_remedy, worse_since
 from equita.pipeline.core.measure.assessability import VerdictRules
 from equita.pipeline.core.measure.compare import Comparison, compare
+from equita.pipeline.core.measure.pairs import Pairs
 from equita.schemas.follow_up import Change
 from equita.schemas.periods import shift
 from equita.schemas.vocabulary import ALPHA, METRICS
@@ -64,7 +65,7 @@ def courses(world: World, seed: int) -> Iterator[Course]:
 
     def compared(selected: np.ndarray, cases: int) -> Comparison:
         first, second = ({"selected": own, "n": np.full(own.shape, float(cases))} for own in selected)
-        return compare(METRICS["selection_rate"], first, second, ALPHA, RULES)
+        return compare(METRICS["selection_rate"], Pairs.of_sides(first, second, RULES), ALPHA)
 
     @cache
     def over(first: date, last: date) -> Comparison:

@@ -12,9 +12,9 @@ from like_worlds import GAP, WORLDS
 from threadpoolctl import threadpool_limits
 
 from equita.pipeline.core.count.like_cases.pair_sums import pair_sums
-from equita.pipeline.core.measure.assessability import VerdictRules
 from equita.pipeline.core.measure.compare import compare
-from equita.pipeline.core.measure.like_cells import like_cells, sides_of
+from equita.pipeline.core.measure.like_cells import like_cells
+from equita.pipeline.core.measure.pairs import LIKE, pair_up
 from equita.schemas.settings import Settings
 from equita.schemas.spec import Spec, words_column
 from equita.schemas.views.view import GROUP_KEY
@@ -47,8 +47,8 @@ def estimate(log: pl.DataFrame) -> tuple[float, ...]:
     ((sums, _),) = pair_sums(rows.sample(fraction=1, shuffle=True, seed=0), [("A", "B")], metric, spec)
     sums = sums.with_columns(attribute=pl.lit("gruppo"), metric=pl.lit(metric.name)).sort("group_name")
     groups = sums.select(*GROUP_KEY, n="cases", selected="total", absent=0)
-    sides = sides_of(groups.tail(1).with_columns(reference=pl.lit("A")), like_cells(groups, sums, spec), spec)
-    found = compare(metric, *sides, ALPHA, VerdictRules.of(spec, "gruppo"))
+    pair = pair_up(groups.tail(1).with_columns(reference=pl.lit("A")), like_cells(groups, sums, spec), spec, LIKE)
+    found = compare(metric, pair, ALPHA)
     return (groups["selected"] / groups["n"]).diff()[1], *(part.item() for part in (*found.gap, found.coverage))
 
 

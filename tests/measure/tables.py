@@ -1,14 +1,18 @@
 """Helpers that measure confusion tables directly, with no log, so that property tests can try hundreds."""
 
+from types import SimpleNamespace
+
 import polars as pl
 from support import OUTCOME, minimal_settings
 
 from equita.pipeline.core.measure import measure
-from equita.pipeline.core.measure.criteria import WindowCounts, judge_comparison
+from equita.pipeline.core.measure.all_pairs import WindowCounts
+from equita.pipeline.core.measure.judging import judge_windows
 from equita.schemas.counts import Counts
 from equita.schemas.metrics import Parity
 from equita.schemas.settings import Settings
 from equita.schemas.views import counts as views
+from equita.schemas.views.measures import CRITERIA
 
 
 def spec_with(outcome=None, **policy):
@@ -31,8 +35,10 @@ def group_counts(tables):
 
 
 def judged(criterion, tables, **policy):
-    window = WindowCounts.of(group_counts(tables), views.SCORE_COUNTS.frame(), spec_with(**policy), "gruppo")
-    return judge_comparison(window.comparison(Parity.of(criterion)), window.groups)
+    window = WindowCounts.of(group_counts(tables), spec_with(**policy), "gruppo")
+    columns = judge_windows(window.comparison(Parity.of(criterion), views.SCORE_COUNTS.frame()), 1)
+    row = {name: values.tolist()[0] for name, values in columns.items()}
+    return SimpleNamespace(**dict.fromkeys(CRITERIA.columns) | row)
 
 
 def measured(tables, outcome=None, **policy):

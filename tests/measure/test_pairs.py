@@ -8,8 +8,13 @@ import pytest
 from scipy.stats import ttest_ind_from_stats
 
 from equita.pipeline import audit
-from equita.pipeline.core.measure.intervals import Mean, wilson
-from equita.pipeline.core.measure.pairs import all_pairs, all_pairs_of_means, any_pair_over, pairs_of
+from equita.pipeline.core.measure import judging
+from equita.pipeline.core.measure.all_pairs import WindowCounts
+from equita.pipeline.core.measure.assessability import VerdictRules
+from equita.pipeline.core.measure.intervals import newcombe, wilson
+from equita.pipeline.core.measure.judging import judge_windows
+from equita.pipeline.core.measure.pair_search import any_pair_over
+from equita.schemas.metrics import Parity, amount_metric
 
 
 @pytest.mark.parametrize("groups", [1, 2, 5, 70])
@@ -18,7 +23,8 @@ def test_the_search_finds_a_pair_over_the_limit_just_when_there_is_one(groups):
     cases = rng.integers(0, 400, (40, groups)) * rng.integers(1, 30, (40, 1))
     first, second = (wilson(rng.binomial(cases, rng.uniform(0.4, 0.6, cases.shape)), cases, 0.01) for _ in range(2))
     among = rng.random(cases.shape) < 0.8
-    gaps, pairs = all_pairs(first, second), pairs_of(among)
+    gaps = newcombe(first.at((..., None)), second.at((slice(None), None)))
+    pairs = among[:, :, None] & among[:, None] & ~np.eye(groups, dtype=bool)
     for end, ends in (("low", np.nan_to_num(gaps.low, nan=-9)), ("high", np.nan_to_num(gaps.high, nan=9))):
         largest = np.where(pairs, ends, -9).max((1, 2))
         edges = largest[abs(largest) < 9][:4]
@@ -26,14 +32,20 @@ def test_the_search_finds_a_pair_over_the_limit_just_when_there_is_one(groups):
             assert any_pair_over(first, second, among, end, limit).tolist() == (largest > limit).tolist()
 
 
-def test_means_get_welchs_interval_in_both_orders():
-    value, deviation, n = np.array([0.3, 0.5, 0.45]), np.array([0.1, 0.3, 0.2]), np.array([5.0, 40, 12])
-    gaps = all_pairs_of_means(Mean(value, deviation**2 / n, n), 0.05)
-    for i, j in zip(*np.nonzero(~np.eye(3, dtype=bool)), strict=True):
-        for end in (gaps.low[i, j], gaps.high[i, j]):
-            test = ttest_ind_from_stats(value[i] - end, deviation[i], n[i], value[j], deviation[j], n[j], False)
-            assert test.pvalue == pytest.approx(0.05)
-        assert gaps.low[i, j] < gaps.value[i, j] == value[i] - value[j] < gaps.high[i, j]
+@pytest.mark.parametrize("at_once", [1, 1000])
+def test_the_firmest_pair_of_means_gets_welchs_interval_however_many_are_compared_at_once(monkeypatch, at_once):
+    monkeypatch.setattr(judging, "TERMS_AT_ONCE", at_once)
+    value, deviation, n = np.array([0.45, 0.3, 0.9]), np.array([0.1, 0.1, 0.2]), np.array([5.0, 40, 12])
+    sums = {"cases": n, "total": n * value, "squares": n * value**2 + (n - 1) * deviation**2}
+    cells = dict.fromkeys(("immature", "unobserved", "pending", "tp", "fp", "fn", "tn"), 0 * n) | {"n": n}
+    cells |= {f"amount:x.{name}": own for name, own in sums.items()}
+    rules, parity = VerdictRules(0.1, None, 2, "tpr", None, None), Parity("amount:x", (amount_metric("x"),))
+    window = WindowCounts.of_cells(pl.DataFrame({"group_name": list("abc")}), cells, rules)
+    found = {name: own[0] for name, own in judge_windows(window.comparison(parity, pl.DataFrame()), 1).items()}
+    assert (found["verdict"], found["group_high"], found["group_low"]) == ("beyond", "c", "b")
+    for end in (found["ci_low"], found["ci_high"]):
+        test = ttest_ind_from_stats(value[2] - end, deviation[2], n[2], value[1], deviation[1], n[1], False)
+        assert test.pvalue == pytest.approx(0.05 / 3)
 
 
 def test_a_month_is_judged_among_others_as_it_is_alone():

@@ -1,7 +1,7 @@
 """The verdict on each fairness criterion, and the reason given when it is not firm."""
 
 from dataclasses import replace
-from itertools import combinations, compress
+from itertools import combinations
 
 import numpy as np
 import polars as pl
@@ -12,7 +12,8 @@ from measure.tables import group_counts, judged, measured, spec_with
 from scipy import stats
 from support import OUTCOME, SCORE
 
-from equita.pipeline.core.measure.criteria import WindowCounts, judge_comparison
+from equita.pipeline.core.measure.all_pairs import WindowCounts
+from equita.pipeline.core.measure.judging import judge
 from equita.schemas.metrics import Parity
 from equita.schemas.spec import ScoreSpec
 
@@ -214,7 +215,7 @@ def test_a_large_group_with_no_yes_or_no_score_is_named_and_a_small_one_is_not(n
     counts = group_counts([(4000, 4000, 0, 0), (4000, 4000, 0, 0), (0, 0, 500, 500), (0, 0, 5, 5)])
     band = {"score_low": 0.5, "score_high": 0.6, "n": 8000, "labelled": 8000, "positives": 4000, "score_sum": 4000}
     bands = pl.DataFrame([band | {"group_name": group} for group in ("g0", "g1")])
-    window = WindowCounts.of(counts, bands, replace(spec_with(), score=ScoreSpec(is_probability=True)), "gruppo")
-    comparison = window.comparison(Parity.of(name))
-    assert judge_comparison(comparison, window.groups).reason == "group_not_assessable"
-    assert list(compress(window.groups, comparison.unassessable_groups)) == ["g2"]
+    window = WindowCounts.of(counts, replace(spec_with(), score=ScoreSpec(is_probability=True)), "gruppo")
+    comparison = window.comparison(Parity.of(name), bands)
+    assert judge(comparison).reason == "group_not_assessable"
+    assert window.names[comparison.unassessable_groups].tolist() == ["g2"]

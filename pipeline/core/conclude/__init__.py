@@ -57,7 +57,7 @@ def conclude(
     tables = with_periods(tables, (period, mature), spec)
     search = Search(tables, {False: spans[period], True: spans[mature]}, spec, as_of)
     verdicts = tuple(
-        replace(verdict, tippings=tippings(verdict, spans[mature], spec))
+        replace(verdict, tippings=tippings(verdict, spans[mature]))
         if with_tippings and verdict.parity in spec.headline
         else verdict
         for verdict in search.verdicts()

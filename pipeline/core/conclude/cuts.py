@@ -6,13 +6,13 @@ from datetime import date
 import numpy as np
 import polars as pl
 
-from equita.pipeline.core.conclude.spans import Pairs
 from equita.pipeline.core.measure.intervals import Flags
 from equita.schemas.follow_up import Change
 from equita.schemas.periods import Period, first_month
 from equita.schemas.spec import Spec
 from equita.schemas.views.follow_up import FOLLOW_UP, FollowUp
 from equita.schemas.views.view import Tables
+from equita.schemas.vocabulary import Metric
 
 _c = pl.col
 
@@ -21,24 +21,26 @@ def cut_days(tables: Tables) -> list[date]:
     return [day for day, _ in _cuts(tables)]
 
 
-def since_cuts(pairs: Pairs, spans: Sequence[Period], tables: Tables, spec: Spec) -> Flags:
+def since_cuts(metric: Metric, pairs: pl.DataFrame, spans: Sequence[Period], tables: Tables, spec: Spec) -> Flags:
     """Flag, as [span, pair], the period itself and the spans that start no earlier than the pair's cuts.
 
     A cut covers its group's gaps, those of the intersections with its attribute, and for a pocket only its level. An
     amount has its own. Other gaps keep their months, or a remedy for one could wipe out the evidence of another.
     """
-    allowed = np.ones((len(spans), pairs.keys.height), bool)
+    allowed = np.ones((len(spans), pairs.height), bool)
     for day, row in _cuts(tables):
-        on_amount = "amount" in (pairs.metric.unit, spec.metric(row.metric or "").unit)
-        if not spans[0].end or day > spans[0].end or (on_amount and row.metric != pairs.metric.name):
+        on_amount = "amount" in (metric.unit, spec.metric(row.metric or "").unit)
+        if not spans[0].end or day > spans[0].end or (on_amount and row.metric != metric.name):
             continue
         crossed = [name for name, parts in spec.groupings.items() if parts[1:] and row.attribute in parts]
-        covered = (_c("attribute") == row.attribute) & pl.any_horizontal(_c("group_name", "other") == row.group_name)
+        covered = (_c("attribute") == row.attribute) & pl.any_horizontal(
+            _c("group_name", "reference") == row.group_name
+        )
         covered |= _c("attribute").is_in(crossed)
         if row.dimension:
             covered &= _c("dimension").eq_missing(row.dimension) & _c("level").eq_missing(row.level)
         older = [at > 0 and (span.start or day) < day for at, span in enumerate(spans)]
-        allowed &= ~np.outer(older, pairs.keys.select(covered.fill_null(False)).to_series().to_numpy())
+        allowed &= ~np.outer(older, pairs.select(covered.fill_null(False)).to_series().to_numpy())
     return allowed
 
 

@@ -30,6 +30,6 @@ def explanation(finding: Finding, period: PeriodCells, spec: Spec) -> Explanatio
     raw = own.select(
         *GROUP_KEY, reason=pl.lit(None, pl.String), **{key: pl.lit(value) for key, value in labels.items()}
     )
-    rows = with_doubts(with_raw_gaps(like_gaps(metric, raw, finding.alpha, cells, spec), raw), cells, spec)
+    rows = with_doubts(with_raw_gaps(like_gaps(metric, raw, cells, spec, finding.alpha), raw), cells, spec)
     tables = {ADJUSTED_GAPS.name: rows, GAP_FACTORS.name: gap_factors(rows, cells.like_factor_sums, spec)}
     return Explanation.of(ADJUSTED_GAPS.rows(tables)[0], tables)

@@ -4,16 +4,23 @@ See docs/reference/conclusion.md.
 """
 
 from collections.abc import Mapping
+from functools import cache, partial
 
 import numpy as np
 import polars as pl
 
-from equita.pipeline.core.conclude.spans import Pairs
-from equita.pipeline.core.measure.compare import Comparison
-from equita.pipeline.core.measure.count_arrays import CountArrays, first_that_holds, person_column, total, with_columns
+from equita.pipeline.core.measure.compare import Comparison, compare
+from equita.pipeline.core.measure.count_arrays import (
+    CountArrays,
+    first_that_holds,
+    person_column,
+    take,
+    total,
+    with_columns,
+)
 from equita.pipeline.core.measure.intervals import Flags, newcombe, ratio
-from equita.pipeline.core.measure.judging import strength_of
-from equita.pipeline.core.measure.tolerance import worst
+from equita.pipeline.core.measure.pairs import Pairs
+from equita.pipeline.core.measure.tolerance import strength_of, worst
 from equita.schemas.vocabulary import ALPHA, Metric, Reason, Verdict
 
 _CHANGED_ALPHA = 0.01  # older months are left out once their gap differs from the later ones' at this level
@@ -32,23 +39,23 @@ def alpha_within(spans: int) -> float:
     return ALPHA if spans == 1 else ALPHA / 2
 
 
-def judge_pairs(pairs: Pairs, strict: float, groups: Mapping[str, int], allowed: Flags) -> pl.DataFrame:
-    """The pairs that have a verdict: with it, its `reason`, the `span` to state it on, `alpha`, `gap` and `strength`.
+def judge_pairs(metric: Metric, pairs: Pairs, strict: float, groups: Mapping[str, int], allowed: Flags) -> pl.DataFrame:
+    """The pairs that have a verdict: with it, its `reason`, the `span` to state it on, `alpha` and `strength`.
 
     `strict` is their `alpha_beyond`. A gap is stated at the level of the view `gaps`, given each attribute's `groups`.
-    Only the `allowed` spans of each pair count.
+    Only the `allowed` spans of each pair count. `side` is the gap's sign, and `is_apart` whether it is surely not 0.
     """
-    spans = len(pairs.first["n"])
+    spans, compared = len(pairs.cells["n"]), cache(partial(compare, metric, pairs))
     others = pairs.keys["attribute"].replace_strict(groups, default=2, return_dtype=pl.Int64).to_numpy() - 1
     alpha = np.maximum(ALPHA / np.maximum(others, 1), strict)
-    stated, tight, loose = map(pairs.compared, (alpha, strict, alpha_within(spans)))
-    usable = stated.assessable & allowed & _unchanged(pairs)
-    beyond = (usable & tight.beyond & _has_answers(pairs.metric, tight)).any(0)
-    alone = pairs.compared(_NEW_GAP_ALPHA)
+    stated, tight, loose = compare(metric, pairs, alpha), compared(strict), compared(alpha_within(spans))
+    usable = stated.assessable & allowed & _unchanged(metric, pairs)
+    beyond = (usable & tight.beyond & _has_answers(metric, tight)).any(0)
+    alone = compare(metric, pairs._replace(cells=take(pairs.cells, slice(1))), _NEW_GAP_ALPHA)
     # Older months must not average away a gap that the period itself shows, though too few cases make it beyond.
     is_new = alone.assessable & (alone.over.value > 0) & (alone.gap.low * alone.gap.high > 0)
-    suspect = (usable & pairs.compared(ALPHA).beyond).any(0) | is_new[0]
-    has_stopped = _has_stopped(pairs, stated)
+    suspect = (usable & compared(ALPHA).beyond).any(0) | is_new[0]
+    has_stopped = _has_stopped(metric, pairs, stated)
     within = (usable & loose.within).any(0) & ~suspect & ~beyond & ~has_stopped
     # The longest span that bears the verdict out: a quarter that happened to cross the line overstates its gap.
     fitting = usable & np.where(beyond, stated.beyond, loose.within | ~within)
@@ -65,35 +72,36 @@ def judge_pairs(pairs: Pairs, strict: float, groups: Mapping[str, int], allowed:
         ),
         span=span,
         alpha=alpha,
-        gap=stated.gap.value[at],
+        side=np.sign(stated.gap.value[at]),
+        is_apart=(usable & (stated.gap.low * stated.gap.high > 0)).any(0),
         strength=strength_of(stated.over.at(at)),
     ).filter(np.asarray(usable.any(0)))
 
 
-def _has_stopped(pairs: Pairs, found: Comparison) -> Flags:
+def _has_stopped(metric: Metric, pairs: Pairs, found: Comparison) -> Flags:
     """Flag the pairs of which a group has, in the period, under half its usual share of cases with the metric.
 
     Its outcomes or amounts have stopped coming, and older months cannot vouch for it.
     """
     stopped = np.zeros(pairs.keys.height, bool)
-    for side, cases in zip((pairs.first, pairs.second), found.cases, strict=True):
-        due = side["n"] - side.get("immature", 0) * pairs.metric.needs_outcomes
-        due = pairs.strata.sum(due) if pairs.strata else due
+    mature = pairs.cells["n"] - pairs.cells.get("immature", 0) * metric.needs_outcomes
+    for side, cases in zip(pairs.sides(mature), found.cases, strict=True):
+        due = pairs.strata.pair.sum(side) if pairs.strata else side
         expected = due[0] * np.nan_to_num(ratio(cases[-1], due[-1]))
         stopped |= (expected >= _MIN_EXPECTED) & (cases[0] < expected / 2)
     return stopped
 
 
-def _unchanged(pairs: Pairs) -> Flags:
+def _unchanged(metric: Metric, pairs: Pairs) -> Flags:
     """Flag the spans up to the first whose added months have a measurably different gap from the later ones."""
-    if len(pairs.first["n"]) == 1:
+    if len(pairs.cells["n"]) == 1:
         return np.ones((1, 1), bool)
-    later = pairs.compared(_CHANGED_ALPHA)
-    added = pairs._replace(first=_added(pairs.metric, pairs.first), second=_added(pairs.metric, pairs.second)).compared(
-        _CHANGED_ALPHA
+    later, added = (
+        compare(metric, pairs._replace(cells=cells), _CHANGED_ALPHA)
+        for cells in (take(pairs.cells, slice(-1)), _added(metric, pairs.cells))
     )
-    change = newcombe(added.gap, later.gap.at(slice(-1)))
-    changed = added.assessable & later.assessable[:-1] & ((change.low > 0) | (change.high < 0))
+    change = newcombe(added.gap, later.gap)
+    changed = added.assessable & later.assessable & ((change.low > 0) | (change.high < 0))
     return np.vstack([np.ones_like(changed[:1]), changed.cumsum(0) == 0])
 
 

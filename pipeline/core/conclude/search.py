@@ -12,12 +12,12 @@ from scipy.special import ndtri
 
 from equita.pipeline.core.conclude.cuts import since_cuts
 from equita.pipeline.core.conclude.rule import alpha_beyond, alpha_within, judge_pairs
-from equita.pipeline.core.conclude.spans import CELLS_COMPARED, LEVELS, Pairs, Spans
+from equita.pipeline.core.conclude.spans import LEVELS, Spans
 from equita.pipeline.core.conclude.statement import outlook, stated, without_figures
-from equita.pipeline.core.measure.assessability import obstacle, verdict_obstacle
-from equita.pipeline.core.measure.criteria import Judgement, WindowCounts, judge_comparison
+from equita.pipeline.core.measure.assessability import band_rate, obstacle, verdict_obstacle
 from equita.pipeline.core.measure.doubts import with_doubts
-from equita.pipeline.core.measure.summed_periods import BANDS, LIKE, SEGMENTS, PeriodCells
+from equita.pipeline.core.measure.judging import judge
+from equita.pipeline.core.measure.pairs import BANDS, CELLS_COMPARED, LIKE, SEGMENTS, Pairs
 from equita.schemas.alerts import Kind, Status
 from equita.schemas.findings.conclusion import PageVerdict
 from equita.schemas.findings.ranked import Finding, Level, Rank
@@ -62,9 +62,9 @@ class Search:
             _c("verdict").is_in([_BEYOND, _WITHIN, Verdict.INCONCLUSIVE.value])
         )
         self._tried = {False: float(self._withdrawn.height), True: 0.0}
-        for test, own in pairs.items():
-            self._tried[test in self._headline] += float(own.possible["pairs"].sum())
-        self._judged = {test: self._judge(own) for test, own in pairs.items()}
+        for test, (_, possible) in pairs.items():
+            self._tried[test in self._headline] += possible
+        self._judged = {test: self._judge(*test, own) for test, (own, _) in pairs.items()}
 
     def spans_of(self, metric: Metric) -> Spans:
         return self._spans[metric.needs_outcomes or metric.name == BAND_RATE.name]
@@ -85,7 +85,7 @@ class Search:
                 if own != where and (own is None or metric.compare)
             )
             for average in (rows for rows in averages if rows is not None):
-                pair = ["attribute", "group_name", "other", "side"]
+                pair = ["attribute", "group_name", "reference", "side"]
                 rows = rows.join(average.filter(verdict=_BEYOND), pair, "anti", maintain_order="left")
             firmest = rows.sort("strength", descending=True, maintain_order=True).unique(
                 ["attribute", "dimension", "level"], keep="first", maintain_order=True
@@ -120,7 +120,6 @@ class Search:
             judged = {view.name: amounts_within_segments(self._published, self._spec)} if where else self._published
             if view.row(judged, grain=period.grain, window_start=period.start, **series, verdict=_BEYOND):
                 row = series | {
-                    "other": alert.reference,
                     "span": 0,
                     "verdict": _BEYOND,
                     "alpha": ALPHA / max(self._groups(metric)[str(alert.attribute)] - 1, 1),
@@ -158,7 +157,7 @@ class Search:
             return [
                 (spec.metrics[metric.name], where) for metric in parity.metrics if not verdict_obstacle(metric, spec)
             ]
-        return [(rate, BANDS)] if (rate := band_rate(spec)) else []
+        return [(band_rate(spec), BANDS)] if spec.score and spec.outcome else []
 
     def _strict(self, is_headline: bool, spans: int) -> float:
         return alpha_beyond(self._tried[is_headline], sum(map(bool, self._tried.values())) or 1, spans)
@@ -167,15 +166,12 @@ class Search:
         spans = self.spans_of(metric)
         return dict(spans.cells_of(spans.periods[0]).counts.group_counts.group_by("attribute").len().rows())
 
-    def _judge(self, pairs: Pairs) -> pl.DataFrame:
-        spans, subject = self.spans_of(pairs.metric), "calibration" if pairs.where == BANDS else pairs.metric.name
-        rows = judge_pairs(
-            pairs,
-            self._strict((pairs.metric, pairs.where) in self._headline, len(spans.periods)),
-            self._groups(pairs.metric),
-            since_cuts(pairs, spans.periods, self._published, self._spec),
-        )
-        rows = rows.with_columns(metric=pl.lit(subject), side=_c("gap").sign())
+    def _judge(self, metric: Metric, where: str | None, pairs: Pairs) -> pl.DataFrame:
+        spans = self.spans_of(metric)
+        strict = self._strict((metric, where) in self._headline, len(spans.periods))
+        allowed = since_cuts(metric, pairs.keys, spans.periods, self._published, self._spec)
+        rows = judge_pairs(metric, pairs, strict, self._groups(metric), allowed)
+        rows = rows.with_columns(metric=pl.lit("calibration" if where == BANDS else metric.name))
         crossed = [pair for parts in self._spec.groupings.values() if len(parts) == 2 for pair in (parts, parts[::-1])]
         for attribute, dimension in crossed:  # a declared intersection is judged as such
             rows = rows.filter(~((_c("attribute") == attribute) & _c("dimension").eq_missing(dimension)))
@@ -190,7 +186,9 @@ class Search:
     def _verdict(self, parity: Parity, attribute: str) -> PageVerdict:
         spec, spans, tests = self._spec, self._spans[parity.needs_outcomes], self._tests(parity)
         own = period_row(self._published, spans.periods[0], parity, attribute)
-        longest = own if len(spans.periods) == 1 or not tests else self._longest(parity, attribute)
+        # The views' own verdict on the longest span says which groups no pair holds.
+        is_longer = len(spans.periods) > 1 and tests
+        longest = judge(spans.cells_of(spans.periods[-1]).comparison(parity, attribute)) if is_longer else own
         if own and longest and longest.reason == Reason.ROWS_NOT_AT_HAND:  # the period's own rows may be
             longest = own
         found = PageVerdict(parity, attribute, Verdict.NOT_ASSESSABLE, longest.reason if longest else Reason.NO_CASES)
@@ -216,12 +214,6 @@ class Search:
         unassessed = (longest.groups_unassessed or 0) if longest else 0
         return PageVerdict(parity, attribute, verdict, reason, finding, unassessed, beyond_alone, ahead)
 
-    def _longest(self, parity: Parity, attribute: str) -> Judgement:
-        """The views' own verdict on the longest span, for what it says of the groups that no pair holds."""
-        spans = self._spans[parity.needs_outcomes]
-        window = window_of(spans.cells_of(spans.periods[-1]), parity, attribute, self._spec)
-        return judge_comparison(window.comparison(parity), window.groups)
-
     def _deciding(
         self, tests: Sequence[_Test], attribute: str, without: Collection[str] = ()
     ) -> tuple[dict[str, Any], _Test] | None:
@@ -232,7 +224,7 @@ class Search:
             return -WORST_FIRST.index(row["verdict"]), is_harmful, row["strength"]
 
         rows = ((row, test) for test in tests for row in self._rows[test].get(attribute, ()))
-        kept = (each for each in rows if each[0]["group_name"] not in without and each[0]["other"] not in without)
+        kept = (each for each in rows if each[0]["group_name"] not in without and each[0]["reference"] not in without)
         return max(kept, key=lambda each: badness(*each), default=None)
 
     @cached_property
@@ -284,20 +276,12 @@ class Search:
             level=Level(row["dimension"], row["level"]) if where == LEVELS else None,
             band=row["level"] if where == BANDS else None,
             group=row["group_name"],
-            reference=row["other"],
+            reference=row["reference"],
             alpha=row["alpha"],
             tolerance=metric.tolerance or self._spec.tolerance_of(row["attribute"]),
             **own | fields,
         )
         return stated(replace(finding, key=finding.identity.key), spans.rows(finding), self._spec)
-
-
-def band_rate(spec: Spec) -> Metric | None:
-    """What calibration compares. More positives at one score mean that the score, and so the yeses, run too low."""
-    if not (spec.score and spec.outcome):
-        return None
-    net_of = "score_sum" if spec.score.is_probability else None
-    return replace(BAND_RATE, net_of=net_of, higher_is_worse=spec.yes_is != "adverse")
 
 
 def period_row(
@@ -308,18 +292,6 @@ def period_row(
     if parity.name in CRITERIA:
         return measures.CRITERIA.row(tables, **key, criterion=parity.name)
     return METRIC_VERDICTS.row(tables, **key, metric=parity.name, compare=parity.compare)
-
-
-def window_of(
-    cells: PeriodCells, parity: Parity, attribute: str, spec: Spec, only: Collection[str | None] = ()
-) -> WindowCounts:
-    """What the parity compares of an attribute's groups, or `only` of some."""
-    parts = cells.cells.segment_counts if parity.metrics else cells.cells.score_counts
-    parts = cells.of(LIKE) if parity.compare == "like_cases" else parts
-    own = (_c("attribute") == attribute) & (_c("group_name").is_in(list(only)) if only else True)
-    return WindowCounts.of(
-        cells.cells.group_counts.filter(own).drop(["groups"] * bool(only)), parts.filter(own), spec, attribute
-    )
 
 
 def days_of(period: Period, groups: pl.DataFrame, as_of: date) -> tuple[date, date] | None:

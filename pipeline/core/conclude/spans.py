@@ -1,15 +1,12 @@
 """The cells of a period and of the longer spans that end with it, and the pairs of groups to compare in them."""
 
 from collections.abc import Callable
-from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from equita.pipeline.core.conclude.periods import SPAN_MONTHS
-from equita.pipeline.core.measure.assessability import VerdictRules
-from equita.pipeline.core.measure.compare import Comparison, compare, with_weights
-from equita.pipeline.core.measure.comparisons import BAND_MIN_CASES
+from equita.pipeline.core.measure.all_pairs import BAND_MIN_CASES
 from equita.pipeline.core.measure.count_arrays import (
     CountArrays,
     Runs,
@@ -22,33 +19,17 @@ from equita.pipeline.core.measure.count_arrays import (
 )
 from equita.pipeline.core.measure.estimators import estimator_of, least_spread_column
 from equita.pipeline.core.measure.intervals import Flags, Floats, ratio
-from equita.pipeline.core.measure.summed_periods import BANDS, LIKE, SEGMENTS, PeriodCells
+from equita.pipeline.core.measure.pairs import BANDS, CELLS_COMPARED, LIKE, SEGMENTS, Pairs, pair_up
+from equita.pipeline.core.measure.summed_periods import PeriodCells
 from equita.schemas.findings.ranked import Finding
 from equita.schemas.periods import Period
 from equita.schemas.spec import Spec
 from equita.schemas.vocabulary import ALPHA, Metric
 
 LEVELS = "\0levels"  # those of all the dimensions
-CELLS_COMPARED: dict[str | None, str] = {"within_segments": SEGMENTS, "like_cases": LIKE}
 _CELL = ["attribute", "dimension", "level", "group_name"]
 # Among more groups than this, only those at the extremes are paired: no other pair can decide a verdict.
 _MAX_PAIRED = {None: 64, SEGMENTS: 64, LIKE: 64, BANDS: 24, LEVELS: 24}
-
-
-class Pairs(NamedTuple):
-    """One metric's comparisons in one kind of cells. The arrays are [span, pair], or [span, stratum of a pair]."""
-
-    metric: Metric
-    where: str | None  # None for whole groups; else SEGMENTS, LIKE, BANDS or LEVELS
-    keys: pl.DataFrame  # attribute, dimension, level, group_name and other
-    first: CountArrays
-    second: CountArrays
-    strata: Runs | None
-    rules: VerdictRules
-    possible: pl.DataFrame  # attribute, and the `pairs` that it has in all, those not at the extremes included
-
-    def compared(self, alpha: Floats | float) -> Comparison:
-        return compare(self.metric, self.first, self.second, alpha, self.rules, self.strata)
 
 
 class Spans:
@@ -79,54 +60,32 @@ class Spans:
             .drop("each")
         )
 
-    def pairs(self, metric: Metric, where: str | None) -> Pairs:
-        """Every two groups that have cases enough in the longest span, and any in the last year."""
+    def pairs(self, metric: Metric, where: str | None) -> tuple[Pairs, float]:
+        """Every two groups that have cases enough in the longest span, and any in the last year, as [span, pair].
+
+        Also returns how many there are, with those that are left out as not at the extremes.
+        """
         keys, cells = self._cells(metric, None if where in (SEGMENTS, LIKE) else where)
-        rules = VerdictRules.of(self._spec, keys["attribute"])
-        rules = rules._replace(min_cases=max(rules.min_cases, BAND_MIN_CASES)) if where == BANDS else rules
-        sets = Runs.of(keys, _CELL[:-1])
+        min_cases, sets = max(self._spec.min_cases, BAND_MIN_CASES * (where == BANDS)), Runs.of(keys, _CELL[:-1])
         recent = max(2, sum(span.months <= min(SPAN_MONTHS) for span in self.periods))
-        eligible = (people(metric, cells).max(0) >= rules.min_cases) & (cells["n"][:recent].sum(0) > 0)
+        eligible = (people(metric, cells).max(0) >= min_cases) & (cells["n"][:recent].sum(0) > 0)
         if where == LEVELS:  # a model version or a branch that decides no more is no finding
             eligible &= sets.each(sets.sum(cells["n"][0])) > 0
         groups = sets.sum(1.0 * eligible)
-        possible = keys.select("attribute")[sets.first].with_columns(pairs=groups * (groups - 1) / 2)
         if (crowded := sets.each(groups > _MAX_PAIRED[where])).any():
             eligible &= ~crowded | _at_the_extremes(metric, cells, sets, eligible, _MAX_PAIRED[where] // 8)
-        own = keys.with_row_index("first").with_columns(set=sets.number).filter(eligible)
-        paired = own.join(own.select("set", second="first", other="group_name"), "set").filter(
-            pl.col("first") < pl.col("second")
-        )
-        paired, strata = paired.sort("first", "second"), None
-        rules, rows = rules.at(paired["first"].to_numpy()), paired
-        if where == SEGMENTS:
-            keys, cells = self._cells(metric, SEGMENTS)
-            cells = with_weights(metric, cells, Runs.of(keys, ["attribute", "level"]), Runs.of(keys, ["attribute"]))
-            parts, rows = (
-                keys.drop("dimension").with_row_index("row"),
-                paired.select("attribute", "group_name", "other").with_row_index("pair"),
-            )
-            rows = rows.join(parts.rename({"row": "first"}), ["attribute", "group_name"])
-            rows = rows.join(
-                parts.rename({"row": "second", "group_name": "other"}), ["attribute", "other", "level"]
-            ).sort("pair", "first")
-            shared = rows["pair"].unique(maintain_order=True).to_numpy()
-            paired, rules, strata = paired[shared], rules.at(shared), Runs.of(rows, ["pair"])
-        if where == LIKE:
-            keys, cells = self._cells(metric, LIKE)
-            own = keys.with_row_index("first").select("first", "attribute", "group_name", other="level")
-            turned = own.select("attribute", second="first", group_name="other", other="group_name")
-            pair = ["attribute", "group_name", "other"]
-            rows = paired.drop("first", "second").join(own.join(turned, pair), pair).sort("first")
-            paired, rules = rows, VerdictRules.of(self._spec, rows["attribute"])
-        first, second = (take(cells, (..., rows[side].to_numpy())) for side in ("first", "second"))
-        return Pairs(metric, where, paired.select(*_CELL, "other"), first, second, strata, rules, possible)
+        own = keys.with_columns(set=sets.number).filter(eligible)
+        paired = own.join(own.select("set", reference="group_name"), "set", maintain_order="left_right")
+        paired = paired.filter(pl.col("group_name") < pl.col("reference")).drop("set")
+        keys, cells = self._cells(metric, where) if where in (SEGMENTS, LIKE) else (keys, cells)
+        pairs = pair_up(paired, keys, self._spec, where, cells)
+        return pairs._replace(rules=pairs.rules._replace(min_cases=min_cases)), float(groups @ (groups - 1) / 2)
 
     def _cells(self, metric: Metric, where: str | None) -> tuple[pl.DataFrame, CountArrays]:
         """Each cell's key, and the metric's columns as [span, cell]."""
         keys, rows = self._table(where)
         cells, at = {}, (rows["span"].to_numpy(), rows["cell"].to_numpy())
-        for name in of_metric(dict.fromkeys(rows.columns, np.zeros(0)), metric):
+        for name in of_metric(dict.fromkeys(rows.columns), metric):
             cells[name] = np.zeros((len(self.periods), keys.height))
             cells[name][at] = rows[name].fill_null(0).to_numpy()
         if metric.unit == "amount":  # a few cases that miss the tail also vary little, and would look like a sure gap

@@ -8,12 +8,11 @@ import polars as pl
 
 from equita.pipeline.core.conclude.periods import SPAN_MONTHS
 from equita.pipeline.core.conclude.spans import dimension_of
-from equita.pipeline.core.measure.assessability import VerdictRules
-from equita.pipeline.core.measure.compare import Comparison, compare, growth_needed, with_weights
-from equita.pipeline.core.measure.count_arrays import CountArrays, Runs, fraction, take, to_arrays
+from equita.pipeline.core.measure.compare import Comparison, compare, growth_needed
+from equita.pipeline.core.measure.count_arrays import CountArrays, fraction, to_arrays
 from equita.pipeline.core.measure.decision_parts import has_extreme_values, override_effects
 from equita.pipeline.core.measure.intervals import ratio
-from equita.pipeline.core.measure.summed_periods import SEGMENTS
+from equita.pipeline.core.measure.pairs import Pairs, pair_up
 from equita.pipeline.core.measure.tolerance import is_on_the_limit, ratio_columns, ratio_limits
 from equita.schemas.findings.common import GroupRate
 from equita.schemas.findings.conclusion import Outlook
@@ -33,17 +32,16 @@ def stated(finding: Finding, rows: pl.DataFrame, spec: Spec) -> Finding:
     """
     metric = finding.measure
     assert metric
-    if not (sides := _sides(finding, rows, spec)):
-        return finding
-    first, second, _, strata = sides
-    found = compare(metric, first, second, finding.alpha, *sides[2:])
+    pair = _pair(finding, rows, spec)
+    found, (first, second) = (
+        compare(metric, pair, finding.alpha),
+        pair.side_cells(metric, *map(spec.metric, metric.between)),
+    )
     if np.isnan(found.gap.low).any():
         return finding
     effect = None
     if metric.between and not dimension_of(finding):
-        model, final = (
-            compare(spec.metrics[name], first, second, finding.alpha, sides[2]).gap for name in metric.between
-        )
+        model, final = (compare(spec.metrics[name], pair, finding.alpha).gap for name in metric.between)
         effect = override_effects(found.gap, model, final).item()
     # Where people narrow the model's gap, it is the model that wrongs a group.
     if (found.gap.value.item() > 0) != (metric.higher_is_worse != (effect == "narrows")) and found.gap.value.item():
@@ -52,7 +50,7 @@ def stated(finding: Finding, rows: pl.DataFrame, spec: Spec) -> Finding:
     # Within segments the values are over the same mix of them. A band's are not net of the score, as its gap is.
     values = (
         [found.first.value, found.second.value]
-        if strata
+        if pair.strata
         else [ratio(*fraction(metric, side)) for side in (first, second)]
     )
     own, other = (
@@ -69,7 +67,7 @@ def stated(finding: Finding, rows: pl.DataFrame, spec: Spec) -> Finding:
         cases={"share": abs(gap) * own.total, "amount": own.total, "score": None}[metric.unit],
         complement=spec.outcome is not None and _OF_OUTCOMES.get(metric.name) not in (None, spec.outcome.yes_predicts),
         groups=(own, other)
-        if strata or finding.level or finding.compare == "like_cases"
+        if pair.strata or finding.level or finding.compare == "like_cases"
         else _drawn(finding, _in_level(finding, rows), spec),
         extreme_values=metric.unit == "amount"
         and finding.compare != "like_cases"
@@ -99,16 +97,18 @@ def without_figures(finding: Finding) -> Finding:
 
 def outlook(finding: Finding, rows: pl.DataFrame, spec: Spec, strict: float, loose: float) -> Outlook | None:
     """For an inconclusive gap, which takes `strict` to be beyond and `loose` to be within."""
-    if not (finding.measure and (sides := _sides(finding, rows, spec))):
+    if not (metric := finding.measure):
         return None
-    found, lenient = (compare(finding.measure, *sides[:2], alpha, *sides[2:]) for alpha in (strict, loose))
-    alpha = strict if found.over.value.item() > 0 else loose
-    growth = growth_needed(finding.measure, *sides[:2], alpha, *sides[2:]).item()
+    pair = _pair(finding, rows, spec)
+    found, lenient = (compare(metric, pair, alpha) for alpha in (strict, loose))
+    if np.isnan(found.gap.low).any():
+        return None
+    growth = growth_needed(metric, pair, strict if found.over.value.item() > 0 else loose).item()
     smallest = np.asarray(found.tolerance + (found.gap.high - found.gap.low) / 2).item()
     on_ratio = bool(max(-lenient.gap.low.item(), lenient.gap.high.item()) <= finding.tolerance)
     if np.isnan(growth) or (not on_ratio and is_on_the_limit(finding.gap or 0, finding.tolerance, growth)):
         return Outlook(smallest, on_ratio)
-    cases = max(ceil((growth - 1) * sum(side["n"].sum() for side in sides[:2])), 1)
+    cases = max(ceil((growth - 1) * np.sum(pair.sides(pair.cells["n"]))), 1)
     if not finding.days:
         return Outlook(smallest, on_ratio, cases)
     months = Period.of_months(*finding.days).months
@@ -124,33 +124,17 @@ def _in_level(finding: Finding, rows: pl.DataFrame) -> pl.DataFrame:
     return rows if level is None else rows.filter(level=level)
 
 
-def _sides(
-    finding: Finding, rows: pl.DataFrame, spec: Spec
-) -> tuple[CountArrays, CountArrays, VerdictRules, Runs | None] | None:
-    """The arguments of `compare` for the finding's pair."""
-    assert finding.measure
-    rows, is_within = _in_level(finding, rows).with_row_index("row"), dimension_of(finding) == SEGMENTS
-    first, second = (rows.filter(group_name=name) for name in (finding.group, finding.reference))
-    if finding.compare == "like_cases":
-        first, second = first.filter(level=finding.reference), second.filter(level=finding.group)
-    both = first.join(second, "level" if is_within else "attribute", maintain_order="left")
-    if both.is_empty():
-        return None
-    cells = to_arrays(rows, spec)
-    if is_within:
-        cells = with_weights(finding.measure, cells, Runs.of(rows, ["level"]), Runs.of(rows, ["attribute"]))
-    own, other = (take(cells, both[side].to_numpy()) for side in ("row", "row_right"))
-    return own, other, VerdictRules.of(spec, finding.attribute), Runs.of(both, ["attribute"]) if is_within else None
+def _pair(finding: Finding, rows: pl.DataFrame, spec: Spec) -> Pairs:
+    names = {"attribute": finding.attribute, "group_name": finding.group, "reference": finding.reference}
+    return pair_up(
+        pl.DataFrame(names, dict.fromkeys(names, pl.String)), _in_level(finding, rows), spec, dimension_of(finding)
+    )
 
 
 def _ratio(metric: Metric, found: Comparison, spec: Spec) -> Ratio | None:
     if not (limits := ratio_limits(metric, spec.min_ratio)):
         return None
-    in_order = found.gap.value.item() >= 0
-    higher, lower, gap = (
-        (found.first, found.second, found.gap) if in_order else (found.second, found.first, found.gap.opposite)
-    )
-    columns = ratio_columns(limits, higher, lower, gap.plus(-found.tolerance), bool(spec.min_ratio))
+    columns = ratio_columns(limits, found.first, found.second, found.tolerance, bool(spec.min_ratio))
     value, minimum, of_complement, decides = (
         columns[name].item() for name in ("ratio", "min_ratio", "of_complement", "on_ratio")
     )

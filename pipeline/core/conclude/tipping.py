@@ -1,19 +1,15 @@
 """How unequal the recording of outcomes would have to be to change one of page one's verdicts."""
 
-import numpy as np
-
-from equita.pipeline.core.conclude.search import window_of
 from equita.pipeline.core.conclude.spans import Spans
-from equita.pipeline.core.measure.comparisons import ShareComparison
 from equita.pipeline.core.measure.judging import judge_windows
+from equita.pipeline.core.measure.other_outcomes import OtherOutcomes
 from equita.pipeline.core.measure.tipping import verdict_tipping_points, ways_to_miss
 from equita.schemas.findings.conclusion import PageVerdict
-from equita.schemas.spec import Spec
 from equita.schemas.views.measures import TIPPING_POINTS, TippingPoint
 from equita.schemas.vocabulary import ALPHA, Reason, Verdict
 
 
-def tippings(verdict: PageVerdict, spans: Spans, spec: Spec) -> tuple[TippingPoint, ...]:
+def tippings(verdict: PageVerdict, spans: Spans) -> tuple[TippingPoint, ...]:
     """For each way to miss outcomes, the least loss that changes the verdict on the months that it is stated on.
 
     All groups are tried, as in the view `tipping_points`. Where that view's rule gives those months another verdict
@@ -26,12 +22,12 @@ def tippings(verdict: PageVerdict, spans: Spans, spec: Spec) -> tuple[TippingPoi
         ((), ALPHA),
         ((finding.group, finding.reference), finding.alpha * max(len(verdict.parity.metrics), 1)),
     ):
-        window = window_of(spans.cells_of(finding.period), verdict.parity, verdict.attribute, spec, only)
-        if isinstance(comparison := window.comparison(verdict.parity, alpha), ShareComparison):
-            groups, comparison = np.array([window.groups], object), comparison.at(np.newaxis)
-            tried.append((comparison, judge_windows(comparison, groups), groups))
-    tried = [each for each in tried if each[1]["verdict"][0] != Verdict.NOT_ASSESSABLE]
-    if not (best := max(tried, key=lambda each: each[1]["verdict"][0] == verdict.verdict, default=None)):
+        comparison = spans.cells_of(finding.period).comparison(verdict.parity, verdict.attribute, alpha, only)
+        judged = judge_windows(comparison, 1)
+        if not isinstance(comparison, Reason) and judged["verdict"][0] != Verdict.NOT_ASSESSABLE:
+            tried.append((OtherOutcomes(comparison, judged["is_complete"]), judged))
+    best = max(tried, key=lambda each: each[1]["verdict"][0] == verdict.verdict, default=None)
+    if not (best and best[0].can_be_tried):
         return ()
     key = {"grain": finding.period.grain, "window_start": finding.period.start, "attribute": verdict.attribute}
     found = []

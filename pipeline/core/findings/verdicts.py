@@ -1,11 +1,10 @@
 """A criterion's verdict on one attribute, with the head counts of the pair that decides it and the people harmed."""
 
 from decimal import Decimal
-from itertools import compress
 from typing import Any
 
+from equita.pipeline.core.measure.all_pairs import WindowCounts
 from equita.pipeline.core.measure.cells import with_people
-from equita.pipeline.core.measure.criteria import WindowCounts
 from equita.pipeline.core.measure.tolerance import is_on_the_limit
 from equita.schemas.counts import Counts
 from equita.schemas.findings.common import CriterionResult, DecidingPair, GroupRate, Harm
@@ -82,9 +81,9 @@ def _unassessable(figures: PeriodFigures, judged: CriterionVerdict, spec: Spec) 
     if judged.criterion == "calibration":  # a group whose bands are withheld must not pass for one that has none
         groups = groups.filter(scored_positive=0, scored_negative=0)
         bands = bands.join(groups, "group_name", "semi")
-    window = WindowCounts.of(groups, bands, spec, judged.attribute)
-    comparison = window.comparison(Parity.of(judged.criterion))
-    return () if isinstance(comparison, Reason) else tuple(compress(window.groups, comparison.unassessable_groups))
+    window = WindowCounts.of(groups, spec, judged.attribute)
+    comparison = window.comparison(Parity.of(judged.criterion), bands)
+    return () if isinstance(comparison, Reason) else tuple(window.names[comparison.unassessable_groups])
 
 
 def _pair(figures: PeriodFigures, judged: CriterionVerdict, spec: Spec) -> DecidingPair | None:

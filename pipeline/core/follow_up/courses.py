@@ -4,18 +4,16 @@ from collections.abc import Iterator
 from datetime import date
 from functools import cached_property
 
-import numpy as np
 import polars as pl
 
-from equita.pipeline.core.conclude.search import band_rate
-from equita.pipeline.core.conclude.spans import CELLS_COMPARED
 from equita.pipeline.core.count.names import group_key
 from equita.pipeline.core.follow_up.course import Course
-from equita.pipeline.core.measure.assessability import VerdictRules, verdict_obstacle
-from equita.pipeline.core.measure.compare import Comparison, compare, with_weights
-from equita.pipeline.core.measure.count_arrays import Runs, take, to_arrays
+from equita.pipeline.core.measure.assessability import band_rate, verdict_obstacle
+from equita.pipeline.core.measure.compare import Comparison, compare
 from equita.pipeline.core.measure.doubts import with_doubts
-from equita.pipeline.core.measure.summed_periods import BANDS, PeriodCells
+from equita.pipeline.core.measure.gaps import against_reference
+from equita.pipeline.core.measure.pairs import BANDS, CELLS_COMPARED, pair_up
+from equita.pipeline.core.measure.summed_periods import PeriodCells
 from equita.schemas.counts import Counts
 from equita.schemas.follow_up import CALIBRATION, GapId
 from equita.schemas.periods import Period, window_end
@@ -51,7 +49,11 @@ class Courses:
     def metric(self, gap: GapId) -> Metric | None:
         """None if today's settings cannot judge it."""
         spec = self.spec
-        metric = band_rate(spec) if gap.metric == CALIBRATION else spec.metrics.get(gap.metric or "")
+        metric = (
+            band_rate(spec)
+            if gap.metric == CALIBRATION and spec.score and spec.outcome
+            else spec.metrics.get(gap.metric or "")
+        )
         is_judged = metric and not verdict_obstacle(metric, spec) and gap.attribute in spec.groupings
         has_cells = {"within_segments": spec.segmented, "like_cases": metric in spec.like_metrics}.get(
             gap.compare or "", True
@@ -68,14 +70,12 @@ class Courses:
     def from_references(self, attribute: str, metric: Metric, months: Period) -> Iterator[tuple[GapId, bool]]:
         """Each group's gap from the reference, and whether sampling alone puts it beyond in these months."""
         cells = self._cells_of(GapId(attribute, None, None, None), months)
-        rows, reference = cells.of(None), cells.counts.references.get(attribute)
-        if reference in rows["group_name"]:
-            arrays, names = to_arrays(rows, self.spec), rows["group_name"].to_list()
-            theirs = take(arrays, np.full(len(names), names.index(reference)))
-            beyond = compare(metric, arrays, theirs, ALPHA, VerdictRules.of(self.spec, attribute)).beyond
-            for name, is_beyond in zip(names, beyond | (metric.compare == "within_segments"), strict=True):
-                if name != reference:
-                    yield GapId(attribute, name, reference, metric.name, metric.compare), bool(is_beyond)
+        rows, references = cells.of(None), cells.counts.references
+        if references.get(attribute) in rows["group_name"]:
+            pairs = against_reference(rows, references, self.spec)
+            beyond = compare(metric, pairs, ALPHA).beyond | (metric.compare == "within_segments")
+            for name, is_beyond in zip(pairs.keys["group_name"], beyond, strict=True):
+                yield GapId(attribute, name, references[attribute], metric.name, metric.compare), bool(is_beyond)
 
     def _course(self, gap: GapId, until: date) -> Course | None:
         if not (metric := self.metric(gap)):
@@ -111,23 +111,11 @@ class Courses:
         self, gap: GapId, metric: Metric, cells: PeriodCells, windows: pl.Expr
     ) -> tuple[list[date], Comparison] | None:
         """The pair in each of the cells' windows that has both groups."""
-        is_within = gap.compare == "within_segments" and not gap.dimension
-        rows = cells.of(BANDS if gap.metric == CALIBRATION else gap.dimension or CELLS_COMPARED.get(gap.compare))
-        rows = rows.filter(windows, True if gap.level is None else _c("level") == gap.level)
-        rows, key = rows.sort("window_start", maintain_order=True).with_row_index("row"), ["window_start"]
+        where = BANDS if gap.metric == CALIBRATION else gap.dimension or CELLS_COMPARED.get(gap.compare)
+        rows = cells.of(where).filter(windows, True if gap.level is None else _c("level") == gap.level)
         spelled = {group_key(name): name for name in rows["group_name"].unique()}
-        pair = [spelled.get(group_key(name)) for name in (gap.group_name, gap.reference)]
-        first, second = (
-            rows.filter(_c("group_name").eq_missing(name), gap.compare != "like_cases" or _c("level").eq_missing(other))
-            for name, other in (pair, pair[::-1])
-        )
-        both = first.join(second, key + ["level"] * is_within, maintain_order="left")
-        if both.is_empty():
-            return None
-        arrays = to_arrays(rows, self.spec)
-        if is_within:
-            arrays = with_weights(metric, arrays, Runs.of(rows, [*key, "level"]), Runs.of(rows, key))
-        own, other = (take(arrays, both[side].to_numpy()) for side in ("row", "row_right"))
-        rules, strata = VerdictRules.of(self.spec, gap.attribute), Runs.of(both, key) if is_within else None
-        months = both["window_start"].unique(maintain_order=True).to_list()
-        return months, compare(metric, own, other, ALPHA, rules, strata)
+        own, other = (pl.lit(spelled.get(group_key(name)), pl.String) for name in (gap.group_name, gap.reference))
+        has_both = pl.all_horizontal((_c("group_name") == name).any().over("window_start") for name in (own, other))
+        keys = rows.filter(has_both).select("window_start", "attribute").unique().sort("window_start")
+        pairs = pair_up(keys.with_columns(group_name=own, reference=other), rows, self.spec, where)
+        return (keys["window_start"].to_list(), compare(metric, pairs, ALPHA)) if keys.height else None

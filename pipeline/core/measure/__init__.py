@@ -51,7 +51,7 @@ def metric_tables(cells: Counts, spec: Spec) -> Tables:
     compared = [*published, *(spec.metrics[name] for metric in published for name in metric.between)]
     # A group whose cases are all under way has only the metrics that count those.
     has_row = {metric: (arrays["n"] > 0) | (total(arrays, metric.denominator) > 0) for metric in compared}
-    each = (gaps(metric, pairs).filter(has_row[metric][pairs.rows]) for metric in compared)
+    each = (gaps(metric, pairs).filter(has_row[metric][pairs.first]) for metric in compared)
     all_gaps = with_doubts(measures.GAPS.conform(pl.concat(each)), cells, spec)
     in_segments = segment_gaps(cells, spec)
     adjusted = with_doubts(adjusted_gaps(in_segments, all_gaps, cells, spec), cells, spec)

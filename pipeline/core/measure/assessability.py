@@ -1,5 +1,6 @@
 """Which metrics a log can give and judge, given its score and the outcomes that it shows."""
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,7 +9,7 @@ import polars as pl
 from equita.pipeline.core.measure.count_arrays import CountArrays, total
 from equita.pipeline.core.measure.intervals import Flags, Floats
 from equita.schemas.spec import OutcomeSpec, ScoreSpec, Spec
-from equita.schemas.vocabulary import LABELLED, METRICS, Metric, Reason
+from equita.schemas.vocabulary import BAND_RATE, LABELLED, METRICS, Metric, Reason
 
 
 class VerdictRules(NamedTuple):
@@ -57,6 +58,15 @@ def verdict_obstacle(metric: Metric, spec: Spec | VerdictRules) -> Reason | None
     if metric.unit == "score" and spec.score and not spec.score.is_probability:
         return Reason.SCORE_NOT_PROBABILITY
     return obstacle(metric, spec)
+
+
+def band_rate(spec: Spec | VerdictRules) -> Metric:
+    """What calibration compares. More positives at one score mean that the score, and so the yeses, run too low.
+
+    A probability's outcome rate is net of the band's mean score, which differs by group.
+    """
+    net_of = "score_sum" if spec.score and spec.score.is_probability else None
+    return replace(BAND_RATE, net_of=net_of, higher_is_worse=spec.harmful_error != "fpr")
 
 
 def visible_outcome_rates(spec: Spec) -> list[Metric]:

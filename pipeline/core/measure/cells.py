@@ -11,17 +11,18 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from equita.pipeline.core.count.metric_counts import summed_metrics
+from equita.pipeline.core.count.metric_counts import SUMS, summed_metrics
 from equita.pipeline.core.measure.like_cells import like_cells, with_absent
+from equita.pipeline.core.measure.pairs import BANDS, CELLS_COMPARED, LIKE, SEGMENTS
 from equita.pipeline.core.measure.people import across_segments
 from equita.schemas.counts import Counts
+from equita.schemas.metrics import Parity
 from equita.schemas.person_sums import OF_WHOLE_GROUP, excess
 from equita.schemas.spec import Spec
 from equita.schemas.views.view import GROUP_KEY, KEY, LEVEL_KEY
 from equita.schemas.vocabulary import Metric
 
 _c = pl.col
-_SUMS = ("cases", "total", "squares", "magnitudes")
 _OF_PEOPLE = ("people", "pairs", "excess")
 _BY_SEGMENT = (*GROUP_KEY, "segment")
 
@@ -45,6 +46,20 @@ def widened(counts: Counts, spec: Spec, among: Counts | None = None) -> Counts:
         groups = with_absent(groups, counts.like_sums)
         cells = replace(cells, like_sums=like_cells(groups, counts.like_sums, spec))
     return replace(cells, group_counts=groups, segment_counts=segments)
+
+
+def cells_in(cells: Counts, where: str | None) -> pl.DataFrame:
+    """Of `widened` counts, the whole groups' cells or, with `level`, their parts in SEGMENTS, BANDS or LIKE."""
+    if where == SEGMENTS:
+        return cells.segment_counts.rename({"segment": "level"})
+    if where == BANDS:
+        return cells.score_counts.with_columns(level=pl.col("score_low").cast(pl.String))
+    return cells.like_sums if where == LIKE else cells.group_counts
+
+
+def parts_of(cells: Counts, parity: Parity) -> pl.DataFrame:
+    """The cells in which the parity compares the groups."""
+    return cells_in(cells, CELLS_COMPARED.get(parity.compare) if parity.metrics else BANDS)
 
 
 def level_cells(by_level: pl.DataFrame, sums: pl.DataFrame, counts: Counts, spec: Spec) -> pl.DataFrame:
@@ -102,7 +117,7 @@ def _with_sums(rows: pl.DataFrame, sums: pl.DataFrame, key: Sequence[str], metri
     missing = sums.select(key).unique().join(rows, key, "anti", nulls_equal=True)
     if missing.height:
         rows = pl.concat([rows, missing], how="diagonal").with_columns(pl.selectors.numeric().fill_null(0)).sort(key)
-    return _spread(rows, sums, key, [metric.name for metric in metrics], _SUMS)
+    return _spread(rows, sums, key, [metric.name for metric in metrics], SUMS)
 
 
 def _spread(

@@ -9,18 +9,11 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from equita.pipeline.core.measure.assessability import VerdictRules, verdict_obstacle
-from equita.pipeline.core.measure.count_arrays import (
-    CountArrays,
-    Runs,
-    first_that_holds,
-    of_metric,
-    people,
-    person_column,
-    total,
-)
+from equita.pipeline.core.measure.assessability import verdict_obstacle
+from equita.pipeline.core.measure.count_arrays import Runs, first_that_holds, of_metric, people, person_column, total
 from equita.pipeline.core.measure.estimators import RateEstimator, estimator_of
 from equita.pipeline.core.measure.intervals import Estimate, Flags, Floats, newcombe, ratio
+from equita.pipeline.core.measure.pairs import Pairs
 from equita.pipeline.core.measure.tolerance import ratio_limits, worst
 from equita.schemas.like_cases import MIN_ALIKE
 from equita.schemas.vocabulary import METRICS, Metric, Reason, Verdict
@@ -38,12 +31,12 @@ class Comparison(NamedTuple):
     second: Estimate
     gap: Estimate
     variance: Floats  # of the gap
-    cases: tuple[Floats, Floats]  # the denominators
+    cases: list[Floats]  # the two denominators
     people: Floats  # in the smaller of the two; without log.person, its cases
     weight: Floats  # the cases, of all groups, in the strata compared; 1 without strata
     coverage: Floats  # their share
     tolerance: Floats | float
-    excesses: list[Estimate]  # over each limit, in each direction
+    excesses: list[Estimate]  # over each limit, in turn of the first group over the second and the reverse
     assessable: Flags
     overturned: Flags  # the quarantined cases could take it over a limit
 
@@ -78,108 +71,82 @@ class Comparison(NamedTuple):
         )
 
 
-def with_weights(metric: Metric, cells: CountArrays, stratum: Runs, whole: Runs) -> CountArrays:
-    """Give each row its stratum's cases as `weight`, and all strata's as `of_all`. One without the metric has none."""
-    cases = cells["n"] * stratum.each(stratum.sum(total(cells, metric.denominator)) > 0)
-    return cells | {"weight": stratum.each(stratum.sum(cases)), "of_all": whole.each(whole.sum(cases))}
+def compare(metric: Metric, pairs: Pairs, alpha: Floats | float) -> Comparison:
+    """`alpha` and the tolerance are by pair.
 
-
-def compare(
-    metric: Metric,
-    first: CountArrays,
-    second: CountArrays,
-    alpha: Floats | float,
-    rules: VerdictRules,
-    strata: Runs | None = None,
-) -> Comparison:
-    """Compare each position of `first` with that of `second`.
-
-    With `strata`, the positions of each run are the strata of one pair, and have been through `with_weights`. Those
-    that lack either group are left out. `alpha` and the tolerance are by pair. The cells of like cases come weighted
-    already: see like_cells.py.
+    Each segment that holds both groups is weighted by its share of all groups' cases. The cells of like cases come
+    weighted already: see like_cells.py.
     """
-    estimator, sides = estimator_of(metric), (first, second)
-    cases, persons = ([count(metric, side) for side in sides] for count in (_cases, people))
-    weighted, weight, coverage = None, np.ones(1), np.ones(1)
-    if strata:
-        shared = np.minimum(*cases) >= estimator.min_cases
-        weight = strata.sum(first["weight"] * shared)
-        share, coverage = ratio(first["weight"], strata.each(weight)), ratio(weight, first["of_all"][..., strata.first])
-        weighted = partial(_weighted, strata, np.where(shared, share, 0), np.where(weight > 0, 1, np.nan))
-        # A person may be in several strata, so these are the fewest that the shared ones can hold.
-        again = (side.get(person_column(metric, "counted_again"), np.zeros(1)) for side in sides)
+    estimator, cells, rules = estimator_of(metric), pairs.cells, pairs.rules
+    denominator = total(cells, metric.denominator)
+    cases, persons = pairs.sides(denominator), pairs.sides(people(metric, cells))
+    weighted, weight, coverage, least_coverage = None, np.ones(1), np.ones(1), MIN_COVERAGE
+    if pairs.strata:
+        (pair, segment, whole), shared = pairs.strata, np.minimum(*cases) >= estimator.min_cases
+        counted = cells["n"] * segment.each(segment.sum(denominator) > 0)  # a segment without the metric has none
+        size, of_all = (runs.each(runs.sum(counted))[..., pairs.first] for runs in (segment, whole))
+        weight = pair.sum(size * shared)
+        share, coverage = ratio(size, pair.each(weight)), ratio(weight, of_all[..., pair.first])
+        weighted = partial(_weighted, pair, np.where(shared, share, 0), np.where(weight > 0, 1, np.nan))
+        # A person may be in several segments, so these are the fewest that the shared ones can hold.
+        again = pairs.sides(cells.get(person_column(metric, "counted_again"), 0 * denominator))
         persons = [
-            strata.sum(own * shared) - strata.sum(twice * shared) / np.maximum(strata.sum(1.0 * shared), 1)
+            pair.sum(own * shared) - pair.sum(twice * shared) / np.maximum(pair.sum(1.0 * shared), 1)
             for own, twice in zip(persons, again, strict=True)
         ]
-        cases = [strata.sum(own * shared) for own in cases]
-    least_coverage = MIN_COVERAGE
-    if (alike := first.get(person_column(metric, "alike"))) is not None:
-        coverage, least_coverage = np.nan_to_num(ratio(alike, cases[0])), MIN_ALIKE
-    each_alpha = strata.each(alpha) if strata else alpha
-    values, gap = estimator.compared(sides, alpha, each_alpha, weighted)
+        cases = [pair.sum(own * shared) for own in cases]
+    if (alike := cells.get(person_column(metric, "alike"))) is not None:
+        coverage, least_coverage = ratio(alike[..., pairs.first], cases[0]), MIN_ALIKE
+    values, gap = estimator.compared(pairs, alpha, weighted)
     tolerance, fewest = rules.tolerance_of(metric, values[0].value, values[1].value), np.minimum(*persons)
     # A complement has another ratio, but must get the verdict of the rate that it restates.
     judged = RateEstimator(METRICS[metric.restates]) if metric.restates else estimator
-    rates, size = judged.compared(sides, alpha, each_alpha, weighted) if metric.restates else (values, gap)
+    rates, size = judged.compared(pairs, alpha, weighted) if metric.restates else (values, gap)
     limits = ratio_limits(metric, rules.min_ratio)
     excesses = [size.plus(-tolerance), size.opposite.plus(-tolerance)]
     excesses += (limit.excess(*order) for limit in limits for order in (rates, rates[::-1]))
     overturned = np.zeros(np.shape(gap.value), bool)
-    if isinstance(judged, RateEstimator) and any(side.get("quarantined", np.zeros(1)).any() for side in sides):
-        moves = [
-            [weighted(move, 1) if weighted else move for move in judged.if_quarantined_counted(side)] for side in sides
-        ]
+    if isinstance(judged, RateEstimator) and cells.get("quarantined", np.zeros(1)).any():
+        falls, rises = (
+            [weighted(side, 1) if weighted else side for side in pairs.sides(move)]
+            for move in judged.if_quarantined_counted(cells)
+        )
         for high, low in ((0, 1), (1, 0)):
-            apart = rates[high].plus(moves[high][1]), rates[low].plus(-moves[low][0])
-            overturned |= (
-                worst([newcombe(*apart).plus(-tolerance), *(limit.excess(*apart) for limit in limits)]).high > 0
-            )
+            apart = rates[high].plus(rises[high]), rates[low].plus(-falls[low])
+            over = worst([newcombe(*apart).plus(-tolerance), *(limit.excess(*apart) for limit in limits)])
+            overturned |= over.high > 0
     enough = (fewest >= rules.min_cases) & (coverage >= least_coverage) & ~np.isnan(gap.low)
-    assessable = enough & (not verdict_obstacle(metric, rules))
-    variance = estimator.variance(first) + estimator.variance(second)
-    variance = weighted(variance, 2) if weighted else variance
+    variance = np.add(*pairs.sides(estimator.variance(cells)))
     return Comparison(
         values[0],
         values[1],
         gap,
-        variance,
-        (cases[0], cases[1]),
+        weighted(variance, 2) if weighted else variance,
+        cases,
         fewest,
         weight,
         np.nan_to_num(coverage),
         tolerance,
         excesses,
-        assessable,
+        enough & (not verdict_obstacle(metric, rules)),
         overturned,
     )
-
-
-def _cases(metric: Metric, cells: CountArrays) -> Floats:
-    return total(cells, metric.denominator)
 
 
 def _weighted(strata: Runs, share: Floats, known: Floats, values: Floats, power: int) -> Floats:
     return strata.sum(np.where(share > 0, share**power * values, 0)) * known
 
 
-def growth_needed(
-    metric: Metric,
-    first: CountArrays,
-    second: CountArrays,
-    alpha: Floats | float,
-    rules: VerdictRules,
-    strata: Runs | None = None,
-) -> Floats:
-    """Return how many times the cases, at the same values, put each interval on one side of the limits; NaN if none."""
-    sides = [of_metric(side, metric) for side in (first, second)]
+def growth_needed(metric: Metric, pairs: Pairs, alpha: Floats | float) -> Floats:
+    """Return how many times the cases, at the same values, put each interval on one side of the limits; NaN if none.
+
+    No two of the pairs may share a cell.
+    """
+    cells = of_metric(pairs.cells, metric)
 
     def compared_at(growth: Floats | float) -> Comparison:
-        more = [
-            {name: values * (strata.each(growth) if strata else growth) for name, values in side.items()}
-            for side in sides
-        ]
-        return compare(metric, more[0], more[1], alpha, rules, strata)
+        each = pairs.by_cell(growth)
+        return compare(metric, pairs._replace(cells={name: values * each for name, values in cells.items()}), alpha)
 
     now = compared_at(1)
     over = np.stack([excess.value for excess in now.excesses])
@@ -194,7 +161,7 @@ def growth_needed(
     return np.where(settles, growth, np.nan)
 
 
-def cases_needed(metric: Metric, first: CountArrays, second: CountArrays, alpha: Floats, rules: VerdictRules) -> Floats:
+def cases_needed(metric: Metric, pairs: Pairs, alpha: Floats) -> Floats:
     """Return the same as a number of further cases of the two groups."""
-    counted = sum(side["n"] - side["immature"] * metric.needs_outcomes for side in (first, second))
-    return np.maximum(np.ceil((growth_needed(metric, first, second, alpha, rules) - 1) * counted), 1)
+    counted = sum(pairs.sides(pairs.cells["n"] - pairs.cells["immature"] * metric.needs_outcomes))
+    return np.maximum(np.ceil((growth_needed(metric, pairs, alpha) - 1) * counted), 1)

@@ -3,11 +3,12 @@
 import numpy as np
 import polars as pl
 
-from equita.pipeline.core.measure.assessability import obstacle
-from equita.pipeline.core.measure.count_arrays import CountArrays, fraction, people, with_columns
+from equita.pipeline.core.measure.compare import compare
+from equita.pipeline.core.measure.count_arrays import CountArrays, fraction, with_columns
 from equita.pipeline.core.measure.estimators import RateEstimator
-from equita.pipeline.core.measure.gaps import ReferencePairs
+from equita.pipeline.core.measure.gaps import shared_alpha
 from equita.pipeline.core.measure.intervals import Flags, Floats, newcombe, ratio
+from equita.pipeline.core.measure.pairs import Pairs
 from equita.schemas.spec import Spec
 from equita.schemas.views.measures import CONFLICTS
 from equita.schemas.vocabulary import ALPHA, METRICS, Conflict
@@ -18,12 +19,10 @@ def forced_fpr(base_rate: Floats, ppv: Floats, tpr: Floats) -> Floats:
     return ratio(base_rate, 1 - base_rate) * ratio(1 - ppv, ppv) * tpr
 
 
-def conflicts(pairs: ReferencePairs, spec: Spec) -> pl.DataFrame:
-    base_rate, group, reference = METRICS["base_rate"], pairs.group, pairs.reference
-    fewest = np.minimum(people(base_rate, group), people(base_rate, reference))
-    measurable = (fewest >= spec.min_cases) & (not obstacle(base_rate, spec))
-    known = np.where(measurable, 1, np.nan)
-    gap = RateEstimator(base_rate).difference(group, reference, pairs.alpha)
+def conflicts(pairs: Pairs, spec: Spec) -> pl.DataFrame:
+    found = compare(METRICS["base_rate"], pairs, shared_alpha(pairs))
+    group, reference = pairs.side_cells(METRICS["tpr"], METRICS["fpr"])
+    gap, measurable, known = found.gap, found.assessable, np.where(found.assessable, 1, np.nan)
     conflict = np.select(
         [
             ~measurable,

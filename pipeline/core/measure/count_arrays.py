@@ -1,6 +1,6 @@
 """Convert tables of counts to NumPy arrays and back, and sum the columns that make up a metric."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -26,9 +26,9 @@ def take(cells: CountArrays, index: Any) -> CountArrays:
     return {name: values[index] for name, values in cells.items()}
 
 
-def of_metric(cells: CountArrays, *metrics: Metric) -> CountArrays:
+def of_metric(cells: Mapping[str, Any], *metrics: Metric) -> CountArrays:
     """Only the columns that a comparison of these metrics reads, since a log with every setting has a hundred."""
-    read = {"n", "immature", "pending", "quarantined", "weight", "of_all", *LABELLED}
+    read = {"n", "immature", "pending", "quarantined", *LABELLED}
     for metric in (*metrics, *(METRICS[own.restates] for own in metrics if own.restates)):
         read |= {
             *metric.columns,

@@ -3,7 +3,7 @@
 Counts that have been through `cells.with_people` give intervals that allow for people who come back.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -20,6 +20,7 @@ from equita.pipeline.core.measure.intervals import (
     welch,
     wilson,
 )
+from equita.pipeline.core.measure.pairs import Pairs
 from equita.schemas.vocabulary import METRICS, Metric
 
 # A mean of 0 and ±1 varies at least as if this many cases were not 0. With none, its interval is then about Wilson's.
@@ -56,10 +57,14 @@ class RateEstimator:
 
     def estimate(self, cells: CountArrays, alpha: Floats | float, adjusted: Fraction | None = None) -> Estimate:
         """Return each group's rate. `adjusted` replaces its fraction when outcomes have been corrected."""
-        rate = wilson(*(adjusted or fraction(self.metric, cells)), alpha, repetition(self.metric, cells))
-        if not self.metric.net_of:
-            return rate
-        return rate.plus(-ratio(cells[self.metric.net_of], total(cells, self.metric.denominator)))
+        return self.net(
+            cells, wilson(*(adjusted or fraction(self.metric, cells)), alpha, repetition(self.metric, cells))
+        )
+
+    def net(self, cells: CountArrays, rate: Estimate) -> Estimate:
+        """Return the rate less the mean that the metric is `net_of`, if any."""
+        column = self.metric.net_of
+        return rate.plus(-ratio(cells[column], total(cells, self.metric.denominator))) if column else rate
 
     def if_filled(self, cells: CountArrays, alpha: Floats | float, filled: Fraction) -> Estimate:
         """Return the rate of `filled`, which has the unobserved cases too. A person's added cases count as one."""
@@ -72,20 +77,18 @@ class RateEstimator:
                 own.cases_each + added * np.maximum(everyone.cases_each - own.cases_each, 0),
                 own.design_effect + added * (worst - own.design_effect),
             )
-        return wilson(*filled, alpha, own)
-
-    def difference(self, first: CountArrays, second: CountArrays, alpha: Floats | float) -> Estimate:
-        return newcombe(self.estimate(first, alpha), self.estimate(second, alpha))
+        return self.net(cells, wilson(*filled, alpha, own))
 
     def variance(self, cells: CountArrays) -> Floats:
         repeated = repetition(self.metric, cells)
         return rate_variance(*fraction(self.metric, cells)) * (repeated.design_effect if repeated else 1)
 
     def compared(
-        self, sides: Sequence[CountArrays], alpha: Floats | float, each_alpha: Floats | float, weighted: Weighted | None
+        self, pairs: Pairs, alpha: Floats | float, weighted: Weighted | None
     ) -> tuple[list[Estimate], Estimate]:
         """Return the two groups' rates and their gap. Strata are independent, so their margins add as Newcombe's."""
-        rates = [self.estimate(side, each_alpha) for side in sides]
+        each = map(pairs.sides, self.estimate(pairs.cells, pairs.by_cell(alpha)))
+        rates = [Estimate(*side) for side in zip(*each, strict=True)]
         for side, rate in enumerate(rates) if weighted else ():
             assert weighted
             value = weighted(rate.value, 1)
@@ -114,10 +117,10 @@ class MeanEstimator:
         return self.mean(cells).variance
 
     def compared(
-        self, sides: Sequence[CountArrays], alpha: Floats | float, each_alpha: Floats | float, weighted: Weighted | None
+        self, pairs: Pairs, alpha: Floats | float, weighted: Weighted | None
     ) -> tuple[list[Estimate], Estimate]:
         """Return the two groups' means, with no interval, and their gap. Over strata the freedom is Satterthwaite's."""
-        means = [self.mean(side) for side in sides]
+        means = [Mean(*side) for side in zip(*map(pairs.sides, self.mean(pairs.cells)), strict=True)]
         for side, mean in enumerate(means) if weighted else ():
             assert weighted
             variance = weighted(mean.variance, 2)

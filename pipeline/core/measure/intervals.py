@@ -31,6 +31,10 @@ class Estimate(NamedTuple):
         return Estimate(-self.value, -self.high, -self.low)
 
 
+def either(condition: Flags, if_true: Estimate, if_false: Estimate) -> Estimate:
+    return Estimate(*(np.where(condition, *parts) for parts in zip(if_true, if_false, strict=True)))
+
+
 def ratio(numerator: ArrayLike, denominator: ArrayLike) -> Floats:
     """Return the quotient, and NaN where the denominator is zero."""
     return np.asarray(np.divide(numerator, np.where(denominator, denominator, np.nan)), float)

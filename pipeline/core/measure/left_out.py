@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import polars as pl
 
-from equita.pipeline.core.measure.assessability import VerdictRules
 from equita.pipeline.core.measure.compare import compare
 from equita.pipeline.core.measure.count_arrays import with_columns
 from equita.pipeline.core.measure.doubts import with_doubts
+from equita.pipeline.core.measure.pairs import pair_up
 from equita.schemas.counts import Counts
 from equita.schemas.person_sums import excess, fewest_people
 from equita.schemas.spec import Spec
@@ -76,21 +76,13 @@ def _with_people(rows: pl.DataFrame, people: PeopleByGroup) -> pl.DataFrame:
 
 
 def _with_gaps(rows: pl.DataFrame, references: dict[str, str], spec: Spec) -> pl.DataFrame:
-    rows = rows.with_columns(reference=pl.Series(map(references.get, rows["attribute"]), dtype=pl.String))
+    keys = rows.with_columns(reference=pl.Series(map(references.get, rows["attribute"]), dtype=pl.String))
     is_reference = pl.col("group_name").eq_missing(pl.col("reference"))
-    reference = rows.filter(is_reference)
-    compared = rows.filter(~is_reference).join(
-        reference.select("attribute", *_SUMS), on="attribute", how="left", suffix="_reference"
+    cells = {f"{_UNDECIDED.name}.{name}": rows[name].fill_null(0).to_numpy().astype(float) for name in _SUMS}
+    pairs = pair_up(keys.filter(~is_reference), rows, spec, cells=cells)
+    alpha = ALPHA / pairs.keys.select(pl.len().over("attribute")).to_series().to_numpy()
+    found = compare(_UNDECIDED, pairs._replace(rules=pairs.rules._replace(min_ratio=0)), alpha)
+    gaps = dict(zip(("gap", "ci_low", "ci_high"), found.gap, strict=True))
+    return pl.concat(
+        [keys.filter(is_reference), with_columns(pairs.keys, **gaps, verdict=found.verdicts())], how="diagonal_relaxed"
     )
-    alpha = ALPHA / compared.select(pl.len().over("attribute")).to_series().to_numpy()
-    sides = (
-        {f"{_UNDECIDED.name}.{name}": compared[name + side].fill_null(0).to_numpy().astype(float) for name in _SUMS}
-        for side in ("", "_reference")
-    )
-    found = compare(
-        _UNDECIDED, next(sides), next(sides), alpha, VerdictRules.of(spec, compared["attribute"])._replace(min_ratio=0)
-    )
-    judged = with_columns(
-        compared, gap=found.gap.value, ci_low=found.gap.low, ci_high=found.gap.high, verdict=found.verdicts()
-    )
-    return pl.concat([reference, judged], how="diagonal_relaxed")

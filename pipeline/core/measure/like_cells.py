@@ -6,7 +6,7 @@ cases. METRIC.alike is the effective number of them that could be compared, and 
 
 import polars as pl
 
-from equita.pipeline.core.measure.count_arrays import CountArrays, person_column, to_arrays
+from equita.pipeline.core.measure.count_arrays import person_column
 from equita.schemas.like_cases import robustness_value
 from equita.schemas.spec import Spec
 from equita.schemas.views.like_cases import PAIR_KEY
@@ -44,17 +44,6 @@ def like_cells(groups: pl.DataFrame, sums: pl.DataFrame, spec: Spec) -> pl.DataF
         cells = cells.join(own, key, "left", nulls_equal=True, maintain_order="left")
         cells = cells.with_columns(**_columns(metric, cells.columns)).drop(_FIGURES)
     return cells
-
-
-def sides_of(pairs: pl.DataFrame, cells: pl.DataFrame, spec: Spec) -> tuple[CountArrays, CountArrays]:
-    """The cells of each row's `group_name` and of its `reference`; zeros where the two were not compared."""
-    key = [*GROUP_KEY, "level"]
-    own = pairs.select(*GROUP_KEY, level="reference")
-    first, second = (
-        to_arrays(side.join(cells, key, "left", nulls_equal=True, maintain_order="left").fill_null(0), spec)
-        for side in (own, own.with_columns(group_name="level", level="group_name"))
-    )
-    return first, second
 
 
 def _figures(sums: pl.DataFrame) -> pl.DataFrame:

@@ -3,29 +3,31 @@
 import numpy as np
 import polars as pl
 
-from equita.pipeline.core.measure.assessability import VerdictRules
 from equita.pipeline.core.measure.compare import compare
 from equita.pipeline.core.measure.count_arrays import first_that_holds, person_column, with_columns
-from equita.pipeline.core.measure.intervals import Floats, ratio
-from equita.pipeline.core.measure.like_cells import sides_of
+from equita.pipeline.core.measure.intervals import ratio
+from equita.pipeline.core.measure.pairs import LIKE, pair_up
 from equita.schemas.counts import Counts
 from equita.schemas.like_cases import MIN_ALIKE, STAND_IN_AUC
 from equita.schemas.spec import DAY, Spec
 from equita.schemas.views.like_cases import GAP_FACTORS
 from equita.schemas.views.view import GROUP_KEY
-from equita.schemas.vocabulary import Metric, Reason
+from equita.schemas.vocabulary import ALPHA, Metric, Reason
 
 _c = pl.col
 _GAP = [*GROUP_KEY, "reference", "metric"]
 _NOTABLE_TIME = 0.1  # of all the parts' sizes
 
 
-def like_gaps(metric: Metric, raw: pl.DataFrame, alpha: Floats | float, cells: Counts, spec: Spec) -> pl.DataFrame:
-    """Rows of `adjusted_gaps`, less the raw gap, for these rows of `gaps`. `cells` are `widened`."""
-    first, second = sides_of(raw, cells.like_sums, spec)
-    found = compare(metric, first, second, alpha, VerdictRules.of(spec, raw["attribute"]))
+def like_gaps(metric: Metric, raw: pl.DataFrame, cells: Counts, spec: Spec, alpha: float | None = None) -> pl.DataFrame:
+    """Rows of `adjusted_gaps`, less the raw gap, for these rows of `gaps` and by default at their level.
+
+    `cells` are `widened`.
+    """
+    pairs = pair_up(raw, cells.like_sums, spec, LIKE)
     window = raw.join(cells.group_counts, GROUP_KEY, "left", nulls_equal=True, maintain_order="left")
-    robustness, drawn = (first[person_column(metric, name)] for name in ("robustness", "drawn"))
+    found = compare(metric, pairs, alpha or ALPHA / np.maximum(window["compared"].to_numpy(), 1))
+    robustness, drawn = (pairs.cells[person_column(metric, name)][pairs.first] for name in ("robustness", "drawn"))
     obstacle = first_that_holds(
         (window["absent"].to_numpy() > 0, Reason.ROWS_NOT_AT_HAND),
         *((raw["reason"].eq_missing(own.value).to_numpy(), own) for own in (Reason.NO_CASES, Reason.TOO_FEW_CASES)),

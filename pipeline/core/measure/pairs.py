@@ -1,83 +1,91 @@
-"""Differences between every two groups, and a search of them that need not work out all."""
+"""Find the cells of the two groups of each pair: whole, in one level, within segments or as like cases."""
 
-from typing import Literal
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+import polars as pl
 
-from equita.pipeline.core.measure.intervals import Estimate, Flags, Floats, Mean, newcombe, welch
+from equita.pipeline.core.measure.assessability import VerdictRules
+from equita.pipeline.core.measure.count_arrays import CountArrays, Runs, of_metric, take, to_arrays
+from equita.pipeline.core.measure.intervals import Flags, Floats, Integers
+from equita.schemas.spec import Spec
+from equita.schemas.views.view import KEY
+from equita.schemas.vocabulary import Metric
 
-FIRST, SECOND = (..., slice(None), None), (..., None, slice(None))
-IntervalEnd = Literal["low", "high"]
-
-_PAIRS_AT_ONCE = 250_000
-_ROUNDING = 1e-9  # a bound is trusted only by this much
-_UNKNOWN = 1e9
-
-
-def pairs_of(groups: Flags) -> Flags:
-    """Flag the pairs of two different flagged groups, as [..., group, other group]."""
-    return np.asarray(groups[FIRST] & groups[SECOND] & ~np.eye(groups.shape[-1], dtype=bool))
+# Dimensions that no column can be named as: the segments taken together, the score bands, and like cases.
+SEGMENTS, BANDS, LIKE = "\0segments", "\0bands", "\0like"
+CELLS_COMPARED: dict[str | None, str] = {"within_segments": SEGMENTS, "like_cases": LIKE}
 
 
-def all_pairs(first: Estimate, second: Estimate) -> Estimate:
-    """Return each group's `first` minus each other group's `second`, as [..., group, other group]."""
-    return newcombe(first.at(FIRST), second.at(SECOND))
+class Strata(NamedTuple):
+    pair: Runs  # of the positions in `Pairs.first` and `Pairs.second`
+    segment: Runs  # of the cells: those of all groups in one segment
+    whole: Runs  # and in all segments
 
 
-def all_pairs_of_means(means: Mean, alpha: Floats | float) -> Estimate:
-    """Like `all_pairs`, with Welch's intervals. Student's quantile is slow, so each pair is worked out in one order."""
-    groups = means.value.shape[-1]
-    first, second = np.triu_indices(groups, 1)
-    one, other = (Mean(*(part[..., side] for part in means)) for side in (first, second))
-    gaps = welch(one, other, alpha)
-    pairs = Estimate(*np.zeros((3, *means.value.shape, groups)))
-    for table, part, opposite in zip(pairs, gaps, (gaps.value, gaps.high, gaps.low), strict=True):
-        table[..., first, second], table[..., second, first] = part, 0 - opposite
-    return pairs
+class Pairs(NamedTuple):
+    """Pairs of cells, which lie along the arrays' last axis. With `strata`, a pair of groups has several."""
+
+    cells: CountArrays
+    first: Integers
+    second: Integers
+    rules: VerdictRules
+    strata: Strata | None = None
+    keys: pl.DataFrame = pl.DataFrame()  # a row for each pair of groups
+
+    @classmethod
+    def of_sides(cls, first: CountArrays, second: CountArrays, rules: VerdictRules) -> "Pairs":
+        """Each position of `first` with that of `second`."""
+        cells = {name: np.concatenate([first[name], second[name]], -1) for name in first}
+        own, other = np.arange(next(iter(cells.values())).shape[-1]).reshape(2, -1)
+        return cls(cells, own, other, rules)
+
+    def sides(self, values: Any) -> list[Any]:
+        """From a value for each cell, that of the first and of the second of each pair."""
+        return [values.take(self.first, -1), values.take(self.second, -1)]
+
+    def side_cells(self, *metrics: Metric) -> list[CountArrays]:
+        return [take(of_metric(self.cells, *metrics), (..., side)) for side in (self.first, self.second)]
+
+    def by_cell(self, values: Floats | float) -> Floats | float:
+        """From a value for each pair, that of each cell. The pairs that share a cell must agree."""
+        if np.shape(values)[-1:] in ((), (1,)):
+            return values
+        each = np.full(next(iter(self.cells.values())).shape[-1], np.nan)
+        each[self.first] = each[self.second] = self.strata.pair.each(values) if self.strata else values
+        return each
+
+    def apart(self, metric: Metric, among: Flags | slice = slice(None)) -> "Pairs":
+        """Some of the pairs, which have no strata, so that no two share a cell."""
+        some = self._replace(first=self.first[among], second=self.second[among])
+        first, second = some.side_cells(metric)
+        return Pairs.of_sides(first, second, self.rules.at(among))
 
 
-def any_pair_over(first: Estimate, second: Estimate, among: Flags, end: IntervalEnd, limit: float) -> Flags:
-    """Whether this end of any interval of `all_pairs` is over the limit, for two groups flagged in `among`.
+def pair_up(
+    keys: pl.DataFrame, rows: pl.DataFrame, spec: Spec, where: str | None = None, cells: CountArrays | None = None
+) -> Pairs:
+    """Pair each `group_name` of `keys` with its `reference`, in the window and level that `keys` give.
 
-    All are [..., group]. A high end that is unknown counts as over. The groups are tried from the most extreme inwards,
-    until a pair is found or `_bounds` rules out the others.
+    `where` says what `rows` are: in SEGMENTS and LIKE, their `level` is the segment or the other group. `cells` are
+    their arrays, if these are not their own columns. A group that has no row gets a cell of zeros.
     """
-    *arrays, among = np.broadcast_arrays(*first, *second, among)
-    shape, groups = among.shape[:-1], among.shape[-1]
-    flat, among = [part.reshape(-1, groups) for part in arrays], among.reshape(-1, groups)
-    first, second = Estimate(*flat[:3]), Estimate(*flat[3:])
-    upper, lower = _bounds(first, second, among, end)
-    found = np.zeros(len(among), bool)
-
-    def search(sets: NDArray[np.intp], tried: int) -> None:
-        """Try the `tried` most extreme groups on each side, and then more where the bounds leave room."""
-        at_once = 1 + _PAIRS_AT_ONCE // tried**2
-        for start in range(0, len(sets), at_once):
-            own = sets[start : start + at_once]
-            highest, lowest = np.argsort(-upper[own]), np.argsort(lower[own])
-            high, low = (own[:, None], highest[:, :tried]), (own[:, None], lowest[:, :tried])
-            gaps = all_pairs(first.at(high), second.at(low))
-            is_pair = among[high][FIRST] & among[low][SECOND] & (high[1][FIRST] != low[1][SECOND])
-            found[own] = (is_pair & (gaps.low > limit if end == "low" else ~(gaps.high <= limit))).any((1, 2))
-            if tried < groups:
-                room = upper[own[:, None], highest[:, [0, tried]]] - lower[own[:, None], lowest[:, [tried, 0]]]
-                search(own[~found[own] & (room.max(1) > limit - _ROUNDING)], min(4 * tried, groups))
-
-    search(np.flatnonzero(upper.max(1) - lower.min(1) > limit - _ROUNDING), min(4, groups))
-    return found.reshape(shape)
-
-
-def _bounds(first: Estimate, second: Estimate, among: Flags, end: IntervalEnd) -> tuple[Floats, Floats]:
-    """Return `upper` and `lower` by group, such that a pair's end is at most one's `upper` less the other's `lower`.
-
-    They follow from (a + b) / √2 ≤ √(a² + b²) ≤ |a| + |b|.
-    """
-    if end == "low":
-        upper = first.value - (first.value - first.low) / np.sqrt(2)
-        lower = second.value + (second.high - second.value) / np.sqrt(2)
-    else:
-        upper, lower = first.value + abs(first.high - first.value), second.value - abs(second.value - second.low)
-    unknown = _UNKNOWN if end == "high" else -_UNKNOWN
-    upper, lower = np.where(np.isnan(upper), unknown, upper), np.where(np.isnan(lower), -unknown, lower)
-    return np.where(among, upper, -np.inf), np.where(among, lower, np.inf)
+    is_divided = where in (SEGMENTS, LIKE)
+    shared = [name for name in (*KEY, *("dimension", "level") * (not is_divided)) if name in keys and name in rows]
+    places = rows.select(*shared, "group_name", *["level"] * is_divided).with_row_index("cell")
+    found = keys.select(*shared, "group_name", "reference").with_row_index("pair")
+    for side, own, other in (("first", "group_name", "reference"), ("second", "reference", "group_name")):
+        named = places.rename({"cell": side, "group_name": own} | ({"level": other} if where == LIKE else {}))
+        on = [name for name in named.columns if name in found]
+        found = found.join(named, on, "left", nulls_equal=True, maintain_order="left_right")
+    if where == SEGMENTS:
+        found = found.filter(pl.col("second").is_not_null() | (pl.count("second").over("pair") == 0))
+    cells = cells or to_arrays(rows, spec)
+    if found["first"].has_nulls() or found["second"].has_nulls():
+        cells = {name: np.insert(values, rows.height, 0, -1) for name, values in cells.items()}
+        places = pl.concat([places, places.clear(1)])
+    first, second = (found[side].fill_null(rows.height).to_numpy().astype(int) for side in ("first", "second"))
+    strata = None
+    if where == SEGMENTS:
+        strata = Strata(Runs(found["pair"].to_numpy()), Runs.of(places, [*shared, "level"]), Runs.of(places, shared))
+    return Pairs(cells, first, second, VerdictRules.of(spec, keys["attribute"]), strata, keys)

@@ -1,6 +1,6 @@
 """The counts and figures of any run of months, summed from the published windows that it is made of."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 from functools import cached_property
 
@@ -8,18 +8,20 @@ import polars as pl
 
 from equita.pipeline.core.count.matches import judged_matches
 from equita.pipeline.core.measure import measure
-from equita.pipeline.core.measure.cells import level_cells, widened
+from equita.pipeline.core.measure.all_pairs import GroupComparison, WindowCounts
+from equita.pipeline.core.measure.cells import cells_in, level_cells, parts_of, widened
 from equita.pipeline.core.measure.gaps import gap_breakdown
 from equita.pipeline.core.measure.like_cells import with_returns_across
+from equita.pipeline.core.measure.pairs import BANDS, LIKE, SEGMENTS
 from equita.pipeline.core.measure.summed_people import summed_person_sums
 from equita.schemas.counts import Counts, rows_in_period, rows_in_windows
+from equita.schemas.metrics import Parity
 from equita.schemas.periods import Period
 from equita.schemas.spec import Spec
 from equita.schemas.views.view import Tables
+from equita.schemas.vocabulary import ALPHA, Reason
 
 _BAND_EDGES = ("score_low", "score_high")
-# Dimensions that no column can be named as: the segments taken together, the score bands, and like cases.
-SEGMENTS, BANDS, LIKE = "\0segments", "\0bands", "\0like"
 
 
 def with_periods(published: Tables, periods: Iterable[Period | None], spec: Spec) -> Tables:
@@ -82,15 +84,17 @@ class PeriodCells:
 
     def of(self, dimension: str | None) -> pl.DataFrame:
         """The cells of whole groups or, with `level`, of their parts in a dimension, in SEGMENTS, BANDS or LIKE."""
-        if dimension is None:
-            return self.cells.group_counts
-        if dimension == SEGMENTS:
-            return self.cells.segment_counts.rename({"segment": "level"})
-        if dimension == LIKE:
-            return self.cells.like_sums
-        if dimension == BANDS:
-            return self.cells.score_counts.with_columns(level=pl.col("score_low").cast(pl.String)).drop(_BAND_EDGES)
+        if dimension in (None, SEGMENTS, BANDS, LIKE):
+            return cells_in(self.cells, dimension).drop(_BAND_EDGES, strict=False)
         return self.levels.filter(dimension=dimension).drop("dimension")
+
+    def comparison(
+        self, parity: Parity, attribute: str, alpha: float = ALPHA, only: Collection[str | None] = ()
+    ) -> GroupComparison | Reason:
+        """What the parity compares of an attribute's groups, or `only` of some."""
+        groups = self.cells.group_counts.filter(attribute=attribute)
+        groups = groups.filter(pl.col("group_name").is_in(list(only))).drop("groups") if only else groups
+        return WindowCounts.of(groups, self._spec, attribute).comparison(parity, parts_of(self.cells, parity), alpha)
 
     def _summed(self, frame: pl.DataFrame) -> pl.DataFrame:
         """The period's rows of a view of additive counts."""

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from equita.pipeline.core.measure.intervals import Estimate, mover_ratio, newcombe
+from equita.pipeline.core.measure.intervals import Estimate, Floats, either, mover_ratio, newcombe
 from equita.schemas.vocabulary import BAND_RATE, DEFAULT_MIN_RATIO, Metric
 
 _NEAR_THE_LIMIT = 0.4  # of the tolerance
@@ -46,13 +46,19 @@ def worst(excesses: Iterable[Estimate]) -> Estimate:
     return Estimate(*(reduce(np.maximum, parts) for parts in zip(*excesses, strict=True)))
 
 
-def ratio_columns(
-    limits: Sequence[RatioLimit], first: Estimate, second: Estimate, on_size: Estimate, stated: bool
-) -> dict[str, NDArray[Any]]:
-    """The views' ratio columns, for pairs whose `first` is the higher rate. `on_size` is the gap less the tolerance.
+def strength_of(over: Estimate) -> Floats:
+    """How many interval widths a gap lies above its limit; negative below it."""
+    half_width = np.where(over.value > 0, over.value - over.low, over.high - over.value)
+    return np.asarray(over.value / np.maximum(half_width, 1e-12))
 
-    Unless the policy has `stated` a minimum, they are None where the ratio decides nothing.
-    """
+
+def ratio_columns(
+    limits: Sequence[RatioLimit], one: Estimate, other: Estimate, tolerance: Floats | float, stated: bool
+) -> dict[str, NDArray[Any]]:
+    """The views' ratio columns. Unless the policy has `stated` a minimum, they are None where it decides nothing."""
+    in_order = one.value >= other.value
+    first, second = either(in_order, one, other), either(in_order, other, one)
+    on_size = newcombe(first, second).plus(-tolerance)
     excesses = Estimate(*map(np.stack, zip(*(limit.excess(first, second) for limit in limits), strict=True)))
     over = worst([on_size, *(excesses.at(at) for at in range(len(limits)))])
     on_ratio = np.where(over.low > 0, on_size.low <= 0, (over.high > 0) & (on_size.high <= 0))

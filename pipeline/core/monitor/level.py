@@ -3,18 +3,18 @@
 from datetime import date
 from functools import cache
 from itertools import compress, islice
-from math import comb
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 from scipy.special import ndtri
 
+from equita.pipeline.core.measure.all_pairs import WindowCounts
 from equita.pipeline.core.measure.cells import with_person_columns
 from equita.pipeline.core.measure.count_arrays import fraction
-from equita.pipeline.core.measure.criteria import Judgement, WindowCounts, judge_comparison
 from equita.pipeline.core.measure.estimators import MeanEstimator, RateEstimator
 from equita.pipeline.core.measure.intervals import Flags, Integers, ratio
+from equita.pipeline.core.measure.judging import TERMS_AT_ONCE, Judgement, judge
 from equita.pipeline.core.measure.like_cells import like_cells, with_absent, with_returns_across
 from equita.pipeline.core.measure.people import across_segments, sums_over_span
 from equita.pipeline.core.measure.tolerance import ratio_limits
@@ -29,7 +29,6 @@ from equita.schemas.spec import Spec
 from equita.schemas.vocabulary import ALPHA, BAND_RATE, Compare, Reason, Verdict
 
 _POOLED_WINDOWS = 12
-_PAIRS_AT_ONCE = 250_000  # of groups, in all the looks that are screened together
 _BY_BAND, _BY_SEGMENT = ("score_low", "score_high"), ("segment",)
 _OBSTACLES = {
     Reason.NO_OUTCOME: Obstacle.NO_OUTCOME,
@@ -155,8 +154,8 @@ class LevelTests:
             parts = like_cells(groups, with_returns_across(sums, self._like_sums.filter(grain="all")), self._spec)
         # The one look of a log with no dates has the full α, so that its alert agrees with the published verdict.
         alpha = alpha_per_look(parity, self._spec) if span else ALPHA
-        window = WindowCounts.of(groups, parts, self._spec, self._attribute)
-        return judge_comparison(window.comparison(parity, alpha), window.groups)
+        window = WindowCounts.of(groups, self._spec, self._attribute)
+        return judge(window.comparison(parity, parts.rename({"segment": "level"}, strict=False), alpha))
 
     def _pool(self, span: Span, strata: tuple[str, ...]) -> pl.DataFrame:
         """Return the cells of the groups, or of their strata, over the span."""
@@ -205,20 +204,18 @@ def _could_be_beyond(parity: Parity, history: History, oldest: Integers, newest:
 def _could_be_beyond_within(
     parity: Parity, history: History, segments: pl.DataFrame, oldest: Integers, newest: Integers, alpha: float
 ) -> Flags:
-    """Like `_could_be_beyond`, for an amount within segments: each pair is tried at the look's whole α."""
-    (metric,), groups, group = parity.metrics, len(history.groups), pl.col("group_name").cast(pl.Enum(history.groups))
+    """Like `_could_be_beyond`, for an amount within segments."""
     window = np.searchsorted(history.calendar.first_days, segments["window_start"].to_numpy())
-    rows = segments.select("segment", "n", *metric.columns, window=window, group=group.to_physical())
-    looks = pl.DataFrame({"oldest": oldest, "newest": newest}).with_row_index("look")
-    looks = looks.select(pl.col("look").cast(pl.Int64), window=pl.int_ranges("oldest", pl.col("newest") + 1))
+    rows = segments.select("group_name", "n", *parity.metrics[0].columns, level="segment", window=window)
+    looks = pl.select(window_start=newest, window=pl.int_ranges(pl.lit(oldest), pl.lit(newest) + 1))
     wide = []
-    for some in looks.iter_slices(1 + _PAIRS_AT_ONCE // groups**2):
-        spread = some.with_columns(pl.col("look") - pl.min("look")).explode("window").join(rows, "window")
-        pooled = spread.group_by("segment", place=pl.col("look") * groups + pl.col("group")).agg(
-            pl.sum("n", *metric.columns)
+    for some in looks.iter_slices(1 + TERMS_AT_ONCE // (len(history.groups) ** 2 * rows["level"].n_unique())):
+        pooled = _summed(
+            some.explode("window").join(rows, "window").drop("window"), "window_start", "group_name", "level"
         )
-        shape = WindowCounts([], {"n": np.zeros((some.height, groups))}, pooled, history.rules, pooled)
-        comparison = shape.comparison(parity, alpha * max(comb(groups, 2), 1))
+        groups = _summed(pooled, "window_start", "group_name")
+        comparison = WindowCounts.of_cells(groups, {}, history.rules).comparison(parity, pooled, alpha)
         assert not isinstance(comparison, Reason)
-        wide.append(np.ravel((comparison.excess(comparison.gaps()).low > 0).any((1, 2, 3))))
+        found = comparison.pairs(*np.triu_indices(comparison.names.shape[1], 1))
+        wide.append(found.beyond.any((1, 2)))
     return np.concatenate(wide)

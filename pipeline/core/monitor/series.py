@@ -8,10 +8,13 @@ import numpy as np
 import polars as pl
 from numpy.lib.stride_tricks import sliding_window_view
 
+from equita.pipeline.core.measure.cells import cells_in
+from equita.pipeline.core.measure.compare import compare
 from equita.pipeline.core.measure.count_arrays import CountArrays, fraction
 from equita.pipeline.core.measure.estimators import MeanEstimator
-from equita.pipeline.core.measure.gaps import within_segments
+from equita.pipeline.core.measure.gaps import against_reference
 from equita.pipeline.core.measure.intervals import Flags, Floats, Integers, ratio
+from equita.pipeline.core.measure.pairs import SEGMENTS
 from equita.pipeline.core.monitor.candidates import AlertCandidate, EvidenceItem, alert_key, direction_of
 from equita.pipeline.core.monitor.changepoint import MIN_WINDOWS, can_test
 from equita.pipeline.core.monitor.gap_series import LOOKBACK_WINDOWS, MIN_CASES, GapSeries, log_odds, trailing_sum
@@ -20,7 +23,7 @@ from equita.schemas.alerts import Kind, Obstacle
 from equita.schemas.counts import Counts
 from equita.schemas.spec import Spec
 from equita.schemas.views.view import GROUP_KEY
-from equita.schemas.vocabulary import METRICS, Metric
+from equita.schemas.vocabulary import ALPHA, METRICS, Metric
 
 SELECTION = METRICS["selection_rate"]
 MIN_CHANGE = 0.2  # in log-odds: five points at a rate of 50%. A mean's series is scaled so that it is the tolerance
@@ -160,11 +163,12 @@ class _WithinSums(NamedTuple):
 
 def with_within_sums(counts: Counts, spec: Spec) -> Counts:
     """Give the groups the columns of `_WithinSums`. `counts` have been through `with_metrics`."""
-    rows, metrics = counts.group_counts, [metric for metric in spec.watched if metric.compare == "within_segments"]
-    cells = replace(counts, segment_counts=counts.segment_counts.with_columns(compared=1)) if metrics else None
-    for metric, keys, found in within_segments(metrics, cells, spec) if cells else ():
+    rows = counts.group_counts
+    for metric in (metric for metric in spec.watched if metric.compare == "within_segments"):
+        pairs = against_reference(cells_in(counts, SEGMENTS), counts.references, spec, SEGMENTS)
+        found = compare(metric, pairs, ALPHA)
         sums = found.weight, found.weight * found.gap.value, found.weight**2 * found.variance, *found.cases
-        own = keys.select(GROUP_KEY).with_columns(map(pl.Series, _WithinSums.columns(metric), sums))
+        own = pairs.keys.select(GROUP_KEY).with_columns(map(pl.Series, _WithinSums.columns(metric), sums))
         rows = rows.join(own, GROUP_KEY, "left", nulls_equal=True, maintain_order="left")
     return replace(counts, group_counts=rows)
 

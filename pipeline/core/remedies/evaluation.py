@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from equita.pipeline.core.measure.all_pairs import GroupComparison, WindowCounts
 from equita.pipeline.core.measure.assessability import VerdictRules
-from equita.pipeline.core.measure.comparisons import GroupComparison
 from equita.pipeline.core.measure.count_arrays import CountArrays, fraction
-from equita.pipeline.core.measure.criteria import WindowCounts, judge_comparison
-from equita.pipeline.core.measure.intervals import Flags, Floats, ratio
+from equita.pipeline.core.measure.intervals import Estimate, Flags, Floats, ratio
+from equita.pipeline.core.measure.judging import judge
 from equita.pipeline.core.remedies.result import min_row_cases
 from equita.pipeline.core.remedies.sampled_people import PeopleByCell
 from equita.pipeline.core.remedies.weighted_cases import GroupIndex, Positions, WeightedCases
@@ -181,29 +181,29 @@ class Evaluation:
     def evidence(self, criterion: str) -> GroupComparison | Reason:
         if criterion not in self._evidence:
             blocked = CRITERIA[criterion].needs_outcomes and not self.data.spec.outcome
-            self._evidence[criterion] = (
-                Reason.NO_OUTCOME if blocked else self._window(criterion).comparison(Parity.of(criterion))
-            )
+            self._evidence[criterion] = Reason.NO_OUTCOME if blocked else self._comparison(criterion)
         return self._evidence[criterion]
 
-    def pair_gaps(self, criterion: str) -> Floats | None:
+    def pair_gaps(self, criterion: str) -> Estimate | None:
         """Returns the gaps as [metric, group, reference], NaN for a pair that cannot be assessed."""
-        evidence = self.evidence(criterion)
-        return None if isinstance(evidence, Reason) else np.where(evidence.assessable, evidence.gaps().value, np.nan)
+        if isinstance(evidence := self.evidence(criterion), Reason):
+            return None
+        groups = evidence.names.size
+        found = evidence.pairs(*np.indices((groups, groups)).reshape(2, -1))
+        assessable = found.assessable & ~np.eye(groups, dtype=bool).ravel()
+        return Estimate(*(np.where(assessable, part, np.nan).reshape(-1, groups, groups) for part in found.gap))
 
     def judge(self, criterion: str) -> dict[str, Any]:
         """Returns the criterion's verdict, by the published rule, and the widest gap between assessable groups."""
         names = self.data.groups.names
-        evidence = self.evidence(criterion)
-        judged = judge_comparison(evidence, names).verdict
+        judged, gaps = judge(self.evidence(criterion)).verdict, self.pair_gaps(criterion)
         verdict = {
             "verdict": Verdict.INCONCLUSIVE if judged == Verdict.WITHIN and self.data.few_matched else judged,
             "gap": None,
         }
-        if isinstance(evidence, Reason) or not evidence.assessable.any():
+        if gaps is None or np.isnan(gaps.value).all():
             return verdict
-        gaps, metrics = evidence.gaps(), CRITERIA[criterion].metrics
-        widest = np.where(evidence.assessable, gaps.value, -np.inf).argmax()
+        widest, metrics = np.nanargmax(gaps.value), CRITERIA[criterion].metrics
         series, high, low = pair = np.unravel_index(widest, gaps.value.shape)
         return verdict | {
             "metric": metrics[series] if metrics else None,
@@ -214,8 +214,8 @@ class Evaluation:
             "ci_high": float(gaps.high[pair]),
         }
 
-    def _window(self, criterion: str) -> WindowCounts:
-        """Returns the counts of an unweighted log that would give the same rates with the same precision."""
+    def _comparison(self, criterion: str) -> GroupComparison | Reason:
+        """Returns that of an unweighted log that would give the same rates with the same precision."""
         data, score = self.data, self.score
         cells = dict.fromkeys(GROUP_COUNTS.columns, np.zeros(len(data.size))) | {"n": data.size}
         bands = pl.DataFrame()
@@ -226,7 +226,9 @@ class Evaluation:
         else:
             for metric in CRITERIA[criterion].metrics:
                 cells |= self._effective_cells(metric)
-        return WindowCounts(data.groups.names, cells, bands, data.verdict_rules(self.decisions))
+        groups = pl.DataFrame({"group_name": data.groups.names})
+        window = WindowCounts.of_cells(groups, cells, data.verdict_rules(self.decisions))
+        return window.comparison(Parity.of(criterion), bands)
 
     def _score_bands(self) -> Floats:
         if self.decisions.score is None:

@@ -9,7 +9,8 @@ from functools import cached_property
 
 import polars as pl
 
-from equita.pipeline.core.measure.summed_periods import BANDS, SEGMENTS, PeriodCells
+from equita.pipeline.core.measure.pairs import BANDS, SEGMENTS
+from equita.pipeline.core.measure.summed_periods import PeriodCells
 from equita.pipeline.core.suppress.common_names import CommonNames
 from equita.pipeline.core.suppress.pools import is_small
 from equita.pipeline.core.suppress.sizes import sizes_in

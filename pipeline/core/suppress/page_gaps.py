@@ -12,7 +12,7 @@ from equita.pipeline.core.conclude.explanation import explanation
 from equita.pipeline.core.conclude.periods import months_before
 from equita.pipeline.core.conclude.spans import dimension_of
 from equita.pipeline.core.conclude.statement import stated, without_figures
-from equita.pipeline.core.measure.summed_periods import LIKE, SEGMENTS
+from equita.pipeline.core.measure.pairs import LIKE, SEGMENTS
 from equita.pipeline.core.suppress.common_names import CommonNames
 from equita.pipeline.core.suppress.hiding import Hiding
 from equita.pipeline.core.suppress.sizes import sizes_in

@@ -9,8 +9,9 @@ import polars as pl
 
 from equita.pipeline.core.count.metric_counts import summed_metrics
 from equita.pipeline.core.measure import measure
+from equita.pipeline.core.measure.pairs import BANDS, SEGMENTS
 from equita.pipeline.core.measure.people import pooled_person_sums
-from equita.pipeline.core.measure.summed_periods import BANDS, SEGMENTS, PeriodCells
+from equita.pipeline.core.measure.summed_periods import PeriodCells
 from equita.pipeline.core.measure.tipping import detection_curves
 from equita.pipeline.core.suppress.breakdown import shown_breakdown
 from equita.pipeline.core.suppress.common_names import CommonNames
