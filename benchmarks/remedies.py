@@ -37,7 +37,7 @@ def main() -> None:
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         bench = Bench(Path(scratch), options.rows, options.repeats)
-        settings = SETTINGS.replace('time = "day"', f'time = "day", features = {FEATURES}') + DISTANCE
+        settings = f"{SETTINGS}log.features = {FEATURES}{DISTANCE}"
         log = Log(bench, options.rows, settings)
         (log.folder / "log.csv").rename(log.folder / "plain.csv")
         cost_of(log.folder, "-c", ADD_FEATURES)

@@ -1,4 +1,4 @@
-"""Time `equita run --no-report` against its yardsticks, as ratios within one run. See docs/reference/speed.md."""
+"""Time equita against its yardsticks, as ratios within one run. See docs/reference/speed.md."""
 
 import argparse
 import os
@@ -7,6 +7,7 @@ import tempfile
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
+import speed_commands
 import speed_files
 import speed_postgres
 import speed_settings
@@ -19,17 +20,21 @@ MEASURES: dict[str, Callable[[Bench], Iterable[Row]]] = {
     "groups": speed_files.many_groups,
     "windows": speed_files.many_windows,
     "files": speed_files.many_files,
+    "formats": speed_files.other_formats,
+    "features": speed_settings.each_setting,
     "settings": speed_settings.every_setting,
+    "idle": speed_settings.idle_night,
+    "commands": speed_commands.each_command,
+    "audit": speed_commands.small_audit,
     "postgres": speed_postgres.against_copy,
     "spark": speed_spark.against_group_by,
     "fairlearn": speed_files.against_fairlearn,
     "people": speed_files.with_people,
-    "factors": speed_files.with_factors,
     "scale": speed_files.tenfold,
     "settings-scale": speed_settings.every_setting_tenfold,
     "billion": speed_spark.billion,
 }
-ONLY_IF_NAMED = ("fairlearn", "people", "factors", "scale", "settings-scale", "billion")
+ONLY_IF_NAMED = ("fairlearn", "people", "scale", "settings-scale", "billion")
 
 
 def main() -> None:

@@ -2,10 +2,9 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from datetime import date
 from functools import partial
 
-from speed_logs import AREAS, SETTINGS, Log, rows_sql, write_csv
+from speed_logs import AREAS, SETTINGS, Log, plain_row
 from speed_timing import Bench, Cost, Row, cost_of, memory_row, ratio_row
 
 # Gives log.csv three people for every ten cases. Each keeps their sex, and one in ten changes area once.
@@ -24,7 +23,6 @@ REGISTRY = """
 people = { files = ["registry.csv"], key = "customer", columns = ["code"] }
 attributes.sex = { from = "code", derive = "sex" }
 attributes.age = { from = "code", derive = "age", bands = [30, 50, 65] }
-attributes.area = {}
 """
 # Gives each customer of log.csv an invented codice fiscale, one of 500,000.
 WRITE_REGISTRY = """
@@ -54,18 +52,9 @@ for groups in (["sex"], ["area"], ["sex", "area"]):
     metrics.MetricFrame(metrics=rates, y_true=log.outcome, y_pred=log.decision, sensitive_features=log[groups],
                         control_features=log.day.str[:7]).by_group
 """
-_BY_AREA = SETTINGS.replace("sex = {}, ", "").replace('intersections = [["sex", "area"]]', "")
+_BY_AREA = SETTINGS.replace("attributes.sex = {}", "").replace('policy.intersections = [["sex", "area"]]', "")
 _FILES = 3_000
-FACTORS = {
-    "income": "8000 + hash(id, 1) % 70000 - 3000 * (area = 'Sud')::INT",
-    "burden": "(hash(id, 2) % 6000) / 10000",
-    "years": "hash(id, 3) % 40",
-    "arrears": "hash(id, 4) % 4",
-    "savings": "CASE WHEN hash(id, 5) % 20 > 0 THEN (hash(id, 5) % 9000000) / 100 END",
-    "rating": "300 + hash(id, 6) % 550",
-    "contract": "['stabile', 'a termine', 'autonomo'][1 + (hash(id, 7) % 3)::INT]",
-    "guarantor": "['sì', 'no'][1 + (hash(id, 8) % 2)::INT]",
-}
+_FORMATS = {"jsonl": 2, "parquet": None, "csv.gz": None}  # with their targets
 
 
 def against_duckdb(bench: Bench) -> Iterator[Row]:
@@ -110,7 +99,17 @@ def many_files(bench: Bench) -> Iterator[Row]:
     log = Log(bench, _FILES * max(bench.rows // 100_000, 1))
     in_one = bench.median(log.first_run)
     log.split(_FILES)
-    yield ratio_row(f"{_FILES:,} small files, against the same rows in one", bench.median(log.first_run), in_one, 10)
+    loose = bench.median(log.first_run)
+    yield ratio_row(f"{_FILES:,} small files, against the same rows in one", loose, in_one, 10)
+    log.pack()
+    yield ratio_row("A zip of those files, against them loose", bench.median(log.first_run), loose, 1)
+
+
+def other_formats(bench: Bench) -> Iterator[Row]:
+    for suffix, at_most in _FORMATS.items():
+        yield plain_row(
+            bench, f"As {suffix}", bench.median(Log(bench, bench.rows // 5, suffix=suffix).first_run), at_most
+        )
 
 
 def against_fairlearn(bench: Bench) -> Iterator[Row]:
@@ -126,28 +125,15 @@ def with_people(bench: Bench) -> Iterator[Row]:
     log, rows = Log(bench, bench.rows), f"{bench.rows:,} rows"
     cost_of(log.folder, "-c", ADD_PEOPLE, log.rows)
     without = bench.median(log.first_run)
-    log.configure(settings := SETTINGS.replace('id = "id"', 'id = "id", person = "customer"'))
+    log.configure(settings := SETTINGS + 'log.person = "customer"')
     named = bench.median(log.first_run)
     yield ratio_row(f"{rows} with log.person, against without", named, without, 2)
     yield memory_row(f"{rows} with log.person", named)
     cost_of(log.folder, "-c", WRITE_REGISTRY)
-    log.configure(settings.replace("attributes = { sex = {}, area = {} }", REGISTRY))
+    log.configure(settings.replace("attributes.sex = {}", REGISTRY))
     joined = bench.median(log.first_run)
     yield ratio_row(f"{rows} with a registry, against without log.person", joined, without)
     yield memory_row(f"{rows} with a registry", joined)
-
-
-def with_factors(bench: Bench) -> Iterator[Row]:
-    """A file with eight more columns, without policy.adjust_for and then with them in it."""
-    log, rows = Log(bench, 1), f"{bench.rows:,} rows"
-    log.rows, query = bench.rows, rows_sql(0, bench.rows, date(2022, 1, 1), 1096)
-    columns = ", ".join(f"{sql} AS {name}" for name, sql in FACTORS.items())
-    write_csv(f"SELECT *, {columns} FROM ({query})", log.folder / "log.csv")
-    without = bench.median(log.first_run)
-    log.configure(f"{SETTINGS}adjust_for = {list(FACTORS)}")
-    adjusted = bench.median(log.first_run)
-    yield ratio_row(f"{rows} with 8 factors, against without", adjusted, without, 1.5)
-    yield memory_row(f"{rows} with 8 factors", adjusted)
 
 
 def tenfold(bench: Bench) -> Iterator[Row]:

@@ -4,33 +4,36 @@ import shutil
 import subprocess
 import sys
 from datetime import date, timedelta
+from functools import cache
 from pathlib import Path
+from zipfile import ZIP_DEFLATED, ZipFile
 
-from speed_timing import Bench, Cost, cost_of
+from speed_timing import Bench, Cost, Row, cost_of, ratio_row
 
+# In dotted keys, so that one more line adds a setting.
 SETTINGS = """
 system = { name = "Benchmark", simulated = true }
-log = { files = ["log*.csv"], id = "id", time = "day" }
-score = { column = "score", is_probability = true }
+log.files = ["log*.*"]
+log.id = "id"
+log.time = "day"
+score.column = "score"
+score.is_probability = true
 decision = { column = "decision", meaning = "prestito concesso", yes_is = "favourable" }
-attributes = { sex = {}, area = {} }
-
-[outcome]
-column = "outcome"
-meaning = "prestito rimborsato"
-yes_predicts = "yes"
-stands_for = "capacità di rimborso"
-caveat = "Dati simulati."
-observed_for = "all"
-horizon_days = 0
-
-[policy]
-criterion = "equalized_odds"
-tolerance = 0.05
-rationale = "Dati simulati."
-decided_by = "Benchmark"
-decided_on = 2022-01-01
-intersections = [["sex", "area"]]
+attributes.sex = {}
+attributes.area = {}
+outcome.column = "outcome"
+outcome.meaning = "prestito rimborsato"
+outcome.yes_predicts = "yes"
+outcome.stands_for = "capacità di rimborso"
+outcome.caveat = "Dati simulati."
+outcome.observed_for = "all"
+outcome.horizon_days = 0
+policy.criterion = "equalized_odds"
+policy.tolerance = 0.05
+policy.rationale = "Dati simulati."
+policy.decided_by = "Benchmark"
+policy.decided_on = 2022-01-01
+policy.intersections = [["sex", "area"]]
 """
 
 AREAS = ["Nord-ovest", "Nord-est", "Centro", "Sud", "Isole"]
@@ -55,9 +58,9 @@ def rows_sql(first: int, rows: int, first_day: date, days: int, areas: list[str]
         FROM range({first}, {first + rows}) AS numbers(i)"""
 
 
-def write_csv(query: str, file: Path) -> None:
-    """In another process, since the memory of this one would count towards the peak of those that it starts."""
-    cost_of(file.parent, "-c", "import sys, duckdb; duckdb.sql(sys.argv[1]).write_csv(sys.argv[2])", query, file.name)
+def write_rows(query: str, file: Path) -> None:
+    """In the format of the file's name. Another process does it, or its memory would count towards later peaks."""
+    cost_of(file.parent, "-c", "import sys, duckdb; duckdb.sql(sys.argv[1])", f"COPY ({query}) TO '{file.name}'")
 
 
 def run_equita(folder: Path, cases: int, as_of: date = date(2025, 1, 31)) -> Cost:
@@ -70,14 +73,22 @@ def run_equita(folder: Path, cases: int, as_of: date = date(2025, 1, 31)) -> Cos
 
 
 class Log:
-    """A folder with settings and log.csv, whose rows fill the `days` up to `LAST_DAY`."""
+    """A folder with settings and a log: the rows of `query`, or else ones that fill the `days` up to `LAST_DAY`."""
 
     def __init__(
-        self, bench: Bench, rows: int, settings: str = SETTINGS, days: int = 1096, areas: list[str] = AREAS
+        self,
+        bench: Bench,
+        rows: int,
+        settings: str = SETTINGS,
+        days: int = 1096,
+        areas: list[str] = AREAS,
+        query: str | None = None,
+        suffix: str = "csv",
     ) -> None:
         self.folder, self.rows, self.last_day = bench.new_folder(), rows, LAST_DAY
         self.configure(settings)
-        write_csv(rows_sql(0, rows, LAST_DAY - timedelta(days - 1), days, areas), self.folder / "log.csv")
+        query = query or rows_sql(0, rows, LAST_DAY - timedelta(days - 1), days, areas)
+        write_rows(query, self.folder / f"log.{suffix}")
 
     def configure(self, settings: str) -> None:
         (self.folder / "equita.toml").write_text(settings, "utf-8")
@@ -93,7 +104,7 @@ class Log:
         """Write one more day's rows, in a file of their own or at the end of log.csv."""
         self.last_day += timedelta(1)
         file = self.folder / f"log-{self.last_day}.csv"
-        write_csv(rows_sql(self.rows, rows, self.last_day, 1), file)
+        write_rows(rows_sql(self.rows, rows, self.last_day, 1), file)
         self.rows += rows
         if not in_new_file:
             with (self.folder / "log.csv").open("ab") as log:
@@ -111,3 +122,20 @@ class Log:
         for part in range(files):
             own = lines[part * len(lines) // files : (part + 1) * len(lines) // files]
             (self.folder / f"log-{part}.csv").write_bytes(b"".join([header, *own]))
+
+    def pack(self) -> None:
+        """Replace the log's files with one zip of them."""
+        with ZipFile(self.folder / "log.zip", "w", ZIP_DEFLATED) as archive:
+            for file in list(self.folder.glob("log*.csv")):
+                archive.write(file, file.name)
+                file.unlink()
+
+
+@cache
+def _plain(bench: Bench) -> Cost:
+    return bench.median(Log(bench, bench.rows // 5).first_run)
+
+
+def plain_row(bench: Bench, work: str, ours: Cost, at_most: float | None = None) -> Row:
+    """Against plain, in CPU seconds: a first run on the usual log, with a fifth of the rows. It is timed once."""
+    return ratio_row(work, ours, _plain(bench), at_most, in_plain=True)

@@ -33,7 +33,7 @@ def against_copy(bench: Bench) -> Iterator[Row]:
         for command in (_TABLE, r"\copy log FROM log.csv CSV HEADER", "VACUUM ANALYZE log"):
             psql(command)
         theirs = bench.median(through_a_file)
-        queried = SETTINGS.replace('files = ["log*.csv"]', 'query = "SELECT * FROM log"')
+        queried = SETTINGS.replace('files = ["log*.*"]', 'query = "SELECT * FROM log"')
         log.configure(f'database = {{ url = "{server.url}" }}\n{queried}')
         ours = bench.median(log.first_run)
     yield ratio_row(f"{work}, against COPY to a file and a run on it", ours, theirs, 2)

@@ -79,7 +79,7 @@ def _rows_sql(rows: int) -> str:
 def _configured(bench: Bench, rows: int) -> Path:
     """With no log.id, since a count of repeated ids is a second query, which the GROUP BY does not make."""
     folder, query = bench.new_folder(), f"query = {json.dumps(_rows_sql(rows))}"
-    settings = SETTINGS.replace('files = ["log*.csv"], id = "id"', query)
+    settings = SETTINGS.replace('files = ["log*.*"]\nlog.id = "id"', query)
     (folder / "equita.toml").write_text(f'spark = {{ master = "local[*]" }}\n{settings}', "utf-8")
     return folder
 

@@ -6,7 +6,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 
@@ -38,7 +38,7 @@ def cost_of(folder: Path, *arguments: object) -> Cost:
 class Bench:
     """What each measure is given."""
 
-    scratch: Path
+    scratch: Path = field(compare=False)
     rows: int  # 10 million by default; each measure states its size as a multiple of this
     repeats: int
 
@@ -62,9 +62,9 @@ class Row:
         return f"| {self.work} | {self.times} | {self.result} | {self.target} | {verdict} |"
 
 
-def ratio_row(work: str, ours: Cost, theirs: Cost, at_most: float | None = None) -> Row:
-    ratio = ours.seconds / theirs.seconds
-    cells = work, f"{ours} against {theirs}", f"{ratio:.2f} times"
+def ratio_row(work: str, ours: Cost, theirs: Cost, at_most: float | None = None, in_plain: bool = False) -> Row:
+    ratio = ours.cpu_seconds / theirs.cpu_seconds if in_plain else ours.seconds / theirs.seconds
+    cells = work, f"{ours} against {theirs}", f"{ratio:.2f} {'plain' if in_plain else 'times'}"
     return Row(*cells, f"at most {at_most:.2g}", ratio <= at_most) if at_most else Row(*cells)
 
 
