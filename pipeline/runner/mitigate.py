@@ -1,11 +1,14 @@
 """The `equita mitigate` job: runs the remedy analyses on the store's cases, writes the exports and publishes."""
 
 import json
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from datetime import date
 
 import pyarrow.parquet
 
 from equita.pipeline.core.remedies.analyses import INPUT_VIEWS, MitigationResults, analyse
+from equita.pipeline.core.remedies.individual_fairness import NoQuantity
 from equita.pipeline.export import export
 from equita.pipeline.files import writing_privately
 from equita.pipeline.in_source.needs_rows import refuse_without_rows
@@ -18,9 +21,11 @@ from equita.pipeline.store.db.exports import PAIRS_FILE, WEIGHTS_FILE, export_pa
 from equita.pipeline.store.register.remedy_results import save_remedy_results
 from equita.schemas.errors import UsageError
 from equita.schemas.settings import Settings
+from equita.schemas.views.remedies import challenger_of
 
 _THRESHOLDS_FILE = "thresholds.json"
 _EXPORTS = (_THRESHOLDS_FILE, WEIGHTS_FILE, PAIRS_FILE)
+_STEPS = {"sample": "Sampling cases", "proxies": "Looking for proxies", "remedies": "Comparing remedies"}
 _HOW_TO_APPLY = (
     "Choose an attribute and a criterion under per_group, then the case's group; a group that is not listed takes "
     "single_threshold. The first step whose bound the score meets gives the chance of a yes; a null bound is always "
@@ -41,14 +46,21 @@ def mitigate(settings: Settings) -> list[str]:
         as_of = last_run(settings)["as_of"]
         published, counted = read_published(settings, *INPUT_VIEWS), cases(store, settings, as_of)
         try:
-            results = analyse(counted, published, settings.spec, settings.individual, as_of, task)
-        except UsageError as error:
-            raise UsageError(f"{settings.file}: {error}") from error
+            results = analyse(counted, published, settings.spec, settings.individual, as_of, _step)
+        except NoQuantity as feature:
+            raise UsageError(
+                f"{settings.file}: individual.features.{feature} has a scale, but that column does not hold numbers. "
+                "Remove the scale to compare it as a category, or list its words for a missing value in log.missing."
+            ) from feature
         _write_exports(settings, as_of, results)
         save_remedy_results(store, settings, results.tables)
         update_published(settings, results.tables)
     written = [path for name in _EXPORTS if (path := export_path(settings, name)).exists()]
     return list(summary_lines(results.tables, settings.spec.criterion, written, bool(settings.log.id)))
+
+
+def _step(name: str) -> AbstractContextManager[Callable[[float], None]]:
+    return task(_STEPS.get(name) or f"Comparing {challenger_of(name)}")
 
 
 def _write_exports(settings: Settings, as_of: date, results: MitigationResults) -> None:

@@ -2,9 +2,8 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
 from datetime import date
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 from duckdb import DuckDBPyRelation
@@ -16,19 +15,18 @@ from equita.pipeline.core.remedies.result import AnalysisResult
 from equita.pipeline.core.remedies.sample import GroupLabels, Sample, group_labels, sample_everyone
 from equita.pipeline.core.remedies.training_weights import case_weights
 from equita.schemas.distance import Individual
-from equita.schemas.spec import Spec
+from equita.schemas.spec import Spec, challenger_column
 from equita.schemas.views.remedies import MITIGATION, VIEWS, RemedyObstacle, challenger_remedy
 from equita.schemas.views.view import Tables
 
-# Called with a step's title; what it yields is called with the share of the step that is done.
+# Called with `sample` or an analysis's name; what it yields is called with the share of that step that is done.
 OnStep = Callable[[str], AbstractContextManager[Callable[[float], None]]]
 
 INPUT_VIEWS = ("group_counts", "score_counts", "lottery_estimates", "intersection_parts", "registry_matches")
 _MAX_FOR_PROXIES = 30_000
 
 
-@dataclass(frozen=True)
-class MitigationResults:
+class MitigationResults(NamedTuple):
     tables: Tables
     thresholds: dict[str, Any]  # the rules, by attribute
     pairs: pl.DataFrame | None  # similar cases that were treated differently
@@ -40,17 +38,17 @@ def analyse(
 ) -> MitigationResults:
     """Runs each analysis that the log allows, and gives the reason for the others. `published` has `INPUT_VIEWS`."""
     labels = group_labels(spec, published["intersection_parts"])
-    with step("Sampling cases"):
+    with step("sample"):
         everyone = sample_everyone(cases)
     individuals, pairs = check_individuals(everyone, labels, spec, distance)
     proxies = _find_proxies(everyone, labels, spec, step)
     pricing = Pricing(cases, published, labels, spec, as_of)
-    with step("Comparing remedies") as advance:
+    with step("remedies") as advance:
         remedies, rules = pricing.remedies(proxies, advance)
     results = {"remedies": remedies}
-    for position, name in enumerate(spec.score.challengers if spec.score else ()):
-        with step(f"Comparing {name}"):
-            results[challenger_remedy(name)] = pricing.challenger(position)
+    for position, remedy in enumerate(map(challenger_remedy, spec.score.challengers if spec.score else ())):
+        with step(remedy):
+            results[remedy] = pricing.challenger(remedy, challenger_column(position))
     results |= {"proxies": proxies, "individual_fairness": individuals}
     tables = {
         view.name: view.frame(row for result in results.values() for row in result.rows.get(view.name, ()))
@@ -68,7 +66,7 @@ def _find_proxies(everyone: Sample, labels: GroupLabels, spec: Spec, step: OnSte
 
     sample = everyone.head(_MAX_FOR_PROXIES)
     features, people, rows = sample.features(spec), sample.people(), []
-    with step("Looking for proxies") as advance:
+    with step("proxies") as advance:
         for done, attribute in enumerate(spec.attributes, 1):
             groups = sample.groups(attribute, labels)
             rows += list(find_proxies(features, groups, people, max(spec.min_cases, spec.hide_below)))

@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtri
 
-from equita.pipeline.core.measure.intervals import Floats
 from equita.pipeline.core.remedies.evaluation import Evaluation
 from equita.schemas.vocabulary import ALPHA, CRITERIA, Verdict
 
@@ -23,7 +22,7 @@ def gap_change(before: Evaluation, after: Evaluation, criterion: str) -> dict[st
     side = (data.group == high).astype(float) - (data.group == low)
     by_person = np.bincount(data.cases.person, side * (after.influence(metric) - before.influence(metric)))
     # Half a case more changes each way (Agresti and Min 2005), or a few changes would look certain.
-    variance = (by_person**2).sum() + _squared_steps(before, after, metric)[[high, low]].sum()
+    variance = (by_person**2).sum() + (np.maximum(before.step(metric), after.step(metric))[[high, low]] ** 2).sum()
     change, margin = float(now[pair] - then[pair]), float(-ndtri(ALPHA / 2) * np.sqrt(variance))
     growth = now[pair] - abs(then[pair])
     matters = now[pair] > data.spec.tolerance_of(data.groups.attribute) / 2
@@ -41,8 +40,3 @@ def gap_change(before: Evaluation, after: Evaluation, criterion: str) -> dict[st
         "widens": bool(growth > max(margin, data.least_effect))
         and bool(matters or after.judge(criterion)["verdict"] == Verdict.BEYOND),
     }
-
-
-def _squared_steps(before: Evaluation, after: Evaluation, metric: str) -> Floats:
-    """Returns the square of what one case can move each group's rate by."""
-    return np.maximum(before.step(metric), after.step(metric)) ** 2

@@ -96,9 +96,8 @@ class TrialComparison:
         columns, levels_down = self._by_group(after)
         if self.spec.outcome and self._baseline != Remedy.NONE:
             columns["auc"] = np.where(self.targeted, after.auc(), np.nan)
-        for group in np.flatnonzero(
-            self.held_out.people.count(self.held_out.cases.case_weight) >= min_row_cases(self.spec)
-        ):
+        people = self.held_out.people.count(self.held_out.cases.case_weight)
+        for group in np.flatnonzero(people >= min_row_cases(self.spec)):
             row = key | {"group_name": self.groups.names[group], "limiting": bool(group == trial.limiting)}
             self.rows["remedies"].append(row | {name: values[group].item() for name, values in columns.items()})
         summary = {
@@ -149,9 +148,8 @@ class TrialComparison:
         gain = to_yes - to_no if self.spec.yes_is == "favourable" else to_no - to_yes
         # McNemar's test: changes in opposite directions cancel, up to chance. A person's changes count as one.
         changed = data.cases.case_weight * abs(after.chance - logged_yes)
-        clear = (abs(gain) >= data.least_effect) & (
-            gain**2 * data.size / data.people.cases_each(changed) > 4 * (to_yes + to_no)
-        )
+        beyond_chance = gain**2 * data.size / data.people.cases_each(changed) > 4 * (to_yes + to_no)
+        clear = beyond_chance & (abs(gain) >= data.least_effect)
         effect = np.where(clear, np.where(gain > 0, "better", "worse"), "same")
         # A small group's loss may be a large one's gain, though spread too thin to show in its rate.
         people = np.nan_to_num(gain * data.size)

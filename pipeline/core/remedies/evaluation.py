@@ -1,6 +1,6 @@
 """Evaluates a remedy's decisions on weighted cases: each group's rates, and each criterion's verdict."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -13,12 +13,13 @@ from equita.pipeline.core.measure.count_arrays import CountArrays, fraction
 from equita.pipeline.core.measure.intervals import Estimate, Flags, Floats, ratio
 from equita.pipeline.core.measure.judging import judge
 from equita.pipeline.core.remedies.result import min_row_cases
+from equita.pipeline.core.remedies.roc import RocCurve
 from equita.pipeline.core.remedies.sampled_people import PeopleByCell
 from equita.pipeline.core.remedies.weighted_cases import GroupIndex, Positions, WeightedCases
 from equita.schemas.metrics import Parity
 from equita.schemas.spec import OutcomeSpec, ScoreSpec, Spec
 from equita.schemas.views.counts import GROUP_COUNTS
-from equita.schemas.vocabulary import BAND_RATE, CRITERIA, METRICS, Reason, Verdict
+from equita.schemas.vocabulary import BAND_RATE, CRITERIA, LABELLED, METRICS, Reason, Verdict
 
 _TENTHS = np.arange(10) / 10
 _MIN_EFFECT = 0.01
@@ -94,50 +95,30 @@ class EvaluationSet:
         return np.where(self.observed, np.nan_to_num(ratio(self.total(weight) ** 2, self.total(weight**2))), 0)
 
 
-@dataclass(frozen=True)
 class Evaluation:
-    data: EvaluationSet
-    decisions: Predictions
-    _evidence: dict[str, GroupComparison | Reason] = field(default_factory=dict, init=False)
+    """What some decisions give on a set of cases. `cells` has each group's confusion matrix, as sums of weights."""
 
-    @cached_property
-    def score(self) -> Floats:
-        return self.data.cases.score if self.decisions.score is None else self.decisions.score[self.data.cases.row]
+    def __init__(self, data: EvaluationSet, decisions: Predictions) -> None:
+        self.data, self.decisions, cases = data, decisions, data.cases
+        self.score = cases.score if decisions.score is None else decisions.score[cases.row]
+        self.chance = cases.logged_yes if decisions.chance is None else decisions.chance[cases.row]
+        self._by_case, self._evidence = self._of_each_case(1), dict[str, GroupComparison | Reason]()
+        self.cells, self._squares = self._by_group(self._by_case), self._by_group(self._of_each_case(2))
 
-    @cached_property
-    def chance(self) -> Floats:
+    def _of_each_case(self, power: int) -> CountArrays:
+        """Returns what each case adds to the cells, with its weights raised to `power`."""
         cases = self.data.cases
-        return cases.logged_yes if self.decisions.chance is None else self.decisions.chance[cases.row]
-
-    def _cells(self, power: int) -> CountArrays:
-        """Returns each group's confusion matrix, as sums of the weights raised to `power`."""
-        cases, total = self.data.cases, self.data.total
         weight, case_weight = cases.weight**power, cases.case_weight**power
         # The system's own decision on a lottery case is unknown, so its yes is measured on the other cases.
         yes = cases.yes_weight**power if self.decisions.chance is None else weight * self.chance
-        cells = {"n": total(case_weight), "selected": total(case_weight * self.chance)}
+        cells = {"n": case_weight, "selected": case_weight * self.chance}
         for hit, miss, outcome in (("tp", "fn", cases.positive), ("fp", "tn", 1 - cases.positive)):
-            cells[hit] = total(yes * outcome) * self.data.observed
-            cells[miss] = (total(weight * outcome) * self.data.observed - cells[hit]).clip(0)
+            cells |= {hit: yes * outcome, miss: (weight - yes) * outcome}
         return cells
 
-    @cached_property
-    def cells(self) -> CountArrays:
-        return self._cells(1)
-
-    @cached_property
-    def _squares(self) -> CountArrays:
-        return self._cells(2)
-
-    @cached_property
-    def _by_case(self) -> CountArrays:
-        """What each case adds to `cells`."""
-        cases = self.data.cases
-        yes = cases.yes_weight if self.decisions.chance is None else cases.weight * self.chance
-        cells = {"n": cases.case_weight, "selected": cases.case_weight * self.chance}
-        for hit, miss, outcome in (("tp", "fn", cases.positive), ("fp", "tn", 1 - cases.positive)):
-            cells |= {hit: yes * outcome, miss: (cases.weight - yes) * outcome}
-        return cells
+    def _by_group(self, by_case: CountArrays) -> CountArrays:
+        cells = {name: self.data.total(values).clip(0) for name, values in by_case.items()}
+        return cells | {name: cells[name] * self.data.observed for name in LABELLED}
 
     def rate(self, metric: str) -> Floats:
         return ratio(*fraction(METRICS[metric], self.cells))
@@ -159,13 +140,10 @@ class Evaluation:
     def auc(self) -> Floats:
         """Returns each group's area under the ROC curve of the score; a tie counts half."""
         data, areas = self.data, np.full(len(self.data.size), np.nan)
-        rank = data.cases.rank if self.decisions.score is None else self.score
+        cases = data.cases if self.decisions.score is None else replace(data.cases, rank=self.score)
         for group in np.flatnonzero(data.observed):
-            used = (data.group == group) & (data.cases.weight > 0) & ~np.isnan(rank)
-            level, weight = np.unique(rank[used], return_inverse=True)[1], data.cases.weight[used]
-            positives = np.bincount(level, weight * data.cases.positive[used])
-            negatives = np.bincount(level, weight * (1 - data.cases.positive[used]))
-            areas[group] = ratio(positives @ (negatives.cumsum() - negatives / 2), positives.sum() * negatives.sum())
+            curve = RocCurve.of(cases.take((data.group == group) & ~np.isnan(cases.rank)), steps=len(cases.row))
+            areas[group] = ratio(np.trapezoid(curve.tp, curve.fp), curve.tp[-1] * curve.fp[-1])
         return areas
 
     def influence(self, metric: str) -> Floats:
@@ -195,12 +173,9 @@ class Evaluation:
 
     def judge(self, criterion: str) -> dict[str, Any]:
         """Returns the criterion's verdict, by the published rule, and the widest gap between assessable groups."""
-        names = self.data.groups.names
-        judged, gaps = judge(self.evidence(criterion)).verdict, self.pair_gaps(criterion)
-        verdict = {
-            "verdict": Verdict.INCONCLUSIVE if judged == Verdict.WITHIN and self.data.few_matched else judged,
-            "gap": None,
-        }
+        names, judged, gaps = self.data.groups.names, judge(self.evidence(criterion)).verdict, self.pair_gaps(criterion)
+        is_doubted = judged == Verdict.WITHIN and self.data.few_matched
+        verdict = {"verdict": Verdict.INCONCLUSIVE if is_doubted else judged, "gap": None}
         if gaps is None or np.isnan(gaps.value).all():
             return verdict
         widest, metrics = np.nanargmax(gaps.value), CRITERIA[criterion].metrics

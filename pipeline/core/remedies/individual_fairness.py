@@ -9,12 +9,15 @@ from equita.pipeline.core.remedies.neighbours import Distance, NearPairs, count_
 from equita.pipeline.core.remedies.result import AnalysisResult, min_row_cases
 from equita.pipeline.core.remedies.sample import SEED, GroupLabels, Sample
 from equita.schemas.distance import Individual, Term
-from equita.schemas.errors import UsageError
 from equita.schemas.spec import Spec, attribute_column, feature_column
 from equita.schemas.text import fold
 from equita.schemas.views.remedies import RemedyObstacle
 
 _MAX_PAIRS = 10_000
+
+
+class NoQuantity(ValueError):
+    """The feature that it names has a scale, but its column does not hold numbers."""
 
 
 def check_individuals(
@@ -52,10 +55,7 @@ def check_individuals(
 def _parse_quantity(text: pl.Series, name: str) -> pl.Series:
     numbers = as_numbers(text)
     if numbers is None and text.count():
-        raise UsageError(
-            f"individual.features.{name} has a scale, but that column does not hold numbers. "
-            "Remove the scale to compare it as a category, or list its words for a missing value in log.missing."
-        )
+        raise NoQuantity(name)
     return text.cast(pl.Float64) if numbers is None else pl.Series(text.name, numbers, nan_to_null=True)
 
 

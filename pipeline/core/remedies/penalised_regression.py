@@ -17,9 +17,8 @@ from equita.pipeline.core.remedies.penalties import PROBABILITY, SOFT_DECISION, 
 _SOFTNESS = 0.15
 _MAX_STEPS = 20
 
-DesignMatrix = (
-    Any  # a scipy csr_array, with a row per case: its stubs cannot tell that a product with a vector is a vector
-)
+# A scipy csr_array, with a row per case. Its stubs cannot tell that a product with a vector is a vector.
+DesignMatrix = Any
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,6 @@
 """Prices the remedies and the challengers on recent cases: by their outcomes if these allow, else by the score."""
 
-from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 from functools import cached_property
@@ -20,8 +19,8 @@ from equita.pipeline.core.remedies.result import AnalysisResult, ViewRows
 from equita.pipeline.core.remedies.sample import GroupLabels, Sample, sample_for_remedies
 from equita.pipeline.core.remedies.threshold_remedies import try_thresholds
 from equita.pipeline.core.remedies.weighted_cases import WeightedCases, weight_cases
-from equita.schemas.spec import Spec, challenger_column
-from equita.schemas.views.remedies import BY_SCORE, RETRAINED, Remedy, RemedyObstacle, baseline_of, challenger_remedy
+from equita.schemas.spec import Spec
+from equita.schemas.views.remedies import BY_SCORE, RETRAINED, VIEWS, Remedy, RemedyObstacle, baseline_of
 from equita.schemas.views.view import Tables
 
 if TYPE_CHECKING:
@@ -49,7 +48,8 @@ class _Evidence:
         usable = np.isfinite(self.cases.rank) if self.unpriced else self.cases.weight > 0
         return bool(usable.sum() >= max(2 * self.spec.min_cases, 20))
 
-    def result(self, rows: ViewRows) -> AnalysisResult:
+    def result(self, by_attribute: Sequence[ViewRows]) -> AnalysisResult:
+        rows = {view.name: [row for own in by_attribute for row in own[view.name]] for view in VIEWS}
         outcome, used = self.spec.outcome, self.sample.subset(self.sample.rows[self.cases.row])
         basis = "all" if self.cases.weight.all() else "partial"
         basis = BY_SCORE if not outcome else "lottery" if outcome.observed_for != "all" else basis
@@ -80,9 +80,8 @@ class Pricing:
         if not evidence or not evidence.is_enough:
             is_scored = evidence and np.isfinite(evidence.cases.rank).any()
             return AnalysisResult((None if is_scored else self.obstacle) or RemedyObstacle.TOO_FEW_CASES), {}
-        rows: ViewRows = defaultdict(list)
-        rules, model = {}, None
-        for done, comparison in enumerate(self._comparisons(evidence), 1):
+        rows, rules, model = [], {}, None
+        for comparison in self._comparisons(evidence):
             attribute = comparison.groups.attribute
             if thresholds := try_thresholds(comparison, evidence.unpriced):
                 rules[attribute] = thresholds
@@ -97,15 +96,14 @@ class Pricing:
                 with threadpool_limits(1):  # on arrays this small, threads cost far more than they save
                     model = model or _model(evidence)
                     model.try_remedies(comparison, _strongest_first(proxies, self.spec.groupings[attribute]))
-            _extend(rows, comparison.rows)
-            advance(done / len(self.spec.groupings))
+            rows.append(comparison.rows)
+            advance(len(rows) / len(self.spec.groupings))
         return evidence.result(rows), rules
 
-    def challenger(self, position: int) -> AnalysisResult:
+    def challenger(self, remedy: str, column: str) -> AnalysisResult:
         """Compares one challenger with the logged decisions, on the recent cases that have its score."""
         assert self.spec.score
-        score, column = self.spec.score, challenger_column(position)
-        remedy, scored = challenger_remedy(score.challengers[position]), self.cases.filter(f"{column} IS NOT NULL")
+        score, scored = self.spec.score, self.cases.filter(f"{column} IS NOT NULL")
         evidence, mature = self._by_score(scored), self._by_outcomes(scored)
         if mature and mature.sample.population >= min(_ENOUGH_MATURE, evidence.sample.population / 2):
             evidence = mature
@@ -113,11 +111,10 @@ class Pricing:
             return AnalysisResult(obstacle)
         if len(evidence.cases.row) < max(2 * self.spec.min_cases, 20):
             return AnalysisResult(RemedyObstacle.TOO_FEW_CASES)
-        trial = challenger_trial(remedy, evidence.sample.rows[column], evidence.cases, score)
-        rows: ViewRows = defaultdict(list)
+        trial, rows = challenger_trial(remedy, evidence.sample.rows[column], evidence.cases, score), []
         for comparison in self._comparisons(evidence, baseline_of(remedy)):
             comparison.add(trial)
-            _extend(rows, comparison.rows)
+            rows.append(comparison.rows)
         return evidence.result(rows)
 
     def _by_outcomes(self, cases: DuckDBPyRelation) -> _Evidence | None:
@@ -157,11 +154,6 @@ def _model(evidence: _Evidence) -> "StandIn | ScoreWithoutProxies":
     from equita.pipeline.core.remedies.stand_in import StandIn  # needs the extra
 
     return StandIn(features, evidence.cases.halves()[0])
-
-
-def _extend(rows: ViewRows, more: ViewRows) -> None:
-    for view, found in more.items():
-        rows[view] += found
 
 
 def _strongest_first(proxies: AnalysisResult, attributes: tuple[str, ...]) -> list[str]:

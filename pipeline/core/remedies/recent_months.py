@@ -22,16 +22,21 @@ _SIDES = {  # by outcome.observed_for
 def first_recent_month(group_counts: pl.DataFrame, spec: Spec, last_mature_day: date) -> date | None:
     """Returns the first day of those months, or None for the whole log.
 
-    They are the latest that hold enough outcomes, and then the earlier ones, as far as the first change in some
-    group's share of yes. An average over a system that has changed would price the remedy of a gap that is gone.
+    They are the latest that hold enough outcomes (with none, enough of each decision), and then the earlier ones, as
+    far as the first change in some group's share of yes. An average over a system that has changed would price the
+    remedy of a gap that is gone.
     """
     counts = group_counts.filter(
         pl.col("window_start") <= last_mature_day, pl.col("attribute").is_in(list(spec.attributes)), grain="month"
-    )
+    ).with_columns(refused=pl.col("n") - pl.col("selected"))
     months: list[date] = counts["window_start"].unique().sort(descending=True).to_list()
     if not months:
         return None
-    needed = _months_needed(counts, spec, last_mature_day)
+    # Every attribute has all the cases. Where refusals hide their outcomes, the lottery's count.
+    sides = _SIDES[spec.outcome.observed_for if spec.outcome else None]
+    rarer = np.min([_by_month_and_group(counts, *side).sum(1).cumsum() for side in sides], 0) / len(spec.attributes)
+    too_short = np.array(months) > last_mature_day - timedelta(_MIN_DAYS - 1)
+    needed = int(((rarer < _MIN_OF_EACH_OUTCOME) | too_short).sum()) + 1
     limit = max(needed, _MAX_MONTHS_OF_VERSIONS) if spec.versioned else len(months)
     cases, selected = (_by_month_and_group(counts, column) for column in ("n", "selected"))
     today = selected[:needed].sum(0), cases[:needed].sum(0)
@@ -42,26 +47,12 @@ def first_recent_month(group_counts: pl.DataFrame, spec: Spec, last_mature_day: 
     return months[kept - 1] if kept < len(months) else None
 
 
-def _months_needed(counts: pl.DataFrame, spec: Spec, last_mature_day: date) -> int:
-    """Returns how many of the latest months hold enough outcomes or, with none, enough of each decision.
-
-    Where refusals hide their outcomes, the lottery's count.
-    """
-    sides = _SIDES[spec.outcome.observed_for if spec.outcome else None]
-    of_one_attribute = counts.filter(attribute=next(iter(spec.attributes)))
-    of_one_attribute = of_one_attribute.with_columns(refused=pl.col("n") - pl.col("selected"))
-    by_month = of_one_attribute.group_by("window_start").agg(pl.sum(*sides[0], *sides[1]))
-    rarer = pl.min_horizontal(pl.sum_horizontal(side).cum_sum() for side in sides)
-    too_short = pl.col("window_start") > last_mature_day - timedelta(_MIN_DAYS - 1)
-    return by_month.sort("window_start", descending=True).filter((rarer < _MIN_OF_EACH_OUTCOME) | too_short).height + 1
-
-
-def _by_month_and_group(counts: pl.DataFrame, column: str) -> Floats:
-    """Returns a row for each month, the latest first, and a column for each group."""
+def _by_month_and_group(counts: pl.DataFrame, *columns: str) -> Floats:
+    """Returns the sum of these columns, with a row for each month, the latest first, and a column for each group."""
     month = counts["window_start"].rank("dense", descending=True).to_numpy() - 1
     group = counts.select(pl.struct("attribute", "group_name").rank("dense")).to_series().to_numpy() - 1
     table = np.zeros((month.max() + 1, group.max() + 1))
-    table[month, group] = counts[column].to_numpy()
+    table[month, group] = counts.select(columns).sum_horizontal().to_numpy()
     return table
 
 

@@ -5,6 +5,7 @@ from typing import Self
 
 import numpy as np
 from scipy.optimize import linprog
+from scipy.spatial import ConvexHull
 
 from equita.pipeline.core.measure.intervals import Floats
 from equita.pipeline.core.remedies.weighted_cases import WeightedCases
@@ -62,12 +63,8 @@ class RocCurve:
 
     def best_tpr(self, fpr: Floats) -> Floats:
         """Returns the convex hull at each FPR: the highest TPR that randomising between thresholds can reach."""
-        hull: list[tuple[float, float]] = []
-        for x, y in zip(self.fpr.tolist(), self.tpr.tolist(), strict=True):
-            while len(hull) > 1 and _lies_under(hull[-2], hull[-1], (x, y)):
-                hull.pop()
-            hull.append((x, y))
-        corners = np.array(hull)
+        points = np.column_stack([[*self.fpr, 1], [*self.tpr, -1]])  # the last one leaves only upper corners beside it
+        corners = points[np.sort(ConvexHull(points).vertices)[:-1]]
         return np.asarray(np.interp(fpr, corners[:, 0], corners[:, 1]))
 
     def rule_at(self, position: float) -> ThresholdRule:
@@ -97,7 +94,3 @@ class RocCurve:
         chances = mix[::-1].cumsum()[::-1].round(4)
         used = (chances > np.append(chances[1:], 0)) & (self.thresholds < np.inf)
         return ThresholdRule(self.thresholds[used], chances[used])
-
-
-def _lies_under(left: tuple[float, float], middle: tuple[float, float], right: tuple[float, float]) -> bool:
-    return (middle[1] - left[1]) * (right[0] - left[0]) <= (right[1] - left[1]) * (middle[0] - left[0])

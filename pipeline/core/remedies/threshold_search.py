@@ -6,6 +6,7 @@ The logged share of yes reflects the real prices, so the search stays near it.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -26,12 +27,8 @@ def single_threshold(curve: RocCurve, share_of_yes: float) -> ThresholdRule:
     return curve.rule_at(_best(curve.tp - curve.fp, curve.selection_rate, share_of_yes))
 
 
-def _demographic_parity(curves: Sequence[RocCurve], share_of_yes: float) -> GroupThresholds:
-    return _best_positions(curves, [_first_reaching(curve.selection_rate) for curve in curves], share_of_yes)
-
-
-def _equal_opportunity(curves: Sequence[RocCurve], share_of_yes: float) -> GroupThresholds:
-    return _best_positions(curves, [_first_reaching(curve.tpr) for curve in curves], share_of_yes)
+def _equal_rate(rate: str, curves: Sequence[RocCurve], share_of_yes: float) -> GroupThresholds:
+    return _best_positions(curves, [_first_reaching(getattr(curve, rate)) for curve in curves], share_of_yes)
 
 
 def _predictive_parity(curves: Sequence[RocCurve], share_of_yes: float) -> GroupThresholds | None:
@@ -62,8 +59,8 @@ Solver = Callable[[Sequence[RocCurve], float], GroupThresholds | None]
 
 SOLVERS_WITHOUT_OUTCOMES: dict[str, Solver] = {"demographic_parity": _equal_shares}
 SOLVERS: dict[str, Solver] = {
-    "demographic_parity": _demographic_parity,
-    "equal_opportunity": _equal_opportunity,
+    "demographic_parity": partial(_equal_rate, "selection_rate"),
+    "equal_opportunity": partial(_equal_rate, "tpr"),
     "equalized_odds": _equalized_odds,
     "predictive_parity": _predictive_parity,
 }
