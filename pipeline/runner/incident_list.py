@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from equita.pipeline.core.findings.incidents import is_overdue
 from equita.pipeline.runner.publish import read_published
+from equita.pipeline.runner.summary import read_summary
 from equita.reports.english.follow_up import action_in_words, finding_of, renewal_in_words, result_in_words
 from equita.schemas.alerts import Status
 from equita.schemas.settings import Settings
@@ -39,7 +40,14 @@ def _lines(incident: Incident, tables: Tables, settings: Settings) -> Iterator[s
     )
     yield from map(action_in_words, INCIDENT_ACTIONS.rows(tables, incident=incident.id))
     yield from (result_in_words(row, settings.spec) for row in FOLLOW_UP.rows(tables, incident=incident.id))
-    if incident.status == Status.OPEN:
+    if incident.status == Status.OPEN and _is_new(incident, settings):
         yield renewal_in_words(incident)
     if incident.closed_on:
         yield f"Closed on {incident.closed_on}{f' by {incident.closed_by}' * bool(incident.closed_by)}: {incident.note}"
+
+
+def _is_new(incident: Incident, settings: Settings) -> bool:
+    """Whether the last run told of its renewal, or the next one will."""
+    if not (incident.renewed_in_run and (last := read_summary(settings))):
+        return True
+    return incident.id in last.new_incidents or incident.renewed_in_run > last.last_clean_run

@@ -164,7 +164,9 @@ def test_an_acceptance_holds_is_withdrawn_and_expires(audit):
     assert night(audit, 20, "--fail-on-alert", "--fail-on-new-alert")["accepted_incidents"] == [1]
     assert night(audit, 21, "--fail-on-new-alert", code=10)["new_incidents"] == [1]
     assert "l’accettazione è scaduta" in page(audit).first
+    assert "New again in run 3: its acceptance has expired" in audit.equita("incidents")
     night(audit, 21, "--fail-on-new-alert")
+    assert "New again" not in audit.equita("incidents")
 
 
 @pytest.mark.slow

@@ -135,7 +135,8 @@ def test_alerts_of_format_1_get_their_incidents(audit, store, monkeypatch):
     assert tables["alerts"].filter(status="open").drop("incident").equals(earlier)
     assert tables["alerts"].filter(status="closed").height == earlier.height
     found = tables["incidents"].select("group_name", "status", "note", "opened_in_run").rows()
-    assert found == [("F", "open", None, None), ("F", "closed", "Visto", None)]
+    closed = [(group, "closed", "Visto", None) for group in earlier["group_name"].unique(maintain_order=True)]
+    assert found == [("F", "open", None, None), *closed]  # the open ones are regrouped
 
 
 @pytest.mark.parametrize("closed", [False, True])

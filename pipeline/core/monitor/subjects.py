@@ -43,8 +43,7 @@ _FIRMLY_EXPLAINED = 0.7  # from here on it is secondary, however many cases show
 
 
 class Subject(NamedTuple):
-    # "gap" for level, drift and loops, or the metric if it is an amount; else the kind, with its window for an alert on
-    # the whole log. Stages and overrides are parts of the decision, and so of its gap.
+    # As in `topic_of` for level, drift and loops; else the kind, with its window for an alert on the whole log.
     topic: str
     attribute: str
     parts: Parts  # the group's keys
@@ -64,6 +63,11 @@ def find_subjects(alerts: Sequence[AlertRow], counts: Counts, spec: Spec) -> dic
     finder = _SubjectFinder(rows, counts, spec)
     by_period = {period: finder.subjects(period) for period in sorted({row["period"] for row in rows})}
     return {row["id"]: by_period[row["period"]][row["id"]] for row in rows}
+
+
+def topic_of(metric: str | None, spec: Spec) -> str:
+    """A metric in a unit of its own is a problem of its own. The others measure the decision or a part of it."""
+    return metric if metric and spec.metric(metric).unit == "amount" else "gap"
 
 
 def _change_starts(alerts: Sequence[AlertRow]) -> list[date]:
@@ -122,8 +126,7 @@ class _SubjectFinder:
         if not (attribute := alert["attribute"]):
             return Subject(f"{alert['kind']} {alert['raised_in']}", "", ())
         key = group_key(alert[side])
-        topic = "gap" if alert["kind"] in GAP_KINDS else str(alert["kind"])
-        topic = alert["metric"] if is_on_a_part(alert) and self._spec.metric(alert["metric"]).unit != "share" else topic
+        topic = topic_of(alert["metric"], self._spec) if alert["kind"] in GAP_KINDS else str(alert["kind"])
         return Subject(topic, attribute, self._parts.get(attribute, {}).get(key, (key,)))
 
     def _is_known(self, subject: Subject) -> bool:

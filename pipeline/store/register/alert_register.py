@@ -65,7 +65,7 @@ def update_register(
             elif settings.log.time or closed.get(_series(found), {}).get("closed_cases") != cases:
                 found |= {"restarted_on": _restart(found, restarts)} | _as_mend(store, found, settings)
                 inserted.append(_insert_alert(store, candidate, found))
-        update_incidents(store, monitor_counts, breakdown, settings)
+        update_incidents(store, inserted, monitor_counts, breakdown, settings)
         _renew_incidents(store, inserted)
         store.execute("DELETE FROM monitor_checks; DELETE FROM monitor_state")
         store.connection.executemany("INSERT INTO monitor_checks VALUES (?, ?, ?, ?, ?)", monitored.coverage)

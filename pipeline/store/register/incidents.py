@@ -1,13 +1,12 @@
 """Incidents: put each alert in one, keep its causes, and record who owns it and who closed it."""
 
-from collections import defaultdict
 from collections.abc import Collection, Sequence
 from datetime import date
 
 from equita.pipeline.core.count.breakdown import Breakdown
 from equita.pipeline.core.monitor.alert_spans import AlertRow
 from equita.pipeline.core.monitor.causes import find_causes
-from equita.pipeline.core.monitor.subjects import Subject, find_subjects
+from equita.pipeline.core.monitor.subjects import Subject, find_subjects, topic_of
 from equita.pipeline.store.db.store import Store
 from equita.pipeline.store.register.renewals import IN_FORCE, THIS_RUN, renew
 from equita.schemas.alerts import Status
@@ -15,26 +14,32 @@ from equita.schemas.counts import Counts
 from equita.schemas.errors import UsageError
 from equita.schemas.follow_up import Renewal
 from equita.schemas.settings import Settings
+from equita.schemas.spec import Spec
 
 
-def update_incidents(store: Store, counts: Counts, breakdown: Breakdown, settings: Settings) -> None:
-    """Group the alerts and find their causes, on the monitor's counts. Call it inside a transaction."""
-    closed_on = dict(store.rows("SELECT id, closed_on FROM incidents"))
-    # Open incidents are judged again at each run. Closed ones only once, if they come from format 1, by closing day.
-    batches: dict[date | None, list[AlertRow]] = defaultdict(list)
-    for row in store.frame("FROM alerts WHERE unloaded_file IS NULL ORDER BY id").to_dicts():
-        stored, closed = row["subject"], closed_on.get(row["incident"])
-        if not (closed and stored):
-            batches[closed].append(row | {"subject": stored and Subject(stored[0], stored[1], tuple(stored[2:]))})
-    for closed, alerts in batches.items():
-        subjects = find_subjects(alerts, counts, settings.spec)
-        _regroup(store, [alert for alert in alerts if closed or alert["status"] == Status.OPEN], subjects, settings)
-        for alert in alerts:
-            if (subject := subjects[alert["id"]]) != alert["subject"]:
-                parts = [subject.topic, subject.attribute, *subject.parts]
-                store.execute("UPDATE alerts SET subject = $parts WHERE id = $id", parts=parts, id=alert["id"])
-            if alert["status"] == Status.OPEN or not alert["subject"]:
-                _update_causes(store, alert, counts, breakdown, settings)
+def update_incidents(
+    store: Store, new: Collection[int], counts: Counts, breakdown: Breakdown, settings: Settings
+) -> None:
+    """Group the alerts of the open incidents again, and find the causes of the open and the `new` alerts.
+
+    `counts` are the monitor's. Call it inside a transaction.
+    """
+    alerts = store.frame(
+        """FROM alerts WHERE unloaded_file IS NULL AND (list_contains($new::BIGINT[], id)
+               OR incident IN (SELECT id FROM incidents WHERE closed_on IS NULL)) ORDER BY id""",
+        new=list(new),
+    ).to_dicts()
+    for alert in alerts:
+        stored = alert["subject"]
+        alert["subject"] = stored and Subject(stored[0], stored[1], tuple(stored[2:]))
+    subjects = find_subjects(alerts, counts, settings.spec) if alerts else {}
+    _regroup(store, [alert for alert in alerts if alert["status"] == Status.OPEN], subjects, settings)
+    for alert in alerts:
+        if (subject := subjects[alert["id"]]) != alert["subject"]:
+            parts = [subject.topic, subject.attribute, *subject.parts]
+            store.execute("UPDATE alerts SET subject = $parts WHERE id = $id", parts=parts, id=alert["id"])
+        if alert["status"] == Status.OPEN or alert["id"] in new:
+            _update_causes(store, alert, counts, breakdown, settings)
 
 
 def _regroup(store: Store, alerts: Sequence[AlertRow], subjects: dict[int, Subject], settings: Settings) -> None:
@@ -46,25 +51,23 @@ def _regroup(store: Store, alerts: Sequence[AlertRow], subjects: dict[int, Subje
             merge_incidents(store, incident, kept)
     for alert in alerts:
         subject = subjects[alert["id"]]
-        if subject not in incident_of and alert["status"] == Status.OPEN:
-            of_finding = _finding_on(store, alert, set(incident_of.values()))
+        if subject not in incident_of:
+            of_finding = _finding_on(store, alert, set(incident_of.values()), settings.spec)
             incident_of[subject] = of_finding or open_incident(store, settings.today())
-        if incident_of.get(subject, alert["incident"]) != alert["incident"]:
+        if incident_of[subject] != alert["incident"]:
             store.execute("UPDATE alerts SET incident = $to WHERE id = $id", to=incident_of[subject], id=alert["id"])
 
 
-def _finding_on(store: Store, alert: AlertRow, taken: Collection[int]) -> int | None:
-    """The open incident with no alert whose finding is on the alert's group, and on its amount or on none."""
+def _finding_on(store: Store, alert: AlertRow, taken: Collection[int], spec: Spec) -> int | None:
+    """The open incident with no alert whose finding is on the alert's group and topic."""
     gaps = store.rows(
-        """SELECT incident FROM incident_gaps WHERE leads AND attribute = $attribute AND metric IS NOT NULL
+        """SELECT incident, metric FROM incident_gaps WHERE leads AND attribute = $attribute AND metric IS NOT NULL
              AND $reference IS NOT NULL AND lower(group_name) IN (lower($group_name), lower($reference))
-             AND (metric = $metric OR 'amount' NOT IN (split_part(metric, ':', 1), split_part($metric, ':', 1)))
            ORDER BY dimension IS NOT NULL, incident""",
         **{name: alert[name] for name in ("attribute", "group_name", "reference")},
-        metric=alert["metric"] or "",
     )
-    free = without_alerts(store) - set(taken) if gaps else set()
-    return next((incident for (incident,) in gaps if incident in free), None)
+    free, topic = without_alerts(store) - set(taken) if gaps else set(), topic_of(alert["metric"], spec)
+    return next((incident for incident, metric in gaps if incident in free and topic_of(metric, spec) == topic), None)
 
 
 def without_alerts(store: Store) -> set[int]:
