@@ -37,14 +37,13 @@ def is_count(n: pl.Expr) -> pl.Expr:
 
 
 def row_schema(settings: Settings, kind: FileKind) -> pa.DataFrameSchema:
+    """Of the columns that have a rule: pandera takes as long over one that has none."""
     dtypes = {"malformed": pl.Boolean(), "differs": pl.String(), **row_columns(settings, kind)}
     dtypes |= {field: pl.Float64() for field in _COUNTS if field in dtypes}  # until they are known to be whole
-    rules = [rule for rule in _rules(settings, kind) if rule[0] in dtypes]
+    rules = _rules(settings, kind)
+    checks = {field: [_check(*rule[1:]) for rule in rules if rule[0] == field] for field in dtypes}
     return pa.DataFrameSchema(
-        {
-            field: pa.Column(dtype, [_check(*rule[1:]) for rule in rules if rule[0] == field], nullable=True)
-            for field, dtype in dtypes.items()
-        }
+        {field: pa.Column(dtype, checks[field], nullable=True) for field, dtype in dtypes.items() if checks[field]}
     )
 
 

@@ -6,7 +6,7 @@ import io
 import zlib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import BinaryIO, cast
+from typing import BinaryIO, TextIO, cast
 
 import polars as pl
 from charset_normalizer import from_bytes
@@ -18,6 +18,7 @@ from equita.schemas.errors import InputRefused
 # The likeliest first: nearly any bytes are valid Windows-1252, and the library's own ranking takes a UTF-8 «SÌ» for it.
 _ENCODINGS = ["utf_16", "utf_8", "cp1252"]
 _OTHER_ENCODING = 'Save the whole file as UTF-8, or set log.encoding, as to "cp1252" for Excel on Windows.'
+_PIECES = 256  # in a block
 
 
 @dataclass(frozen=True)
@@ -48,11 +49,15 @@ def decoded(file: BinaryIO, size: int, encoding: str | None, start: int = 0, lin
                 raise InputRefused(f"it cannot be read from row {line} on.")
         # A byte that is not text becomes a surrogate, which fails to encode and so reveals its row.
         with io.TextIOWrapper(stream, encoding, errors="surrogateescape") as reader:
-            while text := (reader.read(limits.BLOCK_BYTES) + reader.readline(limits.LINE_BYTES + 1)).encode():
-                check_unpacked(stream.tell(), file.tell())
-                lines = text.count(b"\n")
-                yield TextBlock(text.removeprefix(codecs.BOM_UTF8), line, lines, min(file.tell() / size, 1))
-                line += lines
+            while True:
+                block, first = io.BytesIO(), line
+                while block.tell() < limits.BLOCK_BYTES and (piece := _next_piece(reader)):
+                    check_unpacked(stream.tell(), file.tell())
+                    line += piece.count(b"\n")
+                    block.write(piece)
+                if not (text := block.getvalue()):
+                    break
+                yield TextBlock(text.removeprefix(codecs.BOM_UTF8), first, line - first, min(file.tell() / size, 1))
     except UnicodeEncodeError as error:
         line += error.object.count("\n", 0, error.start)
         raise InputRefused(f"row {line} is not valid {encoding} text. {_OTHER_ENCODING}") from None
@@ -60,6 +65,11 @@ def decoded(file: BinaryIO, size: int, encoding: str | None, start: int = 0, lin
         raise InputRefused(f"it is cut short, or is not {encoding} text. {_OTHER_ENCODING}") from None
     except (EOFError, zlib.error, gzip.BadGzipFile):
         raise InputRefused("its gzip data is cut short or damaged. Copy or export it again.") from None
+
+
+def _next_piece(reader: TextIO) -> bytes:
+    """Some whole lines. They are few, since fresh memory for each copy of a whole block costs more than decoding."""
+    return (reader.read(limits.BLOCK_BYTES // _PIECES + 1) + reader.readline(limits.LINE_BYTES + 1)).encode()
 
 
 def whole_lines(blocks: Iterable[TextBlock]) -> Iterator[TextBlock]:
