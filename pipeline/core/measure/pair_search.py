@@ -3,7 +3,6 @@
 from typing import Literal
 
 import numpy as np
-from numpy.typing import NDArray
 
 from equita.pipeline.core.measure.intervals import Estimate, Flags, Floats, newcombe
 
@@ -22,28 +21,25 @@ def any_pair_over(first: Estimate, second: Estimate, among: Flags, end: Interval
     until a pair is found or `_bounds` rules out the others.
     """
     *arrays, among = np.broadcast_arrays(*first, *second, among)
-    shape, groups = among.shape[:-1], among.shape[-1]
-    flat, among = [part.reshape(-1, groups) for part in arrays], among.reshape(-1, groups)
+    has_pair, groups = among.sum(-1) > 1, among.shape[-1]
+    flat, among = [part[has_pair] for part in arrays], among[has_pair]
     first, second = Estimate(*flat[:3]), Estimate(*flat[3:])
     upper, lower = _bounds(first, second, among, end)
-    found = np.zeros(len(among), bool)
-
-    def search(sets: NDArray[np.intp], tried: int) -> None:
-        """Try the `tried` most extreme groups on each side, and then more where the bounds leave room."""
-        at_once = 1 + _PAIRS_AT_ONCE // tried**2
-        for start in range(0, len(sets), at_once):
-            own = sets[start : start + at_once]
-            highest, lowest = np.argsort(-upper[own]), np.argsort(lower[own])
-            high, low = (own[:, None], highest[:, :tried]), (own[:, None], lowest[:, :tried])
+    found, tried = np.zeros(len(among), bool), min(4, groups)
+    sets = np.flatnonzero(upper.max(1) - lower.min(1) > limit - _ROUNDING)
+    while sets.size:  # try the most extreme groups on each side, and then more where the bounds leave room
+        highest, lowest, at_once = np.argsort(-upper[sets]), np.argsort(lower[sets]), 1 + _PAIRS_AT_ONCE // tried**2
+        for some in (slice(start, start + at_once) for start in range(0, len(sets), at_once)):
+            high, low = (sets[some, None], highest[some, :tried]), (sets[some, None], lowest[some, :tried])
             gaps = newcombe(first.at(high).at(_FIRST), second.at(low).at(_SECOND))
             is_pair = among[high][_FIRST] & among[low][_SECOND] & (high[1][_FIRST] != low[1][_SECOND])
-            found[own] = (is_pair & (gaps.low > limit if end == "low" else ~(gaps.high <= limit))).any((1, 2))
-            if tried < groups:
-                room = upper[own[:, None], highest[:, [0, tried]]] - lower[own[:, None], lowest[:, [tried, 0]]]
-                search(own[~found[own] & (room.max(1) > limit - _ROUNDING)], min(4 * tried, groups))
-
-    search(np.flatnonzero(upper.max(1) - lower.min(1) > limit - _ROUNDING), min(4, groups))
-    return found.reshape(shape)
+            found[sets[some]] = (is_pair & (gaps.low > limit if end == "low" else ~(gaps.high <= limit))).any((1, 2))
+        if tried == groups:
+            break
+        room = upper[sets[:, None], highest[:, [0, tried]]] - lower[sets[:, None], lowest[:, [tried, 0]]]
+        sets, tried = sets[~found[sets] & (room.max(1) > limit - _ROUNDING)], min(4 * tried, groups)
+    has_pair[has_pair] = found
+    return np.asarray(has_pair)
 
 
 def _bounds(first: Estimate, second: Estimate, among: Flags, end: IntervalEnd) -> tuple[Floats, Floats]:
