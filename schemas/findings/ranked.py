@@ -134,7 +134,7 @@ class Finding:
     overrides: tuple[Overridden, ...] = ()  # the pair's, if the metric is their change
     override_effect: str | None = None  # as in the view `overrides`
     explanation: Explanation | None = None  # with policy.adjust_for
-    declared: "Finding | None" = None  # among the declared groups, when only the undeclared make it a finding
+    declared: "Finding | None" = None  # among the declared groups, when only the undeclared give it its verdict
     alert: Alert | None = None  # the loop or drift alert on this very gap
     incident: OpenIncident | None = None  # with its owner and its cause
     trend: CurvesByName = field(default_factory=dict)  # the rates by window; x is the position in `trend_windows`

@@ -59,3 +59,22 @@ def test_older_outcomes_do_not_vouch_for_a_period_that_has_none(stopped, standin
         pl.DataFrame(rows, ["day", "group", "yes", "esito", "n"], orient="row"), SETTINGS | tables, "2025-12-31"
     )
     assert result["conclusion"]["standing"].item() == standing
+
+
+@pytest.mark.parametrize(
+    "blank, yeses_of_b, standing, asks_for_cases",
+    [
+        ((22, 17), 6050, "within", False),  # too few to matter
+        ((15, 24), 6050, "inconclusive", False),  # as few, but measurably behind
+        ((290, 210), 6050, "inconclusive", False),  # over 2% of the cases
+        ((22, 17), 5600, "inconclusive", True),  # the declared groups are themselves undecided
+    ],
+)
+def test_a_few_undeclared_cases_hold_up_no_verdict_and_more_ask_for_no_cases(
+    blank, yeses_of_b, standing, asks_for_cases
+):
+    counts = {"A": (6000, 4000), "B": (yeses_of_b, 10_000 - yeses_of_b), None: blank}
+    rows = [(date(2025, 12, 1), group, not at, n) for group, own in counts.items() for at, n in enumerate(own)]
+    result = audit(pl.DataFrame(rows, ["day", "group", "yes", "n"], orient="row"), SETTINGS, "2025-12-31")
+    row = result["conclusion"].row(0, named=True)
+    assert (row["standing"], row["enough_on"] is not None) == (standing, asks_for_cases)

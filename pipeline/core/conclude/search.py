@@ -39,6 +39,7 @@ _BEYOND, _WITHIN = Verdict.BEYOND.value, Verdict.WITHIN.value
 # In the period or in the longest span, each of these leaves a group out of every pair, and so rules out `within`.
 _INCOMPLETE = (Reason.SMALL_GROUP_APART, Reason.GROUP_NOT_ASSESSABLE, Reason.OUTCOMES_HIDDEN, Reason.TOO_MANY_GROUPS)
 _INCOMPLETE_IF_LONGEST = (Reason.METRIC_NOT_ASSESSABLE, Reason.SCORES_NOT_COVERED, Reason.FEW_LIKE_CASES)
+_FEW_UNDECLARED = 0.02  # of an attribute's cases
 _MAX_POCKETS = 60  # stated for each metric; the view gap_breakdown has them all
 _Test = tuple[Metric, str | None]  # a metric, and the cells in which it is compared
 
@@ -194,24 +195,24 @@ class Search:
         found = PageVerdict(parity, attribute, Verdict.NOT_ASSESSABLE, longest.reason if longest else Reason.NO_CASES)
         if not (deciding := self._deciding(tests, attribute)):
             return replace(found, reason=found.reason or Reason.TOO_FEW_CASES)
+        unassessed = (longest.groups_unassessed or 0) if longest else 0
+        if deciding[0]["reason"] == Reason.INTERVAL_TOO_WIDE and (few := self._few_undeclared(spans, tests, attribute)):
+            deciding, unassessed = self._deciding(tests, attribute, few) or deciding, unassessed + 1
         row, (metric, where) = deciding
-        criterion = None if metric.kind else parity.name
-        finding = self._finding(
-            row, metric, where, rank=Rank.CHOSEN if parity in spec.headline else Rank.OTHER, criterion=criterion
-        )
+        rank, criterion = Rank.CHOSEN if parity in spec.headline else Rank.OTHER, None if metric.kind else parity.name
+        finding = self._finding(row, metric, where, rank=rank, criterion=criterion)
         verdict, reason = Verdict(row["verdict"]), row["reason"]
         lacking = [each.reason for each in (own, longest) if each and each.reason in _INCOMPLETE]
         lacking += [longest.reason] if longest and longest.reason in _INCOMPLETE_IF_LONGEST else []
-        if verdict == Verdict.BEYOND:
-            finding = self._among_declared(finding, tests)
-        elif lacking and (verdict == Verdict.WITHIN or lacking[0] == Reason.SMALL_GROUP_APART):
+        if lacking and verdict != _BEYOND and (verdict == _WITHIN or lacking[0] == Reason.SMALL_GROUP_APART):
             verdict, reason = Verdict.INCONCLUSIVE, lacking[0]
+        if verdict == Verdict.BEYOND or reason == Reason.INTERVAL_TOO_WIDE:
+            finding = self._among_declared(finding, tests)
         ahead = None
-        if reason == Reason.INTERVAL_TOO_WIDE and parity in spec.headline:
+        if reason == Reason.INTERVAL_TOO_WIDE and parity in spec.headline and not finding.declared:
             count = len(spans.periods)
             ahead = outlook(finding, spans.rows(finding), spec, self._strict(True, count), alpha_within(count))
         beyond_alone = verdict != Verdict.BEYOND and own is not None and own.verdict == _BEYOND
-        unassessed = (longest.groups_unassessed or 0) if longest else 0
         return PageVerdict(parity, attribute, verdict, reason, finding, unassessed, beyond_alone, ahead)
 
     def _deciding(
@@ -235,28 +236,37 @@ class Search:
             if test[1] != LEVELS
         }
 
+    def _undeclared(self, attribute: str) -> set[str]:
+        cells = INTERSECTION_PARTS.rows(self._published, attribute=attribute, part_group=UNDECLARED)
+        return {UNDECLARED, *(cell.group_name for cell in cells)}
+
+    def _few_undeclared(self, spans: Spans, tests: Sequence[_Test], attribute: str) -> set[str]:
+        """The undeclared groups, if they are too few to hold up a verdict and differ measurably from no other."""
+        names = self._undeclared(attribute)
+        rows = [row for test in tests for row in self._rows[test].get(attribute, ())]
+        own = [row for row in rows if names & {row["group_name"], row["reference"]}]
+        share = _c("n").filter(_c("group_name").is_in(names)).sum() / pl.sum("n")
+        shares = (
+            spans.cells_of(span).of(None).filter(attribute=attribute).select(share).item() for span in spans.periods
+        )
+        stands_out = any(row["is_apart"] or row["reason"] not in (None, Reason.INTERVAL_TOO_WIDE) for row in own)
+        return names if 0 < len(own) < len(rows) and not stands_out and max(shares) < _FEW_UNDECLARED else set()
+
     def _among_declared(self, finding: Finding, tests: Sequence[_Test], stands: bool = False) -> Finding:
-        """Where the undeclared are in the pair: the declared groups' finding if they are beyond too, else their gap.
+        """Where the undeclared are in the pair: the declared groups' finding if its verdict is alike, else their gap.
 
         A finding that `stands` keeps its own pair either way.
         """
-        cells = INTERSECTION_PARTS.rows(self._published, attribute=finding.attribute, part_group=UNDECLARED)
-        undeclared = {UNDECLARED, *(cell.group_name for cell in cells)}
-        if undeclared.isdisjoint((finding.group, finding.reference)):
+        if (undeclared := self._undeclared(finding.attribute)).isdisjoint((finding.group, finding.reference)):
             return finding
-        if not (
-            deciding := self._deciding([test for test in tests if test in self._judged], finding.attribute, undeclared)
-        ):
+        deciding = self._deciding([test for test in tests if test in self._judged], finding.attribute, undeclared)
+        if not deciding:
             nobody = replace(without_figures(finding), group=None, reference=None, verdict=Verdict.NOT_ASSESSABLE)
-            return replace(finding, declared=nobody)
+            return replace(finding, declared=nobody) if finding.verdict == Verdict.BEYOND else finding
         declared = self._finding(deciding[0], *deciding[1], rank=finding.rank, criterion=finding.criterion)
-        return (
-            replace(finding, declared=declared)
-            if declared.verdict != Verdict.BEYOND
-            else finding
-            if stands
-            else declared
-        )
+        if declared.verdict != finding.verdict:
+            return replace(finding, declared=declared)
+        return finding if stands else declared
 
     def _finding(self, row: Mapping[str, Any], metric: Metric, where: str | None, **fields: Any) -> Finding:
         spans = self.spans_of(metric)

@@ -33,11 +33,7 @@ def stated(finding: Finding, rows: pl.DataFrame, spec: Spec) -> Finding:
     metric = finding.measure
     assert metric
     pair = _pair(finding, rows, spec)
-    found, (first, second) = (
-        compare(metric, pair, finding.alpha),
-        pair.side_cells(metric, *map(spec.metric, metric.between)),
-    )
-    if np.isnan(found.gap.low).any():
+    if np.isnan((found := compare(metric, pair, finding.alpha)).gap.low).any():
         return finding
     effect = None
     if metric.between and not dimension_of(finding):
@@ -45,7 +41,9 @@ def stated(finding: Finding, rows: pl.DataFrame, spec: Spec) -> Finding:
         effect = override_effects(found.gap, model, final).item()
     # Where people narrow the model's gap, it is the model that wrongs a group.
     if (found.gap.value.item() > 0) != (metric.higher_is_worse != (effect == "narrows")) and found.gap.value.item():
-        return stated(replace(finding, group=finding.reference, reference=finding.group), rows, spec)
+        finding = replace(finding, group=finding.reference, reference=finding.group)
+        found = compare(metric, pair := pair._replace(first=pair.second, second=pair.first), finding.alpha)
+    first, second = pair.side_cells(metric, *map(spec.metric, metric.between))
     gap, low, high = (part.item() for part in found.gap)
     # Within segments the values are over the same mix of them. A band's are not net of the score, as its gap is.
     values = (

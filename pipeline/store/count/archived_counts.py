@@ -52,7 +52,7 @@ def archive_counts(store: Store, settings: Settings, cutoff: date, as_of: date) 
     store.set_fact("archived_settings", _archive_settings(settings))
     store.set_fact("archived_answers", _answers(settings))
     if any((parts := _part_settings(settings)).values()):
-        store.set_fact("archived_further", parts)
+        store.set_fact("archived_parts", parts)
 
 
 def _add_cells(store: Store, table: str, cells: DuckDBPyRelation, keys: list[str], sums: str, spec: Spec) -> None:
@@ -77,7 +77,7 @@ def check_archive_matches_settings(store: Store, settings: Settings) -> None:
     if not last_archived:
         return
     stored, now, answers = store.fact("archived_settings"), _archive_settings(settings), _answers(settings)
-    archived_parts = store.fact("archived_further") or {}
+    archived_parts = store.fact("archived_parts") or {}
     never_archived = tuple(
         f"amounts.{name}." for name in settings.amounts if name not in archived_parts.get("amounts", ())
     )

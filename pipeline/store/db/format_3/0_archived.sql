@@ -4,3 +4,4 @@ ALTER TABLE frozen_days RENAME TO archived_days;
 ALTER TABLE frozen_breakdown RENAME TO archived_breakdown;
 ALTER TABLE frozen_person_sums RENAME TO archived_person_sums;
 UPDATE facts SET name = replace(name, 'frozen_', 'archived_');
+UPDATE facts SET name = 'archived_parts' WHERE name = 'archived_further';
