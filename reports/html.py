@@ -33,6 +33,7 @@ from equita.schemas.vocabulary import DEFAULT_MIN_RATIO
 DOCUMENT = "report.html.j2"
 _BUILT_IN = Path(str(files("equita.templates")))
 _FORMATS = ("number", "per_hundred", "plain", "percent", "counted", "roughly", "first_upper", "shortened", "paragraphs")
+_WITH_WORDS = ("the", "the_plural", "day", "calendar")
 _RIGHT_TO_LEFT = re.compile("[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc\U00010800-\U00010fff\U0001e800-\U0001efff]")
 
 
@@ -166,7 +167,7 @@ def _environment(custom: Path | None) -> jinja2.Environment:
         extensions=["jinja2.ext.do"],
     )
     environment.filters |= {name: getattr(italian, name) for name in _FORMATS}
-    environment.filters |= {name: _with_words(getattr(italian.Grammar, name)) for name in ("the", "day", "calendar")}
+    environment.filters |= {name: _with_words(getattr(italian.Grammar, name)) for name in _WITH_WORDS}
     environment.filters |= {"points": _points, "iso_date": date.fromisoformat}
     environment.tests["one_page"] = fits_one_page
     environment.globals |= {

@@ -11,6 +11,12 @@ from equita.schemas.rounding import exact, rounded
 MISSING = "–"
 _MAX_DIGITS = 4
 _SEPARATORS = str.maketrans(",.", ".,")
+# A small-letter word in -i or -e, less the prepositions, the numbers and the endings that mark a singular.
+_PLURAL_NOUN = re.compile(
+    r"(?!(?:(?:a|da|de|ne|su)(?:gli|lle)|oltre|fuori|tutt[ie]|cinque|sette|nove|dieci|venti)\b)"
+    r"[a-zà-ù]{3,}(?:i|(?<!al|il|ib|es|nt|or|dr)(?<!ion)e)(?: |$)"
+)
+_FEMININE = re.compile(r"(?:\w+e|\w+trici|madri|mogli)\b")
 
 
 def per_hundred(share: float) -> float:
@@ -69,6 +75,11 @@ def shortened(text: str, most: int) -> str:
     return f"{head.rpartition(' ')[0] or head}…{tail.partition(' ')[2] or tail}"
 
 
+def is_plural(name: str) -> bool:
+    """Whether it starts with a plural noun, as "residenti al Sud" does and "meno di 25 anni" does not."""
+    return bool(_PLURAL_NOUN.match(name))
+
+
 def paragraphs(text: str) -> list[str]:
     return [part.strip() for part in re.split(r"\n\s*\n", text) if part.strip()]
 
@@ -83,6 +94,11 @@ class Grammar:
         """A figure or a day after its article, which goes by the sound of its first digits."""
         sound = 1 if figure.startswith("0") else 2 if re.match(r"8|11(?!\d)|1(?![\d.°])", figure) else 0
         return str(self.words["articles"][preposition][sound]) + figure
+
+    def the_plural(self, name: str, preposition: str = "") -> str:
+        """A name that `is_plural` after its article."""
+        form = 2 if _FEMININE.match(name) else 1 if re.match("[aeiouxz]|s[^aeiou]|gn|ps", name) else 0
+        return str(self.words["plural_articles"][preposition][form]) + name
 
     def calendar(self, when: date, pattern: str) -> str:
         """A date in a pattern such as `{month} {year}`."""

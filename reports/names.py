@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from itertools import pairwise
 from os.path import commonprefix
 
-from equita.reports.italian import plain, shortened
+from equita.reports.italian import is_plural, plain, shortened
 from equita.schemas.attribute import Attribute
 from equita.schemas.decision import DEFAULT_NO, DEFAULT_YES
 from equita.schemas.hiding import Pool
@@ -82,6 +82,10 @@ class Names:
         """Whether the group's name is a bare number, or a yes or no, which only its attribute explains."""
         name = fold(self.group(attribute, group))
         return name.isdecimal() or name in (*DEFAULT_YES, *DEFAULT_NO)
+
+    def is_noun(self, attribute: str, group: str) -> bool:
+        """Whether the settings name the group by a plural noun, which a sentence can hold with no quotation marks."""
+        return (attribute, group) not in self._pools and is_plural(self._worded.get((attribute, fold(group)), ""))
 
     def groups(self, attribute: str, groups: Iterable[str]) -> list[str]:
         return [self.group(attribute, group) for group in groups]

@@ -18,6 +18,7 @@ class ListedIncident(NamedTuple):
     incident: Incident
     remedy: IncidentAction | None  # the last one that was not withdrawn
     result: str | None  # as in the view follow_up
+    overdue: bool
 
 
 @dataclass(frozen=True)

@@ -104,16 +104,18 @@ def _published(settings: Settings) -> Tables:
 def _open_incidents(tables: Tables, today: date) -> tuple[ListedIncident, ...]:
     """The overdue first, then the gravest, and last those that are accepted or resolved."""
 
-    def rank(row: Incident) -> tuple[bool, bool, int, int]:
-        gravity = GRAVEST_FIRST.index(Kind.LEVEL if row.kind == FINDING else row.kind)
-        return not is_overdue(row, tables, today), bool(row.accepted_until or row.resolved), gravity, row.id
-
     def listed(row: Incident) -> ListedIncident:
         remedies = INCIDENT_ACTIONS.rows(tables, incident=row.id, action=Action.REMEDY, withdrawn=False)
         result = FOLLOW_UP.row(tables, incident=row.id, side_effect=False)
-        return ListedIncident(row, remedies[-1] if remedies else None, result.result if result else None)
+        remedy = remedies[-1] if remedies else None
+        return ListedIncident(row, remedy, result.result if result else None, is_overdue(row, tables, today))
 
-    return tuple(map(listed, sorted(INCIDENTS.rows(tables, closed_on=None), key=rank)))
+    def rank(entry: ListedIncident) -> tuple[bool, bool, int, int]:
+        row = entry.incident
+        gravity = GRAVEST_FIRST.index(Kind.LEVEL if row.kind == FINDING else row.kind)
+        return not entry.overdue, bool(row.accepted_until or row.resolved), gravity, row.id
+
+    return tuple(sorted(map(listed, INCIDENTS.rows(tables, closed_on=None)), key=rank))
 
 
 def _has_decisions(published: Tables, period: Period | None) -> bool:

@@ -30,7 +30,8 @@ class BoardSection:
     chosen: Mapping[Verdict, list[str]]  # the attributes by their verdict on the chosen criterion, the worst first
     sacrificed: tuple[PageVerdict, ...]  # each on its worst attribute
     first_cautions: int  # how many of the cautions page one has room for
-    requests: tuple[str, ...]  # keys of [requests] in words.toml, less those that a main finding's proposal covers
+    # By their keys in words.toml, each with any incidents that it names; less what a main finding's proposal covers.
+    requests: Mapping[str, tuple[int, ...]]
     tipped: PageVerdict | None  # the verdict whose tipping points page one gives
     verdicts: tuple[PageVerdict, ...]  # of every parity, on every attribute
 

@@ -11,13 +11,17 @@ class Followed(NamedTuple):
     incident: Incident
     acceptance: IncidentAction | None  # the last one that was not withdrawn; it may have ended
     remedy: IncidentAction | None  # likewise
-    withdrawn: tuple[
-        tuple[IncidentAction, IncidentAction], ...
-    ]  # since the last final report, each with its withdrawal
+    withdrawn: tuple[tuple[IncidentAction, IncidentAction], ...]  # since the last report, each with its withdrawal
     result: FollowUp | None
     side_effects: tuple[FollowUp, ...]
     overdue: bool
-    is_told: bool  # the last final report has already told it as resolved
+    is_lapsing: bool  # its acceptance ends before the board can be expected to meet again
+    is_told: bool  # it asks for nothing, and is as the last final report told it
+
+    def shares_remedy_with(self, other: "Followed") -> bool:
+        """Whether one decision was recorded for both incidents."""
+        first, second = ((a.note, a.decided_on, a.applied_on) if a else None for a in (self.remedy, other.remedy))
+        return first is not None and first == second
 
 
 @dataclass(frozen=True)

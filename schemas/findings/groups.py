@@ -30,7 +30,7 @@ class AttributeComparison:
     reference: str | None
     finding: CriterionResult
     previous: CriterionResult | None
-    comparisons: tuple[GapTable, ...]
+    comparisons: tuple[GapTable, ...]  # none for an intersection in which nothing is beyond the tolerance
     impact: tuple[Gap, ...]  # in the favourable rate, the lowest ratio first
     most_adverse: Gap | None  # the gap in adverse yeses that a ratio of favourable decisions near 1 would hide
     few_cases: tuple[str, ...]  # groups with too few for some verdict
@@ -42,10 +42,9 @@ class AttributeComparison:
 class GroupsSection:
     attributes: tuple[AttributeComparison, ...]
     intersections: tuple[AttributeComparison, ...]
-    adjusted: tuple[AdjustedGap, ...]  # those that reverse the raw gap first
+    adjusted: bool  # some gaps could be judged within segments
     adjusted_withheld: bool  # some rest on small cells
-    most_adjusted: AdjustedGap | None  # the furthest from its raw gap, of those with enough cases
-    sign_changes: int  # among those with enough cases
+    moved: tuple[AdjustedGap, ...]  # those a point or more from their raw gap, the furthest first
     reversals: tuple[AdjustedGap, ...]  # the sign changes that chance does not explain
 
 
@@ -78,10 +77,10 @@ class Miscalibration(NamedTuple):
 
 @dataclass(frozen=True)
 class CountsSection:
-    groups: tuple[GroupRates, ...]
+    groups: tuple[GroupRates, ...]  # none if the chapter on groups has all their rates
     total_groups: int
     metrics: tuple[str, ...]  # those known for some group
-    calibration: tuple[CalibrationCurves, ...]
+    calibration: tuple[CalibrationCurves, ...]  # of the attributes on which the score is off, or else of page one's
     miscalibrated: Mapping[str, Miscalibration]  # by attribute
     fewest_in_band: int
     bands_withheld: bool

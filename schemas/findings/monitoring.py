@@ -1,6 +1,6 @@
 """The types of the chapter on time: the alerts, the monitor's coverage, and the series by window."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from datetime import date
 from typing import Literal, NamedTuple
@@ -39,6 +39,14 @@ class OpenIncident(NamedTuple):
     cause: IncidentCause | None
     overdue: bool
 
+    def on_other_gaps(self, attributes: Collection[str]) -> list[Alert]:
+        """One of `others` for each further gap or change on these attributes: an intersection's echo theirs."""
+        gaps: dict[object, Alert] = {}
+        for alert in filter(None, (self.main, *self.others)):
+            if alert is self.main or (not alert.unloaded_file and alert.attribute in (*attributes, None)):
+                gaps.setdefault((alert.attribute, alert.group_name, alert.metric, alert.kind == "level"), alert)
+        return list(gaps.values())[1:]
+
     @property
     def is_supported(self) -> bool:
         """Whether the data still bear it out, as they do not once its file is unloaded."""
@@ -67,9 +75,9 @@ class AlertsSection:
     later: tuple[Alert, ...]  # the open ones on decisions after the period, which no other field holds
     incidents: tuple[OpenIncident, ...]  # the gravest first, and last those that rested on an unloaded file
     causes: Mapping[int, IncidentCause]  # by open incident
-    unassigned: tuple[str, ...]  # the kind of each such incident that the data still support, and that is not settled
+    pending: tuple[OpenIncident, ...]  # those of them that the data still support, and that are not settled
     settled: frozenset[int]  # the alerts of an accepted incident, and those from before its gap was resolved
-    overdue: int  # likewise, how many
+    past: frozenset[int]  # those of the latter that no finding of the period rests on
     later_gaps: Mapping[int, Gap]  # by alert: the same gap in the report's period, if that began after the alert
     evidence: Mapping[int, Mapping[str, LoopEvidence]]  # by open loop alert, less those on hidden groups
     main_loops: tuple[int, ...]  # of those, each incident's gravest
@@ -84,6 +92,9 @@ class AlertsSection:
 
     def unsettled(self, alerts: Iterable[Alert]) -> list[Alert]:
         return [alert for alert in alerts if alert.id not in self.settled]
+
+    def current(self, kind: str) -> list[Alert]:
+        return [alert for alert in self.of_kind[kind] if alert.id not in self.past]
 
     @property
     def drift_check(self) -> CheckSummary:

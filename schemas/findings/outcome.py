@@ -8,12 +8,11 @@ from equita.schemas.findings.common import Point
 from equita.schemas.views import measures
 from equita.schemas.views.counts import GroupCount
 
+WIDEST_BOUNDS = 0.3  # wider ones say nothing of a gap
+
 
 class GroupOutcomes(NamedTuple):
     counts: GroupCount
-    cells: tuple[int | None, ...]  # tp, fp, fn and tn; None where the decision hides the outcome
-    unknown: int
-    coverage: float  # the share of cases with an outcome
     rates: Mapping[str, measures.GroupMetric]  # by metric, with their bounds
     lottery: Mapping[str, measures.LotteryEstimate]
 
@@ -27,13 +26,15 @@ class TippingCurve(NamedTuple):
 class OutcomeSection:
     groups: tuple[GroupOutcomes, ...]
     total_groups: int
-    bounded: bool  # unobserved outcomes leave some rate open
+    bounded: tuple[str, ...]  # the rates that unobserved outcomes leave open, in some group within `widest_bounds`
+    unbounded: tuple[str, ...]  # those that they leave more open in every group
     lottery_metrics: tuple[str, ...]
     verdict_tipping: measures.TippingPoint | None  # on page one's attribute
     gap_tipping: measures.TippingPoint | None  # where the deciding gap itself vanishes
     base_rate_tippings: tuple[measures.TippingPoint, ...]  # where base rates measurably differ, page one's first
     curves: tuple[TippingCurve, ...]
     checks: tuple[measures.DetectionCheck, ...]  # the chosen criterion against attributes.*.detection
+    widest_bounds: float = WIDEST_BOUNDS
 
 
 @dataclass(frozen=True)

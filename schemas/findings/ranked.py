@@ -113,9 +113,7 @@ class Finding:
     topic: str = "decision"  # what is unequal. Findings on different topics are never one problem
     measure: Metric | None = None  # None for what is no metric
     criterion: str | None = None  # the one that the gap breaks
-    compare: str | None = (
-        None  # within_segments or like_cases; or all, for a metric whose settings choose between the two
-    )
+    compare: str | None = None  # within_segments or like_cases; or all, where the settings choose a comparison
     level: Level | None = None  # the one segment, version or other level that shows it
     band: str | None = None  # for calibration, the lower edge of the score band
     group: str | None = None
@@ -139,6 +137,7 @@ class Finding:
     incident: OpenIncident | None = None  # with its owner and its cause
     trend: CurvesByName = field(default_factory=dict)  # the rates by window; x is the position in `trend_windows`
     ended: Ended | None = None  # only in a report
+    gone: str | None = None  # the one of its groups that has no case in the report's period
     related: tuple["Finding", ...] = ()  # the same problem, in other measures or groups
 
     @property
@@ -156,6 +155,10 @@ class Finding:
         """The last day on which all its incidents are accepted; None unless they all are."""
         days = [each.incident.incident.accepted_until for each in (self, *self.related) if each.incident]
         return min(filter(None, days)) if days and all(days) else None
+
+    @property
+    def is_past(self) -> bool:
+        return bool(self.ended or self.gone)
 
     @property
     def unit(self) -> str | None:

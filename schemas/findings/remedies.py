@@ -122,6 +122,7 @@ class RemedyComparison:
 
     attribute: str
     tried: tuple[RemedyEffects, ...]  # today's system first
+    promising: tuple[RemedyEffects, ...]  # those of them that narrow the gap aimed at, or are offered for it
     skipped: Mapping[str, list[views.RemedySummary]]  # by reason
     criteria: tuple[str, ...]  # those that some remedy can be judged on, the one aimed at first
     columns: tuple[views.RemedyRates, ...]  # today's rates of the groups whose changes are printed
@@ -154,21 +155,22 @@ class RemediesSection:
         return self.choices.get((attribute, views.aim_of(criterion)))
 
 
-class NeighbourShares(NamedTuple):
-    pairs: views.NeighbourPairs
-    breaking: float
-    agreeing: float
-
-
 class GroupNeighbours(NamedTuple):
-    attribute: str
-    group_name: str
-    same_group: NeighbourShares | None
-    other_groups: NeighbourShares | None
+    """A group's pairs of similar cases, within the group and with the others."""
+
+    within: views.NeighbourPairs
+    across: views.NeighbourPairs
+    is_apart: bool  # `excess` is over the tolerance, and beyond chance
+
+    @property
+    def excess(self) -> float:
+        """How much more often the pairs with other groups are treated differently."""
+        return self.across.breaking / self.across.pairs - self.within.breaking / self.within.pairs
 
 
 @dataclass(frozen=True)
 class IndividualSection:
     status: views.MitigationStatus | None
-    lines: tuple[GroupNeighbours, ...]
+    groups: tuple[GroupNeighbours, ...]  # for each attribute, the one that stands apart most
+    breaking: float | None  # the share of all pairs that are treated differently
     neighbours: int = views.NEIGHBOURS

@@ -12,7 +12,7 @@
   }
 
   const FIGURE = /^(?:circa )?([+−]?\d[\d.,]*)(%?)(?: (?!in |su )\S+)?(?: in (più|meno))?$/;
-  const [SHARE, RANGE] = [/^([\d.]+) su ([\d.]+)$/, /^da (−?[\d.,]+%?) a (−?[\d.,]+%?)$/];
+  const [SHARE, RANGE] = [/^([\d.]+) su ([\d.]+)$/, /^da ([+−]?[\d.,]+%?) a ([+−]?[\d.,]+%?)$/];
   const negated = (text) => (text.startsWith("−") ? text.slice(1) : /[1-9]/.test(text) ? `−${text}` : text);
 
   // A cell's figure as a signed number, and each part of its small print, by what its column's title gains.
@@ -25,7 +25,7 @@
     for (const detail of details.filter(Boolean)) {
       const [share, range] = [detail.match(SHARE), detail.match(RANGE)];
       if (share) [parts[words.counted], parts[words.among]] = share.slice(1);
-      else if (range) [parts[words.low], parts[words.high]] = direction === "meno" ? range.slice(1).map(negated).reverse() : range.slice(1);
+      else if (range) [parts[words.low], parts[words.high]] = range.slice(1);
       else parts[words.detail] = [parts[words.detail], detail].filter(Boolean).join("; ");
     }
     return parts;

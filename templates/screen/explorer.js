@@ -32,17 +32,16 @@
   const plain = (value, signed) => number(value, 4, signed).replace(/,?0*$/, "");
   const isMean = () => "mean" in units;
   const valueText = (value) => number(value, +units.digits, false, isMean() ? [] : [0, 100]) + units.unit;
-  const gapText = (gap) => number(gap, +units.digits, false, [entry.tolerance, -entry.tolerance]);
+  const gapText = (gap, signed = false) => number(gap, +units.digits, signed, [entry.tolerance, -entry.tolerance]);
   const range = (low, high, text) => data.words.range.replace("{low}", text(low)).replace("{high}", text(high));
   const rough = (value) => (isMean() ? number(value, +units.digits) : plain(value));
   const isRough = (row) => row.cases === null && (row.low === null || isMean());
 
-  // As in the printed report, a gap has no sign: words give its direction, and its interval is measured the same way.
+  // As in the printed report, a gap has no sign: words give its direction. Its interval has the signs of the chart's axis.
   function difference(row) {
     const size = gapText(Math.abs(row.gap));
     return size + units.gapUnit + (/[1-9]/.test(size) ? ` ${data.words[row.gap > 0 ? "more" : "less"]}` : "");
   }
-  const gapEnds = (row) => (row.gap < 0 ? [-row.gap_high, -row.gap_low] : [row.gap_low, row.gap_high]);
 
   function reading(row, figure) {
     if (!row || row[figure] === null) return "–";
@@ -131,7 +130,7 @@
       figure("value", row && row.low !== null && [row.low, row.high], row && isRough(row) ? rough : valueText),
       element("td", "drawn", element("div", "track", bar)),
       element("td", "num", ...(row?.cases ? [number(row.cases, 0)] : [])),
-      isReference ? element("td") : figure("gap", row && row.gap_low !== null && gapEnds(row), gapText),
+      isReference ? element("td") : figure("gap", row && row.gap_low !== null && [row.gap_low, row.gap_high], (end) => gapText(end, true)),
       element("td", "", verdict),
     ];
     cells.forEach((cell, column) => (cell.dataset.label = table.tHead.rows[0].cells[column].textContent));

@@ -162,8 +162,10 @@ def test_an_acceptance_holds_is_withdrawn_and_expires(audit):
 
     pipeline.accept(1, "Dipende dal reddito", "2024-09-30", on="2024-03-31", path=audit.settings.file)
     assert night(audit, 20, "--fail-on-alert", "--fail-on-new-alert")["accepted_incidents"] == [1]
+    assert "sta per scadere" not in told.text and "sta per scadere" in (told := page(audit)).section("rilievo-1")
+    assert "accettare ancora il problema n. 1, la cui accettazione sta per scadere" in told.first
     assert night(audit, 21, "--fail-on-new-alert", code=10)["new_incidents"] == [1]
-    assert "l’accettazione è scaduta" in page(audit).first
+    assert "l’accettazione è scaduta" in (told := page(audit)).first and "scaduta" in told.section("rilievo-1")
     assert "New again in run 3: its acceptance has expired" in audit.equita("incidents")
     night(audit, 21, "--fail-on-new-alert")
     assert "New again" not in audit.equita("incidents")
@@ -253,7 +255,33 @@ def test_final_reports_freeze_the_decisions_and_tell_a_resolution_once(audit):
     record = json.loads(next((audit.workspace / "records").glob("0002-*")).read_text("utf-8"))["signed"]
     assert (record["incident_actions"]["note"], record["follow_up"]["result"]) == (["<b>Tolto</b>"], ["resolved"])
     night(audit, 26)
-    assert "Tolto" not in (told := page(audit)).first and "far chiudere" in told.first
+    assert "Tolto" not in (told := page(audit)).first and "far chiudere il problema n. 1" in told.first
+
+
+@pytest.mark.slow
+def test_an_acceptance_is_news_once_and_one_remedy_is_told_once(audit):
+    write(audit, lambda _, sex, area, __: 0.15 * (sex == "F") + 0.15 * (area == "Sud"))
+    night(audit, DECIDED)
+    for incident in (1, 2):
+        audit.equita("incidents", "remedy", incident, *REMEDY)
+    assert (first := page(audit).first).count("Tolto il CAP") == 1 and "Stesso intervento" in first
+    for incident in (1, 2):
+        audit.equita("incidents", "accept", incident, *ACCEPT[:-1], "2025-12-31")
+    audit.equita("report", "--final")
+    night(audit, 17)
+    assert "Dall’ultima relazione" not in (told := page(audit)).first and "Accettato" in told.section("seguito")
+
+
+@pytest.mark.slow
+def test_the_gap_of_the_version_that_a_remedy_replaced_is_no_new_problem(audit):
+    write(
+        audit, lambda number, sex, *_: 0.3 * (sex == "F" and number <= DECIDED + 1), log={"model_version": "versione"}
+    )
+    night(audit, DECIDED)
+    audit.equita("incidents", "remedy", 1, *REMEDY, "--applied", "2024-05-01")
+    summary = night(audit, 17)
+    assert [(each["incident"], each["level"]) for each in summary["findings"]] == [(1, None)]
+    assert summary["new_incidents"] == []
 
 
 @pytest.mark.slow

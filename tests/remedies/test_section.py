@@ -39,8 +39,19 @@ def test_the_full_section_carries_its_figures_and_its_warnings(audit):
     for words in ("non raccomanda nulla", "parere legale", "modello sostitutivo", "curve ROC", "«<b>cap»"):
         assert words in remedies
     assert "la distanza è una scelta" in individual
-    assert "«reddito»: 0,25 per ogni differenza di 1.000" in individual
+    assert "«reddito», 0,25 per ogni differenza di 1.000" in individual
     assert not re.search(r"\bP\d|None|nan\b", remedies + individual)
+
+
+def test_individual_fairness_says_whether_it_follows_a_group_and_what_to_do(audit):
+    def told(handicap):
+        log = applicants(3000).with_columns(punteggio=0.3 + pl.col("reddito").rank() / 7500)
+        log = log.with_columns(pl.col("punteggio") - handicap * (pl.col("gruppo") == "B"))
+        mitigated(audit, log, individual={"features": {"reddito": {"weight": 0.1, "scale": 1000}}})
+        return sections(audit)[1]
+
+    assert "In nessun attributo" in (alike := told(0)) and "Da fare" not in alike
+    assert "l’incoerenza segue il gruppo" in (apart := told(0.25)) and "Da fare: riesaminare per prime" in apart
 
 
 def test_what_is_missing_takes_one_line(audit):

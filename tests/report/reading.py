@@ -24,7 +24,7 @@ FORBIDDEN_WORDS = (
     r"|valori plausibili|allert[ae]|lev[ae](?!\")|sorteggi\w*|punto di svolta|decisioni esatte|a parità di tasso)\b"
 )
 ENGLISH = r"\b(within|beyond|inconclusive|true|false|yes|tpr|fpr|ppv|open|closed|all|[a-z]+_[a-z_]+)\b(?!’)"
-SPACING = r"\w [.,;:](?!\d)|[a-zà-ù»)][.;,][A-Za-z«]|[.,;] ?[,;]|\.\.|« | »|\( | \)|[a-zà-ù][«(]|»\w"
+SPACING = r"\w [.,;:](?!\d)|[a-zà-ù»)][.;,][A-Za-z«]|[.,;] ?[,;]|,\.|\.\.|« | »|\( | \)|[a-zà-ù][«(]|»\w"
 FIGURES = r"−0,0\b(?!\d)|(?<![\d.,])1 (casi|persone|gruppi|righe)|\b(è|di|da|del|il) –|\b(il|del|dal|al) (0,|8|11\b)"
 # tp, fp, fn, tn
 UNEQUAL = {"A": (1400, 600, 600, 1400), "B": (500, 300, 500, 2700)}
@@ -41,6 +41,14 @@ def text_of(markup):
     return "\n".join(line for line in lines if line)
 
 
+def proofread(markup):
+    prose = text_of(re.sub(r'(?s)<(span|td|small) class="code">.*?</\1>', "codice", markup))
+    prose = re.sub("«[^«» ][^«»]*»", "«x»", prose)
+    for pattern in (f"(?i){FORBIDDEN_WORDS}", ENGLISH, SPACING, FIGURES):
+        found = re.search(pattern, prose)
+        assert not found, found.string[max(found.start() - 80, 0) : found.end() + 40]
+
+
 class Page:
     """A report's HTML. Every page that a test builds is also proofread."""
 
@@ -49,11 +57,7 @@ class Page:
         self.findings = find_all(data)
         self.html = write_html(data, self.findings)
         self.text = text_of(self.html)
-        prose = text_of(re.sub(r'(?s)<(span|td|small) class="code">.*?</\1>', "codice", self.html))
-        prose = re.sub("«[^«» ][^«»]*»", "«x»", prose)
-        for pattern in (f"(?i){FORBIDDEN_WORDS}", ENGLISH, SPACING, FIGURES):
-            found = re.search(pattern, prose)
-            assert not found, found.string[max(found.start() - 80, 0) : found.end() + 40]
+        proofread(self.html)
         assert data.settings.decision.yes_is == "adverse" or "allarm" not in self.text
         self._check_page_one()
 

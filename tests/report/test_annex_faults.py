@@ -96,8 +96,16 @@ def test_the_lotterys_part_in_a_verdict_is_said_and_its_estimates_get_no_verdict
 
 
 def test_a_gap_has_no_sign_outside_a_charts_axis_and_an_interval(full):
-    for section in ("gruppi", "tempo", "incroci", "segmenti", "criteri"):
+    for section in ("gruppi", "tempo", "incroci", "criteri"):
         assert not re.search(r"(?<!da )(?<! a )[−+]\d+,\d", full.section(section))
+
+
+def test_an_interval_has_the_signs_of_the_axis_beside_it(full):
+    cells = re.findall(r"(\d+,\d+) in (più|meno) da (\S+) a (\S+) \|", full.section("gruppi"))
+    assert {direction for _, direction, *_ in cells} == {"più", "meno"}
+    for size, direction, low, high in cells:
+        low, gap, high = (float(each.replace("−", "-").replace(",", ".")) for each in (low, size, high))
+        assert low < (gap if direction == "più" else -gap) < high
 
 
 def test_an_adverse_yes_is_named_and_an_excess_says_against_whom(audit):

@@ -36,7 +36,7 @@ def test_one_problem_is_told_once_with_its_owner_and_cause_and_who_closed_anothe
     assert "Problemi aperti oltre la scadenza" in page.section("delibera") and "affidare" not in page.section(
         "delibera"
     )
-    assert "1 problema ancora aperto dopo la scadenza" in page.section("delibera")
+    assert "del problema n. 7, ancora aperto dopo la scadenza" in page.section("delibera")
 
 
 def test_an_alert_that_rested_on_an_unloaded_file_is_listed_but_is_no_finding(full):
@@ -52,7 +52,7 @@ def test_a_vanished_group_an_early_loop_and_the_risk_of_one_have_their_own_words
     page = with_alerts(full.data, alerts, loop_evidence=[evidence], loop_risk=[risk])
     assert "«donne» è scomparso dal registro" in page.section("tempo") and "gruppi scomparsi (1: «donne»)" in page.first
     assert "ciò che le decisioni lasciano registrare" in page.section("tempo")
-    assert "un circuito di feedback è possibile" in page.section("tempo") and "per l’80%" in page.section("tempo")
+    assert "un circuito di feedback è possibile" in page.section("tempo") and "80%" not in page.section("tempo")
     first = with_alerts(full.data, [], loop_risk=[risk | {"question": "?"}]).section("delibera")
     assert "un circolo vizioso è possibile" in first and "chiedere a chi gestisce il modello" in first
     assert "è possibile" not in with_alerts(full.data, [], loop_risk=[risk | {"jump": -0.2}]).section("tempo")

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from report.reading import WORDS
 
 from equita.reports.charts import Axis
-from equita.reports.italian import Grammar, counted, number, percent, plain, points, roughly
+from equita.reports.italian import Grammar, counted, is_plural, number, percent, plain, points, roughly
 
 GRAMMAR = Grammar(WORDS)
 
@@ -78,3 +78,18 @@ def test_an_axis_holds_every_value_with_a_few_distinct_ticks(thousandths):
     axis = Axis.spanning(values, "points")
     assert axis.low - 1e-9 <= min(values) and max(values) <= axis.high + 1e-9
     assert 2 <= len({label for _, label in axis.ticks}) == len(axis.ticks) <= 7
+
+
+@pytest.mark.parametrize(
+    "name, worded",
+    [
+        ("residenti al Sud", "dei residenti al Sud"),
+        ("uomini", "degli uomini"),
+        ("stranieri", "degli stranieri"),
+        ("persone sotto i 35 anni", "delle persone sotto i 35 anni"),
+        ("lavoratrici", "delle lavoratrici"),
+        *((name, None) for name in ("meno di 25 anni", "oltre 65", "dai 55 in su", "femminile", "Napoli", "sì")),
+    ],
+)
+def test_a_plural_name_takes_its_article(name, worded):
+    assert (Grammar(WORDS).the_plural(name, "di") if is_plural(name) else None) == worded

@@ -41,7 +41,7 @@ def test_the_annex_names_the_sector_or_says_that_none_is_set(full):
 
 def test_each_provision_has_its_evidence_or_is_said_not_to_be_covered(full):
     page = Page(replace(full.data, settings=with_report(full.data.settings, sector="employment")))
-    rows = [row for row in page.section("norme").splitlines() if " | " in row][1:]
+    rows = page.section("norme").splitlines()[2:]
     assert all("Non copre" in row or "Non coperta" in row for row in rows)
     by_article = {
         number: next(row for row in rows if f"art. {number}" in row) for number in (9, 10, 12, 14, 15, 26, 27, 72)

@@ -6,7 +6,7 @@ from datetime import date
 
 import pytest
 from pypdf import PdfReader
-from report.reading import text_of
+from report.reading import proofread, text_of
 from support import OUTCOME, Audit
 
 pytestmark = pytest.mark.slow
@@ -76,6 +76,22 @@ def test_a_verdict_on_an_earlier_period_and_an_unfinished_period_say_so(audit):
     text = text_of((audit.folder / "insieme/panoramica.html").read_text())
     assert "2° trimestre 2020 (non ancora concluso)" in text
     assert "sulle decisioni del 1° trimestre 2020 è entro la tolleranza" in text
+
+
+def test_two_problems_on_one_group_read_apart_and_every_sentence_is_whole(audit):
+    cells = [(group, level, answer) for group in "FM" for level in "ab" for answer in (0, 1)]
+    rows = [
+        f"{group},{level},{answer},{500 + 100 * (group == 'F') + step},{30 if (group, answer) == ('F', 1) else 60}\n"
+        for group, level, answer in cells
+        for step in range(5)
+    ]
+    audit.write("gruppo,classe,delibera,premio,n\n" + "".join(rows))
+    premium = {"higher_is": "adverse", "tolerance": 20, "unit": "€", "compare": "within_segments"}
+    audit.configure(log={"count": "n", "segment": "classe"}, amounts={"premio": premium})
+    audit.run()
+    audit.equita("overview", "equita.toml", "--out", "insieme")
+    proofread(page := (audit.folder / "insieme/panoramica.html").read_text())
+    assert "«F», nella quota di sì;" in text_of(page) and "«F», nell’importo «premio»;" in text_of(page)
 
 
 def test_a_wrong_path_is_refused(audit):

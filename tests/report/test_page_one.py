@@ -8,7 +8,7 @@ from datetime import date
 
 import pytest
 from pypdf import PdfReader
-from report.reading import MOVED, Page, alert_views, read, read_cells, republished, with_alerts
+from report.reading import MOVED, UNEQUAL, Page, alert_views, read, read_cells, republished, with_alerts
 from support import OUTCOME, Audit
 
 from equita.pipeline.runner.reporting import report_data_of
@@ -202,3 +202,25 @@ def test_two_long_names_stay_apart(audit):
         audit, {name.format("lunga"): (700, 0, 0, 300), name.format("breve"): (300, 0, 0, 700)}, "demographic_parity"
     )
     assert re.search("Il gruppo «Cittadini di…breve.*» .* del gruppo «Cittadini di…lunga", page.first)
+
+
+def test_groups_that_the_settings_name_are_part_of_the_sentence(audit):
+    names = {"gruppo": {"names": {"A": "uomini", "B": "donne"}}}
+    page = read_cells(audit, UNEQUAL, "demographic_parity", attributes=names, report={"gets_yes": "ottiene il fido"})
+    assert "Ottiene il fido il 20% delle donne, contro il 50% degli uomini." in page.first
+    assert "in meno per le donne (4.000 casi), rispetto alla quota degli uomini." in page.first
+    assert "gruppo «" not in page.first + page.section("rilievo-1")
+
+
+def test_a_gap_of_a_group_that_has_gone_is_told_as_past(audit):
+    rows = [
+        f"2025-{month:02}-15,{group},1,{yeses}\n2025-{month:02}-15,{group},0,{1000 - yeses}\n"
+        for month in range(1, 13)
+        for group, yeses in (("A", 600), ("B", 600), ("C", 300))
+        if group != "C" or month < 6
+    ]
+    audit.write("data,gruppo,delibera,casi\n" + "".join(rows))
+    audit.configure(log={"time": "data", "count": "casi"})
+    page = read(audit)
+    assert "Riguarda mesi passati: nel periodo non ci sono casi del gruppo «C»." in page.first
+    assert "Se far riesaminare i casi colpiti" in page.first

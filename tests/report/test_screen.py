@@ -138,7 +138,7 @@ def test_the_reader_picks_reads_and_downloads_with_a_mouse(visit, odd):
     page = visit(odd, **DESKTOP)
     page.click("#menu >> text=Esplora")
     page.select_option("[name=attribute]", label="Gruppo")
-    assert all(text in row_text(page, MARKUP) for text in ("22,5%", "6.000", "37,5 punti in meno da 35,", "oltre la"))
+    assert all(text in row_text(page, MARKUP) for text in ("22,5%", "6.000", "37,5 punti in meno da −39,", "oltre la"))
     bars = [page.locator(".readings .track > div").nth(at).bounding_box() for at in (0, 1)]
     assert bars[0]["height"] > 5 and bars[1]["width"] / bars[0]["width"] == pytest.approx(22.5 / 60, abs=0.02)
     chart = page.locator(".u-over")

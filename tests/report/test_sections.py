@@ -26,7 +26,7 @@ TEMPLATES = Path(str(files("equita.templates")))
 SNAPSHOTS = Path(__file__).with_name("snapshots")
 SECTIONS = (
     "sintesi rilievo-1 opzioni delibera quadro "
-    "criteri gruppi tempo esito fonti azioni righe conteggi incroci segmenti calibrazione metodi glossario"
+    "criteri gruppi tempo esito fonti azioni righe conteggi incroci calibrazione metodi glossario"
 )
 
 
@@ -99,8 +99,7 @@ def test_a_gap_that_reverses_within_segments_is_flagged(audit):
     page = read(audit)
     assert "A parità di «corso di laurea»" in page.section("gruppi")
     assert "In un confronto il divario cambia segno:" in page.section("gruppi")
-    assert "da 47,3 punti in meno a 10,0 in più" in page.section("gruppi")
-    assert "47,3 in meno | 10,0 in più segno opposto" in page.section("segmenti")
+    assert "47,3 in meno | 10,0 in più da +" in page.section("gruppi")
 
 
 def test_a_reversal_that_chance_explains_raises_no_warning(audit):
@@ -108,18 +107,27 @@ def test_a_reversal_that_chance_explains_raises_no_warning(audit):
     audit.write("corso,gruppo,delibera,casi\n" + rows)
     audit.configure(log={"count": "casi", "segment": "corso"}, attributes={"gruppo": {"reference": "M"}})
     page = read(audit)
-    assert "cambia segno, ma l’intervallo di confidenza comprende lo zero" in page.section("gruppi")
+    assert "1,5 in meno | 0,8 in più da −9,0 a +10,5" in page.section("gruppi")
     assert "callout warning" not in page.html
 
 
-def test_hidden_outcomes_get_bounds_and_the_lotterys_estimates(audit):
+def test_gaps_that_segments_leave_as_they_are_get_one_sentence(audit):
+    rows = "".join(f"{course},M,1,500\n{course},M,0,500\n{course},F,1,400\n{course},F,0,600\n" for course in "xy")
+    audit.write("corso,gruppo,delibera,casi\n" + rows)
+    audit.configure(log={"count": "casi", "segment": "corso"})
+    groups = read(audit).section("gruppi")
+    assert "nessuno cambia di almeno un punto" in groups and "Nei segmenti" not in groups
+
+
+def test_hidden_outcomes_get_the_lotterys_estimates_and_no_empty_bounds(audit):
     drawn = "A,1,1,1,800\nA,1,0,1,200\nB,1,1,1,600\nB,1,0,1,400\n"
     decided = "".join(f"{group},1,1,0,3500\n{group},1,0,0,500\n{group},0,,0,5000\n" for group in "AB")
     audit.write("gruppo,delibera,esito,sorteggio,casi\n" + drawn + decided)
     audit.configure(log={"count": "casi", "explored": "sorteggio"}, outcome=OUTCOME | {"observed_for": "yes"})
     page = read(audit)
-    assert "A | 4.300 | 700 | – | – | 5.000 | 10.000" in page.section("gruppi")
-    assert "A | da 43,0% a 93,0%" in page.section("esito") and "A | 1.000 | 80,0%" in page.section("esito")
+    assert "A | 10.000 | 4.300 | 700 | 5.000 | 50,0% |" in page.section("esito")
+    assert "più di 30 punti, e non dicono nulla" in page.section("esito") and "93,0%" not in page.text
+    assert "A | 1.000 | 80,0%" in page.section("esito")
     assert "va dal 60,0% («B») all’80,0% («A»)" in page.section("fonti")
 
 
@@ -144,7 +152,7 @@ def test_a_loop_comes_with_its_evidence_and_its_rivals(full):
     evidence = [{"alert_id": 1, "evidence": e, "value": 0.9, "threshold": 0.75, "holds": True} for e in LoopSign]
     rivals = [{"alert_id": 1, "rival": rival} for rival in Rival]
     page = with_alerts(full.data, [MOVED | {"kind": "feedback_loop"}], loop_evidence=evidence, loop_rivals=rivals)
-    assert "«uomini» è passato gradualmente da 1,0 punti in meno a 12,0 in meno" in page.section("tempo")
+    assert "agli uomini è passato gradualmente da 1,0 punti in meno a 12,0 in meno" in page.section("tempo")
     assert "nelle decisioni del 4° trimestre 2025 è di" in page.section("tempo")
     assert "Restano aperte segnalazioni" in page.first
     assert page.section("tempo").count("sì (") == len(LoopSign)
@@ -178,9 +186,9 @@ def test_every_kind_of_alert_is_worded_with_its_figures_or_without(full):
         "dall’8,0% allo 0,5%",
     ):
         assert words in page.section("tempo")
-    assert "8 problemi aperti" in page.section("delibera") and "8 ottobre 2025 | Soglia rivista" in page.section(
-        "azioni"
-    )
+    assert "i problemi n. 1, 2, 3, 4, 5, 6 e altri 2" in page.section(
+        "delibera"
+    ) and "8 ottobre 2025 | Soglia rivista" in page.section("azioni")
 
 
 def test_restatements_policy_changes_and_notes(full):
@@ -229,5 +237,5 @@ def test_gaps_within_segments_that_rest_on_small_cells_are_said_to_be_withheld(f
         return replace(figures, tables=figures.tables | {"adjusted_gaps": hidden})
 
     page = Page(replace(full.data, decisions=withheld(full.data.decisions), outcomes=withheld(full.data.outcomes)))
-    for section in map(page.section, ("gruppi", "segmenti")):
-        assert "che sono riservate" in section and "Nessun segmento" not in section and "non bastano" not in section
+    segments = page.section("gruppi").partition("A parità di «prodotto»")[2]
+    assert "che sono riservate" in segments and "non bastano" not in segments

@@ -22,7 +22,7 @@ def test_a_favourable_yes_counts_those_wrongly_refused(audit):
     assert (
         "nel gruppo «B» i sì confermati dall’esito sarebbero stati circa 200 in più" in page.overview
     )  # 70% of 1000, less 500
-    assert "non giustifica il divario" in page.overview
+    assert "non giustifica un divario" in page.section("opzioni")
     assert not re.search(r"\b[A-Z]{2,}\b", page.overview)
     assert f"Tra chi poi ha {PAID}, il gruppo «B» riceve la decisione «fido accordato» meno spesso" in page.first
     assert "«A»: 50% contro 70%." in page.first and "200\ndecisioni «fido accordato» in meno per «B»" in page.first
@@ -51,7 +51,7 @@ def test_predictive_value_is_given_by_the_outcome_that_was_recorded(audit):
     page = read_cells(audit, {"A": (100, 900, 0, 500), "B": (300, 700, 0, 500)}, "predictive_parity", outcome=defaults)
     assert "«B», su 100 casi che hanno ricevuto un sì, 30 hanno poi avuto l’esito «insolvenza»" in page.overview
     assert "nel gruppo «B» i sì smentiti dall’esito sarebbero stati circa 200 in meno" in page.overview
-    assert "Qui non è valutabile, perché l’esito si conosce solo per chi ha ricevuto un sì" in page.overview
+    assert "non sono valutabili, perché l’esito si conosce solo per chi ha ricevuto un sì" in page.section("criteri")
     assert "il gruppo «B» ha l’esito «insolvenza» più spesso del gruppo «A»: 30% contro 10%" in page.first
     assert "200\nesiti «insolvenza» in più" in page.first and "300 su 1.000" in page.first
 
@@ -59,7 +59,7 @@ def test_predictive_value_is_given_by_the_outcome_that_was_recorded(audit):
 def test_within_names_the_group_it_does_not_cover_and_no_conflict(audit):
     page = read_cells(audit, EQUAL | {"C": (4, 2, 2, 4)})
     assert "è entro la tolleranza" in page.overview and "Il verdetto non copre 1 gruppo" in page.overview
-    assert "Dai dati non risulta che la rinuncia sia necessaria" in page.overview
+    assert "Dai dati non risulta che la rinuncia sia necessaria" in page.section("opzioni")
     assert not re.search("(oltre|supera) la tolleranza", page.overview)
     assert "Nessun rilievo" in page.first and "Restano fuori gruppi con pochi casi" in page.first
 
@@ -93,7 +93,7 @@ def test_head_counts_do_not_contradict_a_narrow_verdict(audit):
 def test_a_wide_gap_on_another_criterion_is_not_hidden_by_a_pass(audit):
     cells = {"A": (14_000, 6000, 2000, 2000), "B": (14_000, 6000, 10_000, 70_000)}
     page = read_cells(audit, cells, "predictive_parity")
-    assert "è entro la tolleranza" in page.overview and "il suo divario eccede la tolleranza" in page.overview
+    assert "è entro la tolleranza" in page.overview and "risulta oltre la tolleranza" in page.first
     assert page.findings.conclusion.wording == "beyond" and "Se accettare o correggere il divario" in page.first
 
 

@@ -40,11 +40,11 @@ def find_all(data: SafeFigures) -> Findings:
     """Every section's findings. The annex follows the attribute that is worst on the chosen criterion."""
     alerts, summary, lottery = find_alerts(data), find_summary(data), find_lottery(data)
     conclusion, outcome = find_conclusion(data, alerts), find_outcome(data, summary.lead)
-    remedies = find_remedies(data, summary.verdicts, conclusion.findings)
+    remedies, followed = find_remedies(data, summary.verdicts, conclusion.findings), find_follow_up(data)
     return Findings(
         conclusion=conclusion,
-        board=find_board(data, conclusion, summary, alerts, remedies, lottery),
-        follow_up=find_follow_up(data),
+        board=find_board(data, conclusion, summary, alerts, remedies, lottery, followed),
+        follow_up=followed,
         edition=find_edition(data),
         summary=summary,
         choice=find_choice(data, summary),
@@ -59,7 +59,7 @@ def find_all(data: SafeFigures) -> Findings:
         lottery=lottery,
         individual=find_individual(data),
         loads=find_loads(data),
-        counts=find_counts(data),
+        counts=find_counts(data, summary.lead.attribute),
         pockets=find_pockets(data),
         left_out=find_left_out(data),
         matches=find_matches(data),

@@ -33,10 +33,12 @@ def find_alerts(data: SafeFigures) -> AlertsSection:
     still_open = tuple(alert for alert in ranked if alert.status == Status.OPEN and not alert.unloaded_file)
     closed = [alert for alert in ranked if alert.status == Status.CLOSED]
     incidents = open_incidents(data, [alert for alert in ranked if alert.status == Status.OPEN])
-    supported = [entry for entry in incidents if entry.is_supported and not entry.is_settled]
+    accepted = {entry.id for entry in INCIDENTS.rows(tables) if entry.accepted_until}
+    over = {alert.id for alert in (*still_open, *later) if _is_over(data, alert)}
+    past = over - {finding.alert.id for finding in data.gaps.others if finding.alert}
     advice, risk = views.LOGGING_ADVICE.rows(tables), LOOP_RISK.row(tables)
     of_kind = {kind.value: tuple(alert for alert in still_open if alert.kind == kind) for kind in Kind}
-    loops = of_kind[Kind.FEEDBACK_LOOP]
+    loops = [alert for alert in of_kind[Kind.FEEDBACK_LOOP] if alert.id not in past]
     evidence = {a.id: {row.evidence: row for row in views.LOOP_EVIDENCE.rows(tables, alert_id=a.id)} for a in loops}
     main_loops: dict[int, int] = {}
     for loop in loops:
@@ -48,9 +50,9 @@ def find_alerts(data: SafeFigures) -> AlertsSection:
         later=tuple(alert for alert in later if alert.status == Status.OPEN and not alert.unloaded_file),
         incidents=incidents,
         causes={entry.incident.id: entry.cause for entry in incidents if entry.cause},
-        unassigned=tuple((entry.main or entry.incident).kind for entry in supported if not entry.incident.owner),
-        settled=frozenset(alert.id for alert in (*still_open, *later) if _is_settled(data, alert)),
-        overdue=sum(entry.overdue for entry in supported),
+        pending=tuple(entry for entry in incidents if entry.is_supported and not entry.is_settled),
+        settled=frozenset(over | {alert.id for alert in (*still_open, *later) if alert.incident in accepted}),
+        past=frozenset(past),
         later_gaps={alert.id: gap for alert in still_open if (gap := _later_gap(data, alert))},
         evidence={number: items for number, items in evidence.items() if items},
         main_loops=tuple(main_loops.values()),
@@ -76,12 +78,10 @@ def _is_later(data: SafeFigures, alert: views.Alert) -> bool:
     return not any(finding.alert and finding.alert.id == alert.id for finding in data.gaps.others)
 
 
-def _is_settled(data: SafeFigures, alert: views.Alert) -> bool:
-    """A change that began after the gap had closed is another matter, and still counts."""
-    incident = INCIDENTS.row(data.whole_log, id=alert.incident)
+def _is_over(data: SafeFigures, alert: views.Alert) -> bool:
+    """Whether its gap has since been resolved. A change that began after that is another matter."""
     closed = FOLLOW_UP.row(data.whole_log, incident=alert.incident, result=Change.RESOLVED)
-    is_over = closed and closed.first_day and (alert.started_in or date.min) <= shift(closed.first_day, "month", 1)
-    return bool(is_over or (incident and incident.accepted_until))
+    return bool(closed and closed.first_day and (alert.started_in or date.min) <= shift(closed.first_day, "month", 1))
 
 
 def _records_shaped(risk: LoopRisk) -> RecordsShaped:

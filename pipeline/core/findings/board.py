@@ -8,6 +8,7 @@ from equita.schemas.alerts import Kind
 from equita.schemas.findings.board import BoardSection, MainFinding
 from equita.schemas.findings.common import CriterionResult
 from equita.schemas.findings.conclusion import Conclusion, PageVerdict
+from equita.schemas.findings.follow_up import FollowUpSection
 from equita.schemas.findings.lottery import LotterySection
 from equita.schemas.findings.monitoring import AlertsSection
 from equita.schemas.findings.ranked import MAX_MAIN_FINDINGS, Finding
@@ -19,6 +20,7 @@ from equita.schemas.vocabulary import METRICS, WORST_FIRST, Reason, Verdict
 
 _CAUTIONS_BESIDE_FINDINGS = 2  # those on the data always show
 _MIN_MONTHS = 2
+_OWN_REQUEST = ("pocket", "withdrawal")  # kinds of finding
 _REQUEST_BY_REASON: dict[str | None, str] = {
     **dict.fromkeys((Reason.NO_OUTCOME, Reason.NO_SCORE, Reason.OUTCOMES_HIDDEN), "collect_data"),
     Reason.OUTCOMES_PENDING: "wait",
@@ -27,7 +29,7 @@ _REQUEST_BY_REASON: dict[str | None, str] = {
     Reason.QUARANTINED: "excluded_data",
     Reason.DOUBTFUL_DATA: "resolve_reservations",
 }
-_REQUEST_BY_CAUTION = {kind: kind for kind in ("small_group", "vanished", "few_matched", "data_warnings", "overdue")}
+_REQUEST_BY_CAUTION = {kind: kind for kind in ("small_group", "vanished", "few_matched", "data_warnings")}
 _REQUEST_BY_CAUTION |= dict.fromkeys(("refused", "held_back", "quarantine"), "excluded_data")
 
 
@@ -58,6 +60,7 @@ def find_board(
     alerts: AlertsSection,
     remedies: RemediesSection,
     lottery: LotterySection,
+    followed: FollowUpSection,
 ) -> BoardSection:
     main, lead, cautions = conclusion.findings[:MAX_MAIN_FINDINGS], conclusion.lead, conclusion.cautions
     stated = [
@@ -82,11 +85,7 @@ def find_board(
         chosen={verdict: attributes for verdict, attributes in chosen.items() if attributes},
         sacrificed=tuple(_at_its_worst(data, result, lottery) for result in summary.sacrificed),
         first_cautions=room,
-        requests=tuple(
-            name
-            for name in _requests(data, conclusion, summary, alerts)
-            if name not in {finding.kind for finding in main}
-        ),
+        requests=_requests(data, conclusion, summary, alerts) | _requests_on_incidents(conclusion, alerts, followed),
         tipped=max(tipped, key=lambda own: own.tippings[0].detection or 0, default=None),
         verdicts=data.gaps.verdicts,
     )
@@ -94,7 +93,7 @@ def find_board(
 
 def _requests(
     data: SafeFigures, conclusion: Conclusion, summary: SummarySection, alerts: AlertsSection
-) -> dict[str, None]:
+) -> dict[str, tuple[int, ...]]:
     """What the board is asked to do about the chosen criterion, and then about all else."""
     lead, kinds = conclusion.lead, [caution.kind for caution in conclusion.cautions]
     requests = [_REQUEST_BY_CAUTION[kind] for kind in kinds if kind in _REQUEST_BY_CAUTION]
@@ -106,21 +105,31 @@ def _requests(
         first, requests = ["mend_matching"], [name for name in requests if name != "few_matched"]
     elif any(result.unassessable for result in summary.verdicts if result.attribute == lead.attribute):
         first = ["explain_group"]
+    elif lead.finding and lead.finding.declared:
+        first = ["declare"]
     else:
         first = [_REQUEST_BY_REASON.get(lead.reason, "repeat")]
-    loops, to_decide = (
-        alerts.of_kind[Kind.FEEDBACK_LOOP],
-        (own for own in conclusion.findings if not own.accepted_until),
-    )
+    loops = alerts.of_kind[Kind.FEEDBACK_LOOP]
+    requests += (own.kind for own in conclusion.findings if own.kind in _OWN_REQUEST and not own.accepted_until)
+    requests += ["loop"] if alerts.unsettled(loops) else []
+    requests += ["training"] if alerts.risk and alerts.risk.question and not loops else []
+    covered = {finding.kind for finding in conclusion.findings[:MAX_MAIN_FINDINGS]}
+    return {name: () for name in (*first, *requests) if name not in covered}
+
+
+def _requests_on_incidents(
+    conclusion: Conclusion, alerts: AlertsSection, followed: FollowUpSection
+) -> dict[str, tuple[int, ...]]:
+    """A main finding's proposal has its own line for an owner."""
     told = {number for finding in conclusion.findings for number in finding.incidents}
-    others = {
-        **{finding.kind: True for finding in to_decide if finding.kind in ("pocket", "withdrawal")},
-        "loop": alerts.unsettled(loops),
-        "training": alerts.risk and alerts.risk.question and not loops,
-        "alerts": alerts.unassigned,
-        "close": any(entry.incident.resolved and entry.incident.id not in told for entry in alerts.incidents),
+    main = {number for finding in conclusion.findings[:MAX_MAIN_FINDINGS] for number in finding.incidents}
+    concerned = {
+        "lapsing": [own.incident for own in followed.entries if own.is_lapsing],
+        "overdue": [own.incident for own in alerts.pending if own.overdue],
+        "alerts": [own.incident for own in alerts.pending if not own.incident.owner and own.incident.id not in main],
+        "close": [own.incident for own in alerts.incidents if own.incident.resolved and own.incident.id not in told],
     }
-    return dict.fromkeys([*first, *requests, *(name for name, cause in others.items() if cause)])
+    return {name: tuple(sorted(each.id for each in incidents)) for name, incidents in concerned.items() if incidents}
 
 
 def _at_its_worst(data: SafeFigures, result: CriterionResult, lottery: LotterySection) -> PageVerdict:

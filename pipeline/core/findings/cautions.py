@@ -130,8 +130,8 @@ def _on_monitoring(findings: tuple[Finding, ...], alerts: AlertsSection) -> Iter
         yield Caution("open_level" if beyond else "open_alerts", attributes=attributes)
     if any(alert.kind in _ON_DATA for alert in alerts.later):
         yield Caution("later_data", overturns=False)
-    if alerts.overdue:
-        yield Caution("overdue", count=alerts.overdue)
+    if overdue := sum(entry.overdue for entry in alerts.pending):
+        yield Caution("overdue", count=overdue)
     # That a refusal hides its outcome is true of every lender, and alone it is no news for page one.
     has_sign = alerts.risk and (alerts.risk.question or alerts.risk.basis == "jump")
     if has_sign and alerts.records_shaped == "loop_possible" and not alerts.of_kind[Kind.FEEDBACK_LOOP]:

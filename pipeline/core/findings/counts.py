@@ -1,11 +1,11 @@
 """Collect each group's rates and calibration curve, for the report's annex."""
 
 from equita.pipeline.core.findings.ranking import ranked_groups, table_groups
-from equita.schemas.findings.common import Point
+from equita.schemas.findings.common import MAX_ROWS, Point
 from equita.schemas.findings.groups import CalibrationCurves, CountsSection, GroupRates, Miscalibration, ScoreFit
 from equita.schemas.safe_figures import SafeFigures
 from equita.schemas.views.counts import GROUP_COUNTS, SCORE_COUNTS
-from equita.schemas.views.measures import CALIBRATION, GROUP_METRICS
+from equita.schemas.views.measures import CALIBRATION, CRITERIA, GROUP_METRICS
 from equita.schemas.vocabulary import METRICS
 
 _MAX_GROUPS = 110  # Italy's provinces fit
@@ -14,18 +14,24 @@ _STANDARD_ERRORS = 3
 _RATES = tuple(m.name for m in METRICS.values() if m.is_rate and m.needs_outcomes and not m.restates)
 
 
-def find_counts(data: SafeFigures) -> CountsSection:
+def find_counts(data: SafeFigures, lead_attribute: str) -> CountsSection:
     attributes, fewest = data.spec.attributes, max(data.spec.min_cases, data.spec.hide_below)
     groups = tuple(group for attribute in attributes for group in _groups(data, attribute))
     known = {metric for group in groups for metric, rate in group.rates.items() if rate.value is not None}
     counts = [row for row in GROUP_COUNTS.rows(data.outcomes.tables) if row.attribute in attributes]
     bands = [row for row in SCORE_COUNTS.rows(data.outcomes.tables) if row.attribute in attributes]
+    sizes = [len(ranked_groups(data, attribute)) for attribute in attributes]
+    miscalibrated = {name: found for name in attributes if (found := _miscalibration(data, name, fewest))}
+    curves = [drawn for attribute in attributes if (drawn := _calibration(data, attribute, fewest))]
+    beyond = {row.attribute for row in CRITERIA.rows(data.outcomes.tables, criterion="calibration", verdict="beyond")}
+    off = beyond | {name for name, found in miscalibrated.items() if found.unequal}
+    curves.sort(key=lambda drawn: drawn.attribute != lead_attribute)
     return CountsSection(
-        groups=groups,
-        total_groups=sum(len(ranked_groups(data, attribute)) for attribute in attributes),
+        groups=groups if known - {*data.spec.shown_metrics} or max(sizes) > MAX_ROWS else (),
+        total_groups=sum(sizes),
         metrics=tuple(metric for metric in _RATES if metric in known),
-        calibration=tuple(filter(None, (_calibration(data, attribute, fewest) for attribute in attributes))),
-        miscalibrated={name: found for name in attributes if (found := _miscalibration(data, name, fewest))},
+        calibration=tuple([drawn for drawn in curves if drawn.attribute in off] or curves[:1]),
+        miscalibrated=miscalibrated,
         fewest_in_band=fewest,
         bands_withheld=sum(row.scored for row in counts) > sum(row.n for row in bands),
     )

@@ -12,6 +12,8 @@ from equita.schemas.findings.ranked import Finding, Rank
 from equita.schemas.hiding import UNNAMED
 from equita.schemas.periods import Period
 from equita.schemas.safe_figures import TREND_RATES, SafeFigures
+from equita.schemas.spec import MODEL_VERSION, Spec
+from equita.schemas.views.counts import GROUP_COUNTS
 from equita.schemas.views.follow_up import INCIDENT_GAPS
 from equita.schemas.views.monitoring import ALERTS, Alert
 from equita.schemas.vocabulary import METRICS, Verdict
@@ -25,11 +27,25 @@ def gaps_beyond(data: SafeFigures, alerts: AlertsSection) -> Iterator[Finding]:
     for finding in (*data.gaps.others, *filter(None, of_parities)):
         # The alert as it is shown, since its own figures may be hidden.
         alert = finding.alert and ALERTS.row(data.whole_log, id=finding.alert.id)
-        finding = with_trend(data, replace(finding, alert=alert))
+        finding = with_trend(data, replace(finding, alert=alert, gone=_gone(data, finding)))
         yield replace(finding, incident=_incident_of(finding, alerts, data))
     for finding in _unequal_withdrawals(data):
         finding = replace(finding, key=finding.identity.key)
         yield replace(finding, incident=_incident_of(finding, alerts, data))
+
+
+def _gone(data: SafeFigures, finding: Finding) -> str | None:
+    """A finding rests on older months too, so one of its groups may have no case in the period. No hidden one is."""
+    pools = [pool for pool in data.all_pools if pool.attribute == finding.attribute]
+    present = {name for pool in pools for name in (pool.name, *pool.members)}
+    present |= GROUP_COUNTS.by_group(data.decisions.tables, attribute=finding.attribute).keys()
+    pair = (finding.group, finding.reference) if finding.attribute in data.spec.attributes else ()
+    return next((group for group in pair if group not in present), None)
+
+
+def is_of_version(finding: Finding, spec: Spec) -> bool:
+    """Such a gap is that of all the cases, in the months of one model version: it is no problem apart."""
+    return finding.level is not None and spec.dimensions.get(finding.level.dimension) == MODEL_VERSION
 
 
 def with_trend(data: SafeFigures, finding: Finding) -> Finding:
@@ -92,7 +108,7 @@ def _unequal_withdrawals(data: SafeFigures) -> Iterator[Finding]:
 def _incident_of(finding: Finding, alerts: AlertsSection, data: SafeFigures) -> OpenIncident | None:
     """The open incident with an alert on the finding's group, or on its pair, that had begun by the period's end.
 
-    Failing that, the one in which a run has recorded this very gap.
+    Failing that, the one in which a run has recorded this very gap or, for a model version, the gap in all of them.
     """
 
     def concerns(alert: Alert) -> bool:
@@ -111,7 +127,8 @@ def _incident_of(finding: Finding, alerts: AlertsSection, data: SafeFigures) -> 
         )
 
     alert = finding.alert or next(filter(concerns, alerts.open if finding.measure else ()), None)
-    numbers = (
-        [alert.incident] if alert else [gap.incident for gap in INCIDENT_GAPS.rows(data.whole_log, key=finding.key)]
-    )
+    keys = {finding.key}
+    if is_of_version(finding, data.spec):
+        keys.add(finding.identity._replace(dimension=None, level=None).key)
+    numbers = [alert.incident] if alert else [g.incident for g in INCIDENT_GAPS.rows(data.whole_log) if g.key in keys]
     return next((entry for entry in alerts.incidents if entry.incident.id in numbers), None)

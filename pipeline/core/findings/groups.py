@@ -5,8 +5,10 @@ from equita.pipeline.core.findings.verdicts import figures_of_criterion, figures
 from equita.schemas.findings.groups import AttributeComparison, ComparedGroup, GapTable, GroupsSection
 from equita.schemas.safe_figures import PeriodFigures, SafeFigures
 from equita.schemas.views.counts import GROUP_COUNTS, PERSON_SUMS
-from equita.schemas.views.measures import ADJUSTED_GAPS, GAPS, GROUP_METRICS, Gap
+from equita.schemas.views.measures import ADJUSTED_GAPS, GAPS, GROUP_METRICS, AdjustedGap, Gap
 from equita.schemas.vocabulary import UNDECLARED, Reason, Verdict
+
+_NOTABLE_CHANGE = 0.01
 
 
 def find_groups(data: SafeFigures) -> GroupsSection:
@@ -19,19 +21,20 @@ def find_groups(data: SafeFigures) -> GroupsSection:
             figures_of_metric(data, metric).tables, attribute=attribute, metric=metric, factors=None
         )
     ]
-    adjusted = sorted((gap for gap in rows if gap.gap is not None), key=lambda gap: not gap.sign_reversed)
-    assessed = [gap for gap in adjusted if gap.verdict != Verdict.NOT_ASSESSABLE]
-    assessed.sort(key=lambda gap: -abs((gap.gap or 0) - (gap.raw_gap or 0)))
-    sign_changes = [gap for gap in assessed if gap.sign_reversed]
+    assessed = [gap for gap in rows if gap.gap is not None and gap.verdict != Verdict.NOT_ASSESSABLE]
+    moved = sorted((gap for gap in assessed if _change(gap) >= _NOTABLE_CHANGE), key=_change, reverse=True)
     return GroupsSection(
         attributes=tuple(_attribute(data, name) for name in plain),
         intersections=tuple(_attribute(data, name) for name in data.spec.groupings if name not in plain),
-        adjusted=tuple(adjusted),
+        adjusted=bool(assessed),
         adjusted_withheld=any(gap.reason == Reason.HIDDEN_GROUPS for gap in rows),
-        most_adjusted=next(iter(assessed), None),
-        sign_changes=len(sign_changes),
-        reversals=tuple(gap for gap in sign_changes if (gap.ci_low or 0) > 0 or (gap.ci_high or 0) < 0),
+        moved=tuple(moved),
+        reversals=tuple(gap for gap in moved if gap.sign_reversed and (gap.ci_low or 0) * (gap.ci_high or 0) > 0),
     )
+
+
+def _change(gap: AdjustedGap) -> float:
+    return abs((gap.gap or 0) - (gap.raw_gap or 0))
 
 
 def _attribute(data: SafeFigures, name: str) -> AttributeComparison:
@@ -42,12 +45,15 @@ def _attribute(data: SafeFigures, name: str) -> AttributeComparison:
     selection = _assessed_gaps(data.decisions, name, "selection_rate") if data.spec.yes_is == "adverse" else []
     higher = [gap for gap in selection if gap.ratio and (gap.ci_low or 0) > 0]
     undeclared = GROUP_COUNTS.row(data.decisions.tables, attribute=name, group_name=UNDECLARED)
+    finding = find_verdict(data, name, criterion)
+    tables = tuple(filter(None, (_compare(data, name, metric, groups) for metric in data.spec.shown_metrics)))
+    verdicts = {finding.verdict, *(line.gap.verdict for table in tables for line in table.lines if line.gap)}
     return AttributeComparison(
         name=name,
         reference=reference_of(data, name),
-        finding=find_verdict(data, name, criterion),
+        finding=finding,
         previous=previous if previous and previous.verdict != Verdict.NOT_ASSESSABLE else None,
-        comparisons=tuple(filter(None, (_compare(data, name, metric, groups) for metric in data.spec.shown_metrics))),
+        comparisons=tables if name in data.spec.attributes or Verdict.BEYOND in verdicts else (),
         impact=tuple(sorted(impact, key=lambda gap: gap.ratio or 0)),
         most_adverse=max(higher, key=lambda gap: gap.ratio or 0, default=None),
         few_cases=_with_few_cases(data, name),

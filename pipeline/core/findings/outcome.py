@@ -1,5 +1,6 @@
 """Find whose outcomes are known, and how unequal their recording would have to be to change the conclusions."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from itertools import pairwise
 
@@ -7,7 +8,7 @@ import polars as pl
 
 from equita.pipeline.core.findings.ranking import ranked_groups, table_groups
 from equita.schemas.findings.common import CriterionResult, Point
-from equita.schemas.findings.outcome import GroupOutcomes, OutcomeSection, TippingCurve
+from equita.schemas.findings.outcome import WIDEST_BOUNDS, GroupOutcomes, OutcomeSection, TippingCurve
 from equita.schemas.safe_figures import SafeFigures
 from equita.schemas.views import measures
 from equita.schemas.views.counts import GROUP_COUNTS
@@ -25,10 +26,12 @@ def find_outcome(data: SafeFigures, lead: CriterionResult) -> OutcomeSection:
     verdict = _verdict_tipping(data, lead)
     gap = _gap_tipping(data, verdict) if verdict and lead.verdict == Verdict.BEYOND else None
     stated = gap if gap and verdict and not verdict.detection else verdict
+    widths = {metric: _widths(group.rates[metric] for group in groups) for metric in _BOUNDED_RATES}
     return OutcomeSection(
         groups=groups,
         total_groups=sum(len(GROUP_COUNTS.rows(tables, attribute=attribute)) for attribute in plain),
-        bounded=any(group.counts.unobserved and group.rates["base_rate"].bound_low is not None for group in groups),
+        bounded=tuple(metric for metric, own in widths.items() if own and min(own) <= WIDEST_BOUNDS),
+        unbounded=tuple(metric for metric, own in widths.items() if own and min(own) > WIDEST_BOUNDS),
         lottery_metrics=tuple(dict.fromkeys(metric for group in groups for metric in group.lottery)),
         verdict_tipping=verdict,
         gap_tipping=gap,
@@ -38,18 +41,19 @@ def find_outcome(data: SafeFigures, lead: CriterionResult) -> OutcomeSection:
     )
 
 
+def _widths(rates: Iterable[measures.GroupMetric]) -> list[float]:
+    """Of the bounds that are not a single figure."""
+    return [width for rate in rates if (width := (rate.bound_high or 0) - (rate.bound_low or 0))]
+
+
 def _groups(data: SafeFigures, attribute: str) -> list[GroupOutcomes]:
-    tables, observed_for = data.outcomes.tables, data.spec.outcome.observed_for if data.spec.outcome else None
+    tables = data.outcomes.tables
     counts = GROUP_COUNTS.by_group(tables, attribute=attribute)
     rates = {m: measures.GROUP_METRICS.by_group(tables, attribute=attribute, metric=m) for m in _BOUNDED_RATES}
     lottery = {m: measures.LOTTERY_ESTIMATES.by_group(tables, attribute=attribute, metric=m) for m in _BOUNDED_RATES}
     return [
         GroupOutcomes(
             counts=row,
-            cells=((None, None) if observed_for == "no" else (row.tp, row.fp))
-            + ((None, None) if observed_for == "yes" else (row.fn, row.tn)),
-            unknown=row.n - row.labelled,
-            coverage=row.labelled / row.n,
             rates={metric: found[group] for metric, found in rates.items()},
             lottery={metric: found[group] for metric, found in lottery.items() if group in found},
         )

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from equita.pipeline.core.findings.finders import gaps_beyond
+from equita.pipeline.core.findings.finders import gaps_beyond, is_of_version
 from equita.schemas.findings.monitoring import AlertsSection
 from equita.schemas.findings.ranked import Finding, Rank
 from equita.schemas.periods import Period
@@ -40,7 +40,7 @@ def _same_gap(first: Finding, later: Finding) -> bool:
 
 
 def _one_problem(data: SafeFigures, first: Finding, later: Finding) -> bool:
-    if first.topic != later.topic:
+    if first.topic != later.topic and not (first.topic == "decision" and _is_its_version(data, later)):
         return False
     if first.incident and first.incident == later.incident:
         return True
@@ -58,6 +58,10 @@ def _one_problem(data: SafeFigures, first: Finding, later: Finding) -> bool:
     # Two groups that fall behind the same one, in the same way and for the same cause.
     alike = all(getattr(first, name) == getattr(later, name) for name in ("kind", "metric", "reference", "level"))
     return alike and _cause(first) == _cause(later)
+
+
+def _is_its_version(data: SafeFigures, later: Finding) -> bool:
+    return later.topic == "pocket" and is_of_version(later, data.spec)
 
 
 def _is_part(data: SafeFigures, first: Finding, later: Finding) -> bool:

@@ -1,6 +1,7 @@
 """Compare what each remedy would gain and cost, and pick the strongest proxy features."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from itertools import product
 
 from equita.pipeline.core.findings.ranking import ranked_groups
@@ -12,6 +13,7 @@ from equita.schemas.findings.remedies import (
     AttributeProxies,
     Challenger,
     RemediesSection,
+    RemedyChoice,
     RemedyComparison,
     RemedyEffects,
 )
@@ -50,11 +52,12 @@ def find_remedies(
         options += filter(None, (each.options.get(attribute, {}).get(criterion) for each in challengers))
         choices[attribute, criterion] = choice_among(tried[attribute], status, criterion, options, spec)
     by_score = bool(status and status.basis == views.BY_SCORE)
+    aim = views.aim_of(spec.criterion, not by_score)
     not_retrained = views.REMEDY_SUMMARY.row(tables, remedy=Remedy.STAND_IN) if by_score else None
     return RemediesSection(
         status=status,
         choices=choices,
-        comparison=_compare(data, first, tried[first], views.aim_of(spec.criterion, not by_score)) if first else None,
+        comparison=_compare(data, first, tried[first], aim, choices.values()) if first else None,
         estimated=NEED_REFUSALS if status and status.basis == "lottery" else (),
         unpriced=not_retrained.reason if not_retrained else None,
         challengers=challengers,
@@ -80,15 +83,20 @@ def _challenger(
     return Challenger(name, status, {attribute: assessed for attribute, assessed in options.items() if assessed})
 
 
-def _compare(data: SafeFigures, attribute: str, tried: list[RemedyEffects], aim: str) -> RemedyComparison:
+def _compare(
+    data: SafeFigures, attribute: str, tried: list[RemedyEffects], aim: str, choices: Iterable[RemedyChoice]
+) -> RemedyComparison:
     summaries, today = views.REMEDY_SUMMARY.rows(data.whole_log, attribute=attribute), tried[0].groups
     groups = [group for group in dict.fromkeys([*ranked_groups(data, attribute), *today]) if group in today]
     groups.sort(key=lambda group: not today[group].targeted)
     assessed = [c for c in views.MEASURED if any(remedy.gaps[c].verdict != Verdict.NOT_ASSESSABLE for remedy in tried)]
     curves = {g: views.ROC_CURVES.rows(data.whole_log, attribute=attribute, group_name=g) for g in groups}
+    offered = [option.remedy for choice in choices if choice.criterion == aim for option in choice.options]
+    narrower = (tried[0].gaps[aim].gap or 0) - data.spec.tolerance_of(attribute) / 2
     return RemedyComparison(
         attribute=attribute,
         tried=tuple(tried),
+        promising=tuple(own for own in tried[1:] if own in offered or (own.gaps[aim].gap or 1) <= narrower),
         skipped={s.reason: [other for other in summaries if other.reason == s.reason] for s in summaries if s.reason},
         criteria=tuple(dict.fromkeys([aim, *assessed])),
         columns=tuple(today[group] for group in groups[:_MAX_GROUP_COLUMNS]),

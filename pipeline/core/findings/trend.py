@@ -14,7 +14,7 @@ from equita.schemas.views.monitoring import Alert
 from equita.schemas.vocabulary import METRICS, Verdict
 
 _MAX_GROUPS = 3  # more bands of intervals cannot be told apart
-_MAX_CHARTS = 6
+_MAX_CHARTS = 4
 _DRIFTS = (Kind.FEEDBACK_LOOP, Kind.DRIFT)
 
 
