@@ -47,10 +47,11 @@ def test_individual_fairness_says_whether_it_follows_a_group_and_what_to_do(audi
     def told(handicap):
         log = applicants(3000).with_columns(punteggio=0.3 + pl.col("reddito").rank() / 7500)
         log = log.with_columns(pl.col("punteggio") - handicap * (pl.col("gruppo") == "B"))
-        mitigated(audit, log, individual={"features": {"reddito": {"weight": 0.1, "scale": 1000}}})
+        distance = {"features": {"reddito": {"weight": 0.1, "scale": 1000}}}
+        mitigated(audit, log, log={"features": ["reddito"]}, individual=distance)
         return sections(audit)[1]
 
-    assert "In nessun attributo" in (alike := told(0)) and "Da fare" not in alike
+    assert "In nessun attributo" in (alike := told(0)) and "correggere la distanza" in alike
     assert "l’incoerenza segue il gruppo" in (apart := told(0.25)) and "Da fare: riesaminare per prime" in apart
 
 

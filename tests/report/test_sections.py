@@ -186,7 +186,7 @@ def test_every_kind_of_alert_is_worded_with_its_figures_or_without(full):
         "dall’8,0% allo 0,5%",
     ):
         assert words in page.section("tempo")
-    assert "i problemi n. 1, 2, 3, 4, 5, 6 e altri 2" in page.section(
+    assert "i problemi n. 1, 2, 4, 5, 6, 7 e 8" in page.section(
         "delibera"
     ) and "8 ottobre 2025 | Soglia rivista" in page.section("azioni")
 
