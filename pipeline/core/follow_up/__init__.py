@@ -39,32 +39,25 @@ def follow_up(register: Tables, courses: Courses) -> pl.DataFrame:
 def widened_since_accepted(register: Tables, courses: Courses) -> Iterator[int]:
     """The accepted incidents with a gap that is measurably wider than at the decision, or has reversed."""
     for incident in INCIDENTS.rows(register, status=Status.ACCEPTED):
-        day = INCIDENT_ACTIONS.rows(register, incident=incident.id, action=Action.ACCEPT, withdrawn=False)[
-            -1
-        ].decided_on
+        accepted = INCIDENT_ACTIONS.rows(register, incident=incident.id, action=Action.ACCEPT, withdrawn=False)[-1]
         gaps = {gap.key: gap for gap, _ in _gaps_of(incident, register)}
-        if any(worse_since(course, day + timedelta(1)) for course in filter(None, map(courses.of, gaps.values()))):
+        followed = filter(None, map(courses.of, gaps.values()))
+        if any(worse_since(course, accepted.decided_on + timedelta(1)) for course in followed):
             yield incident.id
 
 
-def _gaps_of(incident: Incident, register: Tables) -> Iterator[tuple[GapId, date | None]]:
+def _gaps_of(incident: Incident, register: Tables) -> list[tuple[GapId, date | None]]:
     """Its gaps, with the windows that raised them: that of its finding, its main alert's, then the others."""
-    yield from (
-        (GapId.of(gap), gap.raised_in) for gap in INCIDENT_GAPS.rows(register, incident=incident.id, leads=True)
-    )
-    alerts = ALERTS.rows(register, incident=incident.id, unloaded_file=None)
-    for alert in sorted(alerts, key=lambda alert: alert.id != incident.main_alert):
-        if alert.kind in GAP_KINDS:
-            yield GapId.of(alert), alert.raised_in
-    yield from (
-        (GapId.of(gap), gap.raised_in) for gap in INCIDENT_GAPS.rows(register, incident=incident.id, leads=False)
-    )
+    lead, others = (INCIDENT_GAPS.rows(register, incident=incident.id, leads=leads) for leads in (True, False))
+    alerts = [own for own in ALERTS.rows(register, incident=incident.id, unloaded_file=None) if own.kind in GAP_KINDS]
+    in_order: list[Any] = [*lead, *sorted(alerts, key=lambda alert: alert.id != incident.main_alert), *others]
+    return [(GapId.of(gap), gap.raised_in) for gap in in_order]
 
 
 def _followed(incident: Incident, register: Tables, courses: Courses) -> Iterator[_Row]:
     remedies = INCIDENT_ACTIONS.rows(register, incident=incident.id, action=Action.REMEDY, withdrawn=False)
     applied = max(filter(None, (remedy.applied_on for remedy in remedies)), default=None)
-    gaps = list(_gaps_of(incident, register))
+    gaps = _gaps_of(incident, register)
     if not gaps or (incident.closed_on and not (applied or incident.resolved)):
         return
     gap = gaps[0][0]
@@ -91,14 +84,7 @@ def _followed(incident: Incident, register: Tables, courses: Courses) -> Iterato
 def _side_effects(own: GapId, applied: date, since: Period, courses: Courses, until: date | None) -> Iterator[_Row]:
     """The other gaps that have widened beyond the tolerance. An intersection does not repeat what a part shows."""
     spec, told = courses.spec, {(own.attribute, own.metric)}
-    metrics = [metric for metric in spec.metrics.values() if metric.primary and metric.name != "base_rate"]
-    found = [
-        each
-        for attribute in spec.groupings
-        for metric in metrics
-        if courses.metric(GapId(attribute, None, None, metric.name))
-        for each in courses.from_references(attribute, metric, since)
-    ]
+    found = [each for attribute in spec.groupings for each in courses.from_references(attribute, since).items()]
     for gap in (gap for gap, is_beyond in found if is_beyond and gap.key != own.key):
         parts = set(spec.groupings[gap.attribute]) - {gap.attribute}
         course = None if any((part, gap.metric) in told for part in parts) else courses.of(gap, until)
@@ -111,12 +97,8 @@ def _side_effects(own: GapId, applied: date, since: Period, courses: Courses, un
 def _row(gap: GapId, course: Course, progress: Progress) -> _Row:
     result, before, after, next_look = progress
     people = min((int(side.found.people.item()) for side in (before, after) if side), default=None)
-    row = gap._asdict() | {
-        "result": result,
-        "gap_before": before and before.gap,
-        "cases": people,
-        "next_look": next_look,
-    }
+    row = gap._asdict() | {"result": result, "next_look": next_look}
+    row |= {"gap_before": before and before.gap, "cases": people}
     if after:
         row |= dict(zip(("ci_low", "ci_high"), after.interval(), strict=True))
         first, last = (course.months[after.months[at]] for at in (0, -1))

@@ -1,8 +1,7 @@
 """Find any gap's course in the published counts."""
 
-from collections.abc import Iterator
 from datetime import date
-from functools import cached_property
+from functools import cache, cached_property
 
 import polars as pl
 
@@ -43,69 +42,69 @@ class Courses:
     def __init__(self, tables: Tables, spec: Spec, as_of: date) -> None:
         names = {*Counts.from_tables(tables).tables, "breakdown_counts", "breakdown_sums"}
         self._tables, self.spec, self._as_of = {name: tables[name] for name in names}, spec, as_of
-        self._cells: dict[tuple[str, str | None, Period], PeriodCells] = {}
-        self._courses: dict[tuple[GapId, date], Course | None] = {}
+        # A run follows the register again after each change to it, and the counts stay as they are.
+        self._tables_of, self._cells_of = cache(self._own_tables), cache(self._cells)
+        self._course_of, self.from_references = cache(self._course), cache(self._from_references)
 
     def metric(self, gap: GapId) -> Metric | None:
         """None if today's settings cannot judge it."""
         spec = self.spec
-        metric = (
-            band_rate(spec)
-            if gap.metric == CALIBRATION and spec.score and spec.outcome
-            else spec.metrics.get(gap.metric or "")
-        )
+        is_banded = gap.metric == CALIBRATION and spec.score and spec.outcome
+        metric = band_rate(spec) if is_banded else spec.metrics.get(gap.metric or "")
         is_judged = metric and not verdict_obstacle(metric, spec) and gap.attribute in spec.groupings
-        has_cells = {"within_segments": spec.segmented, "like_cases": metric in spec.like_metrics}.get(
-            gap.compare or "", True
-        )
-        return metric if is_judged and has_cells and spec.dated else None
+        has_cells = {"within_segments": spec.segmented, "like_cases": metric in spec.like_metrics}
+        return metric if is_judged and has_cells.get(gap.compare or "", True) and spec.dated else None
 
     def of(self, gap: GapId, until: date | None = None) -> Course | None:
         """None if it cannot be judged, or no month has both groups."""
-        key = gap, min(until or self._as_of, self._as_of)
-        if key not in self._courses:
-            self._courses[key] = self._course(*key)
-        return self._courses[key]
+        return self._course_of(gap, min(until or self._as_of, self._as_of))
 
-    def from_references(self, attribute: str, metric: Metric, months: Period) -> Iterator[tuple[GapId, bool]]:
-        """Each group's gap from the reference, and whether sampling alone puts it beyond in these months."""
-        cells = self._cells_of(GapId(attribute, None, None, None), months)
+    def _from_references(self, attribute: str, months: Period) -> dict[GapId, bool]:
+        """Each group's gaps from the reference, and whether sampling alone puts them beyond in these months."""
+        cells, found = self._cells_of(attribute, None, months), dict[GapId, bool]()
         rows, references = cells.of(None), cells.counts.references
-        if references.get(attribute) in rows["group_name"]:
-            pairs = against_reference(rows, references, self.spec)
-            beyond = compare(metric, pairs, ALPHA).beyond | (metric.compare == "within_segments")
-            for name, is_beyond in zip(pairs.keys["group_name"], beyond, strict=True):
-                yield GapId(attribute, name, references[attribute], metric.name, metric.compare), bool(is_beyond)
+        if references.get(attribute) not in rows["group_name"]:
+            return found
+        pairs = against_reference(rows, references, self.spec)
+        for name, metric in self.spec.metrics.items():
+            gap = GapId(attribute, None, references[attribute], name, metric.compare)
+            if metric.primary and name != "base_rate" and self.metric(gap):
+                beyond = compare(metric, pairs, ALPHA).beyond | (metric.compare == "within_segments")
+                for group, is_beyond in zip(pairs.keys["group_name"], beyond, strict=True):
+                    found[gap._replace(group_name=group)] = bool(is_beyond)
+        return found
 
     def _course(self, gap: GapId, until: date) -> Course | None:
         if not (metric := self.metric(gap)):
             return None
-        cells = self._cells_of(gap, _EVERY_MONTH)
+        cells = self._cells_of(gap.attribute, gap.dimension, _EVERY_MONTH)
         due = cells.counts.group_counts.group_by("window_start").agg(pl.sum("immature")).rows()
         waits = metric.needs_outcomes or gap.metric == CALIBRATION
         usable = [month for month, immature in due if window_end(month, "month") <= until and not (waits and immature)]
         if not (monthly := self._compared(gap, metric, cells, _c("window_start").is_in(usable))):
             return None
-        course = Course(*monthly, lambda first, last: self._over(gap, metric, Period.of_months(first, last)))
+        course = Course(*monthly, cache(lambda first, last: self._over(gap, metric, Period.of_months(first, last))))
         return course if course.months else None
 
     def _over(self, gap: GapId, metric: Metric, months: Period) -> Comparison | None:
-        cells = self._cells_of(gap, months)
+        cells = self._cells_of(gap.attribute, gap.dimension, months)
         if not (compared := self._compared(gap, metric, cells, pl.lit(True))):
             return None
         row = {"grain": months.grain, "window_start": months.start, **gap._asdict(), "verdict": Verdict.WITHIN.value}
         is_doubted = with_doubts(pl.DataFrame([row]), cells.counts, self.spec)["verdict"].item() != Verdict.WITHIN
         return compared[1]._replace(overturned=compared[1].overturned | is_doubted)
 
-    def _cells_of(self, gap: GapId, period: Period) -> PeriodCells:
-        if (key := (gap.attribute, gap.dimension, period)) not in self._cells:
-            own = dict(self._tables)
-            for name, rows in own.items():
-                if "grain" in rows and "attribute" in rows:
-                    in_dimension = _c("dimension").eq_missing(gap.dimension) if "dimension" in rows else True
-                    own[name] = rows.filter(in_dimension, attribute=gap.attribute)
-            self._cells[key] = (_MonthCells if period == _EVERY_MONTH else PeriodCells)(own, period, self.spec)
-        return self._cells[key]
+    def _cells(self, attribute: str, dimension: str | None, period: Period) -> PeriodCells:
+        kind = _MonthCells if period == _EVERY_MONTH else PeriodCells
+        return kind(self._tables_of(attribute, dimension), period, self.spec)
+
+    def _own_tables(self, attribute: str, dimension: str | None) -> Tables:
+        own = dict(self._tables)
+        for name, rows in own.items():
+            if "grain" in rows and "attribute" in rows:
+                in_dimension = _c("dimension").eq_missing(dimension) if "dimension" in rows else True
+                own[name] = rows.filter(in_dimension, attribute=attribute)
+        return own
 
     def _compared(
         self, gap: GapId, metric: Metric, cells: PeriodCells, windows: pl.Expr

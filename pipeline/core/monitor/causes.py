@@ -15,10 +15,11 @@ from scipy.special import expit, logit, ndtri
 
 from equita.pipeline.core.count.breakdown import Breakdown
 from equita.pipeline.core.count.names import group_key
-from equita.pipeline.core.measure.count_arrays import fraction, to_arrays, total, with_columns
+from equita.pipeline.core.measure.count_arrays import fraction, to_arrays, total
 from equita.pipeline.core.measure.estimators import rate_variance
 from equita.pipeline.core.measure.intervals import Flags, Floats, ratio
 from equita.pipeline.core.monitor.alert_spans import AlertRow, alert_metric, alert_spans, in_span
+from equita.pipeline.core.monitor.history import tally
 from equita.schemas.alerts import Shape
 from equita.schemas.counts import Counts
 from equita.schemas.periods import shift
@@ -61,43 +62,34 @@ class LevelSums:
         metric, spans = alert_metric(alert, spec), alert_spans(alert)
         assert metric
         rows = rows.filter(attribute=alert["attribute"])
-        pair = [group_key(alert["group_name"]), group_key(alert["reference"])]
-        sides = {name: pair.index(key) for name in rows["group_name"].unique() if (key := group_key(name)) in pair}
-        by_span = [in_span(rows.filter(pl.col("group_name").is_in(list(sides))), span) for span in spans]
+        sides = _sides(rows, alert)
+        rows = rows.filter(pl.col("group_name").is_in(list(sides)))
+        rows = pl.concat(in_span(rows, span).with_columns(span=position) for position, span in enumerate(spans))
+        if rows.is_empty():
+            return None
         # Causes outlive the rows, so a rare value, which may be a person's, must not be kept by name.
-        sizes = pl.concat(by_span).group_by("level").agg(pl.sum("n")).rows()
-        names = {level: level if cases >= spec.hide_below else POOLED for level, cases in sizes}
-        levels = {name: position for position, name in enumerate(sorted(set(names.values())))}
-        positions = {level: levels[name] for level, name in names.items()}
-        by_window = []  # for each span, [k, n or squares, side, level, window]
-        for own in by_span:
-            if own["group_name"].n_unique() < 2:
-                return None
-            window = own["window_start"].fill_null(date.min).rank("dense").to_numpy() - 1
-            side = own["group_name"].replace_strict(sides).to_numpy()
-            level = own["level"].replace_strict(positions).to_numpy()
-            by_window.append(np.zeros((3, 2, len(levels), window.max() + 1)))
-            cells = to_arrays(own, spec)
-            sums = *fraction(metric, cells), total(cells, [metric.squares] if metric.squares else metric.numerator)
-            for part, values in zip(by_window[-1], sums, strict=True):
-                np.add.at(part, (side, level, window), values)
-        k, n, squares = np.stack([part.sum(-1) for part in by_window], axis=1)
-        present = by_window[-1][1].any(0)
+        name = pl.when(pl.sum("n").over("level") >= spec.hide_below).then("level").otherwise(pl.lit(POOLED))
+        side, window = pl.col("group_name").replace_strict(sides), pl.col("window_start").fill_null(date.min)
+        at = rows.select("span", side, name.rank("dense") - 1, window.rank("dense") - 1).to_numpy().T
+        levels, cells = rows.select(name.unique().sort()).to_series().to_list(), to_arrays(rows, spec)
+        columns = *fraction(metric, cells), total(cells, [metric.squares] if metric.squares else metric.numerator)
+        by_window = np.array(tally(columns, tuple(at), (len(spans), 2, len(levels), at[-1].max() + 1)))
+        k, n, squares = by_window.sum(-1)
+        if not n.sum(2).all():
+            return None
+        present = by_window[1, -1].any(0)[:, at[-1, at[0] == len(spans) - 1].min() :]  # in the last span's windows
         throughout = present.all(1) & (present.sum(0) > 1).all()
-        dispersion = _dispersion(metric, *np.concatenate(by_window, -1))
-        return cls(list(levels), metric, k, n, squares, dispersion, throughout) if n.sum(2).all() else None
+        return cls(levels, metric, k, n, squares, _dispersion(metric, *by_window.sum(1)), throughout)
 
     def with_people(self, level_sums: pl.DataFrame, alert: AlertRow) -> Self:
         """Allow for people who come back, given the dimension's `breakdown_sums` over the whole log."""
-        metric, pair = self.metric, [group_key(alert["group_name"]), group_key(alert["reference"])]
         people, design_effect = np.full(self.n.shape[1:], np.inf), np.ones(self.n.shape[1:])
-        positions = {level: position for position, level in enumerate(self.levels)}
-        for row in (
-            level_sums.filter(metric=metric.restates or metric.name).with_columns(excess=excess()).iter_rows(named=True)
-        ):
-            if (key := group_key(row["group_name"])) in pair and row["level"] in positions:
-                at = pair.index(key), positions[row["level"]]
-                people[at], design_effect[at] = np.ceil(row["people"]), 1 + row["excess"] / row["cases"]
+        sides, rows = _sides(level_sums, alert), level_sums.filter(metric=self.metric.restates or self.metric.name)
+        rows = rows.filter(pl.col("group_name").is_in(list(sides)), pl.col("level").is_in(self.levels))
+        rows = rows.select("group_name", "level", "people", effect=1 + excess() / pl.col("cases"))
+        for group, level, persons, effect in rows.rows():
+            at = sides[group], self.levels.index(level)
+            people[at], design_effect[at] = np.ceil(persons), effect
         return replace(self, people=people, design_effect=design_effect)
 
     @property
@@ -135,6 +127,12 @@ class LevelSums:
         return replace(self, k=k, n=n, squares=squares)
 
 
+def _sides(rows: pl.DataFrame, alert: AlertRow) -> dict[str, int]:
+    """The alert's group and its reference as the rows spell them, each with its position."""
+    pair = [group_key(alert["group_name"]), group_key(alert["reference"])]
+    return {name: pair.index(key) for name in rows["group_name"].unique() if (key := group_key(name)) in pair}
+
+
 def gap_change(rates: Floats) -> Floats:
     """From [span, side, ...]: the gap after less the gap before; with one span, the gap."""
     gaps = rates[:, 0] - rates[:, 1]
@@ -150,19 +148,14 @@ def find_causes(alert: AlertRow, breakdown: Breakdown, counts: Counts, spec: Spe
         found = {name: sums.with_people(people.filter(dimension=name), alert) for name, sums in found.items()}
     testable = {name: _testable(sums, name == breakdown.version_dimension, spec) for name, sums in found.items()}
     critical = -ndtri(ALPHA / 2 / max(sum(tried.sum() for tried in testable.values()), 1))
-    after, frames = alert_spans(alert)[-1], [ALERT_CAUSES.frame()]
+    after, frames = alert_spans(alert)[-1], []
+    shared = {"alert": alert["id"], "measured_to": after and after.end - timedelta(1)}
     for name, sums in found.items():
-        is_version = name == breakdown.version_dimension
-        version = _version_that_began(alert, sums, counts.model_versions) if is_version else None
-        rows = with_columns(
-            pl.DataFrame({"level": sums.levels}),
-            named=testable[name] & _concentrated(sums, critical),
-            began_with_change=np.array([level == version for level in sums.levels]),
-            **_figures(sums),
-        )
-        constants = {"alert": alert["id"], "dimension": name, "measured_to": after and after.end - timedelta(1)}
-        frames.append(ALERT_CAUSES.conform(rows.with_columns(**{key: pl.lit(v) for key, v in constants.items()})))
-    return pl.concat(frames)
+        version = name == breakdown.version_dimension and _version_that_began(alert, sums, counts.model_versions)
+        levels = {"dimension": name, "level": sums.levels, "named": testable[name] & _concentrated(sums, critical)}
+        began = {"began_with_change": [level == version for level in sums.levels]}
+        frames.append(pl.DataFrame(shared | levels | began | _figures(sums)))
+    return ALERT_CAUSES.conform(pl.concat(frames)) if frames else ALERT_CAUSES.frame()
 
 
 def _spread(k: Floats, n: Floats, squares: Floats, over: Any) -> Floats:

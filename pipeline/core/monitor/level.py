@@ -74,10 +74,8 @@ class LevelTests:
 
     def __init__(self, attribute: str, counts: Counts, history: History | None, spec: Spec) -> None:
         self._attribute, self._history, self._spec = attribute, history, spec
-        self._reference, self._like_sums = (
-            counts.references.get(attribute),
-            counts.like_sums.filter(attribute=attribute),
-        )
+        self._reference = counts.references.get(attribute)
+        self._like_sums = counts.like_sums.filter(attribute=attribute)
         by_strata = {(): counts.group_counts, _BY_BAND: counts.score_counts, _BY_SEGMENT: counts.segment_counts}
         self._rows = {strata: rows.filter(attribute=attribute) for strata, rows in by_strata.items()}
         needed = (metric.name for parity in alerted_parities(spec) for metric in parity.metrics or [BAND_RATE])

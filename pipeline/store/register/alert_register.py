@@ -9,6 +9,7 @@ from equita.pipeline.core.count.breakdown import Breakdown
 from equita.pipeline.core.measure.assessability import VerdictRules
 from equita.pipeline.core.monitor.alert_spans import is_on_a_part
 from equita.pipeline.core.monitor.candidates import AlertCandidate, Restarts, SeriesKey, alert_key
+from equita.pipeline.core.monitor.check_coverage import CoverageRow
 from equita.pipeline.core.monitor.level import LevelPolicy, alerted_parities
 from equita.pipeline.core.monitor.run_monitor import MonitorResult, run_monitor
 from equita.pipeline.progress import say
@@ -22,6 +23,7 @@ from equita.schemas.follow_up import Renewal
 from equita.schemas.periods import window_end, window_start
 from equita.schemas.settings import Settings
 from equita.schemas.text import fold
+from equita.schemas.views.monitoring import MONITOR_CHECKS
 from equita.schemas.vocabulary import INTERSECTION_JOINER
 
 _AlertRow = dict[str, Any]
@@ -68,7 +70,8 @@ def update_register(
         update_incidents(store, inserted, monitor_counts, breakdown, settings)
         _renew_incidents(store, inserted)
         store.execute("DELETE FROM monitor_checks; DELETE FROM monitor_state")
-        store.connection.executemany("INSERT INTO monitor_checks VALUES (?, ?, ?, ?, ?)", monitored.coverage)
+        checks = MONITOR_CHECKS.frame(row._asdict() for row in monitored.coverage).select(CoverageRow._fields)
+        store.relation(checks).insert_into("monitor_checks")
         store.execute("INSERT INTO monitor_state VALUES ($as_of, $cases)", as_of=as_of, cases=cases)
 
 

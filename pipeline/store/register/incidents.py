@@ -3,6 +3,8 @@
 from collections.abc import Collection, Sequence
 from datetime import date
 
+import polars as pl
+
 from equita.pipeline.core.count.breakdown import Breakdown
 from equita.pipeline.core.monitor.alert_spans import AlertRow
 from equita.pipeline.core.monitor.causes import find_causes
@@ -38,8 +40,13 @@ def update_incidents(
         if (subject := subjects[alert["id"]]) != alert["subject"]:
             parts = [subject.topic, subject.attribute, *subject.parts]
             store.execute("UPDATE alerts SET subject = $parts WHERE id = $id", parts=parts, id=alert["id"])
-        if alert["status"] == Status.OPEN or alert["id"] in new:
-            _update_causes(store, alert, counts, breakdown, settings)
+    # An alert keeps its causes if the counts no longer give any.
+    measured = (alert for alert in alerts if alert["status"] == Status.OPEN or alert["id"] in new)
+    if causes := [own for alert in measured if (own := find_causes(alert, breakdown, counts, settings.spec)).height]:
+        store.execute(
+            "DELETE FROM alert_causes WHERE list_contains($ids, alert)", ids=[own["alert"][0] for own in causes]
+        )
+        store.relation(pl.concat(causes)).insert_into("alert_causes")
 
 
 def _regroup(store: Store, alerts: Sequence[AlertRow], subjects: dict[int, Subject], settings: Settings) -> None:
@@ -106,13 +113,6 @@ def merge_incidents(store: Store, incident: int, kept: int) -> None:
     is_fresh = store.value(f"SELECT opened_in_run = {THIS_RUN} FROM incidents WHERE id = $id", id=incident)
     if len(accepted) == 1 and not is_fresh:
         renew(store, kept, Renewal.NEW_FINDING)
-
-
-def _update_causes(store: Store, alert: AlertRow, counts: Counts, breakdown: Breakdown, settings: Settings) -> None:
-    """Replace the alert's causes, unless the counts no longer give any."""
-    if breakdown.monitor_counts and (causes := find_causes(alert, breakdown, counts, settings.spec)).height:
-        store.execute("DELETE FROM alert_causes WHERE alert = $id", id=alert["id"])
-        store.relation(causes).insert_into("alert_causes")
 
 
 def close_finished_incidents(store: Store, ids: Sequence[int], today: date, note: str, closed_by: str | None) -> None:
