@@ -75,7 +75,7 @@ def test_skipping_narrow_looks_changes_no_alert(audit, monkeypatch):
     prepare(audit, log, tolerance=0.05, system={"workspace": "screened"})
     audit.run("--as-of", end(29))
     screened = audit.equita("alerts")
-    monkeypatch.setattr(level, "_could_be_beyond", lambda rule, history, oldest, newest, settings: newest >= 0)
+    monkeypatch.setattr(level.LevelTests, "_could_be_beyond", lambda self, parity, spans: [True] * len(spans))
     prepare(audit, log, tolerance=0.05)
     audit.run("--as-of", end(29))
     assert "beyond the tolerance" in screened and audit.equita("alerts") == screened

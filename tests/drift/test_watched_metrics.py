@@ -94,8 +94,7 @@ def test_a_price_is_an_incident_of_its_own_and_closing_it_restarts_its_series(ch
 
 @pytest.mark.slow
 def test_skipping_narrow_looks_changes_no_alert(changed, monkeypatch):
-    monkeypatch.setattr(level, "_could_be_beyond", lambda rule, history, oldest, newest, spec: newest >= 0)
-    monkeypatch.setattr(level, "_could_be_beyond_within", lambda rule, history, rows, oldest, *_: oldest >= 0)
+    monkeypatch.setattr(level.LevelTests, "_could_be_beyond", lambda self, parity, spans: [True] * len(spans))
     unscreened = audit_frame(log(), changed.folder / "equita.toml", AS_OF)["alerts"]
     columns = ["kind", "metric", "raised_in", "last_seen_in"]
     assert unscreened[columns].rows() == changed.frame("FROM alerts")[columns].rows()

@@ -1,19 +1,19 @@
 """Find level alerts: as each window closes (a "look"), judge each chosen parity on the last windows pooled."""
 
-from datetime import date
+from collections.abc import Sequence
 from functools import cache
-from itertools import compress, islice
-from typing import NamedTuple
+from itertools import compress
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 from scipy.special import ndtri
 
-from equita.pipeline.core.measure.all_pairs import WindowCounts
+from equita.pipeline.core.measure.all_pairs import GroupComparison, WindowCounts
 from equita.pipeline.core.measure.cells import with_person_columns
-from equita.pipeline.core.measure.count_arrays import fraction
+from equita.pipeline.core.measure.count_arrays import fraction, of_metric
 from equita.pipeline.core.measure.estimators import MeanEstimator, RateEstimator
-from equita.pipeline.core.measure.intervals import Flags, Integers, ratio
+from equita.pipeline.core.measure.intervals import Flags, ratio
 from equita.pipeline.core.measure.judging import TERMS_AT_ONCE, Judgement, judge
 from equita.pipeline.core.measure.like_cells import like_cells, with_absent, with_returns_across
 from equita.pipeline.core.measure.people import across_segments, sums_over_span
@@ -26,7 +26,8 @@ from equita.schemas.counts import Counts
 from equita.schemas.metrics import Parity
 from equita.schemas.person_sums import OF_WHOLE_GROUP
 from equita.schemas.spec import Spec
-from equita.schemas.vocabulary import ALPHA, BAND_RATE, Compare, Reason, Verdict
+from equita.schemas.views.view import GROUP_KEY
+from equita.schemas.vocabulary import ALPHA, BAND_RATE, METRICS, Compare, Reason, Verdict
 
 _POOLED_WINDOWS = 12
 _BY_BAND, _BY_SEGMENT = ("score_low", "score_high"), ("segment",)
@@ -37,7 +38,7 @@ _OBSTACLES = {
     Reason.OUTCOMES_PENDING: Obstacle.TOO_FEW_WINDOWS,
 }
 
-Span = tuple[date, date] | None  # the first and the newest window pooled; None without log.time
+Span = tuple[int, int]  # the oldest and the newest window pooled
 
 
 def alerted_parities(spec: Spec) -> list[Parity]:
@@ -80,24 +81,23 @@ class LevelTests:
         self._rows = {strata: rows.filter(attribute=attribute) for strata, rows in by_strata.items()}
         needed = (metric.name for parity in alerted_parities(spec) for metric in parity.metrics or [BAND_RATE])
         people = counts.person_sums.filter(pl.col("metric").is_in(["selection_rate", *needed]), attribute=attribute)
-        self._people = cache(lambda span: sums_over_span(people, spec.every, *span) if people.height else None)
-        self._pooled, self._judged = cache(self._pool), cache(self._judge)
+        self._has_people = bool(history and people.height)
+        self._people = cache(lambda span: sums_over_span(people, spec.every, *map(self._start, span)))
+        self._cells, self._judged = cache(self._cells_over), cache(self._judge)
 
     def check(self, parity: Parity) -> Checked:
         name = Check.LEVEL if parity.name == self._spec.criterion else f"{parity.name}_level"
-        spans, wide = self._spans(parity)
-        if not spans:
+        if not (spans := self._spans(parity)):
             return Checked(name, [], Obstacle.TOO_FEW_WINDOWS)
-        latest = self._judged(parity, spans[-1])
-        tested: int | Obstacle = self._pooled(spans[-1], ()).height - (latest.groups_unassessed or 0)
+        latest, wide = self._judged(parity, spans[-1]), list(compress(spans, self._could_be_beyond(parity, spans)))
+        tested: int | Obstacle = self._cells(spans[-1], ()).height - (latest.groups_unassessed or 0)
         if latest.verdict == Verdict.NOT_ASSESSABLE:
             tested = _OBSTACLES.get(latest.reason or Reason.NO_CASES, Obstacle.TOO_FEW_CASES)
-
-        def first_beyond(among: list[Span]) -> list[Span]:
-            return list(islice((span for span in among if self._judged(parity, span).verdict == Verdict.BEYOND), 1))
-
-        ends = zip(first_beyond(wide), first_beyond(wide[::-1]), strict=True)
-        return Checked(name, [self._candidate(parity, first, last) for first, last in ends], tested)
+        first, last = (
+            next((span for span in among if self._judged(parity, span).verdict == Verdict.BEYOND), None)
+            for among in (wide, reversed(wide))
+        )
+        return Checked(name, [self._candidate(parity, first, last)] if first and last else [], tested)
 
     def _candidate(self, parity: Parity, first: Span, last: Span) -> AlertCandidate:
         judgement = self._judged(parity, first)
@@ -107,79 +107,104 @@ class LevelTests:
             group, other, gap = other, group, -gap
         return AlertCandidate(
             Kind.LEVEL,
-            raised_in=first and first[1],
-            last_seen_in=last and last[1],
+            raised_in=self._start(first[1]),
+            last_seen_in=self._start(last[1]),
             attribute=self._attribute,
             group_name=group,
             reference=other,
             metric=judgement.metric,
             direction=direction_of(gap),
-            started_in=first and first[0],
+            started_in=self._start(first[0]),
             gap_after=gap,
             **LevelPolicy.of(parity, self._attribute, self._spec)._asdict(),
             ratio=judgement.ratio if judgement.on_ratio else None,
         )
 
-    def _spans(self, parity: Parity) -> tuple[list[Span], list[Span]]:
-        """Return the spans of all the looks, and of those that could be beyond."""
+    def _start(self, window: int) -> Any:
+        return self._history.calendar.start(window) if self._history else None
+
+    def _spans(self, parity: Parity) -> list[Span]:
         if not (history := self._history):
-            whole: list[Span] = [None] if self._rows[()]["n"].sum() else []
-            return whole, whole
+            return [(0, 0)] if self._rows[()]["n"].sum() else []
         restart = history.restarts.get(alert_key(Kind.LEVEL, self._attribute, watched=parity.name))
-        calendar, alpha = history.calendar, alpha_per_look(parity, self._spec)
-        usable = calendar.usable(parity.needs_outcomes, restart)
+        usable = history.calendar.usable(parity.needs_outcomes, restart)
         if parity.compare == "like_cases":  # a look pools only the windows whose rows are at hand
             absent = self._like_sums.filter(absent=1, grain=self._spec.every)["window_start"].to_numpy()
-            usable &= ~np.isin(calendar.first_days, absent)
-        if not (newest := np.flatnonzero(usable & history.cells["n"].any(0))).size:
-            return [], []
-        oldest, wide = np.maximum(newest - _POOLED_WINDOWS + 1, usable.argmax()), np.ones(len(newest), bool)
-        if parity.compare == "within_segments":
-            wide = _could_be_beyond_within(parity, history, self._rows[_BY_SEGMENT], oldest, newest, alpha)
-        elif parity.compare == "all" and parity.metrics:
-            wide = _could_be_beyond(parity, history, oldest, newest, alpha)
-        spans: list[Span] = [(calendar.start(a), calendar.start(b)) for a, b in zip(oldest, newest, strict=True)]
-        return spans, list(compress(spans, wide))
+            usable &= ~np.isin(history.calendar.first_days, absent)
+        newest = np.flatnonzero(usable & history.cells["n"].any(0)).tolist()
+        return [(max(window - _POOLED_WINDOWS + 1, int(usable.argmax())), window) for window in newest]
 
     def _judge(self, parity: Parity, span: Span) -> Judgement:
-        strata = _BY_BAND if not parity.metrics else _BY_SEGMENT if parity.compare == "within_segments" else ()
-        groups, parts = self._pooled(span, ()), self._pooled(span, strata)
-        if parity.compare == "like_cases":
-            whole, sums = {"grain": pl.lit("all"), "window_start": pl.lit(None, pl.Date)}, self._like_sums
-            sums = sums.filter(pl.col("window_start").is_between(*span), grain=self._spec.every) if span else sums
-            sums = _summed(sums, "attribute", "group_name", "other", "metric").with_columns(**whole)
-            groups = with_absent(groups.with_columns(**whole), sums)
-            parts = like_cells(groups, with_returns_across(sums, self._like_sums.filter(grain="all")), self._spec)
         # The one look of a log with no dates has the full α, so that its alert agrees with the published verdict.
-        alpha = alpha_per_look(parity, self._spec) if span else ALPHA
-        window = WindowCounts.of(groups, self._spec, self._attribute)
-        return judge(window.comparison(parity, parts.rename({"segment": "level"}, strict=False), alpha))
+        alpha = alpha_per_look(parity, self._spec) if self._history else ALPHA
+        return judge(self._comparison(parity, [span], self._cells(span, ()), self._cells(span, _strata(parity)), alpha))
 
-    def _pool(self, span: Span, strata: tuple[str, ...]) -> pl.DataFrame:
-        """Return the cells of the groups, or of their strata, over the span."""
-        if not span:
-            return self._rows[strata]
-        rows = self._rows[strata].filter(pl.col("window_start").is_between(*span))
-        rows = _summed(rows, "group_name", *(strata or ["attribute"]))
-        if (people := self._people(span)) is None:
+    def _could_be_beyond(self, parity: Parity, spans: list[Span]) -> Flags:
+        """Flag the looks that need the slower full judgement. People who come back only widen an interval."""
+        if not self._history:
+            return np.ones(1, bool)
+        alpha, strata, wide = alpha_per_look(parity, self._spec), _strata(parity), []
+        if parity.metrics and parity.compare == "all":
+            return _extremes_are_apart(parity, self._history, spans, alpha)
+        parts = max(self._rows[strata][strata[0]].n_unique(), 1) if strata else 1
+        alpha *= 1 if parity.metrics else parts  # with fewer people than cases, fewer bands may share it
+        step = 1 + TERMS_AT_ONCE // (len(self._history.groups) ** 2 * parts)
+        for some in (spans[first : first + step] for first in range(0, len(spans), step)):
+            groups, divided = (self._pooled(_narrowed(self._rows[own], parity), some, *own) for own in ((), strata))
+            found = self._comparison(parity, some, groups, divided, alpha)
+            pairs = None if isinstance(found, Reason) else found.pairs(*np.triu_indices(found.names.shape[1], 1))
+            wide.append(pairs.beyond.any((1, 2)) if pairs else np.zeros(len(some), bool))
+        return np.concatenate(wide)
+
+    def _comparison(
+        self, parity: Parity, spans: Sequence[Span], groups: pl.DataFrame, parts: pl.DataFrame, alpha: float
+    ) -> GroupComparison | Reason:
+        """`groups` and `parts` are pooled over these spans."""
+        if parity.compare == "like_cases":
+            sums = self._pooled(self._like_sums, spans, "other", "metric")
+            groups = with_absent(groups, sums)
+            parts = like_cells(groups, with_returns_across(sums, self._like_sums.filter(grain="all")), self._spec)
+        window = WindowCounts.of(_narrowed(groups, parity), self._spec, self._attribute)
+        return window.comparison(parity, parts.rename({"segment": "level"}, strict=False), alpha)
+
+    def _cells_over(self, span: Span, strata: tuple[str, ...]) -> pl.DataFrame:
+        """Return the cells of the groups, or of their strata, with the columns of their people."""
+        rows = self._pooled(self._rows[strata], [span], *strata)
+        if not self._has_people:
             return rows
+        people = self._people(span)
         sums = people.drop_nulls(strata[0]) if strata else people.filter(OF_WHOLE_GROUP)
         if strata == _BY_SEGMENT:
             sums = across_segments(sums, people.filter(OF_WHOLE_GROUP), ["group_name"])
         return with_person_columns(rows, sums, ["group_name", *strata[:1]])
 
+    def _pooled(self, rows: pl.DataFrame, spans: Sequence[Span], *parts: str) -> pl.DataFrame:
+        """Sum the rows of each group, or of its parts, over each span, and date them by its newest window."""
+        if not self._history:
+            return rows
+        windows = [(own, newest) for oldest, newest in spans for own in range(oldest, newest + 1)]
+        looks = pl.DataFrame(self._history.calendar.first_days[windows], ["window_start", "newest"], orient="row")
+        rows, key = rows.filter(grain=self._spec.every).join(looks, "window_start"), [*GROUP_KEY, *parts]
+        rows = rows.with_columns(window_start="newest")
+        return rows.group_by(key).agg(pl.selectors.numeric().sum()).sort(key)
 
-def _summed(rows: pl.DataFrame, *keys: str) -> pl.DataFrame:
-    return rows.group_by(keys).agg(pl.selectors.numeric().sum()).sort(keys)
+
+def _strata(parity: Parity) -> tuple[str, ...]:
+    return _BY_BAND if not parity.metrics else _BY_SEGMENT if parity.compare == "within_segments" else ()
 
 
-def _could_be_beyond(parity: Parity, history: History, oldest: Integers, newest: Integers, alpha: float) -> Flags:
-    """Flag the looks whose verdict could be `beyond`, so that the others skip the slower full judgement.
+def _narrowed(rows: pl.DataFrame, parity: Parity) -> pl.DataFrame:
+    """Leave out the columns of other metrics, which are slow to carry."""
+    kept = of_metric(dict.fromkeys(rows.columns), METRICS["selection_rate"], *parity.metrics or [BAND_RATE])
+    return rows.drop(name for name in rows.columns if "." in name and name not in kept)
 
-    The half-width of a gap's interval is at least 1/√2 of the sum of its two groups' half-widths. People who come
-    back only widen it, so they are left out here.
+
+def _extremes_are_apart(parity: Parity, history: History, spans: list[Span], alpha: float) -> Flags:
+    """Flag the looks in which some pair could be beyond, without comparing every pair.
+
+    The half-width of a gap's interval is at least 1/√2 of the sum of its two groups' half-widths.
     """
-    wide, rules = np.zeros(len(newest), bool), history.rules
+    (oldest, newest), wide, rules = np.array(spans).T, np.zeros(len(spans), bool), history.rules
     columns = {name for metric in parity.metrics for name in metric.columns}
     pooled = {name: trailing_sum(history.cells[name], newest + 1, newest + 1 - oldest) for name in columns}
     for metric in parity.metrics:
@@ -197,23 +222,3 @@ def _could_be_beyond(parity: Parity, history: History, oldest: Integers, newest:
             higher, lower = (1 - lowest, 1 - highest) if limit.of_complement else (highest, lowest)
             wide |= lower < limit.minimum * higher
     return wide
-
-
-def _could_be_beyond_within(
-    parity: Parity, history: History, segments: pl.DataFrame, oldest: Integers, newest: Integers, alpha: float
-) -> Flags:
-    """Like `_could_be_beyond`, for an amount within segments."""
-    window = np.searchsorted(history.calendar.first_days, segments["window_start"].to_numpy())
-    rows = segments.select("group_name", "n", *parity.metrics[0].columns, level="segment", window=window)
-    looks = pl.select(window_start=newest, window=pl.int_ranges(pl.lit(oldest), pl.lit(newest) + 1))
-    wide = []
-    for some in looks.iter_slices(1 + TERMS_AT_ONCE // (len(history.groups) ** 2 * rows["level"].n_unique())):
-        pooled = _summed(
-            some.explode("window").join(rows, "window").drop("window"), "window_start", "group_name", "level"
-        )
-        groups = _summed(pooled, "window_start", "group_name")
-        comparison = WindowCounts.of_cells(groups, {}, history.rules).comparison(parity, pooled, alpha)
-        assert not isinstance(comparison, Reason)
-        found = comparison.pairs(*np.triu_indices(comparison.names.shape[1], 1))
-        wide.append(found.beyond.any((1, 2)))
-    return np.concatenate(wide)
