@@ -12,6 +12,7 @@ class WarningKind(StrEnum):
     TWO_SPELLINGS = "two_spellings"
     DOUBTFUL_NUMBERS = "doubtful_numbers"
     UNREAD_AMOUNTS = "unread_amounts"
+    NO_CHALLENGER = "no_challenger"
     DOUBTFUL_OUTCOMES = "doubtful_outcomes"
     LATE_OUTCOMES = "late_outcomes"
     MISSING_BLANKS_ANSWER = "missing_blanks_answer"

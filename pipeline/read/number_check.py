@@ -55,6 +55,7 @@ def _warning(
     column: NumberColumn, seen: str, message: str, rows: int | None, key: str, withholds: bool | None = None
 ) -> DataWarning:
     setting, name = f"{column.table}.{key}", warning_name(column, seen)
+    withholds = False if column.is_challenger else withholds
     return DataWarning(WarningKind.DOUBTFUL_NUMBERS, message, rows, setting, column.attribute, name, withholds)
 
 

@@ -44,6 +44,7 @@ class NumberColumn:
     is_cut: bool = False  # by a threshold
     is_probability: bool = False
     is_amount: bool = False
+    is_challenger: bool = False  # no verdict rests on it
     unit: str | None = None  # the declared one, as its sign if cells can hold one
     tolerance: float = 0  # in that unit
     only_for: bool | None = None  # the decision that it follows
@@ -58,6 +59,11 @@ def number_columns(settings: Settings) -> list[NumberColumn]:
                 "score", score.column, "score", score.missing, named, is_cut=is_cut, is_probability=score.is_probability
             )
         )
+    columns += [
+        NumberColumn(field, name, "score", score.missing, named, is_challenger=True)
+        for field, name in settings.challenger_sources.items()
+        if score
+    ]
     columns += [
         NumberColumn(
             amount_column(position),

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 import pytest
 from pytest import approx
-from remedies.logs import mitigated, rates, reasons
+from remedies.logs import BY_THRESHOLD, mitigated, rates, reasons
 from report.reading import Page
 from scipy.special import expit
 from scipy.stats import mannwhitneyu
@@ -120,6 +120,17 @@ def test_a_column_that_is_no_score_is_named_and_changes_nothing_else(audit, nuov
     mitigated(audit, two_models(600).with_columns(nuovo=nuovo), score=WITH_CHALLENGER)
     assert (reasons(audit)[NEW], reasons(audit)["remedies"]) == (reason, None)
     assert "Il modello «nuovo» non è stato confrontato" in page_of(audit).section("opzioni")
+
+
+def test_a_run_warns_of_a_misspelt_challenger_and_of_a_code_in_one_and_withholds_nothing(audit):
+    coded = pl.when(pl.int_range(pl.len()) % 10 == 0).then(9999).otherwise("nuovo")
+    audit.write(two_models(2000).with_columns(nuovo=coded, chance=pl.col("punteggio").round(1) ** 8))
+    audit.configure(score=SCORE | {"challengers": ["nuovo", "nuvo", "chance"]}, decision=BY_THRESHOLD, outcome=OUTCOME)
+    output = audit.run()
+    assert "no case has a score in column 'nuvo'. Check its name in score.challengers" in output
+    assert "9999 in column 'nuovo' (200 rows)" in output
+    warned = audit.sql("SELECT kind, withholds FROM data_warnings ORDER BY kind")
+    assert warned == [("doubtful_numbers", False), ("no_challenger", False)] and not audit.sql("FROM doubts")
 
 
 def test_a_challenger_is_another_column(audit):

@@ -10,7 +10,7 @@ import polars.selectors as cs
 from equita.pipeline.read.number_check import number_warnings
 from equita.pipeline.read.number_columns import PROFILE, NumberColumn, number_columns, profile_sql
 from equita.pipeline.store.db.store import Store
-from equita.schemas.data_warnings import DataWarning
+from equita.schemas.data_warnings import DataWarning, WarningKind
 from equita.schemas.settings import Settings
 
 
@@ -31,4 +31,10 @@ def stored_number_warnings(store: Store, settings: Settings, as_of: date) -> Ite
                 whole = profile(column, "load_id").with_columns(pl.col("period").replace(files))
             else:
                 whole = profile(column, period)
-            yield from number_warnings(column, whole, by_segment)
+            if column.is_challenger and whole.is_empty():
+                if store.value(f"SELECT 1 FROM decisions WHERE {is_case} LIMIT 1"):
+                    message = f"no case has a score in column {column.name!r}. Check its name in score.challengers."
+                    yield DataWarning(WarningKind.NO_CHALLENGER, message, None, "score.challengers", withholds=False)
+            # A challenger between 0 and 1 is a probability, whose range rules out codes and other units.
+            elif not (column.is_challenger and ((whole["low"] >= 0) & (whole["high"] <= 1)).all()):
+                yield from number_warnings(column, whole, by_segment)
