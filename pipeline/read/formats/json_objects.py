@@ -136,8 +136,7 @@ def _members(lines: pl.DataFrame) -> pl.DataFrame:
         objects = texts.select(
             """"row", CASE WHEN starts_with(line, '{') AND json_valid(line) THEN line END AS object"""
         )
-        members: pl.DataFrame = objects.select(_MEMBERS).pl()
-    return members
+        return pl.DataFrame(objects.select(_MEMBERS).to_arrow_table())  # pl() would copy the lists again
 
 
 def _wanted_cells(
