@@ -35,7 +35,9 @@ class LoadedFetch:
     load_id: int
     sha256: str
     origin: str  # a hash of the query, the cursor's column and the database's address
-    options: str | None  # a hash of the rest of that address, if it is known
+    # A hash of the rest of that address. Format 2 kept none, and a migration has no address: then any matches, since
+    # taking the source for another would drop the stored rows that it has since purged.
+    options: str | None
     position: dict[str, Any] | None  # of the cursor
 
 
