@@ -9,7 +9,7 @@ import polars as pl
 
 from equita.pipeline.core.measure.all_pairs import GroupComparison, WindowCounts
 from equita.pipeline.core.measure.assessability import VerdictRules
-from equita.pipeline.core.measure.count_arrays import CountArrays, fraction
+from equita.pipeline.core.measure.count_arrays import CountArrays, fraction, take
 from equita.pipeline.core.measure.intervals import Estimate, Flags, Floats, ratio
 from equita.pipeline.core.measure.judging import judge
 from equita.pipeline.core.remedies.result import min_row_cases
@@ -19,7 +19,7 @@ from equita.pipeline.core.remedies.weighted_cases import GroupIndex, Positions, 
 from equita.schemas.metrics import Parity
 from equita.schemas.spec import OutcomeSpec, ScoreSpec, Spec
 from equita.schemas.views.counts import GROUP_COUNTS
-from equita.schemas.vocabulary import BAND_RATE, CRITERIA, LABELLED, METRICS, Reason, Verdict
+from equita.schemas.vocabulary import BAND_RATE, CRITERIA, LABELLED, METRICS, Metric, Reason, Verdict
 
 _TENTHS = np.arange(10) / 10
 _MIN_EFFECT = 0.01
@@ -227,46 +227,36 @@ class Evaluation:
 
 
 def _score_sums(data: EvaluationSet, score: Floats) -> CountArrays:
-    cells = {}
+    cells, known = CountArrays(), np.nan_to_num(score)
     for side, outcome in (("positive", data.cases.positive), ("negative", 1 - data.cases.positive)):
+        values = {f"score_sum_{side}": known, f"score_squares_{side}": known**2}
         among = outcome * ~np.isnan(score)
-        weight, cases = data.cases.weight * among, data.effective_size(among)
-        cells[f"scored_{side}"] = cases
-        for name, power in (("sum", 1), ("squares", 2)):
-            mean = ratio(data.total(weight * np.nan_to_num(score) ** power), data.total(weight))
-            cells[f"score_{name}_{side}"] = cases * np.nan_to_num(mean)
-        if data.people_return:
-            residual = np.nan_to_num(weight * (score - ratio(cells[f"score_sum_{side}"], cases)[data.group]))
-            metric = METRICS[f"mean_score_{side}"]
-            cells |= data.people.columns(metric, weight, residual, data.total(residual**2), cases)
+        cells |= _as_unweighted(METRICS[f"mean_score_{side}"], values, data, among, data.group, len(data.size))
     return cells
 
 
 def _band_counts(data: EvaluationSet, score: Floats, lows: Floats) -> pl.DataFrame:
-    group = data.group
-    used = ~np.isnan(score) & (data.cases.weight > 0) & data.observed[group]
-    band = (np.searchsorted(lows, score[used] + 1e-9, side="right") - 1).clip(0)
-    cell, weight, groups = band * len(data.size) + group[used], data.cases.weight[used], len(data.size)
-    filled = np.flatnonzero(np.bincount(cell))
-    mass, squares, positives, scores = (
-        np.bincount(cell, weight * values)[filled] for values in (1.0, weight, data.cases.positive[used], score[used])
-    )
-    cases, low = mass**2 / squares, lows[filled // groups]
-    of_people: CountArrays = {}
-    if data.people_return and len(filled):
-        position = np.searchsorted(filled, cell)
-        residual = weight * (data.cases.positive[used] - (positives / mass)[position])
-        people = PeopleByCell.of(data.cases.person[used], position, len(filled))
-        of_people = people.columns(BAND_RATE, weight, residual, np.bincount(position, residual**2).astype(float), cases)
-    return pl.DataFrame(
-        {
-            **of_people,
-            "group_name": [data.groups.names[position] for position in filled % groups],
-            "score_low": low,
-            "score_high": low,
-            "n": cases,
-            "labelled": cases,
-            "positives": cases * (positives / mass).clip(0, 1),
-            "score_sum": cases * scores / mass,
-        }
-    )
+    known, names = np.nan_to_num(score), data.groups.names
+    cell = (np.searchsorted(lows, known + 1e-9, side="right") - 1).clip(0) * len(names) + data.group
+    values = {"positives": data.cases.positive, "score_sum": known}
+    cells = _as_unweighted(BAND_RATE, values, data, ~np.isnan(score), cell, max(len(lows), 1) * len(names))
+    filled = np.flatnonzero(cells["labelled"])
+    rows = pl.DataFrame(take(cells, filled)).with_columns(n="labelled", score_low=lows[filled // len(names)])
+    return rows.with_columns(group_name=pl.Series(names).gather(filled % len(names)), score_high="score_low")
+
+
+def _as_unweighted(
+    metric: Metric, values: CountArrays, data: EvaluationSet, among: Floats | Flags, cell: Positions, cells: int
+) -> CountArrays:
+    """Returns each cell's effective cases (Kish) among some, and the sums of `values` that give them the same means."""
+    (counted,), (denominator,) = metric.numerator, metric.denominator
+    weight = data.cases.weight * among * data.observed[data.group]
+    mass = np.bincount(cell, weight, cells)
+    cases = np.nan_to_num(ratio(mass**2, np.bincount(cell, weight**2, cells)))
+    means = {name: np.nan_to_num(ratio(np.bincount(cell, weight * own, cells), mass)) for name, own in values.items()}
+    sums = {denominator: cases} | {name: cases * mean for name, mean in means.items()}
+    if data.people_return:
+        people = PeopleByCell.of(data.cases.person, cell, cells)
+        residual = weight * (values[counted] - means[counted][cell])
+        sums |= people.columns(metric, weight, residual, np.bincount(cell, residual**2, cells).astype(float), cases)
+    return sums
