@@ -1,5 +1,6 @@
 """The sums of every split under the published names, and by window: all that the views of counts are made of."""
 
+from collections import Counter
 from collections.abc import Sequence
 from functools import cached_property
 
@@ -10,11 +11,14 @@ from equita.pipeline.core.count.aggregation import BAND, Split, aggregate
 from equita.pipeline.core.count.bands import choose_bands
 from equita.pipeline.core.count.cells import CaseRelations, grouping_columns, score_scale
 from equita.pipeline.core.count.grouping import level_names, name_groups
+from equita.pipeline.core.count.limits import MAX_FIGURES
 from equita.pipeline.core.count.metric_counts import with_metric_sums
+from equita.schemas.errors import UsageError
 from equita.schemas.periods import REPORT_GRAINS, Grain
 from equita.schemas.spec import MODEL_VERSION, SEGMENT, Spec
 from equita.schemas.views.counts import MODEL_VERSIONS
 from equita.schemas.views.view import WINDOW
+from equita.schemas.vocabulary import is_by_level
 
 MAX_PUBLISHED_CELLS = 30_000  # per dimension and grain; past it, the older windows are left out
 _ALWAYS_PUBLISHED = 2  # the newest windows: the current one, and the last that is complete
@@ -38,6 +42,7 @@ class SplitSums:
         columns = {split.column: split for split in reversed(self.splits) if split.column and split.column != BAND}
         self.levels = {column: level_names(self._sums[split].rows, column) for column, split in columns.items()}
         self._windows: dict[tuple[Split, bool], pl.DataFrame] = {}
+        self._check_figures()
 
     def has(self, state: pl.Expr) -> bool:
         return bool(self._sums[self.splits[0]].rows.select(state.any()).item())
@@ -67,6 +72,21 @@ class SplitSums:
         if self.has(~pl.col("published")) or finest not in REPORT_GRAINS:
             return self._by_window(split, pl.col("monitored"), [finest])
         return self._every_window(split).filter(grain=finest)
+
+    def _check_figures(self) -> None:
+        """Refuse a breakdown that would not fit in memory, before any of it is worked out."""
+        spec, figures = self.spec, Counter[str]()
+        by_level = sum(map(is_by_level, spec.metrics.values()))
+        for split in (split for split in self.splits if split.column not in (None, BAND)):
+            rows, name = self.windows(split), self.dimension(split) or str(spec.segment_name)
+            summed = rows.height * (by_level if spec.names_people else len(spec.watched))
+            figures[name] += max(summed, self.newest(split, rows).height * by_level)
+            if figures.total() > MAX_FIGURES:
+                raise UsageError(
+                    f"The groups, levels, windows and metrics make more than {MAX_FIGURES:,} figures, which is the "
+                    f"limit. Most are of {figures.most_common(1)[0][0]}: give it fewer values, or leave it out. Or "
+                    "choose fewer groups or policy.intersections."
+                )
 
     def _every_window(self, split: Split, live_only: bool = False) -> pl.DataFrame:
         if (split, live_only) not in self._windows:
