@@ -28,7 +28,7 @@ def ask_for_choices(stated: Mapping[str, Any]) -> None:
     has_decision = "decision" in stated or "amounts" not in stated
     wanted = {"decision": has_decision, "outcome": "outcome" in stated, "policy": has_decision}
     spared = {
-        ("decision", "column"): "threshold" in tables["decision"],
+        ("decision", "column"): "threshold" in tables["decision"] or "count" in tables["decision"],
         ("outcome", "horizon_days"): "time" not in tables["log"],
     }
     missing = {

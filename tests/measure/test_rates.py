@@ -1,5 +1,7 @@
 """Each group's metrics, gaps and intervals, checked against fairlearn, SciPy and published examples."""
 
+from datetime import date
+
 import numpy as np
 import polars as pl
 import pytest
@@ -10,6 +12,7 @@ from scipy import stats
 from sklearn.metrics import accuracy_score, precision_score
 from support import OUTCOME, SCORE
 
+from equita.pipeline import audit as audit_frame
 from equita.schemas.vocabulary import METRICS, Metric
 
 ORACLES = {
@@ -172,3 +175,28 @@ def test_one_entry_gives_a_metric_its_rows(monkeypatch, squares):
     interval = student if squares else stats.binomtest(10, 100).proportion_ci(method="wilson")
     assert own["value", "ci_low", "ci_high"].row(0) == approx((0.1, *interval))
     assert gap["gap", "verdict"].row(0) == (approx(-0.3), "beyond")
+
+
+@pytest.mark.parametrize("segments, cases_each", [(60, 1), (16, 3), (8, 30)])
+def test_a_gap_within_many_small_segments_holds_the_truth_as_often_as_it_says(segments, cases_each):
+    rng, months = np.random.default_rng(segments), 400
+    cells = pl.DataFrame(
+        [
+            (date(1990 + at // 12, at % 12 + 1, 1), f"s{segment}", group)
+            for at in range(months)
+            for segment in range(segments)
+            for group in "AB"
+        ],
+        ["day", "product", "group"],
+        orient="row",
+    )
+    rows = cells.with_columns(n=cases_each, yeses=rng.binomial(cases_each, 0.5, cells.height))
+    tables = {
+        "log": {"time": "day", "segment": "product", "count": "n"},
+        "decision": {"count": "yeses", "yes_is": "favourable"},
+        "attributes": {"group": {}},
+        "policy": {"criterion": "demographic_parity", "tolerance": 0.05},
+    }
+    gaps = audit_frame(rows, tables, "2025-01-01")["adjusted_gaps"].filter(grain="month", metric="selection_rate")
+    assert gaps.height == months
+    assert 0.92 < ((gaps["ci_low"] < 0) & (gaps["ci_high"] > 0)).mean() < 0.985

@@ -11,7 +11,7 @@ from store import sample
 from store.nightly import AS_OF, night
 from support import OUTCOME, SCORE
 
-from equita.pipeline.core.count import aggregation, grouping
+from equita.pipeline.core.count import aggregation, grouping, split_sums
 from equita.pipeline.store import cases, open_store
 from equita.schemas.count_checks import check_counts
 from equita.schemas.counts import Counts
@@ -175,6 +175,7 @@ def test_a_hundred_groups_work_and_an_id_is_refused_at_once(audit):
     [
         (aggregation, "MAX_WINDOWS", "check that log.time"),
         (aggregation, "MAX_CELLS", "longer windows.every"),
+        (split_sums, "MAX_FIGURES", "Most are of area: give it fewer values"),
         (grouping, "MAX_GROUP_WINDOWS", "longer windows.every"),
         (grouping, "MAX_CROSSED_GROUPS", "policy.intersections"),
     ],

@@ -110,8 +110,10 @@ def _added(metric: Metric, cells: CountArrays) -> CountArrays:
     cases = total(cells, metric.denominator)
     share = np.nan_to_num(ratio(np.diff(cases, axis=0), cases[1:]))
     of_people = {person_column(metric, figure) for figure in ("people", "pairs", "excess", "counted_again")}
+    # A dimension with very many levels lacks its older windows, and so has no cell in the longer spans.
     return {
-        name: values[1:] * share if name in of_people else np.diff(values, axis=0) for name, values in cells.items()
+        name: values[1:] * share if name in of_people else np.diff(values, axis=0) * (cases[1:] > 0)
+        for name, values in cells.items()
     }
 
 

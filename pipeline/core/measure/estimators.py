@@ -7,6 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import ndtri
 
 from equita.pipeline.core.measure.count_arrays import CountArrays, Fraction, fraction, person_column, total
 from equita.pipeline.core.measure.intervals import (
@@ -25,6 +26,7 @@ from equita.schemas.vocabulary import METRICS, Metric
 
 # A mean of 0 and ±1 varies at least as if this many cases were not 0. With none, its interval is then about Wilson's.
 _MIN_CHANGED = 4
+_SMALL_STRATUM = 10  # times z²: with fewer cases, Wilson's margin can be 5% short of the normal one
 
 # The weighted sum of some values over each pair's strata, with the weights raised to a power.
 Weighted = Callable[[Floats, int], Floats]
@@ -86,14 +88,14 @@ class RateEstimator:
     def compared(
         self, pairs: Pairs, alpha: Floats | float, weighted: Weighted | None
     ) -> tuple[list[Estimate], Estimate]:
-        """Return the two groups' rates and their gap. Strata are independent, so their margins add as Newcombe's."""
-        each = map(pairs.sides, self.estimate(pairs.cells, pairs.by_cell(alpha)))
+        """Return the two groups' rates and their gap."""
+        each = map(pairs.sides, self.estimate(pairs.cells, cell_alpha := pairs.by_cell(alpha)))
         rates = [Estimate(*side) for side in zip(*each, strict=True)]
-        for side, rate in enumerate(rates) if weighted else ():
-            assert weighted
-            value = weighted(rate.value, 1)
-            below, above = (np.sqrt(weighted((end - rate.value) ** 2, 2)) for end in (rate.low, rate.high))
-            rates[side] = Estimate(value, value - below, value + above)
+        if weighted:
+            repeated = repetition(self.metric, pairs.cells)
+            size = total(pairs.cells, self.metric.denominator) / (repeated.design_effect if repeated else 1)
+            if_small = np.where(size < _SMALL_STRATUM * ndtri(cell_alpha / 2) ** 2, size, 0)
+            rates = [_over_strata(*side, weighted, alpha) for side in zip(rates, pairs.sides(if_small), strict=True)]
         return rates, newcombe(*rates)
 
     def if_quarantined_counted(self, cells: CountArrays) -> tuple[Floats, Floats]:
@@ -101,6 +103,25 @@ class RateEstimator:
         (k, n), lost = fraction(self.metric, cells), cells.get("quarantined", np.zeros(1))
         share, rate = np.nan_to_num(ratio(lost, n + lost)), np.nan_to_num(ratio(k, n))
         return share * rate, share * (1 - rate)
+
+
+def _over_strata(rates: Estimate, small: Floats, weighted: Weighted, alpha: Floats | float) -> Estimate:
+    """One group's rate over the strata. They are independent, so their margins add as Newcombe's.
+
+    But Wilson's margin never passes 0 or 1, so those of many small strata add up to too little. `small` has the cases
+    of those, which are also taken together as one sample, and the wider margin holds.
+    """
+    value, is_small = weighted(rates.value, 1), small > 0
+    share = weighted(is_small.astype(float), 1)
+    cases = ratio(share**2, weighted(np.nan_to_num(ratio(1, small)), 2))  # Kish's effective number
+    together = wilson(ratio(weighted(rates.value * is_small, 1), share) * cases, cases, alpha)
+
+    def margin(ends: Floats, end_together: Floats) -> Floats:
+        squares = (ends - rates.value) ** 2
+        pooled = weighted(squares * ~is_small, 2) + (share * (end_together - together.value)) ** 2
+        return np.sqrt(np.fmax(weighted(squares, 2), pooled))
+
+    return Estimate(value, value - margin(rates.low, together.low), value + margin(rates.high, together.high))
 
 
 @dataclass(frozen=True)
