@@ -143,8 +143,8 @@ def test_outcomes_of_the_noes_are_watched_like_those_of_the_yeses(tmp_path):
     page = " ".join(html.unescape(next(audit.workspace.rglob("relazione.html")).read_text("utf-8")).split())
     refused = log.filter(~pl.col("decision"), pl.col("decided_on").is_between(date(2025, 4, 1), date(2025, 5, 31)))
     repaid = dict(refused.group_by("group").agg(pl.mean("outcome")).rows())
-    assert "Tra chi non riceve la decisione «prestito concesso», il gruppo «persone del gruppo A» ha l’esito" in page
-    assert f"{repaid['A']:.0%} contro {repaid['C']:.0%}" in page
+    assert "Tra chi non riceve la decisione «prestito concesso», ha l’esito «prestito rimborsato» il" in page
+    assert f"{repaid['A']:.0%} delle persone del gruppo A, contro il {repaid['C']:.0%}" in page
 
 
 @pytest.mark.slow
