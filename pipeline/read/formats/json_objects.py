@@ -21,10 +21,13 @@ _CONVERT = (
 )
 _DECODER = json.JSONDecoder(strict=False)
 _NESTED = ["OBJECT", "ARRAY"]
-_CONTROLS = [chr(code) for code in range(32)]  # JSON forbids them in a text, but exports by hand leave them there
 _SPACE = re.compile(r"[ \t\n]*")
 _REST_OF_NUMBER = re.compile(r"[-+.eE0-9]*\Z")
 
+# JSON forbids a control character in a text, but exports by hand leave tabs there: it is read as a space.
+_SPACED = r"regexp_replace(line, '[\x00-\x1f]', ' ', 'g')"
+_OBJECTS = f""""row", CASE WHEN NOT starts_with(line, '{{') THEN NULL
+                WHEN json_valid(line) THEN line WHEN json_valid({_SPACED}) THEN {_SPACED} END AS object"""
 # Each object's keys, as one JSON text, and its values and their types, all in its own order: a repeated key is seen.
 _MEMBERS = """"row", to_json(json_keys(object))::VARCHAR AS keys, json_extract_string(object, '$.*') AS values,
               json_type(object, '$.*') AS types"""
@@ -129,13 +132,9 @@ def _parser() -> Connection:
 
 
 def _members(lines: pl.DataFrame) -> pl.DataFrame:
-    """Return `_MEMBERS` of each line: NULL unless it is one JSON object. A control character is read as a space."""
-    lines = lines.with_columns(pl.col("line").str.replace_many(_CONTROLS, [" "]))
+    """Return `_MEMBERS` of each line: NULL unless it is one JSON object."""
     with _parser().cursor() as cursor:
-        texts = cursor.from_arrow(lines.to_arrow(compat_level=pl.CompatLevel.newest()))
-        objects = texts.select(
-            """"row", CASE WHEN starts_with(line, '{') AND json_valid(line) THEN line END AS object"""
-        )
+        objects = cursor.from_arrow(lines.to_arrow(compat_level=pl.CompatLevel.newest())).select(_OBJECTS)
         return pl.DataFrame(objects.select(_MEMBERS).to_arrow_table())  # pl() would copy the lists again
 
 
@@ -145,19 +144,25 @@ def _wanted_cells(
     """Return a `RawBatch`'s frame. `places` has the positions of the wanted columns, for each value of `keys`."""
     layout = objects["keys"].cast(pl.Enum(list(places))).to_physical()
     positions: dict[str, list[int]] = {}
-    picks: list[pl.Series] = []  # for each cell, its position in every object
+    picks: list[pl.Expr] = []  # for each cell, its position in every object
     for key in columns:
         # A repeated key gets two cells, its first value and its last.
         for ends in dict.fromkeys(tuple(own.get(key, [None])[end] for own in places.values()) for end in (0, -1)):
             positions.setdefault(key, []).append(len(picks))
-            picks.append(pl.Series(ends, dtype=pl.Int64).gather(layout))
-    cells = [(objects["values"].list.get(at), objects["types"].list.get(at)) for at in picks]
-    is_nested = (kind.is_in(_NESTED).fill_null(False) for _, kind in cells)
-    grid = objects.select("row", malformed=pl.any_horizontal(pl.col("keys").is_null(), *is_nested))
-    for position, (text, kind) in enumerate(cells):
-        if (is_float := kind.eq_missing("DOUBLE")).any():
+            picks.append(pl.lit(pl.Series(ends, dtype=pl.Int64).gather(layout)))
+    texts = {cell_column(cell): pl.col("values").list.get(at) for cell, at in enumerate(picks)}
+    kinds = {number_column(cell): pl.col("types").list.get(at) for cell, at in enumerate(picks)}
+    grid = (
+        objects.select("row", "keys", **texts, **kinds)
+        .with_columns(
+            malformed=pl.any_horizontal(pl.col("keys").is_null(), pl.col(list(kinds)).is_in(_NESTED)).fill_null(False)
+        )
+        .with_columns(pl.when(~pl.col("malformed")).then(pl.col(list(texts))), pl.col(list(kinds)).eq_missing("DOUBLE"))
+    )
+    for text, is_float in zip(grid.select(*texts), grid.select(*kinds), strict=True):
+        if is_float.any():
             is_float &= text.str.contains("[^-0-9]")  # a very long whole number keeps its digits
-            text = number_as_text(text.cast(pl.Float64, strict=False)).zip_with(is_float, text)
-        text = text.set(grid["malformed"], None)
-        grid = grid.with_columns(text.alias(cell_column(position)), is_float.alias(number_column(position)))
+            grid = grid.with_columns(
+                number_as_text(text.cast(pl.Float64, strict=False)).zip_with(is_float, text), is_float
+            )
     return select_wanted(grid, positions)
