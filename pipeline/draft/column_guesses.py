@@ -37,9 +37,10 @@ _OUTCOME = rf"{_SURE_OUTCOME}|esito|outcome|label|target|risultato|result"
 _MODEL = r"modello|model|versione?"
 _STAGE = r"finale?|operatore|comitato|istruttoria|revisione|review|manuale?|automatic[ao]|screening|colloquio"
 # Patterns for a whole value.
+_WITHDRAWN = r"(ritirat|rinunciat)[aoe]|rinuncia|withdrawn"  # which befalls a request, and no outcome
 _UNDECIDED = (
-    r"(ritirat|annullat|sospes|rinunciat|scadut|decadut|incomplet)[aoe]|rinuncia|da (valutare|decidere)|pending|"
-    r"in (corso|attesa|istruttoria|valutazione|lavorazione|sospeso|progress|review)|withdrawn|cancell?ed|expired"
+    rf"{_WITHDRAWN}|(annullat|sospes|scadut|decadut|incomplet)[aoe]|da (valutare|decidere)|pending|"
+    r"in (corso|attesa|istruttoria|valutazione|lavorazione|sospeso|progress|review)|cancell?ed|expired"
 )
 _TOTAL = r"(?i)^((sub|grand )?total[ei]?( .*)?|tutt[ie])$"
 _MAX_ANSWERS = 6
@@ -101,6 +102,7 @@ def guess(sample: LogSample) -> ColumnGuesses:
     if not counts:
         decision = take(lambda c: _is_answer(c) and c.is_named(_DECISION))
         decision = decision or take(lambda c: _is_answer(c) and _holds_decisions(c))
+        decision = decision or take(lambda c: _is_answer(c) and c.is_named(_OUTCOME) and _holds_withdrawals(c))
         score = take(lambda c: c.number_range and c.is_named(_SCORE))
     undecided = _undecided(decision) if decision else []
     stages = guess_stages(free, decision, undecided) if decision else []
@@ -200,6 +202,10 @@ def _is_second(column: ColumnProfile, decision: ColumnProfile | None) -> bool:
 
 def _holds_decisions(column: ColumnProfile) -> bool:
     return any(re.fullmatch(_DECISION, fold(value)) for value in column.values)
+
+
+def _holds_withdrawals(column: ColumnProfile) -> bool:
+    return any(re.fullmatch(_WITHDRAWN, fold(value)) for value in column.values)
 
 
 def _are_default_answers(values: list[str]) -> bool:

@@ -36,7 +36,7 @@ def guess_id(columns: list[ColumnProfile], table: pl.Series, stable: list[Column
     `table` has the number of each row's table. `stable` has the date and the groups, which a correction seldom changes.
     """
     named = [column for column in columns if column.is_named(ID_WORDS)]
-    named += [c for c in columns if c.distinct >= _MIN_ROWS and re.fullmatch(_NUMBER_WORDS, "".join(c.words))]
+    named += [c for c in columns if c.distinct >= _MIN_ROWS and _is_case_number(c)]
     named = [column for column in named if column.filled == len(table)]
     for column in sorted(named, key=lambda column: column.is_named(_PERSON_WORDS)):
         if column.is_unique:
@@ -63,6 +63,12 @@ def guess_id(columns: list[ColumnProfile], table: pl.Series, stable: list[Column
 def repeats(ids: list[ColumnProfile], table: pl.Series) -> bool:
     """Whether rows of one table share the id."""
     return len(ids) == 1 and _distinct(table, ids[0].text) < len(table)
+
+
+def _is_case_number(column: ColumnProfile) -> bool:
+    """Whether it is called a number and no more, or is unique and called the number of something, as "N. sinistro"."""
+    is_of_case = column.is_unique and not (column.is_tax_code or column.is_named(_PERSON_WORDS))
+    return bool(re.fullmatch(_NUMBER_WORDS, "".join(column.words[:1] if is_of_case else column.words)))
 
 
 def _restarts(column: ColumnProfile, stable: list[ColumnProfile]) -> bool:

@@ -63,6 +63,7 @@ class FollowUp(IncidentGapRow):
     gap_after: Annotated[float | None, "The same from first_day to last_day; NULL until a month is complete"]
     ci_low: Annotated[float | None, "Lower end of gap_after's 95% interval, with the swings from month to month"]
     ci_high: Annotated[float | None, "Upper end of that interval"]
+    looks_within: Annotated[bool | None, "Whether gap_after itself is within the limits; resolved takes more"]
     first_day: Annotated[date | None, "Of the whole months since the remedy, or since the gap last moved"]
     last_day: Annotated[date | None, "Their last day"]
     cases: Annotated[int | None, "The smallest denominator behind the two gaps; or its people, if fewer"]

@@ -125,7 +125,8 @@ def test_a_remedy_that_is_not_enough(audit, later, result, words):
     night(audit, DECIDED)
     audit.equita("incidents", "remedy", 1, *REMEDY, "--applied", "2024-03-20")
     assert night(audit, 23)["findings"][0]["first_day"] >= "2024-04-01"
-    assert audit.sql("SELECT result, gap_after FROM follow_up") == [(result, pytest.approx(-later, abs=0.01))]
+    followed = audit.sql("SELECT result, gap_after, looks_within FROM follow_up")
+    assert followed == [(result, pytest.approx(-later, abs=0.01), False)]
     assert words in (first := page(audit).first) and "Se rivedere l’intervento" in first
 
 

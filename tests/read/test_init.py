@@ -70,6 +70,14 @@ def test_a_draft_finds_the_columns_and_runs_once_the_judgements_are_made(audit, 
     assert audit.by_group("n, selected", where="attribute = 'Sesso'") == {"F": (20, 15), "M": (20, 15)}
 
 
+def test_a_numbered_claim_is_the_id_and_an_outcome_that_can_be_withdrawn_is_the_decision(audit):
+    answers = pl.Series(["Da verificare", "Liquidato", "Liquidato", "Ritirato"] * 10)
+    claims = LOG.select("Sesso", "Punteggio", pl.col("ID pratica").alias("N. sinistro"), answers.alias("Esito triage"))
+    tables = draft(audit, claims.with_columns(pl.Series("N. figli", [0, 1] * 20)))
+    assert tables["log"]["id"] == "N. sinistro" and "outcome" not in tables
+    assert (tables["decision"]["column"], tables["decision"]["undecided"]) == ("Esito triage", ["Ritirato"])
+
+
 def test_settings_are_never_overwritten(audit):
     audit.write(LOG)
     settings = audit.write("# mine", "equita.toml")

@@ -100,7 +100,7 @@ def _row(gap: GapId, course: Course, progress: Progress) -> _Row:
     row = gap._asdict() | {"result": result, "next_look": next_look}
     row |= {"gap_before": before and before.gap, "cases": people}
     if after:
-        row |= dict(zip(("ci_low", "ci_high"), after.interval(), strict=True))
+        row |= dict(zip(("ci_low", "ci_high"), after.interval(), strict=True)) | {"looks_within": after.looks_within}
         first, last = (course.months[after.months[at]] for at in (0, -1))
         row |= {"gap_after": after.gap, "first_day": first, "last_day": window_end(last, "month")}
     return row

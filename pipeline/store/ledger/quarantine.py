@@ -18,7 +18,7 @@ from equita.schemas.settings import Settings
 _EXPORT_BATCH = 100_000
 _EXPLANATIONS = {
     QuarantineReason.MALFORMED_ROW: "the row does not have the header's columns",
-    QuarantineReason.BLANK_VALUE: "a value that is needed is blank",
+    QuarantineReason.BLANK_VALUE: 'a needed value is blank; for a blank decision, list "" in decision.undecided',
     QuarantineReason.UNREADABLE_NUMBER: "the value is not a number",
     QuarantineReason.UNREADABLE_DATE: "the value is not a date",
     QuarantineReason.UNKNOWN_ANSWER: "the value is listed under neither yes nor no",
