@@ -14,7 +14,7 @@ def gap_change(before: Evaluation, after: Evaluation, criterion: str) -> dict[st
 
     The pair is the one furthest apart under either rule, so that a gap that opens is seen like one that closes.
     """
-    old, new = before.pair_gaps(criterion), after.pair_gaps(criterion)
+    (_, old), (_, new) = before.compared(criterion), after.compared(criterion)
     if old is None or new is None or np.isnan(widest := np.maximum(then := old.value, now := new.value)).all():
         return None
     series, high, low = pair = np.unravel_index(np.nanargmax(widest), widest.shape)

@@ -102,7 +102,8 @@ class Evaluation:
         self.data, self.decisions, cases = data, decisions, data.cases
         self.score = cases.score if decisions.score is None else decisions.score[cases.row]
         self.chance = cases.logged_yes if decisions.chance is None else decisions.chance[cases.row]
-        self._by_case, self._evidence = self._of_each_case(1), dict[str, GroupComparison | Reason]()
+        self._known: dict[str, tuple[GroupComparison | Reason, Estimate | None]] = {}
+        self._by_case = self._of_each_case(1)
         self.cells, self._squares = self._by_group(self._by_case), self._by_group(self._of_each_case(2))
 
     def _of_each_case(self, power: int) -> CountArrays:
@@ -156,24 +157,18 @@ class Evaluation:
         """Returns how far a typical case can move each group's rate: one over its effective cases."""
         return ratio(fraction(METRICS[metric], self._squares)[1], fraction(METRICS[metric], self.cells)[1] ** 2)
 
-    def evidence(self, criterion: str) -> GroupComparison | Reason:
-        if criterion not in self._evidence:
+    def compared(self, criterion: str) -> tuple[GroupComparison | Reason, Estimate | None]:
+        """Returns the criterion's comparison, and its `_pair_gaps` if it can be made."""
+        if criterion not in self._known:
             blocked = CRITERIA[criterion].needs_outcomes and not self.data.spec.outcome
-            self._evidence[criterion] = Reason.NO_OUTCOME if blocked else self._comparison(criterion)
-        return self._evidence[criterion]
-
-    def pair_gaps(self, criterion: str) -> Estimate | None:
-        """Returns the gaps as [metric, group, reference], NaN for a pair that cannot be assessed."""
-        if isinstance(evidence := self.evidence(criterion), Reason):
-            return None
-        groups = evidence.names.size
-        found = evidence.pairs(*np.indices((groups, groups)).reshape(2, -1))
-        assessable = found.assessable & ~np.eye(groups, dtype=bool).ravel()
-        return Estimate(*(np.where(assessable, part, np.nan).reshape(-1, groups, groups) for part in found.gap))
+            found = Reason.NO_OUTCOME if blocked else self._comparison(criterion)
+            self._known[criterion] = found, None if isinstance(found, Reason) else _pair_gaps(found)
+        return self._known[criterion]
 
     def judge(self, criterion: str) -> dict[str, Any]:
         """Returns the criterion's verdict, by the published rule, and the widest gap between assessable groups."""
-        names, judged, gaps = self.data.groups.names, judge(self.evidence(criterion)).verdict, self.pair_gaps(criterion)
+        comparison, gaps = self.compared(criterion)
+        names, judged = self.data.groups.names, judge(comparison).verdict
         is_doubted = judged == Verdict.WITHIN and self.data.few_matched
         verdict = {"verdict": Verdict.INCONCLUSIVE if is_doubted else judged, "gap": None}
         if gaps is None or np.isnan(gaps.value).all():
@@ -224,6 +219,14 @@ class Evaluation:
             spread = np.where(certain, 0, np.nan_to_num(variance * mass**2))
             cells |= self.data.people.columns(metric, weight, hit - rate[self.data.group] * weight, spread, cases)
         return cells
+
+
+def _pair_gaps(comparison: GroupComparison) -> Estimate:
+    """Returns the gaps as [metric, group, reference], NaN for a pair that cannot be assessed."""
+    groups = comparison.names.size
+    found = comparison.pairs(*np.indices((groups, groups)).reshape(2, -1))
+    assessable = found.assessable & ~np.eye(groups, dtype=bool).ravel()
+    return Estimate(*(np.where(assessable, part, np.nan).reshape(-1, groups, groups) for part in found.gap))
 
 
 def _score_sums(data: EvaluationSet, score: Floats) -> CountArrays:
