@@ -11,6 +11,7 @@ from equita.schemas.hiding import Pool, Restatement
 from equita.schemas.periods import Period
 from equita.schemas.spec import Spec
 from equita.schemas.views.view import GroupWindowRow, Tables, View
+from equita.schemas.vocabulary import CRITERIA
 
 REGISTER = ("incidents", "incident_actions", "follow_up")  # the views that a final record freezes as they were shown
 
@@ -25,9 +26,6 @@ class PeriodFigures:
 
     period: Period
     tables: Tables
-    # attribute, metric, group_name, reference, under_recorded, detection, gap: for the pairs of `tipping_points`,
-    # the gap (group minus reference) as the recording in `under_recorded` falls from 1 to the least possible.
-    detection_curves: pl.DataFrame
     pools: tuple[Pool, ...] = ()  # those of single stages, amounts or the overrides
 
 
@@ -81,6 +79,16 @@ class SafeFigures:
     restatements: tuple[Restatement, ...]
     signed_register: Tables | None  # the views of `REGISTER` in the last final report, if its record has them
     tables: Tables  # the tables of the JSON and of the PDF's attachments, by name
+
+    def of_metric(self, metric: str) -> PeriodFigures:
+        """The period that it is judged on."""
+        return self.outcomes if self.spec.metric(metric).needs_outcomes else self.decisions
+
+    def of_criterion(self, criterion: str) -> PeriodFigures:
+        return self.outcomes if CRITERIA[criterion].needs_outcomes else self.decisions
+
+    def before(self, figures: PeriodFigures) -> PeriodFigures | None:
+        return self.previous_decisions if figures is self.decisions else self.previous_outcomes
 
     @property
     def all_pools(self) -> tuple[Pool, ...]:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from equita.pipeline.core.conclude import conclude
 from equita.pipeline.core.findings import find_conclusion
 from equita.pipeline.core.follow_up import Courses, follow_up, widened_since_accepted
-from equita.pipeline.core.suppress import suppress
+from equita.pipeline.core.suppress import suppress, with_register
 from equita.pipeline.store import Store
 from equita.pipeline.store.register.findings import record_findings
 from equita.pipeline.store.register.renewals import end_acceptances, mark_resolved
@@ -59,9 +59,12 @@ def concluded(store: Store, tables: Tables, settings: Settings, period: Period |
         register = _followed(store, settings, courses, as_of)
         is_placed = all(each.incident for finding in conclusion.findings for each in (finding, *finding.related))
         if not register[FOLLOW_UP.name].equals(tables[FOLLOW_UP.name]):  # it says where spans are cut
-            judged, is_placed = conclude(tables | register, settings.spec, period, as_of, with_tippings=False), False
-        if not (is_placed and register[INCIDENTS.name].equals(tables[INCIDENTS.name])):
-            data = suppress(replace(judged, tables=judged.tables | register), history=False)
+            data = suppress(
+                conclude(tables | register, settings.spec, period, as_of, with_tippings=False), history=False
+            )
+            conclusion = find_conclusion(data)
+        elif not (is_placed and register[INCIDENTS.name].equals(tables[INCIDENTS.name])):
+            data = with_register(data, replace(judged, tables=judged.tables | register))
             conclusion = find_conclusion(data)
         tables |= register
     return Concluded(tables | conclusion_views(conclusion), data, conclusion)

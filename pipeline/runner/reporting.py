@@ -19,8 +19,8 @@ from equita.pipeline.progress import task, warn
 from equita.pipeline.runner import final_record
 from equita.pipeline.runner.drafts import FORMATS, is_final
 from equita.pipeline.runner.publish import current_run, read_published
-from equita.reports import render
 from equita.reports.html import unread_templates
+from equita.reports.rendering import render
 from equita.schemas.errors import EquitaError, UsageError
 from equita.schemas.periods import Period
 from equita.schemas.projections import as_counted
@@ -120,7 +120,7 @@ def _assemble(
     spec, as_of = settings.spec, current_run(published["runs"], settings)["as_of"]
     tables, counted = final_record.tables_from_json(last.signed) if last else None, as_counted(published, spec)
     signed = signed_periods(tables, counted, spec, last.as_of if last else None)
-    not_again = [own.period for own in signed if own.changed_by_few(counts=("n", "selected"))]
+    not_again = [own.period for own in signed if own.decisions_changed_by_few]
     judged = conclude(published, spec, period, as_of, not_again=not_again)
     safe = suppress(judged, signed)
     history = ReportHistory(final=False)

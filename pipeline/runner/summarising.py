@@ -4,7 +4,7 @@ from dataclasses import asdict
 
 import polars as pl
 
-from equita.pipeline.core.findings.whole_decision import chosen_verdicts
+from equita.pipeline.core.findings.verdicts import chosen_verdicts
 from equita.pipeline.progress import say
 from equita.pipeline.runner.concluding import Concluded
 from equita.pipeline.runner.summary import RunSummary

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from equita.schemas.findings.common import CriterionResult
 from equita.schemas.views.measures import BaseRateConflict
@@ -32,7 +32,6 @@ class WorkedExample:
     base_rate: float
     reference: Mapping[str, float]  # its rates, by metric
     forced_ppv: float | None  # under equalized odds: the group's predictive value at the reference's error rates
-    observed_is: Literal["as_forced", "beyond_forced", "short_of_forced"]
 
 
 class MeanScores(NamedTuple):

@@ -41,24 +41,26 @@ class DecidingPair(NamedTuple):
     failures: bool
 
 
-class Harm(NamedTuple):
-    group: str
-    people: float  # whose decision would differ at the other group's rate
-
-
 @dataclass(frozen=True)
 class CriterionResult:
-    """One criterion's verdict on one attribute."""
+    """One criterion's verdict on one attribute, in one period alone."""
 
     period: Period
-    attribute: str
-    criterion: str
-    verdict: Verdict
     judged: CriterionVerdict
-    crossed: bool  # the attribute is an intersection
-    pair: DecidingPair | None
-    harm: Harm | None  # only beyond the tolerance
-    rate_ratio: float | None  # high over low, where a gap of few points understates the difference
-    on_the_limit: bool  # the gap is so near the tolerance that the cases needed to decide would mislead
-    wider_gap: float | None  # of another pair, if notably wider than the deciding one's
-    unassessable: tuple[str, ...]  # the large groups that block the verdict, having no case in a denominator
+    pair: DecidingPair | None = None
+    rate_ratio: float | None = None  # high over low, where a gap of few points understates the difference
+    on_the_limit: bool = False  # the gap is so near the tolerance that the cases needed to decide would mislead
+    wider_gap: float | None = None  # of another pair, if notably wider than the deciding one's
+    unassessable: tuple[str, ...] = ()  # the large groups that block the verdict, having no case in a denominator
+
+    @property
+    def attribute(self) -> str:
+        return self.judged.attribute
+
+    @property
+    def criterion(self) -> str:
+        return self.judged.criterion
+
+    @property
+    def verdict(self) -> Verdict:
+        return Verdict(self.judged.verdict)

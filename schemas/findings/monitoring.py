@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import date
 from typing import Literal, NamedTuple
 
+from equita.schemas.alerts import Kind
 from equita.schemas.findings.common import CurvesByName
 from equita.schemas.views.causes import AlertCause, Incident
 from equita.schemas.views.counts import ModelVersion
@@ -30,14 +31,15 @@ class IncidentCause(NamedTuple):
     version: AlertCause | None  # the model version that began with it
 
 
-class OpenIncident(NamedTuple):
-    """An incident that is not closed: an accepted one too."""
+class Problem(NamedTuple):
+    """An incident with its open alerts, or with some that were closed together."""
 
     incident: Incident
     main: Alert | None  # None if it rests on findings alone
     others: tuple[Alert, ...]
     cause: IncidentCause | None
     overdue: bool
+    closed_by: str | None  # of closed alerts, if the incident was closed with them
 
     def on_other_gaps(self, attributes: Collection[str]) -> list[Alert]:
         """One of `others` for each further gap or change on these attributes: an intersection's echo theirs."""
@@ -58,37 +60,31 @@ class OpenIncident(NamedTuple):
         return bool(self.incident.accepted_until) or self.incident.resolved
 
 
-class Closure(NamedTuple):
-    """The alerts of one incident that were closed together."""
-
-    incident: Incident
-    main: Alert | None  # None for an incident that had none
-    others: tuple[Alert, ...]
-    cause: IncidentCause | None
-    closed_by: str | None
-
-
 @dataclass(frozen=True)
 class AlertsSection:
     open: tuple[Alert, ...]  # the gravest first, less those that rested on an unloaded file
-    of_kind: Mapping[str, tuple[Alert, ...]]  # the same, by kind
     later: tuple[Alert, ...]  # the open ones on decisions after the period, which no other field holds
-    incidents: tuple[OpenIncident, ...]  # the gravest first, and last those that rested on an unloaded file
-    causes: Mapping[int, IncidentCause]  # by open incident
-    pending: tuple[OpenIncident, ...]  # those of them that the data still support, and that are not settled
+    incidents: tuple[Problem, ...]  # not closed: the gravest first, and last those that rested on an unloaded file
     settled: frozenset[int]  # the alerts of an accepted incident, and those from before its gap was resolved
     past: frozenset[int]  # those of the latter that no finding of the period rests on
     later_gaps: Mapping[int, Gap]  # by alert: the same gap in the report's period, if that began after the alert
     evidence: Mapping[int, Mapping[str, LoopEvidence]]  # by open loop alert, less those on hidden groups
-    main_loops: tuple[int, ...]  # of those, each incident's gravest
-    evidence_withheld: bool
     rivals: tuple[str, ...]  # of the open loop alerts
-    closed: tuple[Closure, ...]  # the latest first
+    closed: tuple[Problem, ...]  # the latest first
     loop_closed: bool
     risk: LoopRisk | None  # None if the log cannot be tested for loops
     records_shaped: RecordsShaped | None
     checks: Mapping[str, CheckSummary]
     advice: Mapping[bool, list[str]]  # settings to start logging, by whether the loop check requires them
+
+    @property
+    def of_kind(self) -> dict[str, list[Alert]]:
+        return {kind: [alert for alert in self.open if alert.kind == kind] for kind in Kind}
+
+    @property
+    def pending(self) -> list[Problem]:
+        """The incidents that ask for something."""
+        return [own for own in self.incidents if own.is_supported and not own.is_settled]
 
     def unsettled(self, alerts: Iterable[Alert]) -> list[Alert]:
         return [alert for alert in alerts if alert.id not in self.settled]
@@ -114,8 +110,6 @@ class GapTrend(NamedTuple):
 @dataclass(frozen=True)
 class TrendSection:
     windows: Mapping[date, str]  # each one's state, as in `SafeFigures.trend_windows`
-    empty_windows: int
-    provisional: bool  # some window is open or awaits outcomes
     versions: tuple[ModelVersion, ...]  # each one's first appearance
     gaps: tuple[GapTrend, ...]
     charts_left_out: int

@@ -40,9 +40,8 @@ class OutcomeSection:
 @dataclass(frozen=True)
 class SourcesSection:
     base_rate_gaps: tuple[measures.BaseRateConflict, ...]  # measurably not zero: page one's first, then the widest
-    base_rate_higher: bool  # than the reference's, in the first of them
     base_rates_compared: bool
-    lottery_base_rates: tuple[measures.LotteryEstimate, ...]  # the lowest and highest, where they lie furthest apart
+    lottery_base_rates: tuple[measures.LotteryEstimate, ...] | None  # the lowest and highest, where furthest apart
     representation: tuple[measures.Representation, ...]
     under_represented: measures.Representation | None  # the furthest below its population share, by its whole interval
     smallest: GroupCount | None  # the declared group with the fewest cases

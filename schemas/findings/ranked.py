@@ -6,7 +6,7 @@ from enum import IntEnum
 from typing import Any, Literal, NamedTuple
 
 from equita.schemas.findings.common import CurvesByName, GroupRate
-from equita.schemas.findings.monitoring import OpenIncident
+from equita.schemas.findings.monitoring import Problem
 from equita.schemas.follow_up import CALIBRATION, GapId
 from equita.schemas.like_cases import FEW_ALIKE
 from equita.schemas.periods import Period
@@ -134,7 +134,7 @@ class Finding:
     explanation: Explanation | None = None  # with policy.adjust_for
     declared: "Finding | None" = None  # among the declared groups, when only the undeclared give it its verdict
     alert: Alert | None = None  # the loop or drift alert on this very gap
-    incident: OpenIncident | None = None  # with its owner and its cause
+    incident: Problem | None = None  # with its owner and its cause
     trend: CurvesByName = field(default_factory=dict)  # the rates by window; x is the position in `trend_windows`
     ended: Ended | None = None  # only in a report
     gone: str | None = None  # the one of its groups that has no case in the report's period

@@ -26,7 +26,7 @@ class SummarySection:
     lead: CriterionResult  # the first of them
     lead_is_older: bool  # it is on an earlier period, since the report's own still awaits outcomes
     selection: CriterionResult | None  # the selection rates, when the chosen criterion cannot be assessed
-    sacrificed: tuple[CriterionResult, ...]  # on the lead's attribute
+    sacrificed: tuple[str, ...]  # the criteria given up, on the lead's attribute
     conflict: Conflict  # likewise
     detection_check: DetectionCheck | None  # likewise
     same_decision: YesNo | None  # everyone got this one

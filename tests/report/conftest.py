@@ -15,6 +15,6 @@ def full(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def rendered(full):
-    from equita.reports import render
+    from equita.reports.rendering import render
 
     return render(full.data, full.findings)

@@ -15,7 +15,7 @@ from pypdf import PdfReader
 from report.reading import UNEQUAL, Page, read_cells
 from support import OUTCOME, Audit
 
-from equita.reports import render
+from equita.reports.rendering import render
 from equita.schemas.errors import UsageError
 from equita.schemas.general_settings import Report
 

@@ -6,8 +6,7 @@ import polars as pl
 import pytest
 from report.reading import MOVED, SERIES, WORDS, with_alerts
 
-from equita.pipeline.core.suppress.alerts import shown_alerts
-from equita.pipeline.core.suppress.suppression import Suppression
+from equita.pipeline.core.suppress.register import shown_incidents
 from equita.schemas.alerts import ShapingBasis
 from equita.schemas.views import PUBLISHED
 
@@ -65,10 +64,10 @@ def test_causes_and_remnants_of_a_few_cases_lose_their_figures(full, left, shown
         "alerts": [VANISHED | {"id": 1, "value_after": left, "detail": str(left)}],
         "alert_causes": [WEB | {"cases": left + 1, "level": "RSSMRA80A01H501U"}],
         "incidents": [{"id": 1, "cause": "Concentrated in canale = RSSMRA80A01H501U"}],
-        "loop_evidence": [],
+        **{view: [] for view in ("loop_evidence", "incident_gaps", "incident_actions", "follow_up")},
     }
     tables = {view: PUBLISHED[view].frame(own) for view, own in rows.items()}
-    safe = shown_alerts(tables, Suppression(), Suppression(), full.data.spec, pl.lit(False))
+    safe = shown_incidents(tables, pl.lit(False), set(), full.data.spec)
     assert safe["alerts"]["value_after"].item() == shown and safe["incidents"]["cause"].item() is None
     expected = (None, None, None) if left == 0 else ("RSSMRA80A01H501U", -0.31, None)
     assert safe["alert_causes"].select("level", "gap_after", "cases").row(0) == expected

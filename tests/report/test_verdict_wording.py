@@ -19,9 +19,6 @@ def test_a_favourable_yes_counts_those_wrongly_refused(audit):
     page = read_cells(audit, UNEQUAL)
     assert "per la persona è favorevole" in page.overview and "Il divario supera la tolleranza." in page.overview
     assert f"Nel gruppo «A», su 100 casi con {PAID}, 70 hanno ricevuto un sì; nel gruppo «B», 50." in page.overview
-    assert (
-        "nel gruppo «B» i sì confermati dall’esito sarebbero stati circa 200 in più" in page.overview
-    )  # 70% of 1000, less 500
     assert "non giustifica un divario" in page.section("opzioni")
     assert not re.search(r"\b[A-Z]{2,}\b", page.overview)
     assert f"Tra chi poi ha {PAID}, il gruppo «B» riceve la decisione «fido accordato» meno spesso" in page.first
@@ -33,7 +30,6 @@ def test_an_adverse_yes_counts_false_alarms(audit):
     page = read_cells(audit, UNEQUAL, decision=ADVERSE)
     assert "per la persona è sfavorevole" in page.overview
     assert f"«A», su 100 casi senza {PAID}, 30 hanno comunque subito" in page.overview and "600 su 2.000" in page.first
-    assert "nel gruppo «A» i falsi allarmi sarebbero stati circa 400 in meno" in page.overview  # 600, less 10% of 2000
     assert f"Tra chi poi non ha {PAID}, il gruppo «A» riceve la decisione «segnalato» più spesso" in page.first
     assert "400\ndecisioni «segnalato» in più per «A» (2.000 casi)" in page.first
 
@@ -50,7 +46,6 @@ def test_predictive_value_is_given_by_the_outcome_that_was_recorded(audit):
     defaults = OUTCOME | {"meaning": "insolvenza", "yes_predicts": "no", "observed_for": "yes"}
     page = read_cells(audit, {"A": (100, 900, 0, 500), "B": (300, 700, 0, 500)}, "predictive_parity", outcome=defaults)
     assert "«B», su 100 casi che hanno ricevuto un sì, 30 hanno poi avuto l’esito «insolvenza»" in page.overview
-    assert "nel gruppo «B» i sì smentiti dall’esito sarebbero stati circa 200 in meno" in page.overview
     assert "non sono valutabili, perché l’esito si conosce solo per chi ha ricevuto un sì" in page.section("criteri")
     assert "il gruppo «B» ha l’esito «insolvenza» più spesso del gruppo «A»: 30% contro 10%" in page.first
     assert "200\nesiti «insolvenza» in più" in page.first and "300 su 1.000" in page.first

@@ -1,23 +1,23 @@
 """Choose, rank and compute what a report states, from figures whose small groups are already hidden."""
 
 from equita.pipeline.core.findings.alerts import find_alerts
-from equita.pipeline.core.findings.board import find_board, headline_verdicts
+from equita.pipeline.core.findings.board import find_board
 from equita.pipeline.core.findings.cautions import find_cautions
 from equita.pipeline.core.findings.choice import find_choice
 from equita.pipeline.core.findings.counts import find_counts
-from equita.pipeline.core.findings.data_warnings import find_data_warnings
-from equita.pipeline.core.findings.edition import find_edition
 from equita.pipeline.core.findings.follow_up import find_follow_up
-from equita.pipeline.core.findings.groups import find_groups
+from equita.pipeline.core.findings.groups import find_groups, find_like_cases, find_pockets
 from equita.pipeline.core.findings.individual import find_individual
-from equita.pipeline.core.findings.left_out import find_left_out
-from equita.pipeline.core.findings.like_cases import find_like_cases
-from equita.pipeline.core.findings.loads import find_loads
 from equita.pipeline.core.findings.lottery import find_lottery
 from equita.pipeline.core.findings.outcome import find_outcome
-from equita.pipeline.core.findings.pockets import find_pockets
-from equita.pipeline.core.findings.ranked import rank_findings
-from equita.pipeline.core.findings.registry import find_matches
+from equita.pipeline.core.findings.provenance import (
+    find_data_warnings,
+    find_edition,
+    find_left_out,
+    find_loads,
+    find_matches,
+)
+from equita.pipeline.core.findings.ranked import headline_verdicts, rank_findings
 from equita.pipeline.core.findings.remedies import find_remedies
 from equita.pipeline.core.findings.sources import find_sources
 from equita.pipeline.core.findings.summary import find_summary
@@ -39,7 +39,7 @@ def find_conclusion(data: SafeFigures, alerts: AlertsSection | None = None) -> C
 def find_all(data: SafeFigures) -> Findings:
     """Every section's findings. The annex follows the attribute that is worst on the chosen criterion."""
     alerts, summary, lottery = find_alerts(data), find_summary(data), find_lottery(data)
-    conclusion, outcome = find_conclusion(data, alerts), find_outcome(data, summary.lead)
+    conclusion = find_conclusion(data, alerts)
     remedies, followed = find_remedies(data, summary.verdicts, conclusion.findings), find_follow_up(data)
     return Findings(
         conclusion=conclusion,
@@ -53,8 +53,8 @@ def find_all(data: SafeFigures) -> Findings:
         whole_decision=find_whole_decision(data),
         alerts=alerts,
         trend=find_trend(data, summary.lead.attribute, alerts.open),
-        outcome=outcome,
-        sources=find_sources(data, summary.lead.attribute, outcome),
+        outcome=find_outcome(data, summary.lead),
+        sources=find_sources(data, summary.lead.attribute),
         remedies=remedies,
         lottery=lottery,
         individual=find_individual(data),

@@ -1,12 +1,12 @@
 """Choose what the pages for the board state: the main findings with their evidence, the criteria and the requests."""
 
 from datetime import date
+from operator import attrgetter
 
-from equita.pipeline.core.findings.finders import with_trend
-from equita.pipeline.core.findings.verdicts import figures_of_metric, find_verdict
+from equita.pipeline.core.findings.trend import with_trend
+from equita.pipeline.core.findings.verdicts import find_verdict
 from equita.schemas.alerts import Kind
 from equita.schemas.findings.board import BoardSection, MainFinding
-from equita.schemas.findings.common import CriterionResult
 from equita.schemas.findings.conclusion import Conclusion, PageVerdict
 from equita.schemas.findings.follow_up import FollowUpSection
 from equita.schemas.findings.lottery import LotterySection
@@ -16,7 +16,7 @@ from equita.schemas.findings.remedies import RemediesSection
 from equita.schemas.findings.summary import SummarySection
 from equita.schemas.safe_figures import SafeFigures
 from equita.schemas.views.measures import ADJUSTED_GAPS, LOTTERY_ESTIMATES, AdjustedGap, LotteryEstimate
-from equita.schemas.vocabulary import METRICS, WORST_FIRST, Reason, Verdict
+from equita.schemas.vocabulary import WORST_FIRST, Reason, Verdict
 
 _CAUTIONS_BESIDE_FINDINGS = 2  # those on the data always show
 _MIN_MONTHS = 2
@@ -33,26 +33,6 @@ _REQUEST_BY_CAUTION = {kind: kind for kind in ("small_group", "vanished", "few_m
 _REQUEST_BY_CAUTION |= dict.fromkeys(("refused", "held_back", "quarantine"), "excluded_data")
 
 
-def headline_verdicts(data: SafeFigures) -> tuple[PageVerdict, ...]:
-    """Each attribute's worst verdict on what page one is about, the worst first.
-
-    An intersection with no pair of cells to compare is left out: its attributes have their own verdicts.
-    """
-    verdicts = (own for own in data.gaps.verdicts if own.parity in data.spec.headline)
-    verdicts = (
-        own for own in verdicts if own.attribute in data.spec.attributes or own.verdict != Verdict.NOT_ASSESSABLE
-    )
-
-    def badness(own: PageVerdict) -> tuple[int, bool, float]:
-        size = abs(own.finding.gap or 0) / own.finding.tolerance if own.finding and own.finding.tolerance else 0
-        return WORST_FIRST.index(own.verdict), own.attribute not in data.spec.attributes, -size
-
-    worst = dict[str, PageVerdict]()
-    for own in sorted(verdicts, key=badness):
-        worst.setdefault(own.attribute, own)
-    return tuple(worst.values())
-
-
 def find_board(
     data: SafeFigures,
     conclusion: Conclusion,
@@ -63,11 +43,8 @@ def find_board(
     followed: FollowUpSection,
 ) -> BoardSection:
     main, lead, cautions = conclusion.findings[:MAX_MAIN_FINDINGS], conclusion.lead, conclusion.cautions
-    stated = [
-        own
-        for own in conclusion.verdicts
-        if own.attribute in data.spec.attributes or own is lead or own.verdict == Verdict.BEYOND
-    ]
+    always = {lead.attribute, *data.spec.attributes}
+    stated = [own for own in conclusion.verdicts if own.attribute in always or own.verdict == Verdict.BEYOND]
     chosen = {verdict: [own.attribute for own in stated if own.verdict == verdict] for verdict in WORST_FIRST}
     room = max(sum(caution.on_data for caution in cautions), _CAUTIONS_BESIDE_FINDINGS) if main else len(cautions)
     shares_of_yes = next(own for own in data.gaps.verdicts if own.attribute == lead.attribute)
@@ -83,7 +60,7 @@ def find_board(
         explained=explained,
         stood_in=stood_in if stood_in is not explained else None,
         chosen={verdict: attributes for verdict, attributes in chosen.items() if attributes},
-        sacrificed=tuple(_at_its_worst(data, result, lottery) for result in summary.sacrificed),
+        sacrificed=tuple(_at_its_worst(data, name, summary.lead.attribute, lottery) for name in summary.sacrificed),
         first_cautions=room,
         requests=_requests(data, conclusion, summary, alerts) | _requests_on_incidents(conclusion, alerts, followed),
         tipped=max(tipped, key=lambda own: own.tippings[0].detection or 0, default=None),
@@ -132,19 +109,15 @@ def _requests_on_incidents(
     return {name: tuple(sorted(each.id for each in incidents)) for name, incidents in concerned.items() if incidents}
 
 
-def _at_its_worst(data: SafeFigures, result: CriterionResult, lottery: LotterySection) -> PageVerdict:
+def _at_its_worst(data: SafeFigures, criterion: str, lead: str, lottery: LotterySection) -> PageVerdict:
     """The criterion on the attribute with the worst verdict and, among those, the widest gap, measured or estimated."""
 
     def badness(own: PageVerdict) -> tuple[int, float, bool]:
-        gap = find_verdict(data, own.attribute, own.criterion).judged.gap or lottery.estimated_gap(
-            own.attribute, own.criterion
-        )
-        return WORST_FIRST.index(own.verdict), -(gap or 0), own.attribute != result.attribute
+        gap = find_verdict(data, own.attribute, criterion).judged.gap or lottery.estimated_gap(own.attribute, criterion)
+        return WORST_FIRST.index(own.verdict), -(gap or 0), own.attribute != lead
 
-    among = (*data.spec.attributes, result.attribute)
-    return min(
-        (own for own in data.gaps.verdicts if own.criterion == result.criterion and own.attribute in among), key=badness
-    )
+    verdicts = (own for own in data.gaps.verdicts if own.attribute in (*data.spec.attributes, lead))
+    return min((own for own in verdicts if own.criterion == criterion), key=badness)
 
 
 def _with_evidence(data: SafeFigures, finding: Finding, remedies: RemediesSection) -> MainFinding:
@@ -152,12 +125,8 @@ def _with_evidence(data: SafeFigures, finding: Finding, remedies: RemediesSectio
         count = 12 * (last.year - first.year) + last.month - first.month if first else 0
         return count if count >= _MIN_MONTHS else None
 
-    same_measure = finding.attribute, finding.metric, finding.reference, finding.level
-    alike = (
-        other
-        for other in finding.related
-        if (other.attribute, other.metric, other.reference, other.level) == same_measure
-    )
+    measure = attrgetter("attribute", "metric", "reference", "level")
+    alike = (other for other in finding.related if measure(other) == measure(finding))
     on_decision = finding.topic == "decision"
     return MainFinding(
         finding,
@@ -178,10 +147,7 @@ def _lottery(data: SafeFigures, finding: Finding) -> tuple[LotteryEstimate, ...]
 
 
 def _adjusted(data: SafeFigures, finding: Finding) -> AdjustedGap | None:
-    if finding.metric not in METRICS:
-        return None
-    rows = ADJUSTED_GAPS.rows(
-        figures_of_metric(data, finding.metric).tables, attribute=finding.attribute, metric=finding.metric, factors=None
-    )
+    key = {"attribute": finding.attribute, "metric": finding.metric, "factors": None}
+    rows = ADJUSTED_GAPS.rows(data.of_metric(finding.metric).tables, **key) if finding.metric else ()
     on_pair = (row for row in rows if {row.group_name, row.reference} == {finding.group, finding.reference})
     return next((row for row in on_pair if row.gap is not None and row.verdict != Verdict.NOT_ASSESSABLE), None)

@@ -1,15 +1,14 @@
 """List what qualifies page one without being a finding: missing data, what a verdict leaves open, and other alerts."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 from math import prod
+from typing import Any
 
-from equita.pipeline.core.findings.data_warnings import find_data_warnings
-from equita.pipeline.core.findings.loads import find_loads
-from equita.pipeline.core.findings.pockets import find_pockets
-from equita.pipeline.core.findings.registry import find_matches
+from equita.pipeline.core.findings.groups import find_pockets
+from equita.pipeline.core.findings.provenance import find_data_warnings, find_loads, find_matches
 from equita.pipeline.core.findings.summary import same_decision
-from equita.pipeline.core.findings.whole_decision import chosen_verdicts
+from equita.pipeline.core.findings.verdicts import chosen_verdicts
 from equita.pipeline.core.measure.tolerance import ratio_limits
 from equita.schemas.alerts import Kind
 from equita.schemas.findings.conclusion import Caution, PageVerdict
@@ -40,9 +39,8 @@ def _on_data(data: SafeFigures, alerts: AlertsSection) -> Iterator[Caution]:
     files = {"refused": loads.refused, "held_back": loads.held_back, "unloaded": loads.unloaded}
     yield from (on_data(kind, overturns=kind != "unloaded", count=len(names)) for kind, names in files.items() if names)
     if loads.notable_quarantine:  # the rule can bound what they would do to a rate, but not to an amount
-        yield on_data(
-            "quarantine", overturns=not data.spec.has_decision, count=loads.set_aside, group=loads.hardest_hit
-        )
+        overturns = not data.spec.has_decision
+        yield on_data("quarantine", overturns=overturns, count=loads.set_aside, group=loads.hardest_hit)
     if any(warnings.withholds for warnings in find_data_warnings(data)):
         yield on_data("data_warnings")
     if any(matches.too_few for matches in find_matches(data)):
@@ -58,42 +56,35 @@ def _on_data(data: SafeFigures, alerts: AlertsSection) -> Iterator[Caution]:
         yield on_data("no_data")
 
 
-def _on_verdicts(
-    data: SafeFigures, findings: tuple[Finding, ...], verdicts: tuple[PageVerdict, ...]
-) -> Iterator[Caution]:
-    spec, in_period = data.spec, chosen_verdicts(data)
+def _on_verdicts(data: SafeFigures, findings: Sequence[Finding], verdicts: Sequence[PageVerdict]) -> Iterator[Caution]:
+    spec, within = data.spec, [own for own in verdicts if own.verdict == Verdict.WITHIN]
     if same_decision(data):
         yield Caution("same_decision")
-    if uneven := [verdict.finding for verdict in verdicts if verdict.finding and _is_uneven(verdict.finding, spec)]:
-        yield Caution(
-            "rate_ratio", overturns=False, attributes=tuple(each.attribute for each in uneven), finding=uneven[0]
-        )
-    checks = DETECTION_CHECKS.rows(data.outcomes.tables, criterion=spec.criterion, survives=False)
-    is_within = verdicts[0].verdict == Verdict.WITHIN
-    told = {
-        (each.attribute, each.criterion or each.metric) for finding in findings for each in (finding, *finding.related)
+    if uneven := [own.finding for own in verdicts if own.finding and _is_uneven(own.finding, spec)]:
+        yield Caution("rate_ratio", overturns=False, attributes=_attributes(uneven), finding=uneven[0])
+    alone = [*(own for own in data.gaps.verdicts if own.beyond_alone), *(own.gap for own in find_pockets(data))]
+    concerned: dict[tuple[str, bool], Sequence[Any]] = {
+        ("small_group", True): [own for own in verdicts if own.reason == Reason.SMALL_GROUP_APART],
+        ("missing_outcomes", True): [own for own in chosen_verdicts(data) if own.judged.missing_could_overturn],
+        ("unequal_recording", True): DETECTION_CHECKS.rows(
+            data.outcomes.tables, criterion=spec.criterion, survives=False
+        ),
+        ("groups_left_out", False): [own for own in within if own.groups_unassessed],
+        ("beyond_alone", False): [] if findings else alone,
     }
-    alone = [
-        own.attribute for own in data.gaps.verdicts if own.beyond_alone and (own.attribute, own.criterion) not in told
-    ]
-    concerned = {
-        ("small_group", True): [own.attribute for own in verdicts if own.reason == Reason.SMALL_GROUP_APART],
-        ("missing_outcomes", True): [result.attribute for result in in_period if result.judged.missing_could_overturn],
-        ("unequal_recording", True): [check.attribute for check in checks],
-        ("groups_left_out", False): [
-            own.attribute for own in verdicts if own.verdict == Verdict.WITHIN and own.groups_unassessed
-        ],
-        ("beyond_alone", False): [] if findings else [*alone, *(pocket.gap.attribute for pocket in find_pockets(data))],
-    }
-    for own in data.gaps.verdicts if is_within else ():
+    for own in data.gaps.verdicts if verdicts[0] in within else ():
         kind = own.parity.metrics[0].kind if own.parity.metrics and own.parity.chosen else None
         if kind and own.attribute in spec.attributes and own.verdict in (Verdict.INCONCLUSIVE, Verdict.NOT_ASSESSABLE):
-            concerned.setdefault((f"{kind}_open", False), []).append(own.attribute)
-    for (kind, overturns), names in concerned.items():
-        if names:
-            yield Caution(kind, overturns=overturns, attributes=tuple(dict.fromkeys(names)))
+            concerned[f"{kind}_open", False] = [*concerned.get((f"{kind}_open", False), ()), own]
+    for (kind, overturns), rows in concerned.items():
+        if rows:
+            yield Caution(kind, overturns=overturns, attributes=_attributes(rows))
     if spec.stages and _many_under_way(data):
         yield Caution("under_way")
+
+
+def _attributes(rows: Sequence[Any]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(row.attribute for row in rows if row.attribute))
 
 
 def _is_uneven(finding: Finding, spec: Spec) -> bool:
@@ -122,12 +113,9 @@ def _on_monitoring(findings: tuple[Finding, ...], alerts: AlertsSection) -> Iter
     untold = [alert for alert in still_open if alert.incident not in told and alert.kind not in _ON_DATA]
     earlier = [own.incident for own in alerts.incidents if not (own.main or own.is_settled or own.incident.id in told)]
     if untold or earlier:
-        attributes = tuple(
-            dict.fromkeys(filter(None, [*(a.attribute for a in untold), *(i.attribute for i in earlier)]))
-        )
         # With no finding, the page would otherwise read as if no gap had ever been found.
         beyond = not findings and (bool(earlier) or any(alert.kind == Kind.LEVEL for alert in untold))
-        yield Caution("open_level" if beyond else "open_alerts", attributes=attributes)
+        yield Caution("open_level" if beyond else "open_alerts", attributes=_attributes([*untold, *earlier]))
     if any(alert.kind in _ON_DATA for alert in alerts.later):
         yield Caution("later_data", overturns=False)
     if overdue := sum(entry.overdue for entry in alerts.pending):

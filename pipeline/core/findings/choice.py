@@ -1,11 +1,8 @@
 """Collect every criterion's verdict, and work the three impossibility results on the user's data."""
 
-from collections.abc import Iterator
-
 from equita.pipeline.core.findings.ranking import ranked_groups
 from equita.pipeline.core.findings.verdicts import conflict_of, find_verdict
 from equita.schemas.findings.choice import ChoiceSection, ConflictCases, CriterionFindings, MeanScores, WorkedExample
-from equita.schemas.findings.common import CriterionResult
 from equita.schemas.findings.summary import SummarySection
 from equita.schemas.rounding import rounded
 from equita.schemas.safe_figures import SafeFigures
@@ -17,12 +14,13 @@ def find_choice(data: SafeFigures, summary: SummarySection) -> ChoiceSection:
     attribute, totals = summary.lead.attribute, summary.outcomes
     observed_for = data.spec.outcome.observed_for if data.spec.outcome and totals.labelled else None
     verdicts, unassessed = [], dict[str | None, list[str]]()
-    for entry in _criteria(data, summary.sacrificed):
-        reason = entry.findings[0].judged.reason
-        if all((f.verdict, f.judged.reason) == (Verdict.NOT_ASSESSABLE, reason) for f in entry.findings):
-            unassessed.setdefault(reason, []).append(entry.criterion)
+    roles = {data.spec.criterion: Role.CHOSEN} | dict.fromkeys(summary.sacrificed, Role.SACRIFICED)
+    for criterion in dict.fromkeys([*roles, *data.spec.criteria]):
+        found = tuple(find_verdict(data, name, criterion) for name in data.spec.groupings)
+        if {(own.verdict, own.judged.reason) for own in found} == {(Verdict.NOT_ASSESSABLE, found[0].judged.reason)}:
+            unassessed.setdefault(found[0].judged.reason, []).append(criterion)
         else:
-            verdicts.append(entry)
+            verdicts.append(CriterionFindings(criterion, roles.get(criterion, Role.OTHER), found))
     conflicts = {name: conflict_of(data, name) for name in (attribute, *data.spec.attributes)}
     kinds = sorted(set(conflicts.values()), reverse=True)  # `shown` first
     by_kind = {kind: [name for name in conflicts if conflicts[name] == kind] for kind in kinds}
@@ -51,14 +49,6 @@ def find_choice(data: SafeFigures, summary: SummarySection) -> ChoiceSection:
     )
 
 
-def _criteria(data: SafeFigures, sacrificed: tuple[CriterionResult, ...]) -> Iterator[CriterionFindings]:
-    """Each criterion on every attribute: the chosen one, the sacrificed, then the others."""
-    roles = {data.spec.criterion: Role.CHOSEN} | {finding.criterion: Role.SACRIFICED for finding in sacrificed}
-    for criterion in dict.fromkeys([*roles, *data.spec.criteria]):
-        findings = tuple(find_verdict(data, attribute, criterion) for attribute in data.spec.groupings)
-        yield CriterionFindings(criterion, roles.get(criterion, Role.OTHER), findings)
-
-
 def _in_cases(row: BaseRateConflict) -> ConflictCases:
     observed, forced = (None if n is None else int(rounded(n)) for n in (row.observed_cases, row.forced_cases))
     return ConflictCases(row, observed, forced, None if observed is None or forced is None else observed - forced)
@@ -74,10 +64,7 @@ def _worked_example(data: SafeFigures, cases: ConflictCases) -> WorkedExample | 
     base_rate = reference["base_rate"] + (row.base_rate_gap or 0)
     hits, misses = base_rate * reference["tpr"], (1 - base_rate) * reference["fpr"]
     forced_ppv = hits / (hits + misses) if hits and data.spec.criterion == "equalized_odds" else None
-    if not cases.unexplained:
-        return WorkedExample(cases, base_rate, reference, forced_ppv, "as_forced")
-    further = cases.unexplained * cases.forced >= 0
-    return WorkedExample(cases, base_rate, reference, forced_ppv, "beyond_forced" if further else "short_of_forced")
+    return WorkedExample(cases, base_rate, reference, forced_ppv)
 
 
 def _mean_scores(data: SafeFigures, attribute: str) -> tuple[MeanScores, ...]:

@@ -1,12 +1,18 @@
-"""Compare each group with the reference: rates, gaps, impact ratios, and the gaps within segments."""
+"""Compare each group with the reference: over all cases, within segments, in one level, and between like cases."""
+
+from collections.abc import Iterator
+from itertools import product
 
 from equita.pipeline.core.findings.ranking import reference_of, table_groups
-from equita.pipeline.core.findings.verdicts import figures_of_criterion, figures_of_metric, find_verdict
+from equita.pipeline.core.findings.verdicts import find_verdict
+from equita.schemas.findings.beside_average import Pocket
 from equita.schemas.findings.groups import AttributeComparison, ComparedGroup, GapTable, GroupsSection
+from equita.schemas.findings.ranked import Explanation
 from equita.schemas.safe_figures import PeriodFigures, SafeFigures
+from equita.schemas.views.causes import GAP_BREAKDOWN, BreakdownGap
 from equita.schemas.views.counts import GROUP_COUNTS, PERSON_SUMS
 from equita.schemas.views.measures import ADJUSTED_GAPS, GAPS, GROUP_METRICS, AdjustedGap, Gap
-from equita.schemas.vocabulary import UNDECLARED, Reason, Verdict
+from equita.schemas.vocabulary import CRITERIA, UNDECLARED, Reason, Verdict
 
 _NOTABLE_CHANGE = 0.01
 
@@ -15,11 +21,8 @@ def find_groups(data: SafeFigures) -> GroupsSection:
     plain = data.spec.attributes
     rows = [
         gap
-        for metric in data.spec.shown_metrics
-        for attribute in plain
-        for gap in ADJUSTED_GAPS.rows(
-            figures_of_metric(data, metric).tables, attribute=attribute, metric=metric, factors=None
-        )
+        for metric, attribute in product(data.spec.shown_metrics, plain)
+        for gap in ADJUSTED_GAPS.rows(data.of_metric(metric).tables, attribute=attribute, metric=metric, factors=None)
     ]
     assessed = [gap for gap in rows if gap.gap is not None and gap.verdict != Verdict.NOT_ASSESSABLE]
     moved = sorted((gap for gap in assessed if _change(gap) >= _NOTABLE_CHANGE), key=_change, reverse=True)
@@ -39,7 +42,7 @@ def _change(gap: AdjustedGap) -> float:
 
 def _attribute(data: SafeFigures, name: str) -> AttributeComparison:
     criterion, groups = data.spec.criterion, table_groups(data, name)
-    before = _preceding(data, figures_of_criterion(data, criterion))
+    before = data.before(data.of_criterion(criterion))
     previous = find_verdict(data, name, criterion, before) if before else None
     impact = [gap for gap in _assessed_gaps(data.decisions, name, "favourable_rate") if gap.ratio is not None]
     selection = _assessed_gaps(data.decisions, name, "selection_rate") if data.spec.yes_is == "adverse" else []
@@ -56,14 +59,10 @@ def _attribute(data: SafeFigures, name: str) -> AttributeComparison:
         comparisons=tables if name in data.spec.attributes or Verdict.BEYOND in verdicts else (),
         impact=tuple(sorted(impact, key=lambda gap: gap.ratio or 0)),
         most_adverse=max(higher, key=lambda gap: gap.ratio or 0, default=None),
-        few_cases=_with_few_cases(data, name),
+        few_cases=tuple(dict.fromkeys(_with_few_cases(data, name))),
         undeclared=undeclared.n if undeclared else 0,
         pools=tuple(pool for pool in data.pools if pool.attribute == name),
     )
-
-
-def _preceding(data: SafeFigures, figures: PeriodFigures) -> PeriodFigures | None:
-    return data.previous_decisions if figures is data.decisions else data.previous_outcomes
 
 
 def _assessed_gaps(figures: PeriodFigures, attribute: str, metric: str) -> list[Gap]:
@@ -71,25 +70,62 @@ def _assessed_gaps(figures: PeriodFigures, attribute: str, metric: str) -> list[
     return [gap for gap in gaps if gap.verdict != Verdict.NOT_ASSESSABLE]
 
 
-def _with_few_cases(data: SafeFigures, attribute: str) -> tuple[str, ...]:
-    groups = [
-        rate.group_name
-        for metric in data.spec.shown_metrics
-        for rate in GROUP_METRICS.rows(figures_of_metric(data, metric).tables, attribute=attribute, metric=metric)
-        if rate.reason == Reason.NO_CASES or (rate.value is not None and (rate.denominator or 0) < data.spec.min_cases)
-    ]
-    for metric in data.spec.shown_metrics if data.spec.names_people else ():
-        sums = PERSON_SUMS.rows(figures_of_metric(data, metric).tables, attribute=attribute, metric=metric)
-        groups += (row.group_name for row in sums if row.people < data.spec.min_cases)
-    return tuple(dict.fromkeys(groups))
+def _with_few_cases(data: SafeFigures, attribute: str) -> Iterator[str]:
+    for metric in data.spec.shown_metrics:
+        tables, key, fewest = (
+            data.of_metric(metric).tables,
+            {"attribute": attribute, "metric": metric},
+            data.spec.min_cases,
+        )
+        for rate in GROUP_METRICS.rows(tables, **key):
+            if rate.reason == Reason.NO_CASES or (rate.value is not None and (rate.denominator or 0) < fewest):
+                yield rate.group_name
+        if data.spec.names_people:
+            yield from (row.group_name for row in PERSON_SUMS.rows(tables, **key) if row.people < fewest)
 
 
 def _compare(data: SafeFigures, attribute: str, metric: str, groups: list[str]) -> GapTable | None:
-    figures = figures_of_metric(data, metric)
+    figures = data.of_metric(metric)
     rates = GROUP_METRICS.by_group(figures.tables, attribute=attribute, metric=metric)
     if all(rate.value is None for rate in rates.values()):
         return None
-    gaps, before = GAPS.by_group(figures.tables, attribute=attribute, metric=metric), _preceding(data, figures)
+    gaps, before = GAPS.by_group(figures.tables, attribute=attribute, metric=metric), data.before(figures)
     previous = {gap.group_name: gap.gap for gap in _assessed_gaps(before, attribute, metric)} if before else {}
     lines = tuple(ComparedGroup(rates[g], gaps.get(g), previous.get(g)) for g in groups if g in rates)
     return GapTable(metric, figures.period, before.period if before and previous else None, lines, len(rates))
+
+
+def find_pockets(data: SafeFigures) -> tuple[Pocket, ...]:
+    """The gaps that the average hides in one level: in the chosen criterion's metrics first, then the widest."""
+    pockets = []
+    for metric in data.spec.shown_metrics:
+        figures = data.of_metric(metric)
+        beyond = GAP_BREAKDOWN.rows(figures.tables, metric=metric, verdict=Verdict.BEYOND)
+        plain = {(gap.attribute, gap.dimension, gap.level) for gap in beyond}
+        for gap in beyond:
+            parts = set(data.spec.groupings[gap.attribute]) - {gap.attribute}
+            is_echo = any((part, gap.dimension, gap.level) in plain for part in parts)
+            if not is_echo and not _average_is_beyond(data, gap):
+                pockets.append(Pocket(figures.period, gap))
+    chosen = CRITERIA[data.spec.criterion].metrics
+    return tuple(sorted(pockets, key=lambda pocket: (pocket.gap.metric not in chosen, -abs(pocket.gap.gap or 0))))
+
+
+def _average_is_beyond(data: SafeFigures, gap: BreakdownGap) -> bool:
+    key = {name: getattr(gap, name) for name in ("attribute", "group_name", "reference", "metric")}
+    if average := GAPS.row(data.of_metric(gap.metric).tables, **key):
+        # A gap of the opposite sign is hidden by the average too.
+        return average.verdict == Verdict.BEYOND and (average.gap or 0) * (gap.gap or 0) >= 0
+    criterion = "demographic_parity" if gap.metric == "selection_rate" else data.spec.criterion  # of a hidden group
+    return find_verdict(data, gap.attribute, criterion).verdict == Verdict.BEYOND
+
+
+def find_like_cases(data: SafeFigures) -> dict[str, list[Explanation]]:
+    """The gaps between like cases with their factors, by metric: plain attributes first, then the widest raw gap."""
+
+    def rank(row: AdjustedGap) -> tuple[bool, bool, float]:
+        return row.attribute not in data.spec.attributes, row.gap is None, -abs(row.raw_gap or 0)
+
+    tables = data.decisions.tables
+    rows = {own.name: sorted(ADJUSTED_GAPS.rows(tables, metric=own.name), key=rank) for own in data.spec.like_metrics}
+    return {name: [Explanation.of(row, tables) for row in own if row.raw_gap is not None] for name, own in rows.items()}

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from datetime import date
 
-from equita.schemas.findings.monitoring import Closure, IncidentCause, OpenIncident
+from equita.schemas.alerts import Status
+from equita.schemas.findings.monitoring import IncidentCause, Problem
 from equita.schemas.follow_up import Change
 from equita.schemas.safe_figures import SafeFigures
 from equita.schemas.views.causes import ALERT_CAUSES, INCIDENTS, Incident
@@ -14,28 +15,28 @@ from equita.schemas.views.view import Tables
 _MOSTLY = 0.5
 
 
-def open_incidents(data: SafeFigures, still_open: Sequence[Alert]) -> tuple[OpenIncident, ...]:
-    """In the order of `still_open`. The main alert is the register's, unless that one is closed.
+def problems(data: SafeFigures, alerts: Sequence[Alert], closed: bool) -> list[Problem]:
+    """The open incidents, or each one's alerts that were closed together, in the order of `alerts`.
 
-    Those with no alert come after the ones that the data still support.
+    The main alert is the register's, if it is among them. The incidents that have no alert come last.
     """
     incidents = {incident.id: incident for incident in INCIDENTS.rows(data.whole_log)}
-    found = []
-    for number in dict.fromkeys(alert.incident for alert in still_open):
-        incident, alerts = incidents[number], [alert for alert in still_open if alert.incident == number]
-        main = next((alert for alert in alerts if alert.id == incident.main_alert), alerts[0])
-        found.append(
-            OpenIncident(
-                incident,
-                main,
-                others=tuple(alert for alert in alerts if alert is not main),
-                cause=None if main.unloaded_file else _cause(data, incident),
-                overdue=is_overdue(incident, data.whole_log, data.as_of),
-            )
-        )
-    alertless = (own for own in incidents.values() if own.main_alert is None and not own.closed_on)
-    found += (OpenIncident(own, None, (), None, is_overdue(own, data.whole_log, data.as_of)) for own in alertless)
-    return tuple(sorted(found, key=lambda entry: not entry.is_supported))
+    together: dict[tuple[object, ...], list[Alert]] = {}
+    for alert in (alert for alert in alerts if (alert.status == Status.CLOSED) == closed):
+        together.setdefault((alert.incident, alert.closed_on, closed and alert.note), []).append(alert)
+
+    def problem(incident: Incident, own: list[Alert]) -> Problem:
+        own = sorted(own, key=lambda alert: alert.id != incident.main_alert)
+        main = own[0] if own else None
+        is_whole = not closed or not main or (main.closed_on, main.note) == (incident.closed_on, incident.note)
+        cause = _cause(data, incident) if main and is_whole and not main.unloaded_file else None
+        overdue = is_overdue(incident, data.whole_log, data.as_of)
+        return Problem(incident, main, tuple(own[1:]), cause, overdue, incident.closed_by if is_whole else None)
+
+    found = [problem(incidents[own[0].incident], own) for own in together.values()]
+    return found + [
+        problem(own, []) for own in incidents.values() if not own.main_alert and bool(own.closed_on) == closed
+    ]
 
 
 def is_overdue(incident: Incident, register: Tables, day: date) -> bool:
@@ -44,25 +45,6 @@ def is_overdue(incident: Incident, register: Tables, day: date) -> bool:
         return False
     awaited = FOLLOW_UP.row(register, incident=incident.id, side_effect=False, result=Change.TOO_EARLY)
     return incident.due_on < day and not (awaited and (awaited.applied_on or date.max) <= incident.due_on)
-
-
-def closures(data: SafeFigures, closed: Sequence[Alert]) -> tuple[Closure, ...]:
-    """The alerts of one incident that were closed together, the latest first, and within each as in `closed`."""
-    incidents = {incident.id: incident for incident in INCIDENTS.rows(data.whole_log)}
-    together: dict[tuple[object, ...], list[Alert]] = {}
-    for alert in closed:
-        together.setdefault((alert.closed_on, alert.incident, alert.note), []).append(alert)
-    found = []
-    for alerts in sorted(together.values(), key=lambda same: (same[0].closed_on, same[0].incident), reverse=True):
-        incident = incidents[alerts[0].incident]
-        main = next((alert for alert in alerts if alert.id == incident.main_alert), alerts[0])
-        ended_it = (main.closed_on, main.note) == (incident.closed_on, incident.note)
-        others = tuple(alert for alert in alerts if alert is not main)
-        cause = _cause(data, incident) if ended_it and not main.unloaded_file else None
-        found.append(Closure(incident, main, others, cause, incident.closed_by if ended_it else None))
-    alertless = (own for own in incidents.values() if own.main_alert is None and own.closed_on)
-    found += (Closure(own, None, (), None, own.closed_by) for own in alertless)
-    return tuple(sorted(found, key=lambda entry: (entry.main or entry.incident).closed_on or date.min, reverse=True))
 
 
 def _cause(data: SafeFigures, incident: Incident) -> IncidentCause | None:

@@ -1,18 +1,20 @@
 """Find whose outcomes are known, and how unequal their recording would have to be to change the conclusions."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from itertools import pairwise
 
 import polars as pl
 
 from equita.pipeline.core.findings.ranking import ranked_groups, table_groups
+from equita.pipeline.core.measure.tipping import detection_curves
 from equita.schemas.findings.common import CriterionResult, Point
 from equita.schemas.findings.outcome import WIDEST_BOUNDS, GroupOutcomes, OutcomeSection, TippingCurve
 from equita.schemas.safe_figures import SafeFigures
 from equita.schemas.views import measures
 from equita.schemas.views.counts import GROUP_COUNTS
 from equita.schemas.views.measures import TIPPING_POINTS, TippingPoint
+from equita.schemas.views.view import RowT
 from equita.schemas.vocabulary import CRITERIA, METRICS, Conflict, Verdict
 
 _BOUNDED_RATES = tuple(metric.name for metric in METRICS.values() if metric.primary and metric.needs_outcomes)
@@ -24,7 +26,8 @@ def find_outcome(data: SafeFigures, lead: CriterionResult) -> OutcomeSection:
     groups = tuple(group for attribute in plain if data.spec.has_decision for group in _groups(data, attribute))
     base_rates = [t for name in dict.fromkeys((lead.attribute, *plain)) for t in _base_rate_tippings(data, name)]
     verdict = _verdict_tipping(data, lead)
-    gap = _gap_tipping(data, verdict) if verdict and lead.verdict == Verdict.BEYOND else None
+    every = detection_curves(tables[GROUP_COUNTS.name], tables[TIPPING_POINTS.name], data.spec)
+    gap = _gap_tipping(every, verdict) if verdict and lead.verdict == Verdict.BEYOND else None
     stated = gap if gap and verdict and not verdict.detection else verdict
     widths = {metric: _widths(group.rates[metric] for group in groups) for metric in _BOUNDED_RATES}
     return OutcomeSection(
@@ -36,7 +39,7 @@ def find_outcome(data: SafeFigures, lead: CriterionResult) -> OutcomeSection:
         verdict_tipping=verdict,
         gap_tipping=gap,
         base_rate_tippings=tuple(base_rates),
-        curves=tuple(filter(None, (_drawn_curve(data, tipping) for tipping in (*base_rates[:1], stated) if tipping))),
+        curves=tuple(filter(None, (_drawn_curve(every, tipping) for tipping in (*base_rates[:1], stated) if tipping))),
         checks=measures.DETECTION_CHECKS.rows(tables, criterion=data.spec.criterion),
     )
 
@@ -51,15 +54,12 @@ def _groups(data: SafeFigures, attribute: str) -> list[GroupOutcomes]:
     counts = GROUP_COUNTS.by_group(tables, attribute=attribute)
     rates = {m: measures.GROUP_METRICS.by_group(tables, attribute=attribute, metric=m) for m in _BOUNDED_RATES}
     lottery = {m: measures.LOTTERY_ESTIMATES.by_group(tables, attribute=attribute, metric=m) for m in _BOUNDED_RATES}
-    return [
-        GroupOutcomes(
-            counts=row,
-            rates={metric: found[group] for metric, found in rates.items()},
-            lottery={metric: found[group] for metric, found in lottery.items() if group in found},
-        )
-        for group in table_groups(data, attribute)
-        if (row := counts.get(group))
-    ]
+
+    def of(group: str, by_metric: Mapping[str, Mapping[str, RowT]]) -> dict[str, RowT]:
+        return {metric: rows[group] for metric, rows in by_metric.items() if group in rows}
+
+    groups = (group for group in table_groups(data, attribute) if group in counts)
+    return [GroupOutcomes(counts[group], of(group, rates), of(group, lottery)) for group in groups]
 
 
 def _base_rate_tippings(data: SafeFigures, attribute: str) -> list[TippingPoint]:
@@ -77,17 +77,17 @@ def _verdict_tipping(data: SafeFigures, lead: CriterionResult) -> TippingPoint |
     return replace(max(tried, key=lambda row: (row.detection or 0, not row.with_others)), metric=lead.judged.metric)
 
 
-def _gap_tipping(data: SafeFigures, tipping: TippingPoint) -> TippingPoint | None:
+def _gap_tipping(every: pl.DataFrame, tipping: TippingPoint) -> TippingPoint | None:
     """Where the deciding pair's curves cross zero. The view has this only for pairs with the reference."""
     sides = (replace(tipping, under_recorded=g, with_others=False) for g in (tipping.group_name, tipping.reference))
-    zeros = [replace(side, detection=zero) for side in sides if (zero := _zero(_curve(data, side)))]
+    zeros = [replace(side, detection=zero) for side in sides if (zero := _zero(_curve(every, side)))]
     return max(zeros, key=lambda side: side.detection or 0, default=None)
 
 
-def _curve(data: SafeFigures, tipping: TippingPoint) -> list[tuple[float, float]]:
-    """Each detection with the gap that it gives, rising."""
+def _curve(every: pl.DataFrame, tipping: TippingPoint) -> list[tuple[float, float]]:
+    """Each detection with the gap that it gives, rising. `every` has the curves of all the tipping points."""
     key = ("attribute", "metric", "group_name", "reference", "under_recorded")
-    curve = data.outcomes.detection_curves.filter(pl.col(name).eq_missing(getattr(tipping, name)) for name in key)
+    curve = every.filter(pl.col(name).eq_missing(getattr(tipping, name)) for name in key)
     return curve.sort("detection").select("detection", "gap").rows()
 
 
@@ -98,10 +98,10 @@ def _zero(curve: list[tuple[float, float]]) -> float | None:
     return None
 
 
-def _drawn_curve(data: SafeFigures, tipping: TippingPoint) -> TippingCurve | None:
+def _drawn_curve(every: pl.DataFrame, tipping: TippingPoint) -> TippingCurve | None:
     """The part of the curve worth drawing, or None for a rate that recording cannot move."""
     # Towards the least possible recording a gap grows without limit, and would flatten the part that matters.
     least = min(_MIN_DETECTION_DRAWN, (tipping.detection or 1) * 0.75)
-    curve = [(detection, gap) for detection, gap in _curve(data, tipping) if detection >= least]
+    curve = [(detection, gap) for detection, gap in _curve(every, tipping) if detection >= least]
     moves = len({round(gap, 9) for _, gap in curve}) > 1
     return TippingCurve(tipping, tuple(Point(*step) for step in curve)) if moves else None

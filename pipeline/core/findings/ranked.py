@@ -1,13 +1,18 @@
-"""Rank the gaps beyond the tolerance, with one finding for each problem."""
+"""Rank the gaps beyond the tolerance, with one finding for each problem, and page one's verdicts."""
 
 from dataclasses import replace
+from operator import attrgetter
 
 from equita.pipeline.core.findings.finders import gaps_beyond, is_of_version
+from equita.schemas.findings.conclusion import PageVerdict
 from equita.schemas.findings.monitoring import AlertsSection
 from equita.schemas.findings.ranked import Finding, Rank
 from equita.schemas.periods import Period
 from equita.schemas.safe_figures import SafeFigures
 from equita.schemas.views.counts import INTERSECTION_PARTS
+from equita.schemas.vocabulary import WORST_FIRST, Verdict
+
+_GAP = attrgetter("attribute", "metric", "group", "reference", "level", "criterion", "compare")
 
 
 def rank_findings(data: SafeFigures, alerts: AlertsSection) -> tuple[Finding, ...]:
@@ -23,10 +28,27 @@ def rank_findings(data: SafeFigures, alerts: AlertsSection) -> tuple[Finding, ..
         same = next((gaps for gaps in problems if any(_one_problem(data, gap, finding) for gap in gaps)), None)
         if same is None:
             problems.append([finding])
-        elif not any(_same_gap(gap, finding) for gap in same):
+        elif _GAP(finding) not in map(_GAP, same):
             same.append(finding)
     ranked = (replace(first, related=tuple(others)) for first, *others in problems)
     return tuple(sorted(ranked, key=lambda finding: (bool(finding.accepted_until), finding.rank, -_size(finding))))
+
+
+def headline_verdicts(data: SafeFigures) -> tuple[PageVerdict, ...]:
+    """Each attribute's worst verdict on what page one is about, the worst first.
+
+    An intersection with no pair of cells to compare is left out: its attributes have their own verdicts.
+    """
+
+    def badness(own: PageVerdict) -> tuple[int, bool, float]:
+        size = abs(own.finding.gap or 0) / own.finding.tolerance if own.finding and own.finding.tolerance else 0
+        return WORST_FIRST.index(own.verdict), own.attribute not in data.spec.attributes, -size
+
+    worst = dict[str, PageVerdict]()
+    for own in sorted((own for own in data.gaps.verdicts if own.parity in data.spec.headline), key=badness):
+        if own.attribute in data.spec.attributes or own.verdict != Verdict.NOT_ASSESSABLE:
+            worst.setdefault(own.attribute, own)
+    return tuple(worst.values())
 
 
 def _size(finding: Finding) -> float:
@@ -34,34 +56,22 @@ def _size(finding: Finding) -> float:
     return (finding.cases or 0) / (Period.of_months(*finding.days).months if finding.days else 1)
 
 
-def _same_gap(first: Finding, later: Finding) -> bool:
-    key = ("attribute", "metric", "group", "reference", "level", "criterion", "compare")
-    return all(getattr(first, name) == getattr(later, name) for name in key)
-
-
 def _one_problem(data: SafeFigures, first: Finding, later: Finding) -> bool:
-    if first.topic != later.topic and not (first.topic == "decision" and _is_its_version(data, later)):
+    in_one_version = (first.topic, later.topic) == ("decision", "pocket") and is_of_version(later, data.spec)
+    if first.topic != later.topic and not in_one_version:
         return False
     if first.incident and first.incident == later.incident:
         return True
     if first.incident and later.incident and bool(first.accepted_until) != bool(later.accepted_until):
         return False  # an acceptance covers its own incident alone
     if first.attribute != later.attribute:
-        crossing = (
-            first.level
-            and later.level
-            and (first.level.dimension, later.level.dimension) == (later.attribute, first.attribute)
-        )
-        return bool(crossing) or _is_part(data, first, later)
+        dimensions = tuple(own.level.dimension for own in (first, later) if own.level)
+        return dimensions == (later.attribute, first.attribute) or _is_part(data, first, later)
     if later.group in (first.group, None) or (later.group, later.reference) == (first.reference, first.group):
         return later.group is not None or later.rank == Rank.OTHER
     # Two groups that fall behind the same one, in the same way and for the same cause.
     alike = all(getattr(first, name) == getattr(later, name) for name in ("kind", "metric", "reference", "level"))
     return alike and _cause(first) == _cause(later)
-
-
-def _is_its_version(data: SafeFigures, later: Finding) -> bool:
-    return later.topic == "pocket" and is_of_version(later, data.spec)
 
 
 def _is_part(data: SafeFigures, first: Finding, later: Finding) -> bool:

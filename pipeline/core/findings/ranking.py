@@ -1,6 +1,6 @@
 """Which groups the report's tables and charts show, and in what order."""
 
-from equita.pipeline.core.findings.verdicts import figures_of_metric, find_verdict
+from equita.pipeline.core.findings.verdicts import find_verdict
 from equita.schemas.findings.common import MAX_ROWS
 from equita.schemas.safe_figures import SafeFigures
 from equita.schemas.views.counts import GROUP_COUNTS, GROUPS
@@ -21,7 +21,7 @@ def ranked_groups(data: SafeFigures, attribute: str) -> list[str]:
     beyond = {
         gap.group_name
         for metric in data.spec.shown_metrics
-        for gap in GAPS.rows(figures_of_metric(data, metric).tables, attribute=attribute, metric=metric)
+        for gap in GAPS.rows(data.of_metric(metric).tables, attribute=attribute, metric=metric)
         if gap.verdict == Verdict.BEYOND
     }
     sizes = _sizes(data, attribute)

@@ -1,7 +1,6 @@
 """Sum up the chosen criterion in the period alone, as the annex gives it."""
 
-from equita.pipeline.core.findings.verdicts import conflict_of, figures_of_criterion, find_verdict
-from equita.pipeline.core.findings.whole_decision import chosen_verdicts
+from equita.pipeline.core.findings.verdicts import chosen_verdicts, conflict_of, find_verdict
 from equita.schemas.findings.common import CriterionResult
 from equita.schemas.findings.summary import SummarySection, Totals
 from equita.schemas.safe_figures import PeriodFigures, SafeFigures
@@ -14,17 +13,24 @@ _NEVER_MEASURABLE = (Reason.NO_SCORE, Reason.OUTCOMES_HIDDEN)  # waiting for out
 
 
 def find_summary(data: SafeFigures) -> SummarySection:
-    spec, verdicts = data.spec, sorted(chosen_verdicts(data), key=_rank)
+    def rank(own: CriterionResult) -> tuple[bool, bool, int, float]:
+        """The worst first. An intersection leads only when it alone is beyond the tolerance."""
+        crossed = own.attribute not in data.spec.attributes
+        return own.verdict != Verdict.BEYOND, crossed, WORST_FIRST.index(own.verdict), -(own.judged.gap or 0)
+
+    spec, verdicts = data.spec, sorted(chosen_verdicts(data), key=rank)
     lead, outcomes = verdicts[0], _totals(data, data.outcomes)
     selection = find_verdict(data, lead.attribute, "demographic_parity")
     checks = measures.DETECTION_CHECKS.rows(data.outcomes.tables, criterion=spec.criterion, attribute=lead.attribute)
     is_older, unassessed = lead.period != data.decisions.period, lead.verdict == Verdict.NOT_ASSESSABLE
+    given_up = measures.CRITERIA.rows(data.outcomes.tables, attribute=lead.attribute, role=Role.SACRIFICED)
+    named, candidates = [row.criterion for row in given_up], CRITERIA[spec.criterion].sacrifices * spec.has_decision
     return SummarySection(
         verdicts=tuple(verdicts),
         lead=lead,
         lead_is_older=is_older and bool(lead.pair or lead.judged.reason not in _NEVER_MEASURABLE),
         selection=selection if unassessed and selection.pair else None,
-        sacrificed=_sacrificed(data, lead.attribute) if spec.has_decision else (),
+        sacrificed=tuple(name for name in candidates if not named or name in named),
         conflict=conflict_of(data, lead.attribute),
         detection_check=next((check for check in checks if check.impossible_for or check.survives is not None), None),
         same_decision=same_decision(data),
@@ -37,22 +43,9 @@ def find_summary(data: SafeFigures) -> SummarySection:
 
 def same_decision(data: SafeFigures) -> YesNo | None:
     """The decision that everyone got, if everyone got the same."""
-    totals = _totals(data, figures_of_criterion(data, data.spec.criterion))
+    totals = _totals(data, data.of_criterion(data.spec.criterion))
     is_unanimous = data.spec.has_decision and totals.n and totals.selected in (0, totals.n)
     return ("yes" if totals.selected else "no") if is_unanimous else None
-
-
-def _rank(finding: CriterionResult) -> tuple[bool, bool, int, float]:
-    """The worst first. An intersection leads only when it alone is beyond the tolerance."""
-    severity = WORST_FIRST.index(finding.verdict)
-    return finding.verdict != Verdict.BEYOND, finding.crossed, severity, -(finding.judged.gap or 0)
-
-
-def _sacrificed(data: SafeFigures, attribute: str) -> tuple[CriterionResult, ...]:
-    rows = measures.CRITERIA.rows(data.outcomes.tables, attribute=attribute, role=Role.SACRIFICED)
-    named = [row.criterion for row in rows]
-    candidates = CRITERIA[data.spec.criterion].sacrifices
-    return tuple(find_verdict(data, attribute, name) for name in candidates if not named or name in named)
 
 
 def _totals(data: SafeFigures, figures: PeriodFigures) -> Totals:

@@ -1,60 +1,82 @@
-"""A criterion's verdict on one attribute, with the head counts of the pair that decides it and the people harmed."""
+"""A criterion's verdict on one attribute in one period, with the head counts of the pair that decides it."""
 
+from collections.abc import Mapping
 from decimal import Decimal
-from typing import Any
 
 from equita.pipeline.core.measure.all_pairs import WindowCounts
 from equita.pipeline.core.measure.cells import with_people
 from equita.pipeline.core.measure.tolerance import is_on_the_limit
 from equita.schemas.counts import Counts
-from equita.schemas.findings.common import CriterionResult, DecidingPair, GroupRate, Harm
+from equita.schemas.findings.common import CriterionResult, DecidingPair, GroupRate
 from equita.schemas.metrics import Parity
 from equita.schemas.rounding import rounded
 from equita.schemas.safe_figures import PeriodFigures, SafeFigures
 from equita.schemas.spec import Spec
 from equita.schemas.views import measures
 from equita.schemas.views.measures import CriterionVerdict
-from equita.schemas.vocabulary import CRITERIA, Conflict, Reason, Verdict
+from equita.schemas.views.view import RowT, View
+from equita.schemas.views.whole_decision import METRIC_VERDICTS, MetricVerdict
+from equita.schemas.vocabulary import CRITERIA, WORST_FIRST, Conflict, Metric, Reason, Role, Verdict
 
 _SCALES = (100, 1000, 10_000)
 _MIN_HEAD_COUNT = 5
-_MIN_HARMED = 1.5  # people: fewer would be printed as one
 _NOTABLE_RATIO = 1.5
 _FOUR_FIFTHS = 0.8
 _NOTABLY_WIDER = 0.02
-
-
-def figures_of_criterion(data: SafeFigures, criterion: str) -> PeriodFigures:
-    return data.outcomes if CRITERIA[criterion].needs_outcomes else data.decisions
-
-
-def figures_of_metric(data: SafeFigures, metric: str) -> PeriodFigures:
-    return data.outcomes if data.spec.metric(metric).needs_outcomes else data.decisions
+_NO_VERDICT: dict[str, object] = {"verdict": Verdict.NOT_ASSESSABLE, "reason": Reason.NO_CASES}
 
 
 def find_verdict(
     data: SafeFigures, attribute: str, criterion: str, figures: PeriodFigures | None = None
 ) -> CriterionResult:
-    """The finding in `figures`, or else in the period that the criterion is judged on."""
-    figures, spec = figures or figures_of_criterion(data, criterion), data.spec
-    judged = measures.CRITERIA.row(figures.tables, attribute=attribute, criterion=criterion)
-    judged = judged or _without_verdict(data, attribute, criterion)
-    verdict, pair = Verdict(judged.verdict), _pair(figures, judged, spec)
+    """The verdict in `figures`, or else in the period that the criterion is judged on."""
+    figures, spec, key = (
+        figures or data.of_criterion(criterion),
+        data.spec,
+        {"attribute": attribute, "criterion": criterion},
+    )
+    if not (judged := measures.CRITERIA.row(figures.tables, **key)):
+        withheld = any(pool.attribute == attribute and not pool.shown for pool in data.pools)
+        judged = _row(measures.CRITERIA, key | _NO_VERDICT | ({"reason": Reason.HIDDEN_GROUPS} if withheld else {}))
+    pair = _pair(figures, judged, spec)
+    growth = 1 + (judged.cases_needed or 0) / (pair.high.total + pair.low.total) if pair else 1
     has_wider = judged.gap is not None and (judged.widest_gap or 0) >= judged.gap + _NOTABLY_WIDER
     return CriterionResult(
         figures.period,
-        attribute,
-        criterion,
-        verdict,
         judged,
-        crossed=attribute not in spec.attributes,
         pair=pair,
-        harm=_harm(judged, pair, spec) if pair and verdict == Verdict.BEYOND else None,
-        rate_ratio=_rate_ratio(judged, pair, spec) if pair and verdict != Verdict.BEYOND else None,
-        on_the_limit=_on_the_limit(judged, pair, spec),
-        wider_gap=judged.widest_gap if has_wider and verdict != Verdict.WITHIN else None,
+        rate_ratio=_rate_ratio(judged, pair, spec) if pair and judged.verdict != Verdict.BEYOND else None,
+        on_the_limit=is_on_the_limit(judged.gap or 0, spec.tolerance_of(attribute), growth),
+        wider_gap=judged.widest_gap if has_wider and judged.verdict != Verdict.WITHIN else None,
         unassessable=_unassessable(figures, judged, spec),
     )
+
+
+def metric_verdict(data: SafeFigures, attribute: str, metric: Metric) -> MetricVerdict:
+    """That of the overrides, a stage or an amount, on its chosen comparison. With no case it has no row."""
+    period, key = data.decisions.period, {"attribute": attribute, "metric": metric.name, "role": Role.CHOSEN}
+    tolerance = None if metric.relative else metric.tolerance or data.spec.tolerance_of(attribute)
+    stated = {
+        "grain": period.grain,
+        "window_start": period.start,
+        "compare": metric.compare or "all",
+        "tolerance": tolerance,
+    }
+    return METRIC_VERDICTS.row(data.decisions.tables, **key) or _row(METRIC_VERDICTS, key | stated | _NO_VERDICT)
+
+
+def chosen_verdicts(data: SafeFigures) -> tuple[CriterionResult, ...]:
+    """Each attribute's verdict on the chosen criterion or, in a log of amounts alone, on its worst amount."""
+    spec = data.spec
+    if spec.has_decision:
+        return tuple(find_verdict(data, attribute, spec.criterion) for attribute in spec.groupings)
+    worst = (min((metric_verdict(data, name, own) for own in spec.watched), key=severity) for name in spec.groupings)
+    rows = (_row(measures.CRITERIA, vars(row) | {"criterion": row.metric}) for row in worst)
+    return tuple(CriterionResult(data.decisions.period, row) for row in rows)
+
+
+def severity(judged: MetricVerdict) -> tuple[int, float]:
+    return WORST_FIRST.index(Verdict(judged.verdict)), -(judged.gap or 0) / (judged.tolerance or 1)
 
 
 def conflict_of(data: SafeFigures, attribute: str) -> Conflict:
@@ -64,12 +86,8 @@ def conflict_of(data: SafeFigures, attribute: str) -> Conflict:
     return next((conflict for conflict in ranked if conflict in seen), Conflict.NOT_MEASURABLE)
 
 
-def _without_verdict(data: SafeFigures, attribute: str, criterion: str) -> CriterionVerdict:
-    withheld = any(pool.attribute == attribute and not pool.shown for pool in data.pools)
-    reason = Reason.HIDDEN_GROUPS if withheld else Reason.NO_CASES
-    row: dict[str, Any] = dict.fromkeys(measures.CRITERIA.columns)
-    row |= {"attribute": attribute, "criterion": criterion, "verdict": Verdict.NOT_ASSESSABLE, "reason": reason}
-    return CriterionVerdict(**row)
+def _row(view: View[RowT], values: Mapping[str, object]) -> RowT:
+    return view.row_type(**{name: values.get(name) for name in view.columns})
 
 
 def _unassessable(figures: PeriodFigures, judged: CriterionVerdict, spec: Spec) -> tuple[str, ...]:
@@ -89,7 +107,7 @@ def _unassessable(figures: PeriodFigures, judged: CriterionVerdict, spec: Spec) 
 def _pair(figures: PeriodFigures, judged: CriterionVerdict, spec: Spec) -> DecidingPair | None:
     if CRITERIA[judged.criterion].compare != "all":  # the groups' own rates are not the ones compared
         return None
-    rates = group_rates(figures, judged.attribute, judged.metric, judged.score_low) if judged.gap is not None else {}
+    rates = _rates(figures, judged.attribute, judged.metric, judged.score_low) if judged.gap is not None else {}
     if judged.group_high not in rates or judged.group_low not in rates:
         return None
     high, low = rates[judged.group_high], rates[judged.group_low]
@@ -100,17 +118,12 @@ def _pair(figures: PeriodFigures, judged: CriterionVerdict, spec: Spec) -> Decid
     return DecidingPair(high, low, per, (int(rounded(high.value * per)), int(rounded(low.value * per))), failures)
 
 
-def group_rates(
-    figures: PeriodFigures, attribute: str, metric: str | None, score_low: float | None = None
-) -> dict[str, GroupRate]:
+def _rates(figures: PeriodFigures, attribute: str, metric: str | None, score_low: float | None) -> dict[str, GroupRate]:
     """Each group's rate on a metric or, with none, its outcome rate in the score band that starts at `score_low`."""
     if metric:
         rates = measures.GROUP_METRICS.by_group(figures.tables, attribute=attribute, metric=metric)
-        return {
-            group: GroupRate(group, rate.numerator or 0, rate.denominator or 0, rate.value)
-            for group, rate in rates.items()
-            if rate.value is not None
-        }
+        known = ((group, rate, rate.value) for group, rate in rates.items() if rate.value is not None)
+        return {group: GroupRate(group, own.numerator or 0, own.denominator or 0, value) for group, own, value in known}
     bands = measures.CALIBRATION.by_group(figures.tables, attribute=attribute, score_low=score_low)
     return {group: GroupRate(group, b.n * b.outcome_rate, b.n, b.outcome_rate) for group, b in bands.items()}
 
@@ -125,19 +138,6 @@ def _scale(high: float, low: float, tolerance: float) -> int:
         if visible and (printed_gap > limit) == (rounded(high - low, 9) > limit):
             return per
     return _SCALES[-1]
-
-
-def _harm(judged: CriterionVerdict, pair: DecidingPair, spec: Spec) -> Harm | None:
-    """The gap in people of the harmed group: that with more adverse or failed yeses, or with fewer favourable ones."""
-    harmed = pair.high if pair.failures or (spec.yes_is == "adverse" and judged.metric != "ppv") else pair.low
-    people = (judged.gap or 0) * harmed.total
-    counts_people = judged.metric in ("selection_rate", "tpr", "fpr", "ppv")
-    return Harm(harmed.group, people) if counts_people and people >= _MIN_HARMED else None
-
-
-def _on_the_limit(judged: CriterionVerdict, pair: DecidingPair | None, spec: Spec) -> bool:
-    growth = 1 + (judged.cases_needed or 0) / (pair.high.total + pair.low.total) if pair else 1
-    return is_on_the_limit(judged.gap or 0, spec.tolerance_of(judged.attribute), growth)
 
 
 def _rate_ratio(judged: CriterionVerdict, pair: DecidingPair, spec: Spec) -> float | None:

@@ -2,19 +2,16 @@
 
 from typing import Any
 
-from equita.pipeline.core.findings.finders import rate_trend
 from equita.pipeline.core.findings.ranking import table_groups
-from equita.pipeline.core.findings.verdicts import find_verdict
-from equita.schemas.findings.common import MAX_ROWS, CriterionResult
+from equita.pipeline.core.findings.trend import rate_trend
+from equita.pipeline.core.findings.verdicts import metric_verdict, severity
+from equita.schemas.findings.common import MAX_ROWS
 from equita.schemas.findings.whole_decision import MetricTable, WholeDecisionSection
-from equita.schemas.periods import Period
 from equita.schemas.safe_figures import SafeFigures
-from equita.schemas.spec import Spec
 from equita.schemas.views import whole_decision as views
-from equita.schemas.views.measures import GAPS, CriterionVerdict
+from equita.schemas.views.measures import GAPS
 from equita.schemas.views.view import View
-from equita.schemas.views.whole_decision import MetricVerdict
-from equita.schemas.vocabulary import WORST_FIRST, Metric, Reason, Role, Verdict
+from equita.schemas.vocabulary import Metric, Role, Verdict
 
 # By kind of metric: the view with each group's row, and its column that names the subject.
 _VIEWS: dict[str | None, tuple[View[Any], str | None]] = {
@@ -34,7 +31,7 @@ def find_whole_decision(data: SafeFigures) -> WholeDecisionSection:
         own = (table for table in tables if spec.metrics[table.metric].kind == kind)
         return [table for table in own if table.attribute in spec.attributes or (table.attribute, kind) in beyond]
 
-    stages, amounts = of("stage"), sorted(of("amount"), key=lambda table: _severity(table.judged))
+    stages, amounts = of("stage"), sorted(of("amount"), key=lambda table: severity(table.judged))
     criteria, outcomes = [], dict[tuple[str, str], dict[str, views.OverrideOutcome]]()
     for attribute in spec.attributes if spec.has_recommendation else ():
         judged = views.OVERRIDE_CRITERIA.rows(data.outcomes.tables, attribute=attribute)
@@ -53,59 +50,14 @@ def find_whole_decision(data: SafeFigures) -> WholeDecisionSection:
     )
 
 
-def chosen_verdicts(data: SafeFigures) -> tuple[CriterionResult, ...]:
-    """Each attribute's verdict on the chosen criterion or, in a log of amounts alone, on its worst amount."""
-    spec = data.spec
-    if spec.has_decision:
-        return tuple(find_verdict(data, attribute, spec.criterion) for attribute in spec.groupings)
-    every = ([_verdict(data, attribute, metric) for metric in spec.watched] for attribute in spec.groupings)
-    return tuple(_as_result(min(verdicts, key=_severity), spec) for verdicts in every)
-
-
-def _as_result(judged: MetricVerdict, spec: Spec) -> CriterionResult:
-    """The verdict in the form of a criterion's, with the metric's name as the criterion."""
-    fields = {name: getattr(judged, name, None) for name in CriterionVerdict.__match_args__}
-    stated: dict[str, Any] = fields | {"criterion": judged.metric}
-    return CriterionResult(
-        Period(judged.grain, judged.window_start),
-        judged.attribute,
-        judged.metric,
-        Verdict(judged.verdict),
-        CriterionVerdict(**stated),
-        crossed=judged.attribute not in spec.attributes,
-        pair=None,
-        harm=None,
-        rate_ratio=None,
-        on_the_limit=False,
-        wider_gap=None,
-        unassessable=(),
-    )
-
-
 def _apart(data: SafeFigures, attribute: str) -> frozenset[str]:
     """Only their stages' shares of the gap mean anything: those of a gap near zero are noise."""
     gaps = GAPS.rows(data.decisions.tables, attribute=attribute, metric="selection_rate")
     return frozenset(gap.group_name for gap in gaps if (gap.ci_low or 0) > 0 or (gap.ci_high or 0) < 0)
 
 
-def _severity(judged: MetricVerdict) -> tuple[int, float]:
-    return WORST_FIRST.index(Verdict(judged.verdict)), -(judged.gap or 0) / (judged.tolerance or 1)
-
-
-def _verdict(data: SafeFigures, attribute: str, metric: Metric) -> MetricVerdict:
-    """The verdict on the chosen comparison. A metric with no case in the period may have no row."""
-    period, key = data.decisions.period, {"attribute": attribute, "metric": metric.name, "role": Role.CHOSEN}
-    if row := views.METRIC_VERDICTS.row(data.decisions.tables, **key):
-        return row
-    stated: dict[str, Any] = dict.fromkeys(MetricVerdict.__match_args__) | key
-    stated |= {"grain": period.grain, "window_start": period.start, "compare": metric.compare or "all"}
-    stated["tolerance"] = None if metric.relative else metric.tolerance or data.spec.tolerance_of(attribute)
-    stated |= {"verdict": Verdict.NOT_ASSESSABLE, "reason": Reason.NO_CASES}
-    return MetricVerdict(**stated)
-
-
 def _table(data: SafeFigures, attribute: str, measure: Metric) -> MetricTable:
-    tables, judged, metric = data.decisions.tables, _verdict(data, attribute, measure), measure.name
+    tables, judged, metric = data.decisions.tables, metric_verdict(data, attribute, measure), measure.name
     view, subject = _VIEWS[measure.kind]
     rows = view.by_group(tables, attribute=attribute, **{subject: measure.subject} if subject else {})
     pair = [name for name in (judged.group_high, judged.group_low) if name]

@@ -6,14 +6,15 @@ whatever it looks like, so a rare name is printed only if the settings write it 
 
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
-from typing import Self
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import polars as pl
 
-from equita.pipeline.core.suppress.sizes import group_sizes
+from equita.pipeline.core.suppress.sizes import cases_per_person, group_sizes
+from equita.pipeline.core.suppress.suppression import GroupKey
 from equita.schemas.counts import Counts
-from equita.schemas.person_sums import OF_WHOLE_GROUP
+from equita.schemas.hiding import Pool
 from equita.schemas.spec import Spec
 from equita.schemas.text import fold
 from equita.schemas.vocabulary import UNDECLARED
@@ -29,8 +30,7 @@ def is_common(name: str, bearers: float, spec: Spec) -> bool:
 
 def rare_values(rows: pl.DataFrame, column: str, counts: Counts, spec: Spec) -> tuple[str, ...]:
     """The rare values of `column`, given their cases as `n`. Their people are taken to come back as the log's do."""
-    sums = counts.person_sums.filter(OF_WHOLE_GROUP, grain="all", metric="selection_rate")
-    each = 1 + int(sums["pairs"].sum()) / max(int(sums["cases"].sum()), 1)
+    each = cases_per_person(counts.person_sums, grain="all")
     totals = rows.group_by(column).agg(pl.sum("n")).sort(column).rows()
     return tuple(name for name, cases in totals if not is_common(name, cases / each, spec))
 
@@ -38,7 +38,7 @@ def rare_values(rows: pl.DataFrame, column: str, counts: Counts, spec: Spec) -> 
 @dataclass(frozen=True)
 class CommonNames:
     spec: Spec
-    in_log: Mapping[tuple[str, str], bool]  # by attribute and folded name: whether the group may be named
+    in_log: Mapping[GroupKey, bool]  # by attribute and folded name: whether the group may be named
     rare_versions: tuple[str, ...]
 
     @classmethod
@@ -61,9 +61,18 @@ class CommonNames:
         bearers = 0 if self.spec.names_people else cases_elsewhere  # they may all be one person's
         return _is_stated(self.spec, attribute, name) or is_common(name, bearers, self.spec)
 
-    def withheld(self, groups: Iterable[tuple[str, str, int]]) -> dict[tuple[str, str], None]:
-        """The entries of `Suppression.shown_as` for the rare ones among these attributes, names and cases."""
-        return {(attribute, name): None for attribute, name, cases in groups if not self.has(attribute, name, cases)}
+    def rare(self, groups: Iterable[tuple[Any, ...]]) -> set[GroupKey]:
+        """Those that may not be named, each given as the arguments of `has`."""
+        return {(group[0], group[1]) for group in groups if not self.has(*group)}
+
+    def without_rare(self, pool: Pool) -> Pool:
+        if pool.attribute not in self.spec.attributes:  # an intersection's cells cross names that are shown
+            return pool
+        named = tuple(member for member in pool.members if self.has(pool.attribute, member))
+        return replace(pool, members=named, unnamed=len(pool.members) - len(named))
+
+    def versions(self, model_versions: pl.DataFrame) -> pl.DataFrame:
+        return model_versions.filter(~pl.col("model_version").is_in(list(self.rare_versions)))
 
 
 def _is_stated(spec: Spec, attribute: str, name: str) -> bool:

@@ -3,6 +3,7 @@
 import polars as pl
 
 from equita.pipeline.core.suppress.common_names import CommonNames, rare_values
+from equita.pipeline.core.suppress.suppression import Suppression
 from equita.schemas.counts import Counts
 from equita.schemas.hiding import UNNAMED
 from equita.schemas.spec import Spec
@@ -10,9 +11,8 @@ from equita.schemas.text import fold
 from equita.schemas.views.view import Tables
 
 # Each column that names a group, and the one with its attribute.
-_GROUP_COLUMNS = dict.fromkeys(("group_name", "group_high", "group_low"), "attribute") | {
-    "part_group": "part_attribute"
-}
+_GROUP_COLUMNS = dict.fromkeys(("group_name", "group_high", "group_low"), "attribute")
+_GROUP_COLUMNS["part_group"] = "part_attribute"
 _ORDER = ("grain", "window_start", "attribute", "group_name", "segment", "model_version")
 
 
@@ -28,13 +28,8 @@ def with_numbered_rare_names(published: Tables, spec: Spec) -> Tables:
         return tables
     taken = set(map(fold, counts.groups["group_name"]))
     free = [name for n in range(len(taken) + len(groups)) if (name := f"{UNNAMED} {n + 1}") not in taken]
-    numbers = {"\0".join(group): name for group, name in zip(groups, free, strict=False)}
-    renamed = {
-        column: pl.concat_str(attribute, column, separator="\0").replace_strict(
-            numbers, default=pl.col(column), return_dtype=pl.String
-        )
-        for column, attribute in _GROUP_COLUMNS.items()
-    }
+    numbered = Suppression(dict(zip(groups, free, strict=False)))
+    renamed = {column: numbered.name_in(column, attribute) for column, attribute in _GROUP_COLUMNS.items()}
     for column, rare in values.items():
         renamed[column] = pl.col(column).replace({name: f"{UNNAMED} {n}" for n, name in enumerate(rare, 1)})
     return {
