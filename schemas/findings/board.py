@@ -7,6 +7,7 @@ from typing import NamedTuple
 from equita.schemas.findings.conclusion import PageVerdict
 from equita.schemas.findings.ranked import Finding
 from equita.schemas.findings.remedies import RemedyChoice
+from equita.schemas.periods import Period
 from equita.schemas.views.measures import AdjustedGap, LotteryEstimate
 from equita.schemas.vocabulary import WORST_FIRST, Verdict
 
@@ -28,6 +29,7 @@ class BoardSection:
     explained: Finding | None  # the one whose gap between like cases page one gives
     stood_in: Finding | None  # one on the chosen criterion or among the findings that has a stand-in, if that has none
     chosen: Mapping[Verdict, list[str]]  # the attributes by their verdict on the chosen criterion, the worst first
+    longer_spans: tuple[Period, ...]  # of the verdicts that are within only with the months before the period
     sacrificed: tuple[PageVerdict, ...]  # each on its worst attribute
     first_cautions: int  # how many of the cautions page one has room for
     # By their keys in words.toml, each with any incidents that it names; less what a main finding's proposal covers.

@@ -1,8 +1,11 @@
 """The types of what a report tells of earlier decisions: what was decided, what was done and what came of it."""
 
 from dataclasses import dataclass
+from datetime import date
 from typing import NamedTuple
 
+from equita.schemas.alerts import Kind
+from equita.schemas.periods import Period
 from equita.schemas.views.causes import Incident
 from equita.schemas.views.follow_up import FollowUp, IncidentAction
 
@@ -33,6 +36,18 @@ class FollowUpSection:
     def news(self) -> tuple[Followed, ...]:
         """Those for page one."""
         return tuple(entry for entry in self.entries if not entry.is_told)
+
+    @property
+    def open_gaps(self) -> tuple[Incident, ...]:
+        """The incidents on a gap that is neither closed nor resolved."""
+        incidents = (entry.incident for entry in self.entries if entry.incident.kind != Kind.DATA_QUALITY)
+        return tuple(own for own in incidents if own.attribute and not (own.closed_on or own.resolved))
+
+    def applied_in(self, attribute: str, period: Period) -> date | None:
+        """The day on which a remedy for the attribute took effect, if the period has decisions before and after."""
+        remedies = (entry.remedy for entry in self.entries if entry.incident.attribute == attribute)
+        days = (remedy.applied_on for remedy in remedies if remedy and remedy.applied_on)
+        return max((day for day in days if (period.start or date.min) < day <= (period.end or date.max)), default=None)
 
     def of(self, incidents: tuple[int, ...]) -> Followed | None:
         """That of a finding, given its incidents."""

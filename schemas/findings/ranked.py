@@ -185,6 +185,8 @@ class Finding:
             return 0
         first, second = (100 * rate.value for rate in self.rates)
         gap = abs(first - second)
+        if self.rounded:
+            return 0 if gap >= _TENTHS_FROM or min(first, second) >= _WHOLE_FROM else 1
         if gap < _TENTHS_FROM and abs(rounded(first, 1) - rounded(second, 1)) != rounded(gap, 1):
             return 2
         limit = rounded(100 * self.tolerance, 9)

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from equita.schemas.findings.common import CurvesByName, RemedyOutlook
 from equita.schemas.views import remedies as views
@@ -140,6 +140,7 @@ class AttributeProxies(NamedTuple):
 @dataclass(frozen=True)
 class RemediesSection:
     status: views.MitigationStatus | None  # None if `equita mitigate` has no valid result
+    outdated: Literal["remedy", "version", "age"] | None  # why the result no longer holds; nothing is then offered
     choices: Mapping[tuple[str, str], RemedyChoice]  # by attribute and criterion
     comparison: RemedyComparison | None
     estimated: tuple[str, ...]  # the criteria whose gaps rest on the lottery, and have no verdict in the report

@@ -44,15 +44,15 @@ def test_the_full_section_carries_its_figures_and_its_warnings(audit):
 
 
 def test_individual_fairness_says_whether_it_follows_a_group_and_what_to_do(audit):
-    def told(handicap):
+    def told(handicap, weight):
         log = applicants(3000).with_columns(punteggio=0.3 + pl.col("reddito").rank() / 7500)
         log = log.with_columns(pl.col("punteggio") - handicap * (pl.col("gruppo") == "B"))
-        distance = {"features": {"reddito": {"weight": 0.1, "scale": 1000}}}
+        distance = {"features": {"reddito": {"weight": weight, "scale": 1}}}
         mitigated(audit, log, log={"features": ["reddito"]}, individual=distance)
         return sections(audit)[1]
 
-    assert "In nessun attributo" in (alike := told(0)) and "correggere la distanza" in alike
-    assert "l’incoerenza segue il gruppo" in (apart := told(0.25)) and "Da fare: riesaminare per prime" in apart
+    assert "In nessun attributo" in (alike := told(0, 0.001)) and "correggere la distanza" in alike
+    assert "l’incoerenza segue il gruppo" in (apart := told(0.25, 1)) and "Da fare: riesaminare per prime" in apart
 
 
 def test_what_is_missing_takes_one_line(audit):

@@ -184,7 +184,7 @@ def test_a_small_groups_segments_hide_no_gap_between_large_ones(audit):
     large = ("A,base,500,400", "A,kasko,800,200", "B,base,600,100", "B,kasko,900,300")
     page = within_products(audit, *large, "C,base,510,4", "C,kasko,777,2")
     assert "il gruppo «B» ha in media 100 € in più del gruppo «A»" in page.first
-    assert "in più in media, a parità di «prodotto», per «B»" in page.first
+    assert "in più in media (a parità di «prodotto») per «B»" in page.first
     gaps = dict(page.data.tables["amount_gaps"].select("group_name", "within_gap").rows())
     assert gaps == {"A": None, "B": pytest.approx(100), "C": None}
 

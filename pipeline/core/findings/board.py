@@ -46,6 +46,10 @@ def find_board(
     always = {lead.attribute, *data.spec.attributes}
     stated = [own for own in conclusion.verdicts if own.attribute in always or own.verdict == Verdict.BEYOND]
     chosen = {verdict: [own.attribute for own in stated if own.verdict == verdict] for verdict in WORST_FIRST}
+    periods = data.decisions.period, data.outcomes.period
+    within = (own.finding for own in stated if own.verdict == Verdict.WITHIN)
+    within = (own for own in within if own and own.period not in periods)
+    open_in_period = {own.attribute for own in summary.verdicts if own.verdict != Verdict.WITHIN}
     room = max(sum(caution.on_data for caution in cautions), _CAUTIONS_BESIDE_FINDINGS) if main else len(cautions)
     shares_of_yes = next(own for own in data.gaps.verdicts if own.attribute == lead.attribute)
     closest = lead.finding or shares_of_yes.finding
@@ -60,6 +64,7 @@ def find_board(
         explained=explained,
         stood_in=stood_in if stood_in is not explained else None,
         chosen={verdict: attributes for verdict, attributes in chosen.items() if attributes},
+        longer_spans=tuple(own.period for own in within if own and own.attribute in open_in_period),
         sacrificed=tuple(_at_its_worst(data, name, summary.lead.attribute, lottery) for name in summary.sacrificed),
         first_cautions=room,
         requests=_requests(data, conclusion, summary, alerts) | _requests_on_incidents(conclusion, alerts, followed),

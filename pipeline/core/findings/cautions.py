@@ -31,7 +31,7 @@ def find_cautions(
     data: SafeFigures, findings: tuple[Finding, ...], verdicts: tuple[PageVerdict, ...], alerts: AlertsSection
 ) -> tuple[Caution, ...]:
     """The gravest first. Where page one's rule already allows for one, it overturns nothing by itself."""
-    return (*_on_data(data, alerts), *_on_verdicts(data, findings, verdicts), *_on_monitoring(findings, alerts))
+    return (*_on_data(data, alerts), *_on_verdicts(data, findings, verdicts, alerts), *_on_monitoring(findings, alerts))
 
 
 def _on_data(data: SafeFigures, alerts: AlertsSection) -> Iterator[Caution]:
@@ -56,13 +56,19 @@ def _on_data(data: SafeFigures, alerts: AlertsSection) -> Iterator[Caution]:
         yield on_data("no_data")
 
 
-def _on_verdicts(data: SafeFigures, findings: Sequence[Finding], verdicts: Sequence[PageVerdict]) -> Iterator[Caution]:
+def _on_verdicts(
+    data: SafeFigures, findings: Sequence[Finding], verdicts: Sequence[PageVerdict], alerts: AlertsSection
+) -> Iterator[Caution]:
     spec, within = data.spec, [own for own in verdicts if own.verdict == Verdict.WITHIN]
     if same_decision(data):
         yield Caution("same_decision")
     if uneven := [own.finding for own in verdicts if own.finding and _is_uneven(own.finding, spec)]:
         yield Caution("rate_ratio", overturns=False, attributes=_attributes(uneven), finding=uneven[0])
-    alone = [*(own for own in data.gaps.verdicts if own.beyond_alone), *(own.gap for own in find_pockets(data))]
+    alone: list[Any] = [
+        *(own for own in data.gaps.verdicts if own.beyond_alone),
+        *(own.gap for own in find_pockets(data)),
+    ]
+    known = {own.incident.attribute for own in alerts.incidents if own.incident.kind not in _ON_DATA}  # so no chance
     concerned: dict[tuple[str, bool], Sequence[Any]] = {
         ("small_group", True): [own for own in verdicts if own.reason == Reason.SMALL_GROUP_APART],
         ("missing_outcomes", True): [own for own in chosen_verdicts(data) if own.judged.missing_could_overturn],
@@ -70,7 +76,7 @@ def _on_verdicts(data: SafeFigures, findings: Sequence[Finding], verdicts: Seque
             data.outcomes.tables, criterion=spec.criterion, survives=False
         ),
         ("groups_left_out", False): [own for own in within if own.groups_unassessed],
-        ("beyond_alone", False): [] if findings else alone,
+        ("beyond_alone", False): [] if findings else [own for own in alone if own.attribute not in known],
     }
     for own in data.gaps.verdicts if verdicts[0] in within else ():
         kind = own.parity.metrics[0].kind if own.parity.metrics and own.parity.chosen else None

@@ -40,11 +40,12 @@ def problems(data: SafeFigures, alerts: Sequence[Alert], closed: bool) -> list[P
 
 
 def is_overdue(incident: Incident, register: Tables, day: date) -> bool:
-    """A remedy that was in force by the due date has met it, as long as it is too early to judge."""
+    """A remedy that was in force by the due date has met it, while it is too early to judge or the gap looks within."""
     if incident.closed_on or incident.accepted_until or incident.resolved or not incident.due_on:
         return False
-    awaited = FOLLOW_UP.row(register, incident=incident.id, side_effect=False, result=Change.TOO_EARLY)
-    return incident.due_on < day and not (awaited and (awaited.applied_on or date.max) <= incident.due_on)
+    row = FOLLOW_UP.row(register, incident=incident.id, side_effect=False)
+    applied_on = row.applied_on if row and (row.result == Change.TOO_EARLY or row.looks_within) else None
+    return incident.due_on < min(day, applied_on or date.max)
 
 
 def _cause(data: SafeFigures, incident: Incident) -> IncidentCause | None:

@@ -2,7 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from datetime import date, timedelta
 from itertools import product
+from typing import Literal
+
+import polars as pl
 
 from equita.pipeline.core.findings.ranking import ranked_groups
 from equita.pipeline.core.findings.remedy_options import choice_among, options_among, tried_remedies
@@ -19,9 +23,11 @@ from equita.schemas.findings.remedies import (
 )
 from equita.schemas.safe_figures import SafeFigures
 from equita.schemas.views import remedies as views
+from equita.schemas.views.follow_up import INCIDENT_ACTIONS
 from equita.schemas.views.remedies import Remedy
 from equita.schemas.vocabulary import Verdict
 
+_QUARTER = timedelta(days=92)
 _MAX_GROUP_COLUMNS = 4
 _MAX_PROXIES_NAMED = 3
 _BEFORE_TRAINING = (Remedy.REWEIGHING, Remedy.RESAMPLING, Remedy.DROP_PROXIES, Remedy.DECORRELATION)
@@ -34,8 +40,12 @@ def find_remedies(
 ) -> RemediesSection:
     """The options for every gap, and all the remedies on the first attribute of `verdicts` that has any."""
     tables, spec, attributes = data.whole_log, data.spec, [verdict.attribute for verdict in verdicts]
-    tried = {attribute: found for attribute in attributes if (found := tried_remedies(data, attribute))}
-    first, status = next(iter(tried), None), views.MITIGATION.row(tables, analysis="remedies")
+    status = views.MITIGATION.row(tables, analysis="remedies")
+    outdated = _outdated(data, status) if status else None
+    tried = {
+        attribute: found for attribute in attributes if not outdated and (found := tried_remedies(data, attribute))
+    }
+    first = next(iter(tried), None)
     harmed: Harmed = defaultdict(set)
     for finding in findings:
         if finding.topic == "decision" and finding.criterion and finding.group:
@@ -43,7 +53,7 @@ def find_remedies(
     challengers = tuple(
         _challenger(data, name, row, attributes, harmed)
         for row in views.MITIGATION.rows(tables)
-        if (name := views.challenger_of(row.analysis))
+        if (name := views.challenger_of(row.analysis)) and not _outdated(data, row)
     )
     choices = {}
     for attribute, criterion in product(tried, views.MEASURED):
@@ -56,6 +66,7 @@ def find_remedies(
     not_retrained = views.REMEDY_SUMMARY.row(tables, remedy=Remedy.STAND_IN) if by_score else None
     return RemediesSection(
         status=status,
+        outdated=outdated,
         choices=choices,
         comparison=_compare(data, first, tried[first], aim, choices.values()) if first else None,
         estimated=NEED_REFUSALS if status and status.basis == "lottery" else (),
@@ -65,6 +76,20 @@ def find_remedies(
         proxy_status=views.MITIGATION.row(tables, analysis="proxies"),
         proxies=tuple(filter(None, (_proxies(data, attribute) for attribute in spec.attributes))),
     )
+
+
+def _outdated(data: SafeFigures, status: views.MitigationStatus) -> Literal["remedy", "version", "age"] | None:
+    """What, by the period's last decision, has made the system another than the one that was simulated."""
+    if not (data.days and status.last_day):
+        return None
+    end = min(data.decisions.period.end or date.max, data.days[1])
+    remedies = (action.applied_on for action in INCIDENT_ACTIONS.rows(data.whole_log) if not action.withdrawn)
+    if any(day and status.last_day < day <= end for day in remedies):
+        return "remedy"
+    if end - status.as_of > _QUARTER:
+        return "age"
+    versions = data.trend["model_versions"].group_by("model_version").agg(pl.min("first_day"))
+    return "version" if any(day and status.as_of < day <= end for day in versions["first_day"]) else None
 
 
 def _challenger(

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from datetime import date
-from math import floor, inf, log10
+from math import floor, inf, isclose, log10
 
 import polars as pl
 
@@ -81,6 +81,8 @@ class GapHiding:
                 explained = explanation(shown, hiding.cells, self._spec) if self._shows_alike(hiding, finding) else None
                 if finding.period not in self._periods and self._could_be_subtracted(finding, shown):
                     shown = _rounded(shown, self._spec.hide_below)
+                if not shown:
+                    break
                 return replace(shown, declared=declared, explanation=explained)
         tolerance = (finding.measure and finding.measure.tolerance) or self._spec.tolerance_of(finding.attribute)
         bare = replace(without_figures(finding), declared=declared, tolerance=tolerance)
@@ -167,8 +169,11 @@ class GapHiding:
         return not ((pair["n"] < hide_below).any() or self._common.rare(pair.select(GROUP).rows()))
 
 
-def _rounded(finding: Finding, hide_below: int) -> Finding:
-    """The finding with no exact count, and each figure to a step that `hide_below` cases would make."""
+def _rounded(finding: Finding, hide_below: int) -> Finding | None:
+    """The finding with no exact count, and each figure to a step that `hide_below` cases would make.
+
+    A step of over a tenth would mislead: a group that needs one is left out, and None is returned if the pair does.
+    """
     assert finding.rates and finding.interval and finding.gap is not None
 
     def step(rate: GroupRate) -> float:
@@ -180,17 +185,27 @@ def _rounded(finding: Finding, hide_below: int) -> Finding:
         return round(round(figure / size) * size, 9)
 
     def rough(rate: GroupRate) -> GroupRate:
-        value, total = to(rate.value, step(rate)), round(float(f"{rate.total:.2g}"))
+        total = round(float(f"{rate.total:.2g}"))
         total = round(to(total, 2 * hide_below)) or total
-        return GroupRate(rate.group, value * total, total, value)
+        return GroupRate(rate.group, values[rate.group] * total, total, values[rate.group])
 
-    size, (own, other) = min(max(map(step, finding.rates)), finding.tolerance / 2 or inf), map(rough, finding.rates)
+    size = min(max(map(step, finding.rates)), finding.tolerance / 2 or inf)
     gap, ratio = to(finding.gap, size), finding.ratio
+    large = (rate for rate in (*finding.groups, *finding.rates) if rate.total >= 10 * hide_below)
+    values = {rate.group: to(rate.value, step(rate)) for rate in large}
+    smaller, larger = sorted(finding.rates, key=lambda rate: rate.total)
+    if larger.group in values and isclose(finding.rates[0].value - finding.rates[1].value, finding.gap):
+        # A reader can add the gap to the larger group's figure, so the smaller's says no more and agrees with both.
+        value = round(values[larger.group] + (gap if smaller.group == finding.group else -gap), 9)
+        values[smaller.group] = value if finding.unit is not None or finding.is_change else min(max(value, 0), 1)
+    if smaller.group not in values:
+        return None
+    own, other = map(rough, finding.rates)
     return replace(
         finding,
         rounded=True,
         rates=(own, other),
-        groups=tuple(map(rough, finding.groups)),
+        groups=tuple(rough(rate) for rate in finding.groups if rate.group in values),
         gap=gap,
         interval=(to(finding.interval[0], size), to(finding.interval[1], size)),
         ratio=ratio and ratio._replace(value=floor(ratio.value * 20) / 20),
