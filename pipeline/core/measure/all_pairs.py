@@ -67,14 +67,19 @@ class GroupComparison:
         first = self.metrics[0]
         if self.by_band:
             return first, {name: values.swapaxes(-1, -2) for name, values in self.parts.items()}
-        each = []
-        for metric in self.metrics:
-            sums = {person_column(first, name): person_column(metric, name) for name in ("people", "pairs", "excess")}
-            sums |= {"squares": str(metric.squares), "quarantined": "quarantined"}
-            own = {name: self.cells[column] for name, column in sums.items() if column in self.cells}
-            each.append(own | dict(zip(("total", "cases"), fraction(metric, self.cells), strict=True)))
-        one = replace(first, numerator=("total",), denominator=("cases",), squares=first.squares and "squares")
-        return one, {name: np.stack([own[name] for own in each], -2) for name in each[0]}
+        columns = {
+            "squares": [str(own.squares) for own in self.metrics],
+            "quarantined": ["quarantined"] * len(self.metrics),
+        }
+        for figure in ("people", "pairs", "excess"):  # a metric that has no case lacks these
+            columns[person_column(first, figure)] = [person_column(own, figure) for own in self.metrics]
+        cells = {
+            name: np.stack([self.cells.get(column, 0 * self.cells["n"]) for column in own], -2)
+            for name, own in columns.items()
+            if self.cells.keys() & own
+        }
+        cells["total"], cells["cases"] = np.stack([fraction(own, self.cells) for own in self.metrics], -2)
+        return replace(first, numerator=("total",), denominator=("cases",), squares=first.squares and "squares"), cells
 
     @cached_property
     def cases(self) -> Floats:
