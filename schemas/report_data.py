@@ -28,6 +28,7 @@ class ReportHistory:
     restatements: tuple[Restatement, ...] = ()
     policy_changes: tuple[PolicyChange, ...] = ()
     has_lost_a_few: bool = False  # the report's own period was signed, with a few people more
+    altered: tuple[Period, ...] = ()  # the signed periods that have changed by a few people at any time since
 
 
 @dataclass(frozen=True)

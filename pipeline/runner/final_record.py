@@ -53,6 +53,7 @@ class FinalRecord(BaseModel):
     # Every period signed so far, as it stood at this report: the next one lists what has been restated since.
     # Also the incidents, the decisions on them and their results, as this report showed them.
     signed: JsonTables
+    altered: list[str] = []  # those of the periods that have changed by a few people, which `signed` no longer shows
 
     def policy_changes(self, settings: Settings) -> tuple[PolicyChange, ...]:
         """The settings marked POLICY that differ from this record's, those of [policy] first."""
@@ -150,6 +151,7 @@ def make_record(
         ],
         full_counts=[_counts_to_json(Counts.from_tables(published).in_period(each.period)) for each in shown],
         signed=_tables_to_json({name: _in_periods(table, signed) for name, table in to_restate.items()} | register),
+        altered=[period.name for period in data.record.altered],
     )
 
 

@@ -122,12 +122,16 @@ def _assemble(
     signed = signed_periods(tables, counted, spec, last.as_of if last else None)
     not_again = [own.period for own in signed if own.decisions_changed_by_few]
     judged = conclude(published, spec, period, as_of, not_again=not_again)
-    safe = suppress(judged, signed)
+    is_erased, earlier = published["reconciliation"]["erased"].sum(), last.altered if last else []
+    altered = tuple(own.period for own in signed if is_erased or own.period.name in earlier or own.changed_by_few)
+    safe = suppress(judged, signed, altered)
     history = ReportHistory(final=False)
     if last:
         changes = last.policy_changes(settings)
         has_lost = any(own.period == judged.period and own.has_lost_a_few for own in signed)
-        history = ReportHistory(False, Period.parse(last.period), last.as_of, safe.restatements, changes, has_lost)
+        history = ReportHistory(
+            False, Period.parse(last.period), last.as_of, safe.restatements, changes, has_lost, altered
+        )
     sha256 = final_record.shown_counts_sha256(safe.decisions, safe.outcomes)
     return ReportData(
         **vars(safe), settings=settings, version=version("equita"), counts_sha256=sha256, record=history, notes=""

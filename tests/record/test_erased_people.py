@@ -47,6 +47,22 @@ def test_the_next_report_does_not_give_her_away(audit, her_cases, horizon):
     assert "pochi casi, le cui cifre sono riservate" in page.text
 
 
+def test_a_corrected_case_stays_hidden_after_the_next_final_report(audit):
+    days = np.datetime64("2025-01-01") + np.arange(1200) % 180
+    log = pl.DataFrame({"id": range(1200), "data": days, "gruppo": ["F", "M", "M"] * 400, "delibera": [0, 1] * 600})
+    audit.configure(log={"id": "id", "time": "data"})
+    records = []
+    for name, rows, period in (("log.csv", log, Q1), ("log2.csv", log.head(1).with_columns(delibera=1), None)):
+        audit.write(rows, name)
+        audit.run("--as-of", "2025-07-15")
+        data = report_data_of(audit.settings, period)
+        records.append(make_record(data, read_published(audit.settings), {}, records))
+        write_record(audit.settings, records[-1])
+    for report in (data, report_data_of(audit.settings, None)):
+        stated = report.gaps.verdicts[0].finding
+        assert stated.period.months == 6 and stated.rounded
+
+
 def test_the_signed_period_is_not_reported_again(audit):
     signed_and_erased(audit, 1)
     assert "the final report stands" in audit.equita("report", "--period", "2025-Q1")

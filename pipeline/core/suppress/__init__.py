@@ -30,10 +30,13 @@ _OF_INCIDENTS = ("incidents", "alert_causes", "incident_actions", "follow_up")
 _IF_ANY_ROW = (*WATCHED, *_OF_INCIDENTS, "data_warnings", "gap_breakdown", "left_out", "loop_risk")  # else not listed
 
 
-def suppress(judged: Judged, signed: Sequence[SignedPeriod] = (), history: bool = True) -> SafeFigures:
+def suppress(
+    judged: Judged, signed: Sequence[SignedPeriod] = (), altered: Sequence[Period] = (), history: bool = True
+) -> SafeFigures:
     """A period's figures, safe to print.
 
-    Without `history` there is no trend, no earlier period and no `tables`, which the conclusion does not need.
+    `altered` are the signed periods that have ever changed by a few people. Without `history` there is no trend,
+    no earlier period and no `tables`, which the conclusion does not need.
     """
     spec, period, mature, cells_of = judged.spec, judged.period, judged.mature, judged.cells_of
     counts, hidings, preceding = Counts.from_tables(judged.tables), _hidings(judged), _preceding(judged)
@@ -56,8 +59,6 @@ def suppress(judged: Judged, signed: Sequence[SignedPeriod] = (), history: bool 
     others = overall | {"restatements": restatement_table(restated), "trend_gaps": trend_gaps(over_time)}
     periods = previous.get(mature), figures[mature], previous.get(period), figures[period]
 
-    # A later record forgets a change, so an erasure counts for good.
-    altered = [own.period for own in signed if published["reconciliation"]["erased"].sum() or own.changed_by_few]
     gaps = GapHiding(judged, hidings, earlier, altered).gaps()
     return SafeFigures(
         spec=spec,

@@ -1,6 +1,6 @@
 """Hide what page one's gaps would give away. Their verdicts stay; their figures are of the cells that may be shown."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import date
 from math import floor, inf, isclose, log10
@@ -33,7 +33,7 @@ class GapHiding:
     """
 
     def __init__(
-        self, judged: Judged, periods: Mapping[Period, Hiding], previous: set[Period], altered: list[Period]
+        self, judged: Judged, periods: Mapping[Period, Hiding], previous: set[Period], altered: Sequence[Period]
     ) -> None:
         self._judged, self._periods, self._altered, self._spec = judged, periods, altered, judged.spec
         self._common = periods[judged.period].common
