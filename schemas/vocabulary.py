@@ -8,6 +8,7 @@ ALPHA = 0.05
 UNDECLARED = "non dichiarato"
 POOLED = "gruppi riuniti"
 INTERSECTION_JOINER = "+"
+FOUR_FIFTHS = 0.8  # the customary least ratio of two shares of yes
 DEFAULT_MIN_RATIO = 0.5  # of the rarer of a rate's two answers: twice as often is never within
 
 Compare = Literal["all", "within_segments"]  # as the settings choose for an amount

@@ -112,6 +112,7 @@ class GroupWindowRow(GroupRow, AttributeWindowRow): ...
 
 
 GROUP = ("attribute", "group_name")
+BAND_EDGES = ("score_low", "score_high")
 WINDOW = ("grain", "window_start")
 KEY = (*WINDOW, "attribute")
 GROUP_KEY = (*KEY, "group_name")

@@ -78,3 +78,17 @@ def test_a_few_undeclared_cases_hold_up_no_verdict_and_more_ask_for_no_cases(
     result = audit(pl.DataFrame(rows, ["day", "group", "yes", "n"], orient="row"), SETTINGS, "2025-12-31")
     row = result["conclusion"].row(0, named=True)
     assert (row["standing"], row["enough_on"] is not None) == (standing, asks_for_cases)
+
+
+@pytest.mark.parametrize("others", [{"B": 1500, None: 12}, dict.fromkeys("BCDEFGHIJK", 500)])
+def test_a_large_group_with_no_outcome_rules_out_green_beside_any_wide_pair(others):
+    rows = [
+        (date(2025, 12, 1), group, yes, None if group == "Z" else outcome, n)
+        for (group, n), yes, outcome in product(({"A": 1500, "Z": 1500} | others).items(), (True, False), (True, False))
+    ]
+    tables = {"outcome": OUTCOME, "policy": {"criterion": "equal_opportunity", "tolerance": 0.05}}
+    frame = pl.DataFrame(rows, ["day", "group", "yes", "esito", "n"], orient="row")
+    assert audit(frame, SETTINGS | tables, "2025-12-31")["conclusion"].select("standing", "reason").row(0) == (
+        "inconclusive",
+        "group_not_assessable",
+    )

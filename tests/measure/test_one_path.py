@@ -79,7 +79,14 @@ def settings(rng):
 @pytest.mark.parametrize("seed", [0, 1, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(2, 12))])
 def test_any_settings_together_give_a_report_that_agrees_with_sql(audit, seed):
     rng = np.random.default_rng(seed)
-    audit.write(log(rng, int(rng.choice([300, 6000]))))
+    rows, row = log(rng, int(rng.choice([300, 6000]))), pl.int_range(pl.len())
+    flaws = [
+        {},
+        {"esito": 0},
+        {"area": pl.when(row % 90 > 0).then("area")},
+        {"premio": pl.when(c("area") != "Sud").then("premio")},
+    ]
+    audit.write(rows.with_columns(**flaws[seed % len(flaws)]))
     audit.configure(**settings(rng))
     audit.run("--as-of", AS_OF)
     page = Page(report_data_of(audit.settings, None))

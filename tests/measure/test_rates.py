@@ -177,8 +177,8 @@ def test_one_entry_gives_a_metric_its_rows(monkeypatch, squares):
     assert gap["gap", "verdict"].row(0) == (approx(-0.3), "beyond")
 
 
-@pytest.mark.parametrize("segments, cases_each", [(60, 1), (16, 3), (8, 30)])
-def test_a_gap_within_many_small_segments_holds_the_truth_as_often_as_it_says(segments, cases_each):
+@pytest.mark.parametrize("segments, cases_each, rate", [(60, 1, 0.5), (16, 3, 0.5), (8, 30, 0.5), (40, 45, 0.02)])
+def test_a_gap_within_many_small_segments_holds_the_truth_as_often_as_it_says(segments, cases_each, rate):
     rng, months = np.random.default_rng(segments), 400
     cells = pl.DataFrame(
         [
@@ -190,7 +190,8 @@ def test_a_gap_within_many_small_segments_holds_the_truth_as_often_as_it_says(se
         ["day", "product", "group"],
         orient="row",
     )
-    rows = cells.with_columns(n=cases_each, yeses=rng.binomial(cases_each, 0.5, cells.height))
+    cases = np.where((cells["group"] == "B").to_numpy() & (rate < 0.5), 2000, cases_each)  # a sure rate hides nothing
+    rows = cells.with_columns(n=cases, yeses=rng.binomial(cases, rate))
     tables = {
         "log": {"time": "day", "segment": "product", "count": "n"},
         "decision": {"count": "yeses", "yes_is": "favourable"},

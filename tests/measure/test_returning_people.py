@@ -13,6 +13,7 @@ from scipy import stats
 from store.nightly import expire
 from support import Audit
 
+from equita.pipeline import audit as audit_frame
 from equita.pipeline.core.count import person_rows
 from equita.pipeline.core.measure import measure
 from equita.pipeline.core.measure.people import sums_over_span
@@ -218,3 +219,16 @@ def test_a_final_report_keeps_the_sums_and_verifies(audit):
     audit.equita(
         "verify", next(name for name in (audit.workspace / n for n in stored["files"]) if name.suffix == ".html")
     )
+
+
+def test_a_case_under_way_counts_for_its_person_though_its_other_group_has_no_case():
+    rows = pl.DataFrame({"chi": [1, 1, 1, 2], "sesso": "F", "area": ["Nord", None, None, "Nord"], "cv": 1})
+    tables = {
+        "log": {"person": "chi"},
+        "decision": {"column": "delibera", "undecided": [""], "yes_is": "favourable"},
+        "stages": {"cv": {}},
+        "attributes": {"sesso": {}, "area": {}},
+        "policy": {"criterion": "demographic_parity", "tolerance": 0.05},
+    }
+    sums = audit_frame(rows.with_columns(delibera=pl.Series([1, None, None, 0])), tables)["person_sums"]
+    assert sums.filter(attribute="sesso", metric="stage:cv").select("cases", "people", "pairs").row(0) == (4, 2, 6)

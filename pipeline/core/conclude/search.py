@@ -38,7 +38,6 @@ _c = pl.col
 _BEYOND, _WITHIN = Verdict.BEYOND.value, Verdict.WITHIN.value
 # In the period or in the longest span, each of these leaves a group out of every pair, and so rules out `within`.
 _INCOMPLETE = (Reason.SMALL_GROUP_APART, Reason.GROUP_NOT_ASSESSABLE, Reason.OUTCOMES_HIDDEN, Reason.TOO_MANY_GROUPS)
-_INCOMPLETE_IF_LONGEST = (Reason.METRIC_NOT_ASSESSABLE, Reason.SCORES_NOT_COVERED, Reason.FEW_LIKE_CASES)
 _FEW_UNDECLARED = 0.02  # of an attribute's cases
 _MAX_POCKETS = 60  # stated for each metric; the view gap_breakdown has them all
 _Test = tuple[Metric, str | None]  # a metric, and the cells in which it is compared
@@ -188,14 +187,13 @@ class Search:
         spec, spans, tests = self._spec, self._spans[parity.needs_outcomes], self._tests(parity)
         own = period_row(self._published, spans.periods[0], parity, attribute)
         # The views' own verdict on the longest span says which groups no pair holds.
-        is_longer = len(spans.periods) > 1 and tests
-        longest = judge(spans.cells_of(spans.periods[-1]).comparison(parity, attribute)) if is_longer else own
-        if own and longest and longest.reason == Reason.ROWS_NOT_AT_HAND:  # the period's own rows may be
-            longest = own
-        found = PageVerdict(parity, attribute, Verdict.NOT_ASSESSABLE, longest.reason if longest else Reason.NO_CASES)
+        longest = judge(spans.cells_of(spans.periods[-1]).comparison(parity, attribute))
+        if Reason.ROWS_NOT_AT_HAND in (longest.reason, longest.incomplete):  # the period's own rows may be
+            longest = judge(spans.cells_of(spans.periods[0]).comparison(parity, attribute))
+        found = PageVerdict(parity, attribute, Verdict.NOT_ASSESSABLE, longest.reason)
         if not (deciding := self._deciding(tests, attribute)):
             return replace(found, reason=found.reason or Reason.TOO_FEW_CASES)
-        unassessed = (longest.groups_unassessed or 0) if longest else 0
+        unassessed = longest.groups_unassessed or 0
         if deciding[0]["reason"] == Reason.INTERVAL_TOO_WIDE and (few := self._few_undeclared(spans, tests, attribute)):
             deciding, unassessed = self._deciding(tests, attribute, few) or deciding, unassessed + 1
         row, (metric, where) = deciding
@@ -203,7 +201,7 @@ class Search:
         finding = self._finding(row, metric, where, rank=rank, criterion=criterion)
         verdict, reason = Verdict(row["verdict"]), row["reason"]
         lacking = [each.reason for each in (own, longest) if each and each.reason in _INCOMPLETE]
-        lacking += [longest.reason] if longest and longest.reason in _INCOMPLETE_IF_LONGEST else []
+        lacking += [longest.incomplete] if longest.incomplete not in ("", Reason.QUARANTINED) else []
         if lacking and verdict != _BEYOND and (verdict == _WITHIN or lacking[0] == Reason.SMALL_GROUP_APART):
             verdict, reason = Verdict.INCONCLUSIVE, lacking[0]
         if verdict == Verdict.BEYOND or reason == Reason.INTERVAL_TOO_WIDE:

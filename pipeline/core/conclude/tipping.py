@@ -25,7 +25,7 @@ def tippings(verdict: PageVerdict, spans: Spans) -> tuple[TippingPoint, ...]:
         comparison = spans.cells_of(finding.period).comparison(verdict.parity, verdict.attribute, alpha, only)
         judged = judge_windows(comparison, 1)
         if not isinstance(comparison, Reason) and judged["verdict"][0] != Verdict.NOT_ASSESSABLE:
-            tried.append((OtherOutcomes(comparison, judged["is_complete"]), judged))
+            tried.append((OtherOutcomes(comparison, judged["incomplete"] == ""), judged))
     best = max(tried, key=lambda each: each[1]["verdict"][0] == verdict.verdict, default=None)
     if not (best and best[0].can_be_tried):
         return ()

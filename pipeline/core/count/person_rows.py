@@ -22,8 +22,8 @@ def rows_by_person(
 ) -> Iterator[pl.DataFrame]:
     """Each row's bucket, `kind`, n, scaled_score, band and amounts, and a hash for its person.
 
-    Each column of `spellings` comes as the position of its value there; a blank is "". A row with another value, which
-    is under way in a group that has no case, is left out.
+    Each column of `spellings` comes as the position of its value there; a blank is "". Another value, which only
+    a row under way in a group with no case can have, comes as NULL.
     """
     spelled = [
         f"enum_code(TRY_CAST(coalesce({column}, '') AS ENUM({', '.join(map(literal, own))}))) AS {column}"
@@ -45,7 +45,7 @@ def rows_by_person(
     held: list[pl.DataFrame] = []  # the last person's cases, which the next batch may continue
     with cases.to_arrow_reader(_FETCH_ROWS) as reader:
         for batch in reader:
-            rows = pl.concat([*held, pl.DataFrame(batch).drop_nulls(list(spellings))], rechunk=True)
+            rows = pl.concat([*held, pl.DataFrame(batch)], rechunk=True)
             last = rows["person"].search_sorted(rows["person"].tail(1), "left").sum()
             held = [rows.slice(int(last))]
             if last:

@@ -20,11 +20,10 @@ from equita.schemas.views.counts import GROUP_COUNTS
 from equita.schemas.views.measures import DETECTION_CHECKS
 from equita.schemas.views.view import GroupRow
 from equita.schemas.views.whole_decision import STAGE_GAPS
-from equita.schemas.vocabulary import Reason, Verdict
+from equita.schemas.vocabulary import FOUR_FIFTHS, Reason, Verdict
 
 _ON_DATA = (Kind.DATA_QUALITY, Kind.NO_DATA)
 _NOTABLE_UNDER_WAY = 0.1  # of the cases that passed the first stage
-_FOUR_FIFTHS = 0.8
 
 
 def find_cautions(
@@ -98,7 +97,7 @@ def _is_uneven(finding: Finding, spec: Spec) -> bool:
     if not (finding.rates and finding.interval and finding.measure and ratio_limits(finding.measure, None)):
         return False
     low, high = sorted(rate.value for rate in finding.rates)
-    is_uneven = low < _FOUR_FIFTHS * high or 1 - high < _FOUR_FIFTHS * (1 - low)
+    is_uneven = low < FOUR_FIFTHS * high or 1 - high < FOUR_FIFTHS * (1 - low)
     return spec.min_ratio is None and finding.verdict == Verdict.WITHIN and prod(finding.interval) > 0 and is_uneven
 
 

@@ -16,12 +16,11 @@ from equita.schemas.views import measures
 from equita.schemas.views.measures import CriterionVerdict
 from equita.schemas.views.view import RowT, View
 from equita.schemas.views.whole_decision import METRIC_VERDICTS, MetricVerdict
-from equita.schemas.vocabulary import CRITERIA, WORST_FIRST, Conflict, Metric, Reason, Role, Verdict
+from equita.schemas.vocabulary import CRITERIA, FOUR_FIFTHS, WORST_FIRST, Conflict, Metric, Reason, Role, Verdict
 
 _SCALES = (100, 1000, 10_000)
 _MIN_HEAD_COUNT = 5
 _NOTABLE_RATIO = 1.5
-_FOUR_FIFTHS = 0.8
 _NOTABLY_WIDER = 0.02
 _NO_VERDICT: dict[str, object] = {"verdict": Verdict.NOT_ASSESSABLE, "reason": Reason.NO_CASES}
 
@@ -146,5 +145,5 @@ def _rate_ratio(judged: CriterionVerdict, pair: DecidingPair, spec: Spec) -> flo
     narrow = judged.metric and (judged.ci_low or 0) > 0 and (judged.gap or 0) <= 2 * tolerance
     high, low = pair.high.value, pair.low.value
     no_minimum = judged.metric == "selection_rate" and spec.min_ratio is None
-    notable = 1 / _FOUR_FIFTHS if no_minimum else _NOTABLE_RATIO
+    notable = 1 / FOUR_FIFTHS if no_minimum else _NOTABLE_RATIO
     return high / low if narrow and low and high >= notable * low else None

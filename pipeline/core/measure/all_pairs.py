@@ -26,13 +26,13 @@ from equita.pipeline.core.measure.intervals import Flags, Floats, Integers
 from equita.pipeline.core.measure.pairs import Pairs, Strata
 from equita.schemas.metrics import Parity
 from equita.schemas.spec import Spec
-from equita.schemas.views.view import GROUP_KEY, KEY
+from equita.schemas.views.view import BAND_EDGES, GROUP_KEY, KEY
 from equita.schemas.vocabulary import ALPHA, METRICS, Metric, Reason
 
 BAND_MIN_CASES = 100
 # In fewer cases than this, a band's outcome rate is too noisy to rule out `within`.
 _BAND_MIN_INFORMATIVE_CASES = 10
-BY_GROUP = (..., None, slice(None))  # turns [..., group] into [..., quantity, group]
+EACH_QUANTITY = (..., None, slice(None))  # turns [..., group] into [..., quantity, group]
 
 
 @dataclass(frozen=True)
@@ -181,7 +181,7 @@ class WindowCounts(NamedTuple):
             rows = rows.with_columns(part=pl.col("level" if parity.metrics else "score_low").rank("dense") - 1)
         at = rows.select("window", "position", "part").to_numpy().T.astype(int)
         shape = *self.names.shape, self.names.shape[1] if parity.compare == "like_cases" else at[2].max(initial=0) + 1
-        edges = [name for name in ("score_low", "score_high") if name in rows]
+        edges = [name for name in BAND_EDGES if name in rows]
         tables = {name: np.zeros(shape) for name in (*of_metric(dict.fromkeys(rows.columns), metric), *edges)}
         for name, table in tables.items():
             table[*at] = rows[name].to_numpy()

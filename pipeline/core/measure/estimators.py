@@ -26,7 +26,7 @@ from equita.schemas.vocabulary import METRICS, Metric
 
 # A mean of 0 and ±1 varies at least as if this many cases were not 0. With none, its interval is then about Wilson's.
 _MIN_CHANGED = 4
-_SMALL_STRATUM = 10  # times z²: with fewer cases, Wilson's margin can be 5% short of the normal one
+_FEW_ANSWERS = 5  # times z²: a stratum with fewer of the rarer answer is small
 
 # The weighted sum of some values over each pair's strata, with the weights raised to a power.
 Weighted = Callable[[Floats, int], Floats]
@@ -89,12 +89,13 @@ class RateEstimator:
         self, pairs: Pairs, alpha: Floats | float, weighted: Weighted | None
     ) -> tuple[list[Estimate], Estimate]:
         """Return the two groups' rates and their gap."""
-        each = map(pairs.sides, self.estimate(pairs.cells, cell_alpha := pairs.by_cell(alpha)))
-        rates = [Estimate(*side) for side in zip(*each, strict=True)]
+        own = self.estimate(pairs.cells, cell_alpha := pairs.by_cell(alpha))
+        rates = [Estimate(*side) for side in zip(*map(pairs.sides, own), strict=True)]
         if weighted:
             repeated = repetition(self.metric, pairs.cells)
             size = total(pairs.cells, self.metric.denominator) / (repeated.design_effect if repeated else 1)
-            if_small = np.where(size < _SMALL_STRATUM * ndtri(cell_alpha / 2) ** 2, size, 0)
+            rarer = size * np.minimum(own.value, 1 - own.value)
+            if_small = np.where(rarer < _FEW_ANSWERS * ndtri(cell_alpha / 2) ** 2, size, 0)
             rates = [_over_strata(*side, weighted, alpha) for side in zip(rates, pairs.sides(if_small), strict=True)]
         return rates, newcombe(*rates)
 

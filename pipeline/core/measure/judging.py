@@ -13,6 +13,7 @@ from equita.pipeline.core.measure.intervals import Flags, Floats, Integers, eith
 from equita.pipeline.core.measure.other_outcomes import OtherOutcomes
 from equita.pipeline.core.measure.tolerance import ratio_columns, ratio_limits, strength_of, worst
 from equita.schemas.like_cases import MIN_ALIKE
+from equita.schemas.views.view import BAND_EDGES
 from equita.schemas.vocabulary import LABELLED, METRICS, Reason, Verdict
 
 WindowColumns = dict[str, NDArray[Any]]  # each [window]; NULL is None, or a column that is absent
@@ -20,7 +21,7 @@ TERMS_AT_ONCE = 250_000  # pairs of groups, times their windows and their metric
 # Calibration is not called `within` on bands that hold less than this share of a group.
 _MIN_BAND_COVERAGE = 0.5
 # What a pair says of the verdict, from the least to the most. The last is beyond on the error that harms the person.
-_NOTHING, _WITHIN, _UNDECIDED, _APART, _BEYOND, _HARMFUL = range(6)
+_NOTHING, _WITHIN, _TOO_WIDE, _APART, _BEYOND, _HARMFUL = range(6)
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,7 @@ class Judgement:
     group_low: str | None = None
     gap: float | None = None
     groups_unassessed: int | None = None
+    incomplete: str = ""  # why the assessable pairs do not cover the whole parity, whatever `reason` says first
     ratio: float | None = None
     on_ratio: bool | None = None
 
@@ -58,14 +60,14 @@ def judge(comparison: GroupComparison | Reason) -> Judgement:
 
 
 def judge_windows(comparison: GroupComparison | Reason, windows: int) -> WindowColumns:
-    """Return the columns of the `criteria` view but `cases_needed`, and `OtherOutcomes.is_complete`."""
+    """Return the columns of the `criteria` view but `cases_needed`, and `Judgement.incomplete`."""
     columns = {"verdict": np.full(windows, Verdict.NOT_ASSESSABLE.value, object)}
     if isinstance(comparison, Reason):
         return columns | {"reason": np.full(windows, comparison.value, object)}
     one, other = np.triu_indices(comparison.names.shape[1], 1)
     says = _what_pairs_say(comparison, one, other)
     incomplete, assessed = _incomplete(comparison, says, one, other), (says.widest >= 0).any(1)
-    columns |= {"reason": _why_no_pair(comparison, incomplete).astype(object), "is_complete": incomplete == ""}
+    columns |= {"reason": _why_no_pair(comparison, incomplete).astype(object), "incomplete": incomplete}
     if assessed.any():
         own = comparison if assessed.all() else comparison.at(assessed)
         judged = _judge_pairs(own, _Says(*(each[assessed] for each in says)), one, other, incomplete[assessed])
@@ -117,7 +119,7 @@ def _judge_pairs(
     gap, tolerance = found.gap.at(at), np.broadcast_to(found.tolerance, found.gap.value.shape)[at]
     turned = np.where(gap.value == 0, is_reversed, gap.value < 0).astype(bool)
     high, low = np.where(turned, (other[pair], one[pair]), (one[pair], other[pair]))
-    doubts = [rank >= _BEYOND, rank == _APART, rank == _UNDECIDED]
+    doubts = [rank >= _BEYOND, rank == _APART, rank == _TOO_WIDE]
     reasons = np.select(doubts, ["", Reason.SMALL_GROUP_APART, Reason.INTERVAL_TOO_WIDE], incomplete)
     verdicts = np.select([rank >= _BEYOND, reasons == ""], [Verdict.BEYOND, Verdict.WITHIN], Verdict.INCONCLUSIVE)
     is_assessed, (in_window, in_pair) = np.zeros(comparison.names.shape, bool), np.nonzero(says.widest >= 0)
@@ -140,7 +142,7 @@ def _judge_pairs(
         rates = either(turned, second, first), either(turned, first, second)
         columns |= ratio_columns(limits, *rates, tolerance, bool(comparison.rules.min_ratio))
     if comparison.by_band:
-        return columns | {edge: comparison.parts[edge][window, high, quantity] for edge in ("score_low", "score_high")}
+        return columns | {edge: comparison.parts[edge][window, high, quantity] for edge in BAND_EDGES}
     return columns | {"metric": np.array([metric.name for metric in comparison.metrics])[quantity]}
 
 
@@ -148,7 +150,7 @@ def _incomplete(comparison: GroupComparison, says: _Says, one: Integers, other: 
     """Why the assessable pairs do not cover the whole parity, which rules out `within`; "" if they do."""
     compared, lacking = comparison.compared, comparison.unassessable_groups.any(1)
     # Quarantined cases rule it out if, as all yeses or all noes, they could take a pair over a limit.
-    overturned = says.overturned.any(1) & ~np.isin(says.rank, (_UNDECIDED, _BEYOND, _HARMFUL)).any(1)
+    overturned = says.overturned.any(1) & ~np.isin(says.rank, (_TOO_WIDE, _BEYOND, _HARMFUL)).any(1)
     large = compared[:, 0, one] & compared[:, 0, other]
     if comparison.by_band:
         covered, labelled = (comparison.cases * compared).sum(1), comparison.cases.sum(1)

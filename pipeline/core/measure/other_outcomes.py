@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from equita.pipeline.core.measure.all_pairs import BY_GROUP, GroupComparison
+from equita.pipeline.core.measure.all_pairs import EACH_QUANTITY, GroupComparison
 from equita.pipeline.core.measure.bounds import extremes, unobserved_by_decision
 from equita.pipeline.core.measure.count_arrays import people, person_column, total
 from equita.pipeline.core.measure.estimators import RateEstimator
@@ -47,7 +47,7 @@ class OtherOutcomes(NamedTuple):
         groups, (metric, bands) = self.groups, self.groups.quantities
         if groups.by_band:
             recorded = RateEstimator(BAND_RATE).estimate(bands, groups.alpha)
-            true = Estimate(*(corrected_share(part, detection[BY_GROUP], self.outcome) for part in recorded))
+            true = Estimate(*(corrected_share(part, detection[EACH_QUANTITY], self.outcome) for part in recorded))
             return RateEstimator(metric).net(bands, true)
         alpha = groups.alpha[..., 0]
         return _stacked(
@@ -58,9 +58,9 @@ class OtherOutcomes(NamedTuple):
         """Return the verdicts, were each pair's gap one group's `first` minus the other's `second`."""
         compared, informative = self.groups.compared, self.groups.informative
         beyond = self._any_over(first, second, compared, "low")
-        undecided = self._any_over(first, second, compared & ~beyond[..., None, None], "high")
-        apart = self._any_over(first, second, informative & ~(beyond | undecided)[..., None, None], "low")
-        within = ~undecided & ~apart & self.is_complete
+        too_wide = self._any_over(first, second, compared & ~beyond[..., None, None], "high")
+        apart = self._any_over(first, second, informative & ~(beyond | too_wide)[..., None, None], "low")
+        within = ~too_wide & ~apart & self.is_complete
         return np.where(beyond, Verdict.BEYOND, np.where(within, Verdict.WITHIN, Verdict.INCONCLUSIVE))
 
     def holds_throughout(self, verdicts: Verdicts, lowest: Estimate, highest: Estimate) -> Flags:
@@ -78,7 +78,9 @@ class OtherOutcomes(NamedTuple):
             unobserved, lowest, highest = own._if_unobserved_known()
             # A group that has too few outcomes to be compared could have enough, were they all known.
             everyone = own.groups.cells.get(person_column(METRICS["selection_rate"], "people"), np.array([np.inf]))
-            enough = np.minimum(people(*own.groups.quantities) + unobserved, everyone[BY_GROUP]) >= own.groups.min_cases
+            enough = (
+                np.minimum(people(*own.groups.quantities) + unobserved, everyone[EACH_QUANTITY]) >= own.groups.min_cases
+            )
             in_doubt = (verdicts == Verdict.WITHIN) & own._any_over(highest, lowest, enough, "high")
             could[firm] = in_doubt | ~own.holds_throughout(verdicts, lowest, highest)
         return could
@@ -88,7 +90,7 @@ class OtherOutcomes(NamedTuple):
         groups, (rate, bands) = self.groups, self.groups.quantities
         by_decision = dict(zip(("yes", "no"), unobserved_by_decision(groups.cells, self.outcome), strict=True))
         if groups.by_band:  # they do not tell pending from unobserved, so each is allowed all the group's that fit
-            gained = np.minimum(bands["n"] - groups.cases, total(by_decision, by_decision)[BY_GROUP])
+            gained = np.minimum(bands["n"] - groups.cases, total(by_decision, by_decision)[EACH_QUANTITY])
             ends = ((bands["positives"] + more, groups.cases + gained) for more in (0, gained))
             lowest, highest = (RateEstimator(rate).if_filled(bands, groups.alpha, end) for end in ends)
             return gained, lowest, highest

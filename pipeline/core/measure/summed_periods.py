@@ -18,10 +18,8 @@ from equita.schemas.counts import Counts, rows_in_period, rows_in_windows
 from equita.schemas.metrics import Parity
 from equita.schemas.periods import Period
 from equita.schemas.spec import Spec
-from equita.schemas.views.view import Tables
+from equita.schemas.views.view import BAND_EDGES, Tables
 from equita.schemas.vocabulary import ALPHA, Reason
-
-_BAND_EDGES = ("score_low", "score_high")
 
 
 def with_periods(published: Tables, periods: Iterable[Period | None], spec: Spec) -> Tables:
@@ -85,7 +83,7 @@ class PeriodCells:
     def of(self, dimension: str | None) -> pl.DataFrame:
         """The cells of whole groups or, with `level`, of their parts in a dimension, in SEGMENTS, BANDS or LIKE."""
         if dimension in (None, SEGMENTS, BANDS, LIKE):
-            return cells_in(self.cells, dimension).drop(_BAND_EDGES, strict=False)
+            return cells_in(self.cells, dimension).drop(BAND_EDGES, strict=False)
         return self.levels.filter(dimension=dimension).drop("dimension")
 
     def comparison(
@@ -102,7 +100,7 @@ class PeriodCells:
             return rows_in_period(frame, self.period)
         # Floats are summed as a list, in row order: a grouped sum of them differs from run to run.
         totals = {name: pl.sum(name) for name, dtype in frame.schema.items() if dtype.is_integer()}
-        floats = (name for name, dtype in frame.schema.items() if dtype.is_float() and name not in _BAND_EDGES)
+        floats = (name for name, dtype in frame.schema.items() if dtype.is_float() and name not in BAND_EDGES)
         totals |= {name: pl.col(name).implode().list.sum() for name in floats}
         known = {"first_day": pl.min("first_day"), "last_day": pl.max("last_day"), "too_few": pl.col("too_few").any()}
         totals |= {name: total for name, total in known.items() if name in frame}

@@ -86,7 +86,7 @@ def _judged(attribute: str, rows: Integers, windows: WindowCounts, cells: Counts
         if isinstance(comparison, Reason):
             continue
         judged["alpha"], assessed = comparison.alpha.ravel(), judged["verdict"] != Verdict.NOT_ASSESSABLE
-        if not (tried := OtherOutcomes(comparison, judged["is_complete"])).can_be_tried:
+        if not (tried := OtherOutcomes(comparison, judged["incomplete"] == "")).can_be_tried:
             continue
         tipped = assessed & ~cells.group_counts["grain"][rows].is_in(SHORT_GRAINS).to_numpy()
         for target in ways_to_miss(tried) if parity.chosen and tipped.any() else ():
@@ -154,10 +154,10 @@ def _joined(view: View[Any], parts: list[WindowColumns], keys: pl.DataFrame) -> 
 def _with_cases_needed(criteria: pl.DataFrame, group_counts: pl.DataFrame, spec: Spec) -> pl.DataFrame:
     """Add `cases_needed`, for all of a metric's deciding pairs at once: the search is slow one pair at a time."""
     needed, overall = np.full(criteria.height, np.nan), [name for name, own in CRITERIA.items() if own.compare == "all"]
-    undecided = criteria.with_row_index().filter(pl.col("criterion").is_in(overall), reason=Reason.INTERVAL_TOO_WIDE)
-    pairs = pair_up(undecided.with_columns(group_name="group_high", reference="group_low"), group_counts, spec)
-    for name in undecided["metric"].drop_nulls().unique():
-        at, metric = undecided["metric"].eq_missing(name).to_numpy(), METRICS[name]
-        alpha = undecided["alpha"].to_numpy()[at]
-        needed[undecided["index"].to_numpy()[at]] = cases_needed(metric, pairs.apart(metric, at), alpha)
+    too_wide = criteria.with_row_index().filter(pl.col("criterion").is_in(overall), reason=Reason.INTERVAL_TOO_WIDE)
+    pairs = pair_up(too_wide.with_columns(group_name="group_high", reference="group_low"), group_counts, spec)
+    for name in too_wide["metric"].drop_nulls().unique():
+        at, metric = too_wide["metric"].eq_missing(name).to_numpy(), METRICS[name]
+        alpha = too_wide["alpha"].to_numpy()[at]
+        needed[too_wide["index"].to_numpy()[at]] = cases_needed(metric, pairs.apart(metric, at), alpha)
     return with_columns(criteria, cases_needed=needed)

@@ -12,13 +12,12 @@ from equita.schemas.counts import Counts
 from equita.schemas.hiding import UNNAMED, Pool
 from equita.schemas.spec import Spec
 from equita.schemas.text import fold
-from equita.schemas.views.view import GROUP
+from equita.schemas.views.view import BAND_EDGES, GROUP
 from equita.schemas.vocabulary import INTERSECTION_JOINER, Metric
 
 GroupKey = tuple[str, str]  # attribute, group_name
 _Column = str | pl.Expr
 _Cells = list[dict[str, str]]  # of intersections, each as its group by attribute
-_BAND_EDGES = ("score_low", "score_high")
 
 
 @dataclass
@@ -149,7 +148,7 @@ class Suppression:
 
 def summed(frame: pl.DataFrame) -> pl.DataFrame:
     """Additive counts, with the rows that share all their names added up."""
-    keys = [name for name, dtype in frame.schema.items() if not dtype.is_numeric() or name in _BAND_EDGES]
+    keys = [name for name, dtype in frame.schema.items() if not dtype.is_numeric() or name in BAND_EDGES]
     # Summed as a list, in row order: a grouped sum of floats differs from run to run.
     sums = [pl.col(name).implode().list.sum() for name in frame.columns if name not in keys]
     return frame.group_by(keys, maintain_order=True).agg(sums).select(frame.columns).sort(keys)
