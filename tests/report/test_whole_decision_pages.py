@@ -297,3 +297,21 @@ def test_overrides_that_narrow_a_gap_ever_more_are_no_growing_gap(audit):
     page = read(audit)
     assert "riduce il divario" in page.first and "Lo spostamento è cresciuto da giugno 2025" in page.first
     assert "divario è cresciuto" not in page.text and "Prima del cambiamento lo spostamento era di 0,6" in page.text
+
+
+def test_a_pocket_of_an_amount_and_one_of_a_stage_are_in_the_table_of_pockets(audit):
+    rows = [
+        f"{group},{branch},{passed},{passed and yes},{price - 100 * (branch == 'Est' and group == 'F')},{cases}"
+        for group in "FM"
+        for branch, size in (("Est", 1), ("Ovest", 1), ("Nord", 20))
+        for passed in (0, 1)
+        for yes in (0, 1)
+        for price in (490, 510)
+        for cases in [size * (100 if (branch, group, passed) != ("Ovest", "F", 0) else 300)]
+    ]
+    write(audit, "gruppo,filiale,cv,delibera,premio,casi", *rows)
+    tables = {"amounts": {"premio": PRICE}, "stages": {"cv": {}}, "attributes": {"gruppo": {"reference": "M"}}}
+    audit.configure(log=COUNTED | {"breakdown": ["filiale"]}, **tables)
+    chapter = read(audit).section("gruppi")
+    assert re.search(r"Importo «premio annuo».*400 € contro 500 € \| 100 € in meno", chapter)
+    assert re.search(r"Fase «cv».*25,0% contro 50,0% \| 25,0 punti in meno", chapter)

@@ -98,7 +98,7 @@ def _compare(data: SafeFigures, attribute: str, metric: str, groups: list[str]) 
 def find_pockets(data: SafeFigures) -> tuple[Pocket, ...]:
     """The gaps that the average hides in one level: in the chosen criterion's metrics first, then the widest."""
     pockets = []
-    for metric in data.spec.shown_metrics:
+    for metric in (*data.spec.shown_metrics, *(own.name for own in data.spec.watched)):
         figures = data.of_metric(metric)
         beyond = GAP_BREAKDOWN.rows(figures.tables, metric=metric, verdict=Verdict.BEYOND)
         plain = {(gap.attribute, gap.dimension, gap.level) for gap in beyond}
@@ -108,7 +108,12 @@ def find_pockets(data: SafeFigures) -> tuple[Pocket, ...]:
             if not is_echo and not _average_is_beyond(data, gap):
                 pockets.append(Pocket(figures.period, gap))
     chosen = CRITERIA[data.spec.criterion].metrics
-    return tuple(sorted(pockets, key=lambda pocket: (pocket.gap.metric not in chosen, -abs(pocket.gap.gap or 0))))
+
+    def rank(pocket: Pocket) -> tuple[bool, str, float]:  # an amount's gaps are in a unit of their own
+        metric = data.spec.metric(pocket.gap.metric)
+        return metric.name not in chosen, metric.subject, -abs(pocket.gap.gap or 0)
+
+    return tuple(sorted(pockets, key=rank))
 
 
 def _average_is_beyond(data: SafeFigures, gap: BreakdownGap) -> bool:
@@ -116,8 +121,8 @@ def _average_is_beyond(data: SafeFigures, gap: BreakdownGap) -> bool:
     if average := GAPS.row(data.of_metric(gap.metric).tables, **key):
         # A gap of the opposite sign is hidden by the average too.
         return average.verdict == Verdict.BEYOND and (average.gap or 0) * (gap.gap or 0) >= 0
-    criterion = "demographic_parity" if gap.metric == "selection_rate" else data.spec.criterion  # of a hidden group
-    return find_verdict(data, gap.attribute, criterion).verdict == Verdict.BEYOND
+    verdicts = (own for own in data.gaps.verdicts if own.attribute == gap.attribute)  # of a hidden group
+    return any(own.verdict == Verdict.BEYOND and gap.metric in (m.name for m in own.parity.metrics) for own in verdicts)
 
 
 def find_like_cases(data: SafeFigures) -> dict[str, list[Explanation]]:
