@@ -13,7 +13,7 @@ from equita.schemas.views.view import Tables
 _REASONS = {
     RemedyObstacle.NO_OUTCOME: "the settings have no [outcome]",
     RemedyObstacle.OUTCOMES_HIDDEN: "one decision hides the outcome, so no other rule's errors can be estimated. "
-    "Where it is the no, a yes given by lottery (log.explored) would make that possible",
+    'With outcome.observed_for = "yes", what that lacks is a yes given by lottery (log.explored)',
     RemedyObstacle.OUTCOMES_PENDING: "no outcome is mature yet",
     RemedyObstacle.LOTTERY_NOT_RANDOM: "the lottery's scores are not those of a draw among all cases. "
     'If it draws among the refused, set log.explored_among = "refused"',

@@ -55,6 +55,7 @@ def command(tmp_path_factory):
 
 
 @pytest.mark.parametrize("kind", FRAMES)
+@pytest.mark.slow
 def test_a_frame_gives_every_view_of_a_run_and_leaves_no_trace(command, kind, tmp_path, capfd):
     with chdir(tmp_path):
         result = pipeline.audit(FRAMES[kind], minimal_settings() | TABLES, datetime(2024, 12, 31, 8))

@@ -15,6 +15,8 @@ from equita.pipeline.simulate.scenario_files import settings_text
 from equita.pipeline.simulate.scenario_logs import simulate
 from equita.pipeline.simulate.scenarios import SCENARIOS
 
+pytestmark = pytest.mark.slow
+
 AS_OF = date(2025, 6, 30)
 OPPOSITES = [
     ("yes", "no"),
@@ -129,7 +131,6 @@ def test_exchanging_yes_and_no_changes_nothing(tmp_path, name, seed, options, sh
     assert_same(monitored(tmp_path / "no", *exchanged, mirror=True), expected)
 
 
-@pytest.mark.slow
 def test_outcomes_of_the_noes_are_watched_like_those_of_the_yeses(tmp_path):
     log, tables = logged("steady", 0, cases=600)
     failing = (pl.col("group") == "C") & ~pl.col("decision") & (pl.col("decided_on").dt.year() == 2025)
@@ -147,7 +148,6 @@ def test_outcomes_of_the_noes_are_watched_like_those_of_the_yeses(tmp_path):
     assert f"{repaid['A']:.0%} delle persone del gruppo A, contro il {repaid['C']:.0%}" in page
 
 
-@pytest.mark.slow
 def test_exchanging_the_outcomes_yes_and_no_changes_nothing_without_reports(tmp_path):
     log, tables = logged("policing", 0, EARLY | POINTS, lost=0.2)
     del tables["outcome"]["reported"]

@@ -7,6 +7,8 @@ import polars as pl
 import pytest
 from drift.counted_logs import REGISTER, alerts, counted, end, obstacles, prepare, start
 
+pytestmark = pytest.mark.slow
+
 STEP = {"A": [0.5] * 40, "B": [0.5] * 12 + [0.3] * 16 + [0.1] * 12}
 
 

@@ -143,6 +143,7 @@ def test_a_gap_that_moves_to_another_attribute(audit):
     assert "Dopo l’intervento è cresciuto il divario per area" in page(audit).first
 
 
+@pytest.mark.slow
 def test_an_acceptance_holds_is_withdrawn_and_expires(audit):
     write(audit, women(0.15))
     night(audit, DECIDED)

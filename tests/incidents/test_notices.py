@@ -119,6 +119,7 @@ def test_the_few_cases_left_of_a_group_are_not_told(audit, server):
     assert "F all but vanished in the month of 2023-05-01." in message
 
 
+@pytest.mark.slow
 def test_what_stops_a_notice_is_named_and_it_waits(audit, server, monkeypatch, capsys):
     audit.configure(notify=NOTIFY)
     for obstacle, words in [

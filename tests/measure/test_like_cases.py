@@ -10,6 +10,8 @@ from report.reading import Page, read
 
 from equita.pipeline.runner.reporting import report_data_of
 
+pytestmark = pytest.mark.slow
+
 FACTORS = ["reddito", "rata", "contratto"]
 CONDITIONAL = {"criterion": "conditional_parity", "adjust_for": FACTORS}
 c = pl.col

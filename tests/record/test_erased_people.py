@@ -14,6 +14,8 @@ from equita.pipeline.runner.reporting import report_data_of
 from equita.reports.json_file import write_json
 from equita.schemas.periods import Period
 
+pytestmark = pytest.mark.slow
+
 Q1 = Period.parse("2025-Q1")
 
 

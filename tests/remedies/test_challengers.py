@@ -14,6 +14,8 @@ from support import OUTCOME, SCORE
 
 from equita.pipeline.runner.reporting import report_data_of
 
+pytestmark = pytest.mark.slow
+
 NEW, OLD = "challenger:nuovo", "none:nuovo"
 WITH_CHALLENGER = SCORE | {"challengers": ["nuovo"]}
 
@@ -174,7 +176,6 @@ def test_a_challenger_less_the_reports_period_does_not_give_a_groups_few_other_c
     assert views["remedy_gaps"].filter(remedy=OLD, attribute="gruppo")["gap"].count() == ("C" in shown)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     "log",
     [
@@ -192,7 +193,6 @@ def test_a_degenerate_log_without_outcomes_gets_a_figure_or_a_reason(audit, log)
     assert "«nuovo»" in page_of(audit).section("opzioni")
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("among", ["refused", "all"])
 def test_a_lottery_gives_the_challengers_error_rates(audit, among):
     truth = decided(two_models(30_000))

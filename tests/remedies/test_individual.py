@@ -2,6 +2,7 @@
 
 import numpy as np
 import polars as pl
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from pytest import approx
@@ -10,6 +11,8 @@ from remedies.logs import applicants, exported, mitigated, reasons
 from equita.pipeline.core.remedies.neighbours import Distance, near_pairs
 from equita.pipeline.runner.publish import read_published
 from equita.schemas.views.remedies import NEIGHBOURS
+
+pytestmark = pytest.mark.slow
 
 # The logistic curve's slope is a quarter at most, so the true score obeys this distance.
 DISTANCE = {"reddito": {"weight": 0.3, "scale": 1}, "patrimonio": {"weight": 0.6, "scale": 2}}

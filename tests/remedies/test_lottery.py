@@ -7,6 +7,8 @@ from pytest import approx
 from remedies.logs import calibrated_groups, exported, exported_chance, exported_rules, mitigated, rates
 from support import OUTCOME
 
+pytestmark = pytest.mark.slow
+
 HIDDEN = OUTCOME | {"observed_for": "yes"}
 
 

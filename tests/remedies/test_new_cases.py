@@ -2,6 +2,7 @@
 
 import numpy as np
 import polars as pl
+import pytest
 from remedies.logs import BY_THRESHOLD, calibrated_groups, exported_chance
 from scipy.stats import beta
 from support import OUTCOME, SCORE
@@ -11,6 +12,8 @@ from equita.pipeline.core.remedies.evaluation import EvaluationSet
 from equita.pipeline.core.remedies.threshold_remedies import try_thresholds
 from equita.pipeline.core.remedies.weighted_cases import GroupIndex, weight_cases
 from equita.schemas.spec import attribute_column
+
+pytestmark = pytest.mark.slow
 
 SCORES = (np.arange(2000) + 0.5) / 2000
 DENSITIES = {"A": beta.pdf(SCORES, 3, 3), "B": beta.pdf(SCORES, 2, 4)}

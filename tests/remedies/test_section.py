@@ -6,6 +6,7 @@ import tomllib
 from importlib.resources import files
 
 import polars as pl
+import pytest
 from remedies.logs import applicants, calibrated_groups, mitigated, rates
 from support import OUTCOME
 
@@ -13,6 +14,8 @@ from equita.pipeline.core.findings import find_all
 from equita.pipeline.runner.reporting import report_data_of
 from equita.reports.html import write_html
 from equita.schemas.views.remedies import Flaw, Remedy, RemedyObstacle
+
+pytestmark = pytest.mark.slow
 
 
 def sections(audit):

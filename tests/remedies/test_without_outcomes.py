@@ -10,6 +10,8 @@ from support import OUTCOME, SCORE
 
 from equita.pipeline.runner.reporting import report_data_of
 
+pytestmark = pytest.mark.slow
+
 ONLY_ACCEPTED = OUTCOME | {"observed_for": "yes"}
 
 

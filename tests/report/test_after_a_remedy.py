@@ -13,6 +13,8 @@ from equita.pipeline.core.suppress.page_gaps import _rounded
 from equita.schemas.findings.common import GroupRate
 from equita.schemas.views.remedies import MITIGATION
 
+pytestmark = pytest.mark.slow
+
 
 def test_a_period_that_spans_a_remedy_says_so_and_a_remedy_in_time_meets_its_date(audit):
     write(audit, women(0), cases=30, policy={"tolerance": 0.06})

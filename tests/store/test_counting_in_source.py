@@ -31,6 +31,7 @@ def count_small(audit, rows=SMALL, code=0, **tables):
     return audit.run(code=code)
 
 
+@pytest.mark.slow
 def test_sqlite_gives_the_figures_of_a_full_load_with_every_kind_of_bad_value(audit):
     log = sample().with_columns(
         spoil("quando", 73, "2024-02-30 10:00:00"), spoil("ombra", 71, "n/d 2"), spoil("noto_il", 67, "1900-01-01")

@@ -45,6 +45,7 @@ def test_a_store_of_every_format_opens_whole(audit, path, version):
     "name, unloaded",
     [("ids", [("log.csv", 1), ("log2.csv", 2), ("log.csv", 4)]), ("days", [("log.csv", 5), ("log2.csv", 4)])],
 )
+@pytest.mark.slow
 def test_a_past_of_format_2_unloads_as_one_of_today_does(tmp_path, name, unloaded):
     old, new = Audit(tmp_path / "old"), Audit(tmp_path / "new")
     old.configure(**old_histories.HISTORIES[name][0])

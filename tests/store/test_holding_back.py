@@ -5,6 +5,8 @@ from store.nightly import night
 
 from equita.schemas.errors import UsageError
 
+pytestmark = pytest.mark.slow
+
 HEADER = "anno,n,data,gruppo,delibera\n"
 LOG = {"id": "n", "time": "data"}
 

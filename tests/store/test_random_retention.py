@@ -10,6 +10,8 @@ from store.model import Archive, Delivery, merged
 
 from equita.pipeline.store import apply_retention, count_store, load_files, open_memory_store
 
+pytestmark = pytest.mark.slow
+
 PEOPLE, KEPT_DAYS = [f"P{number}" for number in range(6)], 30
 
 

@@ -164,6 +164,7 @@ def test_a_verdict_is_not_within_if_the_refused_do_not_match(audit, store, unkno
     assert gap["reason"].to_list() == [reason] * 2
 
 
+@pytest.mark.slow
 def test_an_erased_person_leaves_no_byte_and_stays_out_with_their_outcomes(audit):
     tables = {"outcome": OUTCOME | {"files": ["esiti*"]}}
     configure(audit, {"skip": {"id": ["CASO-PROVA"]}}, **tables)
@@ -243,6 +244,7 @@ def test_retention_removes_people_with_their_last_case_and_finds_them_when_they_
     "meanwhile, group",
     [("", "M"), ("repeated", "M"), ("repeated tonight", "M"), ("read anew", "M"), ("changed", "X"), ("gone", NOBODY)],
 )
+@pytest.mark.slow
 def test_a_correction_outlasts_its_persons_absence(audit, store, capsys, meanwhile, group):
     configure(audit, system={"retention_days": 100})
     write_log(audit, "1,A,2025-01-10,1", "2,B,2025-12-01,1")

@@ -6,6 +6,8 @@ from support import OUTCOME
 
 from equita.schemas.errors import UsageError
 
+pytestmark = pytest.mark.slow
+
 HEADER = "id,data,gruppo,area,delibera\n"
 BOTH = {"gruppo": {}, "area": {}}
 

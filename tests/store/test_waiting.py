@@ -10,6 +10,8 @@ from support import OUTCOME
 
 from equita.pipeline.store import apply_retention, load_files, open_memory_store, open_store
 
+pytestmark = pytest.mark.slow
+
 KEEP, LOG = {"retention_days": 90}, {"id": "id", "time": "data"}
 HEADER = "id,data,gruppo,delibera\n"
 BACKLOG = [f"{i:03},2025-01-{1 + i % 5:02},{'MF'[i // 20]},{i % 2}\n" for i in range(40)]
@@ -110,7 +112,6 @@ def test_outcome_files_may_be_deleted_once_they_are_loaded(audit, store):
     assert rows_after_a_run(audit, store) == 0
 
 
-@pytest.mark.slow
 def test_it_waits_while_a_warning_withholds_a_verdict(audit):
     outcome = OUTCOME | {"files": ["esiti.csv"]}
     audit.configure(system=KEEP, log=LOG, outcome=outcome)
