@@ -132,10 +132,13 @@ class Log:
 
 
 @cache
-def _plain(bench: Bench) -> Cost:
-    return bench.median(Log(bench, bench.rows // 5).first_run)
+def _plain_log(bench: Bench) -> Log:
+    return Log(bench, bench.rows // 5)
 
 
 def plain_row(bench: Bench, work: str, ours: Cost, at_most: float | None = None) -> Row:
-    """Against plain, in CPU seconds: a first run on the usual log, with a fifth of the rows. It is timed once."""
-    return ratio_row(work, ours, _plain(bench), at_most, in_plain=True)
+    """Against plain, in CPU seconds: a first run on the usual log, with a fifth of the rows.
+
+    It is timed anew beside each measure, since a shared machine's speed drifts.
+    """
+    return ratio_row(work, ours, bench.median(_plain_log(bench).first_run), at_most, in_plain=True)

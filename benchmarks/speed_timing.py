@@ -6,7 +6,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 
@@ -38,7 +38,7 @@ def cost_of(folder: Path, *arguments: object) -> Cost:
 class Bench:
     """What each measure is given."""
 
-    scratch: Path = field(compare=False)
+    scratch: Path
     rows: int  # 10 million by default; each measure states its size as a multiple of this
     repeats: int
 
