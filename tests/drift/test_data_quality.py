@@ -7,6 +7,8 @@ from pytest import approx
 
 from equita.schemas.settings import Settings
 
+pytestmark = pytest.mark.slow
+
 
 def test_jump_common_to_all_groups_is_data_quality(audit):
     prepare(audit, counted({group: [0.3] * 10 + [0.7] * 3 for group in "AB"}))

@@ -24,6 +24,8 @@ from equita.reports.english.loop_risk import loop_risk_view
 from equita.schemas.counts import BinnedCounts
 from equita.schemas.periods import window_end
 
+pytestmark = pytest.mark.slow
+
 with pytest.MonkeyPatch.context() as patch:  # only for now: benchmarks/drift.py would hide this folder
     patch.syspath_prepend(Path(__file__).parents[2] / "benchmarks")
     from drift_alerts import first_alerts, simulated_run

@@ -18,6 +18,8 @@ from equita.pipeline.core.remedies.threshold_search import SOLVERS
 from equita.pipeline.core.remedies.weighted_cases import weight_cases
 from equita.pipeline.store import cases, open_store
 
+pytestmark = pytest.mark.slow
+
 EQUALISED = {
     "demographic_parity": ["selection_rate"],
     "equal_opportunity": ["tpr"],

@@ -11,6 +11,8 @@ from support import OUTCOME, SCORE
 
 from equita.schemas.vocabulary import Reason, Verdict
 
+pytestmark = pytest.mark.slow
+
 ADVERSE = {"meaning": "segnalato", "yes_is": "adverse"}
 PAID = "l’esito «rate pagate per un anno»"
 

@@ -15,6 +15,8 @@ from equita.pipeline.runner.reporting import report_data_of
 from equita.reports.json_file import write_json
 from equita.schemas.safe_figures import TREND_RATES
 
+pytestmark = pytest.mark.slow
+
 PRICE = {"label": "premio annuo", "unit": "€", "higher_is": "adverse", "tolerance": 50}
 ALONE = {"decision": None, "policy": {"criterion": None, "tolerance": None}}
 COUNTED = {"count": "casi"}
@@ -44,7 +46,6 @@ def test_overrides_that_widen_the_gap_are_a_finding(audit):
     assert "metric_counts" not in tables
 
 
-@pytest.mark.slow
 def test_overrides_that_narrow_the_gap_blame_the_model(audit):
     rows = ("A,1,1,500", "A,0,0,500", "B,1,1,300", "B,0,1,180", "B,0,0,520")
     write(audit, "gruppo,modello,delibera,casi", *rows)
@@ -123,7 +124,6 @@ def test_a_few_amounts_in_a_large_group_cannot_be_worked_out(audit):
     assert "D" in page.data.tables["group_counts"]["group_name"]  # its decisions are still shown
 
 
-@pytest.mark.slow
 def test_a_drift_in_an_amount_is_worded_in_its_unit(audit):
     rng, day = np.random.default_rng(5), np.repeat(np.arange(0, 720, 3), 20)
     is_b = rng.random(len(day)) < 0.5
@@ -140,7 +140,6 @@ def test_a_drift_in_an_amount_is_worded_in_its_unit(audit):
     assert not re.search(r".{30}(\bsì\b|\d punti).{30}", page.text)
 
 
-@pytest.mark.slow
 def test_a_final_report_verifies_and_a_corrected_amount_is_restated(audit):
     rows = prices(600).with_row_index("id").with_columns(cliente=pl.format("{}{}", "gruppo", pl.col("id") // 2))
     rows = rows.with_columns(cv=pl.col("id") % 4 > 0, modello=pl.col("id") % 3 > 0, delibera=pl.col("id") % 2 > 0)
@@ -204,7 +203,6 @@ def test_a_withheld_segment_softens_no_verdict_and_is_not_given_away(audit):
     assert "le cifre sono riservate, perché farebbero risalire a pochi casi" in page.first
 
 
-@pytest.mark.slow
 def test_a_final_report_with_withheld_segments_has_the_published_gaps_and_verifies(audit):
     cells = {"A": (400, 200, 90), "B": (100, 300, 50), "C": (60, 40, 2), "D": (300, 3, 0)}
     prices = (
@@ -285,7 +283,6 @@ def test_an_inconclusive_ratio_is_stated_on_page_one(audit):
     assert "non conclusivo" in page.first and "la quota più bassa è il 67% dell’altra" in page.first
 
 
-@pytest.mark.slow
 def test_overrides_that_narrow_a_gap_ever_more_are_no_growing_gap(audit):
     rows = []
     for month in range(24):

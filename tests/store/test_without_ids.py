@@ -8,6 +8,8 @@ from zipfile import ZipFile
 import pytest
 from store.nightly import night
 
+pytestmark = pytest.mark.slow
+
 DATED = "data,gruppo,delibera\n"
 PLAIN = "gruppo,delibera\n"
 
