@@ -77,7 +77,7 @@ class Explorer:
     def _entry(self, attribute: str, metric: str, rows: pl.DataFrame, names: Names, charts: Plots) -> dict[str, Any]:
         measure = self._spec.metrics[metric]
         scale, tolerance = (
-            1 if measure.unit == "amount" else 100,
+            1 if measure.has_unit else 100,
             measure.tolerance or self._spec.tolerance_of(attribute),
         )
         if measure.relative:  # drawn at its size for the highest mean

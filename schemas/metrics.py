@@ -50,20 +50,22 @@ def _mean(name: str, **traits: Any) -> Metric:
     return _rate(name, squares=f"{name}.squares", primary=True, **traits)
 
 
-def _of_overrides(name: str, needs_outcomes_of: tuple[str, ...] = ()) -> Metric:
-    return _rate(name, needs_outcomes_of=needs_outcomes_of, published=False, hidden_with=_CHANGE)
+def _of_overrides(name: str, needs_outcomes_of: tuple[str, ...] = (), on_advice: bool = False) -> Metric:
+    return _rate(name, needs_outcomes_of=needs_outcomes_of, published=False, hidden_with=_CHANGE, on_advice=on_advice)
 
 
 # Of the final decision less the model's, with 1 for a yes.
-CHANGE = _mean(_CHANGE, kind="override", between=tuple(f"{decider}:selection_rate" for decider in DECIDERS))
+CHANGE = _mean(
+    _CHANGE, finding_kind="override", on_advice=True, between=tuple(f"{decider}:selection_rate" for decider in DECIDERS)
+)
 REFERRED = _of_overrides("override:referred")  # among the cases with any advice
 REFERRED_YES = _of_overrides("override:referred_yes")  # among the referred
 
 
 def decider_metric(decider: str, name: str) -> Metric:
     """One decider's rate. Outcomes follow the final decision, so the model's need those of both its yes and its no."""
-    visible = METRICS[name].needs_outcomes_of
-    return _of_overrides(f"{decider}:{name}", ("yes", "no") if visible and decider == "model" else visible)
+    visible, is_model = METRICS[name].needs_outcomes_of, decider == "model"
+    return _of_overrides(f"{decider}:{name}", ("yes", "no") if visible and is_model else visible, is_model)
 
 
 def handling_metric(handling: str) -> Metric:
@@ -77,11 +79,12 @@ def override_metrics() -> list[Metric]:
 
 def stage_metric(stage: str, after: str | None = None) -> Metric:
     """The pass rate among the cases that reached the stage and have its answer."""
-    return _rate(f"stage:{stage}", kind="stage", primary=True, follows=None if after is None else f"stage:{after}")
+    follows = None if after is None else f"stage:{after}"
+    return _rate(f"stage:{stage}", finding_kind="stage", primary=True, alike=True, under_way=True, follows=follows)
 
 
-def amount_metric(amount: str, **traits: Any) -> Metric:
-    return _mean(f"amount:{amount}", kind="amount", unit="amount", **{"symbol": ""} | traits)
+def amount_metric(amount: str, unit: str = "", **traits: Any) -> Metric:
+    return _mean(f"amount:{amount}", finding_kind="amount", unit=unit, skewed=True, alike=True, **traits)
 
 
 def retired_metric(name: str) -> Metric:

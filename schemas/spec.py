@@ -96,9 +96,7 @@ class Spec:
     @cached_property
     def metrics(self) -> dict[str, Metric]:
         """Every metric of this log, by name."""
-        of_yeses = [
-            metric for metric in METRICS.values() if self.has_decision and (self.score or metric.unit != "score")
-        ]
+        of_yeses = [metric for metric in METRICS.values() if self.has_decision and (self.score or not metric.of_score)]
         of_yeses += [
             metric
             for metric in override_metrics()
@@ -110,9 +108,7 @@ class Spec:
         metrics = [replace(own, higher_is_worse=harms and own.name not in ("ppv", "npv")) for own in of_yeses]
         for name, amount in self.amounts.items():
             traits = {"tolerance": amount.tolerance, "relative": amount.relative, "compare": amount.compare}
-            metrics.append(
-                amount_metric(name, symbol=amount.unit, higher_is_worse=amount.higher_is == "adverse", **traits)
-            )
+            metrics.append(amount_metric(name, amount.unit, higher_is_worse=amount.higher_is == "adverse", **traits))
         return {metric.name: metric for metric in metrics}
 
     def metric(self, name: str) -> Metric:
@@ -122,18 +118,16 @@ class Spec:
     @cached_property
     def watched(self) -> list[Metric]:
         """The metrics that must be equal in their own right: the overrides' change, the stages and the amounts."""
-        return [metric for metric in self.metrics.values() if metric.kind]
+        return [metric for metric in self.metrics.values() if metric.is_watched]
 
     @cached_property
     def like_metrics(self) -> list[Metric]:
         """Those that are also compared between like cases."""
-        own = (m for m in self.metrics.values() if m.name == "selection_rate" or m.kind in ("stage", "amount"))
-        return list(own) if self.factors else []
+        return [metric for metric in self.metrics.values() if metric.alike and self.factors]
 
     def factors_of(self, metric: Metric) -> dict[str, str]:
-        """An amount is no factor of its own gap."""
-        itself = fold(metric.subject) if metric.kind == "amount" else None
-        return {name: column for name, column in self.factors.items() if fold(name) != itself}
+        """The column that it is about is no factor of its own gap."""
+        return {name: column for name, column in self.factors.items() if fold(name) != fold(metric.subject)}
 
     @property
     def criteria(self) -> list[str]:

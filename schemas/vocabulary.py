@@ -76,17 +76,21 @@ class Metric:
     denominator: tuple[str, ...]
     needs_outcomes_of: tuple[str, ...] = ()  # the decisions whose outcomes must be visible: "yes", "no", both or none
     squares: str | None = None  # the column with the sum of squares, which makes it a mean rather than a rate
-    unit: Literal["share", "score", "amount"] = "share"  # a share of cases, or the score's or an amount's own unit
+    of_score: bool = False  # it is a mean of the score
+    unit: str | None = None  # the sign, which may be "", of a unit that is its own: no other gap compares with its gaps
+    skewed: bool = False  # its values have no bound, so a few cases can carry its mean or miss its tail
     primary: bool = False  # monitored for drift, charted over time and tested against missing outcomes
     restates: str | None = None  # the metric that it equals or complements
     net_of: str | None = None  # the column whose mean is taken off the rate
     published: bool = True  # in `group_metrics` and `gaps`; the others only serve another view
-    kind: str | None = None  # of its findings, if it must be equal in its own right and not as part of a criterion
+    finding_kind: str | None = None  # if it must be equal in its own right, and not as part of a criterion
     higher_is_worse: bool = False  # for the person
     tolerance: float | None = None  # its own, in place of the attribute's
     relative: bool = False  # that tolerance is a share of the higher mean
     compare: Compare | None = None  # the comparison that the settings choose, where they must choose one
-    symbol: str | None = None  # of an amount's unit
+    alike: bool = False  # it is also compared between like cases
+    under_way: bool = False  # cases that have no decision yet count in it
+    on_advice: bool = False  # it rests on the model's yes or no
     between: tuple[str, ...] = ()  # the two rates whose difference it is, before and after
     hidden_with: str | None = None  # the metric whose cases are its cells' size, if that is not the group's
     follows: str | None = None  # the metric whose numerator is its denominator
@@ -94,6 +98,19 @@ class Metric:
     @property
     def is_rate(self) -> bool:
         return self.squares is None
+
+    @property
+    def has_unit(self) -> bool:
+        return self.unit is not None
+
+    @property
+    def is_share(self) -> bool:
+        """Whether each case adds 0 or ±1, so that its gaps are in percentage points."""
+        return not (self.of_score or self.has_unit)
+
+    @property
+    def is_watched(self) -> bool:
+        return self.finding_kind is not None
 
     @property
     def needs_outcomes(self) -> bool:
@@ -111,7 +128,7 @@ class Metric:
 
 def is_by_level(metric: Metric) -> bool:
     """Whether the metric is also counted within segments and the levels of the other dimensions."""
-    return metric.published and metric.unit != "score"
+    return metric.published and not metric.of_score
 
 
 _BOTH = ("yes", "no")
@@ -120,7 +137,7 @@ LABELLED = ("tp", "fp", "fn", "tn")  # the cases with an outcome
 METRICS = {
     metric.name: metric
     for metric in (
-        Metric("selection_rate", ("selected",), ("n",), primary=True),
+        Metric("selection_rate", ("selected",), ("n",), primary=True, alike=True),
         Metric("favourable_rate", ("favoured",), ("n",), restates="selection_rate"),
         Metric("base_rate", ("tp", "fn"), LABELLED, _BOTH, primary=True),
         Metric("tpr", ("tp",), ("tp", "fn"), _BOTH, primary=True),
@@ -130,21 +147,9 @@ METRICS = {
         Metric("ppv", ("tp",), ("tp", "fp"), ("yes",), primary=True),
         Metric("npv", ("tn",), ("fn", "tn"), ("no",)),
         Metric("accuracy", ("tp", "tn"), LABELLED, _BOTH),
-        Metric(
-            "mean_score_positive",
-            ("score_sum_positive",),
-            ("scored_positive",),
-            _BOTH,
-            "score_squares_positive",
-            "score",
-        ),
-        Metric(
-            "mean_score_negative",
-            ("score_sum_negative",),
-            ("scored_negative",),
-            _BOTH,
-            "score_squares_negative",
-            "score",
+        *(
+            Metric(f"mean_score_{of}", (f"score_sum_{of}",), (f"scored_{of}",), _BOTH, f"score_squares_{of}", True)
+            for of in ("positive", "negative")
         ),
     )
 }

@@ -66,24 +66,24 @@ def signed(gap: float | None, metric: Metric | None) -> str:
     if gap is None:
         return "none"
     return (
-        f"{gap:+,{'.2f' if abs(gap) >= 1 else '.3g'}}" if metric and metric.unit == "amount" else f"{100 * gap:+z.1f}"
+        f"{gap:+,{'.2f' if abs(gap) >= 1 else '.3g'}}" if metric and metric.has_unit else f"{100 * gap:+z.1f}"
     )
 
 
 def unit_of(metric: Metric | None) -> str:
-    unit = metric.symbol if metric and metric.unit == "amount" else "points"
+    unit = metric.unit if metric and metric.has_unit else "points"
     return f" {unit}" if unit else ""
 
 
 def _tolerance(tolerance: float, metric: Metric | None) -> str:
     if metric and metric.relative:
         return f"{100 * tolerance:g}% of the higher mean"
-    return (f"{tolerance:,.12g}" if metric and metric.unit == "amount" else f"{100 * tolerance:g}") + unit_of(metric)
+    return (f"{tolerance:,.12g}" if metric and metric.has_unit else f"{100 * tolerance:g}") + unit_of(metric)
 
 
 def _long_name(alert: Alert, metric: Metric | None) -> str | None:
     within = " within segments" if alert.compare == "within_segments" else ""
-    return _NAMES[metric.kind].format(metric.subject) + within if metric and metric.kind else None
+    return _NAMES[metric.finding_kind].format(metric.subject) + within if metric and metric.finding_kind else None
 
 
 def _level(alert: Alert, metric: Metric | None) -> str:

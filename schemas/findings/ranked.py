@@ -163,7 +163,7 @@ class Finding:
     @property
     def unit(self) -> str | None:
         """An amount's; None for a share."""
-        return self.measure.symbol if self.measure else None
+        return self.measure.unit if self.measure else None
 
     @property
     def is_change(self) -> bool:

@@ -29,8 +29,8 @@ def since_cuts(metric: Metric, pairs: pl.DataFrame, spans: Sequence[Period], tab
     """
     allowed = np.ones((len(spans), pairs.height), bool)
     for day, row in _cuts(tables):
-        on_amount = "amount" in (metric.unit, spec.metric(row.metric or "").unit)
-        if not spans[0].end or day > spans[0].end or (on_amount and row.metric != metric.name):
+        is_apart = metric.has_unit or spec.metric(row.metric or "").has_unit
+        if not spans[0].end or day > spans[0].end or (is_apart and row.metric != metric.name):
             continue
         crossed = [name for name, parts in spec.groupings.items() if parts[1:] and row.attribute in parts]
         covered = (_c("attribute") == row.attribute) & pl.any_horizontal(

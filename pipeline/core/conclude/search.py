@@ -96,7 +96,7 @@ class Search:
                 is_echo = parts[1:] and any((part, row["dimension"], row["level"]) in places for part in parts)
                 if not is_echo:
                     yield self._finding(
-                        row, metric, where, kind="pocket", topic=metric.name if metric.kind else "pocket"
+                        row, metric, where, kind="pocket", topic=metric.name if metric.is_watched else "pocket"
                     )
 
     def drifts(self) -> Iterator[Finding]:
@@ -125,9 +125,14 @@ class Search:
                     "alpha": ALPHA / max(self._groups(metric)[str(alert.attribute)] - 1, 1),
                 }
                 criterion = next(
-                    (parity.name for parity in self._chosen_first if metric in parity.metrics and not metric.kind), None
+                    (
+                        parity.name
+                        for parity in self._chosen_first
+                        if metric in parity.metrics and not metric.is_watched
+                    ),
+                    None,
                 )
-                kind = metric.kind or ("loop" if alert.kind == Kind.FEEDBACK_LOOP else "drift")
+                kind = metric.finding_kind or ("loop" if alert.kind == Kind.FEEDBACK_LOOP else "drift")
                 finding = self._finding(
                     row, metric, where, kind=kind, rank=Rank.DRIFTING, criterion=criterion, alert=alert
                 )
@@ -197,7 +202,10 @@ class Search:
         if deciding[0]["reason"] == Reason.INTERVAL_TOO_WIDE and (few := self._few_undeclared(spans, tests, attribute)):
             deciding, unassessed = self._deciding(tests, attribute, few) or deciding, unassessed + 1
         row, (metric, where) = deciding
-        rank, criterion = Rank.CHOSEN if parity in spec.headline else Rank.OTHER, None if metric.kind else parity.name
+        rank, criterion = (
+            Rank.CHOSEN if parity in spec.headline else Rank.OTHER,
+            None if metric.is_watched else parity.name,
+        )
         finding = self._finding(row, metric, where, rank=rank, criterion=criterion)
         verdict, reason = Verdict(row["verdict"]), row["reason"]
         lacking = [each.reason for each in (own, longest) if each and each.reason in _INCOMPLETE]
@@ -270,9 +278,9 @@ class Search:
         spans = self.spans_of(metric)
         period = spans.periods[row["span"]]
         own: dict[str, Any] = {
-            "kind": metric.kind or "criterion",
+            "kind": metric.finding_kind or "criterion",
             "rank": Rank.OTHER,
-            "topic": metric.name if metric.kind else "decision",
+            "topic": metric.name if metric.is_watched else "decision",
         }
         finding = Finding(
             period=period,

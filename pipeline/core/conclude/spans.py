@@ -47,7 +47,7 @@ class Spans:
             self.cells_of(span).of(dimension).filter(attribute=finding.attribute)
             for span in (finding.period, self.periods[-1])
         )
-        if finding.measure.unit != "amount" or finding.period == self.periods[-1]:
+        if not finding.measure.skewed or finding.period == self.periods[-1]:
             return own
         key = ["group_name", *["level"] * bool(dimension)]
         spread = longest.select(key).with_columns(
@@ -88,7 +88,7 @@ class Spans:
         for name in of_metric(dict.fromkeys(rows.columns), metric):
             cells[name] = np.zeros((len(self.periods), keys.height))
             cells[name][at] = rows[name].fill_null(0).to_numpy()
-        if metric.unit == "amount":  # a few cases that miss the tail also vary little, and would look like a sure gap
+        if metric.skewed:  # a few cases that miss the tail also vary little, and would look like a sure gap
             each = _variance_of_a_case(metric, take(cells, -1))
             cells[least_spread_column(metric)] = each * total(cells, metric.denominator)
         return keys, cells

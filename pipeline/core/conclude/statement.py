@@ -62,12 +62,12 @@ def stated(finding: Finding, rows: pl.DataFrame, spec: Spec) -> Finding:
         interval=(low, high),
         tolerance=np.asarray(found.tolerance).item(),
         ratio=_ratio(metric, found, spec),
-        cases={"share": abs(gap) * own.total, "amount": own.total, "score": None}[metric.unit],
+        cases=abs(gap) * own.total if metric.is_share else own.total if metric.has_unit else None,
         complement=spec.outcome is not None and _OF_OUTCOMES.get(metric.name) not in (None, spec.outcome.yes_predicts),
         groups=(own, other)
         if pair.strata or finding.level or finding.compare == "like_cases"
         else _drawn(finding, _in_level(finding, rows), spec),
-        extreme_values=metric.unit == "amount"
+        extreme_values=metric.skewed
         and finding.compare != "like_cases"
         and any(
             has_extreme_values(metric, {name: values.sum() for name, values in side.items()})

@@ -82,7 +82,7 @@ class PersonBatch:
             np.multiply(totals, others, totals),
             np.negative(squares, squares),
         ]
-        for at, metric in ((at, metric) for at, metric in enumerate(metrics) if metric.unit != "share"):
+        for at, metric in ((at, metric) for at, metric in enumerate(metrics) if not metric.is_share):
             by_row = csr_array((np.ones(len(rows)), rows, ends), (len(starts), len(self._n)))
             total, square = (by_row @ values for values in self._values(metric, of_kinds[0][self._kind, at]))
             products = (total**2 / _scale(metric, self._spec) - square) * (others[:, at] > 0)
@@ -107,13 +107,13 @@ class PersonBatch:
         tables = np.zeros((3, self._kinds.height, len(metrics)))
         for at, metric in enumerate(metrics):
             sides = [metric.denominator, metric.numerator, [metric.squares] if metric.squares else metric.numerator]
-            for table, side in zip(tables, sides if metric.unit == "share" else sides[:1], strict=False):
+            for table, side in zip(tables, sides if metric.is_share else sides[:1], strict=False):
                 table[:, at] = sum(self._counted[name] for name in side)
         return tables
 
     def _values(self, metric: Metric, counted: Array) -> tuple[Array, Array]:
         """What each row adds to the total of a score or an amount, and to its squares. Both are scaled once."""
-        if metric.unit == "amount":
+        if metric.has_unit:
             total = self._rows[f"{amount_columns(self._spec)[metric.name]}_total"].fill_null(0).to_numpy()
             return total, total**2 / self._n / AMOUNT_SCALE
         score = self._rows["scaled_score"].fill_null(0).to_numpy() * counted
@@ -139,7 +139,7 @@ def adding_into(cell: Array, cells: int) -> Any:
 
 
 def pair_columns(metrics: Sequence[Metric]) -> int:
-    return len(PAIR_SUMS) * len(metrics) + 2 * len(_PLACES) * sum(metric.unit != "share" for metric in metrics)
+    return len(PAIR_SUMS) * len(metrics) + 2 * len(_PLACES) * sum(not metric.is_share for metric in metrics)
 
 
 def pair_figures(sums: Array, metrics: Sequence[Metric], spec: Spec) -> Iterator[pl.Series]:
@@ -148,7 +148,7 @@ def pair_figures(sums: Array, metrics: Sequence[Metric], spec: Spec) -> Iterator
     large = iter(places.reshape(len(places) // len(_PLACES), len(_PLACES), len(sums)))
     for at, metric in enumerate(metrics):
         figures = list(wholes[at :: len(metrics)])
-        if metric.unit != "share":
+        if not metric.is_share:
             figures[2:] = ((next(large) * _PLACES[:, None]).sum(0) / _scale(metric, spec) for _ in figures[2:])
         yield from (pl.Series(f"{metric.name}.{name}", own) for name, own in zip(PAIR_SUMS, figures, strict=True))
 
@@ -166,7 +166,7 @@ def numbered(values: Array) -> tuple[Array, Array]:
 
 
 def _scale(metric: Metric, spec: Spec) -> int:
-    return AMOUNT_SCALE if metric.unit == "amount" else score_scale(spec)
+    return AMOUNT_SCALE if metric.has_unit else score_scale(spec)
 
 
 def _in_places(values: Array) -> Array:

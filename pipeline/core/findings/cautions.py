@@ -78,7 +78,7 @@ def _on_verdicts(
         ("beyond_alone", False): [] if findings else [own for own in alone if own.attribute not in known],
     }
     for own in data.gaps.verdicts if verdicts[0] in within else ():
-        kind = own.parity.metrics[0].kind if own.parity.metrics and own.parity.chosen else None
+        kind = own.parity.metrics[0].finding_kind if own.parity.metrics and own.parity.chosen else None
         if kind and own.attribute in spec.attributes and own.verdict in (Verdict.INCONCLUSIVE, Verdict.NOT_ASSESSABLE):
             concerned[f"{kind}_open", False] = [*concerned.get((f"{kind}_open", False), ()), own]
     for (kind, overturns), rows in concerned.items():

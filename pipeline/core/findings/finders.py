@@ -79,7 +79,7 @@ def _incident_of(finding: Finding, alerts: AlertsSection, data: SafeFigures) -> 
     """
 
     def concerns(alert: Alert) -> bool:
-        if finding.measure and finding.measure.kind:  # a level alert is on the metric, whichever pair decided it
+        if finding.measure and finding.measure.is_watched:  # a level alert is on the metric, whichever pair decided it
             same = (alert.metric, alert.compare or finding.compare) == (finding.metric, finding.compare)
             same &= alert.kind == Kind.LEVEL or alert.group_name in (finding.group, finding.reference)
         else:

@@ -25,10 +25,10 @@ def find_whole_decision(data: SafeFigures) -> WholeDecisionSection:
     spec = data.spec
     tables = [_table(data, attribute, metric) for attribute in spec.groupings for metric in spec.watched]
     # An intersection is listed only where it is beyond the tolerance; the attached files have the rest.
-    beyond = {(t.attribute, spec.metrics[t.metric].kind) for t in tables if t.judged.verdict == Verdict.BEYOND}
+    beyond = {(t.attribute, spec.metrics[t.metric].finding_kind) for t in tables if t.judged.verdict == Verdict.BEYOND}
 
     def of(kind: str) -> list[MetricTable]:
-        own = (table for table in tables if spec.metrics[table.metric].kind == kind)
+        own = (table for table in tables if spec.metrics[table.metric].finding_kind == kind)
         return [table for table in own if table.attribute in spec.attributes or (table.attribute, kind) in beyond]
 
     stages, amounts = of("stage"), sorted(of("amount"), key=lambda table: severity(table.judged))
@@ -58,7 +58,7 @@ def _apart(data: SafeFigures, attribute: str) -> frozenset[str]:
 
 def _table(data: SafeFigures, attribute: str, measure: Metric) -> MetricTable:
     tables, judged, metric = data.decisions.tables, metric_verdict(data, attribute, measure), measure.name
-    view, subject = _VIEWS[measure.kind]
+    view, subject = _VIEWS[measure.finding_kind]
     rows = view.by_group(tables, attribute=attribute, **{subject: measure.subject} if subject else {})
     pair = [name for name in (judged.group_high, judged.group_low) if name]
     in_order = [name for name in dict.fromkeys([*table_groups(data, attribute), *rows]) if name in rows]

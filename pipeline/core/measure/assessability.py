@@ -43,7 +43,7 @@ class VerdictRules(NamedTuple):
 
 def obstacle(metric: Metric, spec: Spec | VerdictRules) -> Reason | None:
     """Return why this log cannot give the metric, however many cases it has; None if it can."""
-    if metric.unit == "score" and not spec.score:
+    if metric.of_score and not spec.score:
         return Reason.NO_SCORE
     if not metric.needs_outcomes:
         return None
@@ -55,7 +55,7 @@ def obstacle(metric: Metric, spec: Spec | VerdictRules) -> Reason | None:
 
 def verdict_obstacle(metric: Metric, spec: Spec | VerdictRules) -> Reason | None:
     """Return why the metric can have no verdict. The tolerance is a share, so it fits no score but a probability."""
-    if metric.unit == "score" and spec.score and not spec.score.is_probability:
+    if metric.of_score and spec.score and not spec.score.is_probability:
         return Reason.SCORE_NOT_PROBABILITY
     return obstacle(metric, spec)
 

@@ -150,7 +150,7 @@ def growth_needed(metric: Metric, pairs: Pairs, alpha: Floats | float) -> Floats
 
     now = compared_at(1)
     over = np.stack([excess.value for excess in now.excesses])
-    margin = now.tolerance / 50 if metric.unit == "amount" else _MIN_MARGIN
+    margin = now.tolerance / 50 if metric.has_unit else _MIN_MARGIN
     settles, outside = abs(over.max(0)) >= margin, over > 0
     growth = np.ones(settles.shape)  # with log.person, the further cases are of new people who come back as often
     for _ in range(12 * settles.any()):  # an interval narrows about as the root of the cases, so this converges fast

@@ -154,7 +154,7 @@ class MeanEstimator:
         assert self.metric.squares
         total, cases = fraction(self.metric, cells)
         mean, repeated = Mean.from_sums(total, cells[self.metric.squares], cases), repetition(self.metric, cells)
-        if self.metric.unit == "share":
+        if self.metric.is_share:
             mean = mean._replace(variance=np.maximum(mean.variance, ratio(_MIN_CHANGED, cases**2)))
         if (least := cells.get(least_spread_column(self.metric))) is not None:
             mean = mean._replace(variance=np.maximum(mean.variance, ratio(least, cases**2)))

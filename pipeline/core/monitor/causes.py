@@ -210,7 +210,7 @@ def _concentrated(whole: LevelSums, critical: float) -> Flags:
     if sums.metric.is_rate:
         scales, inside, rest_inside = _SCALES, rates.clip(edge, 1 - edge), rest.clip(1e-4, 1 - 1e-4)
     else:  # a positive amount can change evenly as a multiple, too
-        is_positive = sums.metric.unit == "amount" and not ((rates <= 0).any() or (rest <= 0).any())
+        is_positive = sums.metric.has_unit and not ((rates <= 0).any() or (rest <= 0).any())
         scales, inside, rest_inside = _SCALES[1:2] * is_positive, rates, rest
     for scale, back in scales:
         expected = back(scale(inside[-1, 0]) - gap_change(scale(inside)) + gap_change(scale(rest_inside)))

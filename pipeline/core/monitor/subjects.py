@@ -67,7 +67,7 @@ def find_subjects(alerts: Sequence[AlertRow], counts: Counts, spec: Spec) -> dic
 
 def topic_of(metric: str | None, spec: Spec) -> str:
     """A metric in a unit of its own is a problem of its own. The others measure the decision or a part of it."""
-    return metric if metric and spec.metric(metric).unit == "amount" else "gap"
+    return metric if metric and spec.metric(metric).has_unit else "gap"
 
 
 def _change_starts(alerts: Sequence[AlertRow]) -> list[date]:

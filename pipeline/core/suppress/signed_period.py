@@ -166,7 +166,7 @@ class SignedPeriod:
         columns = {name: pl.col(name) for name in (_COUNTS if spec.has_decision else _COUNTS[:1])}
         if metric:
             rows = rows.filter(pl.col("segment").is_null(), metric=metric.name).with_columns(n="cases")
-            own = {"mean": pl.col("total") / pl.col("cases")} if metric.unit == "amount" else {"total": pl.col("total")}
+            own = {"mean": pl.col("total") / pl.col("cases")} if metric.has_unit else {"total": pl.col("total")}
             own |= {"squares": pl.col("squares")} if metric.between else {}  # the number overridden
             columns = {f"{metric.name}.{name}": value for name, value in ({"cases": pl.col("cases")} | own).items()}
         sizes = group_sizes(rows, people, spec.hide_below, metric.name if metric else "selection_rate")

@@ -140,7 +140,7 @@ def _sizes(cells: pl.DataFrame, shown: Collection[Period], spec: Spec) -> pl.Dat
 
 
 def _is_amount(spec: Spec) -> pl.Expr:
-    return on_metrics(metric for metric in spec.metrics.values() if metric.unit == "amount")
+    return on_metrics(metric for metric in spec.metrics.values() if metric.has_unit)
 
 
 def rounded_figures(figures: pl.Expr, cases: pl.Expr, spec: Spec) -> pl.Expr:

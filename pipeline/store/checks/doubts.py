@@ -101,9 +101,9 @@ def _doubts(entry: StandingWarning, settings: Settings) -> tuple[Doubt, ...]:
         of_outcomes = (metric.name for metric in (METRICS | spec.metrics).values() if metric.needs_outcomes)
         metrics = (*of_outcomes, "calibration")
     elif table == "score" and settings.decision.threshold is None:
-        metrics = (*(metric.name for metric in METRICS.values() if metric.unit == "score"), "calibration")
+        metrics = (*(metric.name for metric in METRICS.values() if metric.of_score), "calibration")
         if settings.recommendation and settings.recommendation.threshold is not None:
-            metrics += tuple(m.name for m in spec.metrics.values() if m.between or m.name.startswith("model:"))
+            metrics += tuple(metric.name for metric in spec.metrics.values() if metric.on_advice)
     attributes: list[str | None] = [None if warning.kind == WarningKind.TOTALS_AS_GROUP else warning.attribute]
     if entry.of == "people" and not warning.attribute:
         attributes = [*settings.registry_attributes]

@@ -67,7 +67,7 @@ def _sizes(counts: Counts, attribute: str, metric: Metric) -> pl.DataFrame:
     """The metric's `cases` by group and quarter."""
     rows = (
         counts.metric_counts.filter(_c("segment").is_null(), metric=metric.name)
-        if metric.kind
+        if metric.is_watched
         else counts.group_counts.with_columns(cases="n")
     )
     finest = "quarter" if "quarter" in rows["grain"] else "all"

@@ -31,7 +31,7 @@ def draw(relations: CaseRelations, spec: Spec, metric: Metric, grouping: Groupin
     own += ["person IS NOT NULL AS has_person", f"floor(n * {rate} + (case_key >> 11) / 2 ** 53)::BIGINT AS copies"]
     sources = [
         relations.cases,
-        *([relations.under_way(MAIN_PART)] if relations.under_way and metric.kind == "stage" else []),
+        *([relations.under_way(MAIN_PART)] if relations.under_way and metric.under_way else []),
     ]
     drawn = pl.concat(
         [rows.project(", ".join(own)).filter("copies > 0 AND value IS NOT NULL").pl() for rows in sources],
