@@ -15,7 +15,7 @@ _LOADS_IN_USE = """
         AND NOT EXISTS (FROM loads AS later WHERE later.series = this.series AND later.id > this.id
             AND later.status = 'loaded'
             AND later.duplicate + later.corrections + later.replaced >= this.accepted + this.duplicate)
-        AND (accepted = 0 OR first_day <= (SELECT max(day) FROM archived_days)
+        AND (accepted = 0 OR archived OR first_day <= (SELECT max(day) FROM archived_days)
             OR id IN (SELECT load_id FROM decisions UNION SELECT load_id FROM outcomes
                 UNION SELECT load_id FROM people))
     ORDER BY id"""

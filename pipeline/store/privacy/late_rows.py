@@ -16,8 +16,11 @@ from equita.pipeline.store.ledger import quarantine
 from equita.pipeline.store.ledger.loads import Load, read_loads
 from equita.pipeline.store.merge.scopes import is_whole, own_days
 from equita.pipeline.store.privacy.erased_rows import salted_sql
+from equita.pipeline.store.privacy.lost_outcomes import REMEDY, LostOutcomes, has_outcome_sql, observed_sql
 from equita.schemas.data_warnings import WarningKind
 from equita.schemas.settings import Settings
+
+_SETTING = "system.retention_days"
 
 
 def expiry_salt(store: Store) -> str:
@@ -28,10 +31,13 @@ def expiry_salt(store: Store) -> str:
 
 
 def note_expiring_rows(store: Store, settings: Settings, expiring: str) -> None:
-    """Keep the number of rows of each day, and what counts of each undecided row that has no date."""
+    """Keep the number of rows and of outcomes of each day, and what counts of each undecided row that has no date."""
+    has_outcome = has_outcome_sql(settings)
     store.execute(
         f"""INSERT INTO archived_rows
-            SELECT decided_on, count(*) FROM decisions WHERE {expiring} AND decided_on IS NOT NULL GROUP BY 1"""
+            SELECT decided_on, count(*), count_if({has_outcome}),
+                count(*) FILTER ({observed_sql(settings)} AND NOT {has_outcome})
+            FROM decisions WHERE {expiring} AND decided_on IS NOT NULL GROUP BY 1"""
     )
     if settings.has_undecided:
         undated = with_registry(settings, f"(FROM decisions WHERE {expiring} AND decided_on IS NULL)")
@@ -49,26 +55,30 @@ class LateRows:
         self._store, self._settings, self._load = store, settings, load
         self._days = archived_days if load.kind == "decisions" else archived_days.clear()
         self._dropped: Counter[date] = Counter()
+        self._outcomes = LostOutcomes(store, settings, load) if len(archived_days) else None
         # When the files are read anew, one that was archived itself has nothing new.
         self._may_be_new = (
             len(self._days) > 0
             and load.series == load.id
             and (
                 not read_loads(store, f"id = {load.id}")
-                or any(old.kind == WarningKind.PAST_RETENTION for old in warnings_of(store, load.id))
+                or any(old.setting == _SETTING for old in warnings_of(store, load.id))
             )
         )
 
     def without_archived_days(self, rows: pl.DataFrame, are_valid: bool) -> pl.DataFrame:
-        """Drop the rows of days that have archived cases, since they may be among them."""
+        """Drop the rows of days that have archived cases, since they may be among them. Outcomes all stay."""
+        if self._outcomes and are_valid and self._load.kind == "outcomes":
+            self._outcomes.add_outcomes(rows)
         if self._days.is_empty():
             return rows
         is_late = pl.col("decided_on").is_in(self._days.implode()).fill_null(False)
         late = rows.filter(is_late)
         quarantine.add_expired(self._store, self._load, late.height)
-        if are_valid:
-            days = (late.unique("id") if "id" in late else late)["decided_on"]
-            self._dropped.update(dict(days.value_counts().rows()))
+        if self._outcomes and are_valid:
+            cases = late.unique("id") if "id" in late else late
+            self._dropped.update(dict(cases["decided_on"].value_counts().rows()))
+            self._outcomes.add_archived(cases)
         return rows.filter(~is_late)
 
     def take_over_undated(self) -> None:
@@ -88,9 +98,11 @@ class LateRows:
 
     def warn_of_lost_rows(self) -> None:
         """After the merge: warn of those that cannot be among the archived, or that a file of new rows brought."""
+        if self._outcomes:
+            self._outcomes.warn()
         if not (dropped := self._dropped.total()):
             return
-        load, archived = self._load, dict(self._store.rows("FROM archived_rows"))
+        load, archived = self._load, dict(self._store.rows('SELECT day, "rows" FROM archived_rows'))
         lost = sum(max(rows - archived.get(day, rows), 0) for day, rows in self._dropped.items())
         if self._may_be_new and not (load.duplicate or load.corrections or load.replaced):
             lost = dropped
@@ -99,8 +111,8 @@ class LateRows:
                 WarningKind.PAST_RETENTION,
                 lost,
                 f"{lost:,} rows are of days that retention has archived, and seem not to be among the archived cases. "
-                "They cannot be counted: to count them, load all the files into a new system.workspace.",
-                "system.retention_days",
+                + REMEDY,
+                _SETTING,
             )
         elif load.series == load.id:
             warn(f"{load.file}: {dropped:,} rows are of days that retention has archived. None is counted again.")

@@ -11,6 +11,7 @@ from equita.pipeline.store.db.row_tables import value_columns
 from equita.pipeline.store.db.store import Store
 from equita.pipeline.store.ledger.loads import ARRIVED, next_load_id
 from equita.pipeline.store.ledger.sources import locate, matching_names
+from equita.pipeline.store.privacy.lost_outcomes import observed_sql
 from equita.schemas.rows import QUERY_NAMES, FileKind, file_patterns, queried_kinds, row_sources
 from equita.schemas.settings import Settings
 
@@ -53,8 +54,7 @@ def _lack_outcomes(store: Store, settings: Settings, cutoff: date) -> bool:
     """Whether an expiring case could have a row in the outcome files, and has none. A blank row is one."""
     if not (settings.outcome and settings.outcome.has_source):
         return False
-    observed = {"all": "selected IS NOT NULL", "yes": "selected", "no": "NOT selected"}[settings.outcome.observed_for]
-    expected = f"{expiring_sql(cutoff)} AND {observed} AND outcome IS NULL"
+    expected = f"{expiring_sql(cutoff)} AND {observed_sql(settings)} AND outcome IS NULL"
     return bool(store.value(f"SELECT 1 FROM (FROM decisions WHERE {expected}) ANTI JOIN outcomes USING (id) LIMIT 1"))
 
 

@@ -1,8 +1,13 @@
 -- The loads of text files whose last line had no line end, and may have been caught while it was being written.
 CREATE TABLE open_ends (load_id INTEGER NOT NULL, "row" BIGINT NOT NULL, bytes BIGINT NOT NULL);
 
--- How many rows retention removed of each day, to tell when a file brings more.
-CREATE TABLE archived_rows (day DATE NOT NULL, "rows" BIGINT NOT NULL);
+-- How many rows retention removed of each day, and how many had an outcome or could have, to tell when a file brings more.
+CREATE TABLE archived_rows (
+    day DATE NOT NULL,
+    "rows" BIGINT NOT NULL,
+    with_outcome BIGINT NOT NULL,
+    lacking_outcome BIGINT NOT NULL
+);
 
 -- The undecided rows with no date that retention removed. Each counts until a file delivers it again.
 CREATE TABLE archived_undated (

@@ -1,0 +1,118 @@
+"""Outcomes that come after their cases were archived withhold the verdicts on outcomes; repeated ones do not."""
+
+import pytest
+from store.nightly import a_week_passes, night
+from support import OUTCOME
+
+from equita.pipeline.store import open_store
+
+pytestmark = pytest.mark.slow
+
+KEEP, LOG = {"retention_days": 90}, {"id": "id", "time": "data"}
+APART = OUTCOME | {"files": ["esiti*"], "horizon_days": 30}
+DATED = APART | {"time": "il"}
+FIRST, LATE, LIVE = [*range(240)], [*range(240, 400)], [*range(400, 440)]
+
+
+def outcome_of(case):
+    """The groups fare alike, but for the outcomes that come late."""
+    return int(case % 2 if case in LATE else case // 4 % 10 > 0)
+
+
+def write_log(audit, with_outcome=()):
+    rows = (
+        f"{i},2025-{'11-01' if i in LIVE else '01-10'},{'FM'[i % 2]},{int(i // 2 % 5 > 0)},"
+        f"{outcome_of(i) if i in with_outcome else ''}\n"
+        for i in FIRST + LATE + LIVE
+    )
+    audit.write("id,data,gruppo,delibera,esito\n" + "".join(rows))
+
+
+def write_outcomes(audit, cases, name="esiti.csv", day="02-01"):
+    rows = (f"{i},{outcome_of(i)},2025-{'11-20' if i in LIVE else day}\n" for i in cases)
+    audit.write("id,esito,il\n" + "".join(rows), name)
+
+
+def archive(audit, outcome, first=FIRST):
+    audit.configure(system=KEEP, log=LOG, outcome=outcome)
+    write_log(audit)
+    write_outcomes(audit, first + LIVE[:30])
+    assert night(audit).reconciled()["expired"] == 400
+
+
+def lost(audit):
+    return night(audit).tables["data_warnings"].filter(kind="past_retention")["rows"].to_list()
+
+
+def test_late_outcomes_withhold_their_verdicts_and_a_new_workspace_counts_them(audit):
+    def run():
+        said = audit.run("--as-of", "2025-12-31")
+        return said, dict(audit.sql("SELECT metric, verdict FROM gaps WHERE grain = 'all'"))
+
+    settings = {"log": LOG, "outcome": DATED, "policy": {"tolerance": 0.2, "min_ratio": 0}}
+    audit.configure(system=KEEP, **settings)
+    write_log(audit)
+    write_outcomes(audit, FIRST + LIVE)
+    run()
+    with open_store(audit.settings) as store:
+        a_week_passes(store, audit.settings)
+    said, verdicts = run()
+    assert "Removed 400 rows" in said and verdicts["ppv"] == "within"
+    write_outcomes(audit, LATE, "esiti-2.csv")
+    for _ in range(2):  # the first run removes them
+        said, verdicts = run()
+        assert "esiti-2.csv: 160 outcomes match no decision" in said and "new system.workspace" in said
+        assert (verdicts["ppv"], verdicts["selection_rate"]) == ("inconclusive", "within")
+    audit.configure(system=KEEP | {"workspace": "nuovo"}, **settings)
+    audit.workspace = audit.folder / "nuovo"
+    assert run()[1]["ppv"] == "beyond"
+
+
+@pytest.mark.parametrize("outcome", [APART, DATED], ids=["undated", "dated"])
+@pytest.mark.parametrize("name, repeated", [("esiti.csv", FIRST + LIVE), ("esiti-2.csv", [])], ids=["grown", "new"])
+def test_they_are_told_once_however_often_they_are_read(audit, outcome, name, repeated):
+    archive(audit, outcome)
+    for live in (LIVE[30:35], LIVE[30:]):
+        write_outcomes(audit, sorted({*repeated, *LATE[:100], *live}), name)
+        assert lost(audit) == [100]
+        repeated = [*repeated, *live]
+    audit.configure(system=KEEP, log=LOG | {"features": ["gruppo"]}, outcome=outcome)
+    assert lost(audit) == [100]
+
+
+def test_a_late_list_of_defaulters_is_told_until_it_is_confirmed(audit):
+    outcome = APART | {"absent_means": "yes"}
+    archive(audit, outcome, [i for i in FIRST if not outcome_of(i)])
+    write_outcomes(audit, LATE[::2])  # in place of the first list
+    assert lost(audit) == [80]
+    audit.configure(system=KEEP, log=LOG | {"confirmed": ["outcomes with no decision"]}, outcome=outcome)
+    assert lost(audit) == []
+
+
+def test_outcomes_that_are_repeated_or_past_every_horizon_are_not_lost(audit):
+    archive(audit, DATED)
+    for name, live in (("esiti.csv", LIVE[:32]), ("esiti-2.csv", LIVE[:34])):
+        write_outcomes(audit, FIRST + live, name)
+        assert lost(audit) == []
+    write_outcomes(audit, FIRST, "esiti-3.csv", day="12-01")
+    assert lost(audit) == []
+    write_outcomes(audit, FIRST + LIVE)  # on the night that the files are read anew
+    audit.configure(system=KEEP, log=LOG | {"features": ["gruppo"]}, outcome=DATED)
+    assert lost(audit) == []
+
+
+def test_nothing_is_lost_if_every_archived_case_had_its_outcome(audit):
+    archive(audit, APART, FIRST + LATE)
+    write_outcomes(audit, range(900, 990), "esiti-2.csv")
+    assert lost(audit) == []
+
+
+@pytest.mark.parametrize("key", ["id", None])
+def test_outcomes_that_fill_the_rows_of_archived_days(audit, key):
+    audit.configure(system=KEEP, log=LOG | {"id": key}, outcome=OUTCOME)
+    for filled, expected in ((FIRST, []), (FIRST + LIVE, []), (FIRST + LIVE + LATE, [160])):
+        write_log(audit, filled)
+        assert lost(audit) == expected
+    audit.configure(system=KEEP, log=LOG | {"id": key, "features": ["gruppo"]}, outcome=OUTCOME)
+    assert lost(audit) == [160]
+    assert all("ppv" in doubt.metrics for doubt in night(audit).doubts)
