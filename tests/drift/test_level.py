@@ -4,9 +4,8 @@ import numpy as np
 import polars as pl
 from drift.counted_logs import alerts, counted, end, obstacles, prepare, start
 from pytest import approx
+from scipy.stats import binomtest
 from support import OUTCOME, SCORE
-
-from equita.pipeline.core.monitor import level
 
 
 def test_small_windows_are_pooled_until_they_suffice(audit):
@@ -70,12 +69,19 @@ def test_criterion_that_needs_hidden_outcomes_is_not_tested(audit):
     assert (alerts(audit), obstacles(audit)["level"]) == ([], "outcomes_hidden")
 
 
-def test_skipping_narrow_looks_changes_no_alert(audit, monkeypatch):
-    log = counted({"A": [0.5] * 30, "B": np.linspace(0.47, 0.36, 30), "C": [0.48] * 30}, cases=400)
-    prepare(audit, log, tolerance=0.05, system={"workspace": "screened"})
-    audit.run("--as-of", end(29))
-    screened = audit.equita("alerts")
-    monkeypatch.setattr(level.LevelTests, "_could_be_beyond", lambda self, parity, spans: [True] * len(spans))
+def test_an_alert_is_raised_at_the_first_look_whose_last_twelve_windows_are_beyond(audit):
+    log = counted({"A": [0.5] * 30, "B": np.linspace(0.47, 0.36, 30)}, cases=400)
     prepare(audit, log, tolerance=0.05)
     audit.run("--as-of", end(29))
-    assert "beyond the tolerance" in screened and audit.equita("alerts") == screened
+    months = audit.frame("FROM group_counts WHERE grain = 'month' ORDER BY window_start")
+    first, second = (months.filter(group_name=name) for name in "AB")
+
+    def is_beyond(newest):
+        pooled = (own[max(newest - 11, 0) : newest + 1] for own in (first, second))
+        high, low = (binomtest(own["selected"].sum(), own["n"].sum()) for own in pooled)
+        ends = (own.proportion_ci(1 - 0.05 / 36, "wilson")[side] - own.statistic for own, side in ((high, 0), (low, 1)))
+        return high.statistic - low.statistic - np.hypot(*ends) > 0.05
+
+    beyond = [newest for newest in range(30) if is_beyond(newest)]
+    expected = tuple(first["window_start"][at] for at in (beyond[0] - 11, beyond[0], beyond[-1]))
+    assert audit.sql("SELECT started_in, raised_in, last_seen_in FROM alerts WHERE kind = 'level'") == [expected]

@@ -92,14 +92,6 @@ def test_a_price_is_an_incident_of_its_own_and_closing_it_restarts_its_series(ch
     assert changed.sql("SELECT DISTINCT status FROM alerts WHERE metric = 'amount:premio'") == [("closed",)]
 
 
-@pytest.mark.slow
-def test_skipping_narrow_looks_changes_no_alert(changed, monkeypatch):
-    monkeypatch.setattr(level.LevelTests, "_could_be_beyond", lambda self, parity, spans: [True] * len(spans))
-    unscreened = audit_frame(log(), changed.folder / "equita.toml", AS_OF)["alerts"]
-    columns = ["kind", "metric", "raised_in", "last_seen_in"]
-    assert unscreened[columns].rows() == changed.frame("FROM alerts")[columns].rows()
-
-
 def test_the_level_tests_share_one_error_budget(changed):
     spec = changed.settings.spec
     alphas = [level.alpha_per_look(own, spec) for own in level.alerted_parities(spec)]

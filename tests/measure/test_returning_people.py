@@ -16,11 +16,11 @@ from support import Audit
 from equita.pipeline import audit as audit_frame
 from equita.pipeline.core.count import person_rows
 from equita.pipeline.core.measure import measure
-from equita.pipeline.core.measure.people import sums_over_span
+from equita.pipeline.core.measure.people import sums_over_spans
 from equita.pipeline.core.monitor.run_monitor import run_monitor
 from equita.pipeline.core.suppress.suppression import Suppression
 from equita.pipeline.store import count_store, load_files, open_store
-from equita.schemas.person_sums import OF_WHOLE_GROUP
+from equita.schemas.person_sums import OF_WHOLE_GROUP, excess
 
 AS_OF = date(2025, 12, 31)
 PANEL = {"id": "id", "person": "cliente", "time": "giorno"}
@@ -157,7 +157,9 @@ def test_a_span_of_windows_never_overstates_its_people(returning):
     log, counts, *_ = returning
     first, last = date(2024, 6, 1), date(2025, 5, 1)
     sums = counts.person_sums.filter(OF_WHOLE_GROUP, attribute="gruppo", group_name="A", metric="selection_rate")
-    span = sums_over_span(sums, "month", first, last).row(0, named=True)
+    months = pl.date_range(first, last, "1mo", eager=True)
+    parts = pl.DataFrame({"attribute": "gruppo", "newest": last, "window_start": months})
+    span = sums_over_spans(sums, parts, "month").with_columns(excess=excess()).row(0, named=True)
     cases = log.filter(pl.col("giorno").is_between(first, date(2025, 5, 31)), gruppo="A")
     people, mean, expected = by_person(cases, YES)
     assert span["people"] <= people

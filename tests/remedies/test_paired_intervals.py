@@ -8,7 +8,7 @@ from scipy.special import expit
 from support import OUTCOME, SCORE
 
 from equita.pipeline.core.remedies.challengers import challenger_trial
-from equita.pipeline.core.remedies.changes import gap_change
+from equita.pipeline.core.remedies.changes import paired_change
 from equita.pipeline.core.remedies.evaluation import Evaluation, EvaluationSet, Predictions
 from equita.pipeline.core.remedies.weighted_cases import GroupIndex, weight_cases
 
@@ -51,7 +51,7 @@ def test_the_interval_holds_the_true_change(audit, people, visits):
         data = EvaluationSet(cases, GroupIndex.from_names("gruppo", log["attribute_0"]), spec, np.zeros(1))
         rules = Predictions(), challenger_trial("new", log["new"], cases, spec.score).decisions
         for criterion in ("demographic_parity", "equal_opportunity", "predictive_parity"):
-            if row := gap_change(*(Evaluation(data, rule) for rule in rules), criterion):
+            if row := paired_change(*(Evaluation(data, rule) for rule in rules), criterion):
                 true = truth[row["metric"]] * (1 if row["group_name"] == "A" else -1)
                 held[row["metric"]].append(row["ci_low"] <= true <= row["ci_high"])
     coverage = {metric: np.mean(found) for metric, found in held.items()}

@@ -11,7 +11,7 @@ from equita.pipeline.core.conclude.search import Search
 from equita.pipeline.core.conclude.spans import Spans
 from equita.pipeline.core.conclude.tipping import tippings
 from equita.pipeline.core.measure.summed_periods import PeriodCells, with_periods
-from equita.schemas.errors import EquitaError
+from equita.schemas.core_errors import no_decisions
 from equita.schemas.findings.conclusion import PageGaps, PageVerdict
 from equita.schemas.findings.ranked import Finding
 from equita.schemas.periods import Period
@@ -47,7 +47,7 @@ def conclude(
     """
     tables = as_counted(published, spec)
     if (counts := tables["group_counts"]).is_empty():
-        raise EquitaError(f"there is no decision up to {as_of}, so nothing to report on. See: equita status")
+        raise no_decisions(as_of)
     period = choose_period(period, counts, as_of)
     mature = outcome_period(period, counts)
     if mature != period and mature in not_again:

@@ -5,8 +5,8 @@ from datetime import date, timedelta
 
 import polars as pl
 
+from equita.schemas.core_errors import empty_period
 from equita.schemas.counts import rows_in_windows
-from equita.schemas.errors import UsageError
 from equita.schemas.periods import Period, shift
 
 SPAN_MONTHS = (12, 24, 36)
@@ -29,12 +29,7 @@ def choose_period(asked: Period | None, group_counts: pl.DataFrame, as_of: date)
     if rows_in_windows(group_counts, asked).height:
         return asked
     available = _periods(group_counts, asked if asked.grain == "half" or not asked.is_summed else Period("month"))
-    if not available:
-        raise UsageError(f"--period {asked.name} needs dated decisions. Set log.time, or use --period all.")
-    raise UsageError(
-        f"--period {asked.name} holds no decision up to {as_of}. "
-        f"Choose one from {available[-1].name} to {available[0].name}, or all."
-    )
+    raise empty_period(asked, available, as_of)
 
 
 def outcome_period(period: Period, group_counts: pl.DataFrame) -> Period:

@@ -9,7 +9,7 @@ from equita.pipeline.core.conclude.periods import SPAN_MONTHS
 from equita.pipeline.core.measure.all_pairs import BAND_MIN_CASES
 from equita.pipeline.core.measure.count_arrays import (
     CountArrays,
-    Runs,
+    Sets,
     fraction,
     of_metric,
     people,
@@ -66,7 +66,7 @@ class Spans:
         Also returns how many there are, with those that are left out as not at the extremes.
         """
         keys, cells = self._cells(metric, None if where in (SEGMENTS, LIKE) else where)
-        min_cases, sets = max(self._spec.min_cases, BAND_MIN_CASES * (where == BANDS)), Runs.of(keys, _CELL[:-1])
+        min_cases, sets = max(self._spec.min_cases, BAND_MIN_CASES * (where == BANDS)), Sets.of(keys, _CELL[:-1])
         recent = max(2, sum(span.months <= min(SPAN_MONTHS) for span in self.periods))
         eligible = (people(metric, cells).max(0) >= min_cases) & (cells["n"][:recent].sum(0) > 0)
         if where == LEVELS:  # a model version or a branch that decides no more is no finding
@@ -118,7 +118,7 @@ def _variance_of_a_case(metric: Metric, cells: CountArrays) -> Floats:
     return np.nan_to_num(ratio(np.maximum(squares - ratio(summed**2, cases), 0), cases))
 
 
-def _at_the_extremes(metric: Metric, cells: CountArrays, sets: Runs, eligible: Flags, most: int) -> Flags:
+def _at_the_extremes(metric: Metric, cells: CountArrays, sets: Sets, eligible: Flags, most: int) -> Flags:
     """Flag the groups that have, in some span, one of their set's highest or lowest ends of an interval."""
     _, low, high = estimator_of(metric).estimate(cells, ALPHA)
     scores = np.where(eligible, np.nan_to_num(np.concatenate([low, -low, high, -high]), nan=np.inf), np.inf)

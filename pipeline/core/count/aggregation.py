@@ -24,7 +24,7 @@ from equita.pipeline.core.count.cells import (
 from equita.pipeline.core.count.decision_parts import case_sums, part_keys
 from equita.pipeline.core.count.limits import MAX_CELLS, MAX_WINDOWS
 from equita.pipeline.core.count.metric_counts import metric_terms, summed_metrics
-from equita.schemas.errors import UsageError
+from equita.schemas.core_errors import too_many_cells, too_many_windows
 from equita.schemas.periods import Grain
 from equita.schemas.spec import MODEL_VERSION, SEGMENT, Spec
 
@@ -107,11 +107,11 @@ def _passes(cells: DuckDBPyRelation, spec: Spec, splits: Sequence[Split]) -> lis
     counted = ", ".join(f"approx_count_distinct(hash({column}))" for column in columns)
     sample = cells.filter(f"random() < 1 / {_ONE_IN}").aggregate(f"count(*), {counted}", "bucket")
     buckets = [dict(zip(["n", *columns], row, strict=True)) for row in sample.fetchall()]
-    kinds = (4 if spec.outcome else 2) * (1 + spec.has_recommendation) * (1 + len(spec.stages))
+    flagged = (4 if spec.outcome else 2) * (1 + spec.has_recommendation) * (1 + len(spec.stages))
 
     def size(together: Sequence[Split]) -> int:
         used = {column for split in together for column in split.columns(spec)}
-        return sum(min(_ONE_IN * own["n"], kinds * prod(own[column] for column in used)) for own in buckets)
+        return sum(min(_ONE_IN * own["n"], flagged * prod(own[column] for column in used)) for own in buckets)
 
     passes: list[list[Split]] = []
     for split in sorted(splits, key=lambda split: -size([split])):
@@ -131,10 +131,7 @@ def _summed(cells: DuckDBPyRelation, spec: Spec, splits: Sequence[Split]) -> dic
             return {split: sums for each in splits for split, sums in _summed(cells, spec, [each]).items()}
     ((attribute, column),) = splits
     if not attribute or column in (None, SEGMENT, BAND):
-        raise UsageError(
-            f"{attribute or 'log.model_version'} splits the log into more than {MAX_CELLS:,} cells, which is the "
-            "limit. Choose a longer windows.every, or fewer groups, segments or policy.intersections."
-        )
+        raise too_many_cells(attribute, MAX_CELLS)
     for finest in range(len(spec.grains) - 2, -1, -1):
         start = "NULL" if spec.grains[finest] == "all" else f"date_trunc('{spec.grains[finest]}', bucket)"
         with suppress(_TooManyCells):
@@ -170,7 +167,4 @@ def _check_windows(rows: pl.DataFrame, spec: Spec) -> None:
         rollup.window_start(spec.every).n_unique(), pl.min("first_day"), pl.max("last_day")
     ).row(0)
     if windows > MAX_WINDOWS:
-        raise UsageError(
-            f"The decisions from {first} to {last} fill {windows:,} windows of a {spec.every}, and the limit is "
-            f"{MAX_WINDOWS:,}. Choose a longer windows.every, or check that log.time is the date of the decision."
-        )
+        raise too_many_windows(first, last, windows, spec.every, MAX_WINDOWS)

@@ -35,8 +35,11 @@ def breakdown_of(sums: SplitSums, people: pl.DataFrame) -> Breakdown:
             if (grains := sums.grains(split)) != spec.grains:
                 coarser[name] = grains[-1] if grains[1:] else None
             if grains:
-                levels.append(sums.windows(split).with_columns(dimension=pl.lit(name)))
-                newest.append(BREAKDOWN_COUNTS.conform(sums.newest(split, levels[-1]).filter(pl.col("n") > 0)))
+                named = {"dimension": pl.lit(name)}
+                levels.append(sums.windows(split).with_columns(**named))
+                newest.append(
+                    BREAKDOWN_COUNTS.conform(sums.newest(split, False).filter(pl.col("n") > 0).with_columns(**named))
+                )
             if grains and name in spec.dimensions:
                 monitored[name].append(sums.monitored(split))
     if people.height:

@@ -56,8 +56,7 @@ def count(relations: CaseRelations, spec: Spec, kept_references: KeptReferences)
         on_time |= _additive(sums, sums.monitored)
     monitor_counts = Counts.from_tables(on_time)
     if spec.can_test_loops:
-        names = {attribute: grouping.names for attribute, grouping in sums.groupings.items()}
-        monitor_counts = BinnedCounts(**vars(monitor_counts), **count_score_bins(relations, spec, names))
+        monitor_counts = BinnedCounts(**vars(monitor_counts), **count_score_bins(relations, spec, sums.groupings))
     return CountResult(counts, monitor_counts, breakdown_of(sums, people), chooser.kept, tuple(chooser.stand_ins))
 
 

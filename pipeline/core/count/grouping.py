@@ -6,8 +6,8 @@ import polars as pl
 
 from equita.pipeline.core.count.limits import MAX_CROSSED_GROUPS, MAX_GROUP_WINDOWS
 from equita.pipeline.core.count.names import Parts, commonest_spellings, group_key, intersection_names
+from equita.schemas.core_errors import too_many_group_windows, too_many_groups
 from equita.schemas.counts import Counts
-from equita.schemas.errors import UsageError
 from equita.schemas.spec import MODEL_VERSION
 
 
@@ -33,20 +33,14 @@ def name_groups(rows: pl.DataFrame, attribute: str, columns: list[str]) -> Group
         sizes[key] += cases
     sizes = {key: cases for key, cases in sizes.items() if cases}  # one whose cases are all under way is no group yet
     if len(sizes) > MAX_CROSSED_GROUPS:
-        raise UsageError(
-            f"The intersection {attribute} has {len(sizes):,} groups, and the limit is {MAX_CROSSED_GROUPS:,}. "
-            "Cross fewer or coarser attributes in policy.intersections."
-        )
+        raise too_many_groups(attribute, len(sizes), MAX_CROSSED_GROUPS)
     parts = {key: tuple(names[part] for names, part in zip(spellings, key, strict=True)) for key in sizes}
     joined = intersection_names(parts.values())
     names = {key: joined[parts[key]] for key in sizes}
     lookup = spelled.select(*columns, group_name=pl.Series(map(names.get, keys), dtype=pl.String))
     grouping = Grouping(names, parts, sizes, lookup.drop_nulls("group_name"))
     if grouping.named(rows.select("bucket", *columns)).select("bucket", "group_name").n_unique() > MAX_GROUP_WINDOWS:
-        raise UsageError(
-            f"The {len(sizes):,} groups of {attribute} fill more than {MAX_GROUP_WINDOWS:,} windows between them, "
-            "which is the limit. Choose a longer windows.every, or fewer groups."
-        )
+        raise too_many_group_windows(attribute, len(sizes), MAX_GROUP_WINDOWS)
     return grouping
 
 

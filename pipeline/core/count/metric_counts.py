@@ -8,6 +8,7 @@ import polars as pl
 
 from equita.pipeline.core.count import rollup
 from equita.pipeline.core.count.decision_parts import AMOUNT_SCALE, DIGITS, amount_sums, amount_terms
+from equita.pipeline.core.count.rollup import LABELLED, NEGATIVE, POSITIVE, YES
 from equita.schemas.metrics import (
     CHANGE,
     DECIDERS,
@@ -23,15 +24,14 @@ from equita.schemas.vocabulary import METRICS, Metric
 
 _c = pl.col
 SUMS = ("cases", "total", "squares", "magnitudes")
-_yes, _positive, _labelled = _c("selected"), _c("positive"), _c("positive").is_not_null()
 _advice, _advised, _referred = _c("recommended"), _c("recommended").is_not_null(), _c("referred")
 _HANDLED = {
-    "confirmed_yes": _advice & _yes,
-    "raised": ~_advice & _yes,
-    "referred_yes": _referred & _yes,
-    "confirmed_no": ~_advice & ~_yes,
-    "lowered": _advice & ~_yes,
-    "referred_no": _referred & ~_yes,
+    "confirmed_yes": _advice & YES,
+    "raised": ~_advice & YES,
+    "referred_yes": _referred & YES,
+    "confirmed_no": ~_advice & ~YES,
+    "lowered": _advice & ~YES,
+    "referred_no": _referred & ~YES,
 }
 
 
@@ -101,7 +101,7 @@ def case_terms(metrics: Sequence[Metric], spec: Spec) -> dict[str, pl.Expr]:
     counts[f"{change}.squares"] = raised + lowered
     for position, stage in enumerate(spec.all_stages):
         name, passed = stage_metric(stage).name, _c("stages_passed")
-        passes = _cases((passed > position) | ((passed == position) & _yes))
+        passes = _cases((passed > position) | ((passed == position) & YES))
         waiting = pl.when(passed > position).then("under_way").otherwise(0).cast(pl.Int64)
         counts |= {f"{name}.cases": _cases(passed >= position) + waiting, f"{name}.total": passes + waiting}
     wanted = {column for metric in metrics for column in metric.columns}
@@ -110,14 +110,14 @@ def case_terms(metrics: Sequence[Metric], spec: Spec) -> dict[str, pl.Expr]:
 
 def _override_rates() -> dict[str, tuple[pl.Expr, pl.Expr]]:
     """For each rate, the cells of its denominator, and which of those are in its numerator."""
-    rates = {REFERRED.name: (_advised | _referred, _referred), REFERRED_YES.name: (_referred, _yes)}
-    rates |= {handling_metric(name).name: (cells & _labelled, _positive) for name, cells in _HANDLED.items()}
-    for decider, yes in zip(DECIDERS, (_advice, _yes), strict=True):
+    rates = {REFERRED.name: (_advised | _referred, _referred), REFERRED_YES.name: (_referred, YES)}
+    rates |= {handling_metric(name).name: (cells & LABELLED, POSITIVE) for name, cells in _HANDLED.items()}
+    for decider, yes in zip(DECIDERS, (_advice, YES), strict=True):
         own = {
             "selection_rate": (_advised, yes),
-            "tpr": (_advised & _positive, yes),
-            "fpr": (_advised & ~_positive, yes),
-            "ppv": (_advised & yes & _labelled, _positive),
+            "tpr": (_advised & POSITIVE, yes),
+            "fpr": (_advised & NEGATIVE, yes),
+            "ppv": (_advised & yes & LABELLED, POSITIVE),
         }
         rates |= {decider_metric(decider, name).name: cells for name, cells in own.items()}
     return rates

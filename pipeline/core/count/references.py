@@ -6,14 +6,12 @@ from duckdb import DuckDBPyRelation
 
 from equita.pipeline.core.count.cells import grouping_columns
 from equita.pipeline.core.count.names import Parts, group_key
-from equita.schemas.errors import UsageError
+from equita.schemas.core_errors import unknown_reference
 from equita.schemas.spec import Spec
 from equita.schemas.vocabulary import UNDECLARED
 
 # The references chosen so far, by attribute and by whether the settings named the group.
 KeptReferences = Mapping[tuple[str, bool], Parts]
-
-_GROUPS_LISTED = 20
 
 
 class ReferenceChooser:
@@ -49,11 +47,7 @@ class ReferenceChooser:
         if not seen and wanted not in (known := self._known_groups(attribute)):
             if attribute in self._spec.registry_attributes and self._may_yet_come(attribute, wanted, known):
                 return wanted
-            names = sorted(known.values())
-            listed = ", ".join(names[:_GROUPS_LISTED]) + (", …" if len(names) > _GROUPS_LISTED else "")
-            raise UsageError(
-                f'attributes.{attribute}.reference = "{spelling}" is not a group of the log. Choose one of: {listed}.'
-            )
+            raise unknown_reference(attribute, spelling, sorted(known.values()))
         self.kept[attribute, True] = wanted
         return wanted
 

@@ -9,45 +9,45 @@ from equita.schemas.views.view import WINDOW
 
 _LENGTHS = {"year": "1y", "quarter": "1q", "month": "1mo", "week": "1w", "day": "1d"}
 
-_yes, _late, _lottery, _pending, _scored = map(pl.col, ("selected", "late", "explored", "pending", "scored"))
-_positive, _negative = pl.col("positive").fill_null(False), ~pl.col("positive").fill_null(True)
-_labelled = pl.col("positive").is_not_null()
-_unobserved = ~_labelled & ~_pending
+YES, _late, _lottery, _pending, _scored = map(pl.col, ("selected", "late", "explored", "pending", "scored"))
+POSITIVE, NEGATIVE = pl.col("positive").fill_null(False), ~pl.col("positive").fill_null(True)
+LABELLED = pl.col("positive").is_not_null()
+_unobserved = ~LABELLED & ~_pending
 
 # Each column of `group_counts`: what is summed, over which cells.
 _CASES = {
     "n": pl.lit(True),
-    "selected": _yes,
-    "tp": _yes & _positive,
-    "fp": _yes & _negative,
-    "fn": ~_yes & _positive,
-    "tn": ~_yes & _negative,
+    "selected": YES,
+    "tp": YES & POSITIVE,
+    "fp": YES & NEGATIVE,
+    "fn": ~YES & POSITIVE,
+    "tn": ~YES & NEGATIVE,
     "pending": _pending,
     "immature": pl.col("immature"),
     "unobserved": _unobserved,
-    "pending_selected": _pending & _yes,
-    "unobserved_selected": _unobserved & _yes,
+    "pending_selected": _pending & YES,
+    "unobserved_selected": _unobserved & YES,
     "scored": _scored,
-    "scored_positive": _scored & _positive,
-    "scored_negative": _scored & _negative,
-    "scored_tp": _scored & _yes & _positive,
-    "scored_fp": _scored & _yes & _negative,
+    "scored_positive": _scored & POSITIVE,
+    "scored_negative": _scored & NEGATIVE,
+    "scored_tp": _scored & YES & POSITIVE,
+    "scored_fp": _scored & YES & NEGATIVE,
     "explored": _lottery,
-    "explored_positive": _lottery & _positive,
-    "explored_negative": _lottery & _negative,
-    "explored_scored": _lottery & _labelled & _scored,
+    "explored_positive": _lottery & POSITIVE,
+    "explored_negative": _lottery & NEGATIVE,
+    "explored_scored": _lottery & LABELLED & _scored,
     "reported": pl.col("reported"),
 }
-_OF_BANDS = {"labelled": _labelled, "positives": _positive}
+_OF_BANDS = {"labelled": LABELLED, "positives": POSITIVE}
 _SCORES = {
     "score_sum": ("score_sum", _scored),
-    "score_sum_positive": ("score_sum", _positive),
-    "score_squares_positive": ("score_squares", _positive),
-    "score_sum_negative": ("score_sum", _negative),
-    "score_squares_negative": ("score_squares", _negative),
-    "score_sum_tp": ("score_sum", _yes & _positive),
-    "score_sum_fp": ("score_sum", _yes & _negative),
-    "explored_score_sum": ("score_sum", _lottery & _labelled),
+    "score_sum_positive": ("score_sum", POSITIVE),
+    "score_squares_positive": ("score_squares", POSITIVE),
+    "score_sum_negative": ("score_sum", NEGATIVE),
+    "score_squares_negative": ("score_squares", NEGATIVE),
+    "score_sum_tp": ("score_sum", YES & POSITIVE),
+    "score_sum_fp": ("score_sum", YES & NEGATIVE),
+    "explored_score_sum": ("score_sum", _lottery & LABELLED),
 }
 
 
@@ -58,8 +58,8 @@ DAYS = {"first_day": pl.col("first_day"), "last_day": pl.col("last_day")}
 STATES = ("archived", "published", "monitored")
 
 
-def window_start(grain: Grain) -> pl.Expr:
-    return pl.lit(None, pl.Date) if grain == "all" else pl.col("bucket").dt.truncate(_LENGTHS[grain])
+def window_start(grain: Grain, day: str = "bucket") -> pl.Expr:
+    return pl.lit(None, pl.Date) if grain == "all" else pl.col(day).dt.truncate(_LENGTHS[grain])
 
 
 def with_states(cells: pl.DataFrame) -> pl.DataFrame:
@@ -74,7 +74,7 @@ def terms(columns: Iterable[str]) -> dict[str, pl.Expr]:
     return {name: pl.when(sums[name][1]).then(sums[name][0]) for name in columns}
 
 
-BAND_TERMS = terms(("n", "selected", "labelled", "positives")) | {"score_sum": pl.when(_labelled).then("score_sum")}
+BAND_TERMS = terms(("n", "selected", "labelled", "positives")) | {"score_sum": pl.when(LABELLED).then("score_sum")}
 
 
 def added(rows: pl.LazyFrame, key: Sequence[str]) -> pl.DataFrame:

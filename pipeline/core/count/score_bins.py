@@ -13,7 +13,7 @@ from duckdb import DuckDBPyRelation
 
 from equita.pipeline.core.count import rollup
 from equita.pipeline.core.count.cells import CaseRelations, Scale, attribute_columns, bucket_sql, grouping_columns
-from equita.pipeline.core.count.names import Parts, group_key
+from equita.pipeline.core.count.grouping import Grouping
 from equita.schemas.counts import CUTOFF_BIN_WIDTH
 from equita.schemas.spec import Spec
 from equita.schemas.views.view import Tables
@@ -86,15 +86,15 @@ def binned_cases(
     )
 
 
-def count_score_bins(relations: CaseRelations, spec: Spec, names: Mapping[str, Mapping[Parts, str]]) -> Tables:
-    """Return the frames of `BinnedCounts`. `names` gives each attribute's group names, by their keys."""
+def count_score_bins(relations: CaseRelations, spec: Spec, groupings: Mapping[str, Grouping]) -> Tables:
+    """Return the frames of `BinnedCounts`."""
     scales, frames = choose_scales(relations, spec), {}
     for histogram in histograms(spec):
         cells = binned_cases(relations.cases_by(histogram.name), spec, histogram, scales)
         if relations.archived_bins:
             archived = relations.archived_bins.cells.filter(f"histogram = '{histogram.name}'")
             cells = cells.union(archived.select(*cells.columns))
-        summed = _by_group(cells, spec, names) if histogram.by_group else cells.pl()
+        summed = _by_group(cells, spec, groupings) if histogram.by_group else cells.pl()
         keys = ["window_start", *(["attribute", "group_name"] if histogram.by_group else []), *_KEYS]
         frames[f"{histogram.name}_bins"] = (
             summed.with_columns(window_start=rollup.window_start(spec.every))
@@ -106,21 +106,19 @@ def count_score_bins(relations: CaseRelations, spec: Spec, names: Mapping[str, M
     return {"points_bins": pl.DataFrame(), "shadow_bins": pl.DataFrame()} | frames
 
 
-def _by_group(cells: DuckDBPyRelation, spec: Spec, names: Mapping[str, Mapping[Parts, str]]) -> pl.DataFrame:
+def _by_group(cells: DuckDBPyRelation, spec: Spec, groupings: Mapping[str, Grouping]) -> pl.DataFrame:
     """Sum the cells by each attribute in one pass, and name the groups."""
     keys, columns = ", ".join(["bucket", *_KEYS]), attribute_columns(spec)
     crossed = {attribute: grouping_columns(spec, attribute) for attribute in spec.groupings}
     sets = dict.fromkeys(f"({keys}, {', '.join(sorted(own))})" for own in crossed.values())
     used = ", ".join(f"{column}, grouping({column}) = 0 AS by_{column}" for column in columns)
     sums: pl.DataFrame = cells.aggregate(f"{keys}, {used}, {BIN_SUMS}", f"GROUPING SETS ({', '.join(sets)})").pl()
-    frames: list[pl.DataFrame] = []
-    for attribute, own in crossed.items():
-        rows = sums.filter(pl.col(f"by_{column}") == (column in own) for column in columns)
-        spelled = rows.select(own).unique()
-        named = pl.Series([names[attribute][tuple(map(group_key, row))] for row in spelled.rows()], dtype=pl.String)
-        lookup = spelled.with_columns(attribute=pl.lit(attribute), group_name=named)
-        frames.append(rows.join(lookup, on=own, nulls_equal=True))
-    return pl.concat(frames)
+    return pl.concat(
+        groupings[attribute]
+        .named(sums.filter(pl.col(f"by_{column}") == (column in own) for column in columns))
+        .with_columns(attribute=pl.lit(attribute))
+        for attribute, own in crossed.items()
+    )
 
 
 def position_sql(column: str, spec: Spec, scales: Mapping[str, Scale]) -> str:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cache, cached_property
 
 import polars as pl
 
@@ -13,7 +13,7 @@ from equita.pipeline.core.count.cells import CaseRelations, grouping_columns, sc
 from equita.pipeline.core.count.grouping import level_names, name_groups
 from equita.pipeline.core.count.limits import MAX_FIGURES
 from equita.pipeline.core.count.metric_counts import with_metric_sums
-from equita.schemas.errors import UsageError
+from equita.schemas.core_errors import too_many_figures
 from equita.schemas.periods import REPORT_GRAINS, Grain
 from equita.schemas.spec import MODEL_VERSION, SEGMENT, Spec
 from equita.schemas.views.counts import MODEL_VERSIONS
@@ -41,7 +41,7 @@ class SplitSums:
         }
         columns = {split.column: split for split in reversed(self.splits) if split.column and split.column != BAND}
         self.levels = {column: level_names(self._sums[split].rows, column) for column, split in columns.items()}
-        self._windows: dict[tuple[Split, bool], pl.DataFrame] = {}
+        self._every_window, self.newest = cache(self._find_every_window), cache(self._find_newest)
         self._check_figures()
 
     def has(self, state: pl.Expr) -> bool:
@@ -57,13 +57,12 @@ class SplitSums:
 
     def windows(self, split: Split, live_only: bool = False) -> pl.DataFrame:
         """All that the views hold of it. With `live_only`, without the archived cases."""
-        rows = self._every_window(split, live_only)
         is_whole = split.column in (None, BAND, SEGMENT) or self.dimension(split) == self.spec.segment_name
-        return rows if is_whole else self.newest(split, rows)
+        return self._every_window(split, live_only) if is_whole else self.newest(split, live_only)
 
-    def newest(self, split: Split, rows: pl.DataFrame) -> pl.DataFrame:
+    def _find_newest(self, split: Split, live_only: bool) -> pl.DataFrame:
         """Of a split's windows, those in which the levels of its column are published."""
-        return rows.join(self._newest[split.column], WINDOW, "semi", nulls_equal=True)
+        return self._every_window(split, live_only).join(self._newest[split.column], WINDOW, "semi", nulls_equal=True)
 
     def monitored(self, split: Split) -> pl.DataFrame:
         """At the grain of `spec.every` if it has that, and with no outcome that came after its horizon."""
@@ -71,7 +70,7 @@ class SplitSums:
         finest = self.spec.every if self.spec.every in grains else grains[-1]
         if self.has(~pl.col("published")) or finest not in REPORT_GRAINS:
             return self._by_window(split, pl.col("monitored"), [finest])
-        return self._every_window(split).filter(grain=finest)
+        return self._every_window(split, False).filter(grain=finest)
 
     def _check_figures(self) -> None:
         """Refuse a breakdown that would not fit in memory, before any of it is worked out."""
@@ -80,28 +79,20 @@ class SplitSums:
         for split in (split for split in self.splits if split.column not in (None, BAND)):
             rows, name = self.windows(split), self.dimension(split) or str(spec.segment_name)
             summed = rows.height * (by_level if spec.names_people else len(spec.watched))
-            figures[name] += max(summed, self.newest(split, rows).height * by_level)
+            figures[name] += max(summed, self.newest(split, False).height * by_level)
             if figures.total() > MAX_FIGURES:
-                raise UsageError(
-                    f"The groups, levels, windows and metrics make more than {MAX_FIGURES:,} figures, which is the "
-                    f"limit. Most are of {figures.most_common(1)[0][0]}: give it fewer values, or leave it out. Or "
-                    "choose fewer groups or policy.intersections."
-                )
+                raise too_many_figures(figures.most_common(1)[0][0], MAX_FIGURES)
 
-    def _every_window(self, split: Split, live_only: bool = False) -> pl.DataFrame:
-        if (split, live_only) not in self._windows:
-            is_whole = split.column in (None, BAND, SEGMENT)
-            grains = [grain for grain in self.grains(split) if is_whole or grain in REPORT_GRAINS]
-            among = pl.col("published") & ~(pl.col("archived") & live_only)
-            self._windows[split, live_only] = self._by_window(split, among, grains)
-        return self._windows[split, live_only]
+    def _find_every_window(self, split: Split, live_only: bool) -> pl.DataFrame:
+        grains = [own for own in self.grains(split) if split.column in (None, BAND, SEGMENT) or own in REPORT_GRAINS]
+        return self._by_window(split, pl.col("published") & ~(pl.col("archived") & live_only), grains)
 
     @cached_property
     def _newest(self) -> dict[str | None, pl.DataFrame]:
         fits = (pl.col("len").cum_sum() <= MAX_PUBLISHED_CELLS) | (pl.int_range(pl.len()) < _ALWAYS_PUBLISHED)
         newest: dict[str | None, pl.DataFrame] = {}
         for column in self.levels:
-            own = (self._every_window(split).select(WINDOW) for split in self.splits if split.column == column)
+            own = (self._every_window(split, False).select(WINDOW) for split in self.splits if split.column == column)
             sizes = pl.concat(own).filter(pl.col("grain").is_in(REPORT_GRAINS)).group_by(WINDOW).len()
             newest[column] = sizes.sort("window_start", descending=True).filter(fits.over("grain")).select(WINDOW)
         return newest

@@ -12,7 +12,7 @@ from equita.pipeline.core.measure.assessability import VerdictRules, band_rate, 
 from equita.pipeline.core.measure.compare import Comparison, compare
 from equita.pipeline.core.measure.count_arrays import (
     CountArrays,
-    Runs,
+    Sets,
     fraction,
     of_metric,
     people,
@@ -125,7 +125,7 @@ class GroupComparison:
         cell = np.arange(groups * parts).reshape(groups, parts)
         if self.parity.compare == "like_cases":
             return compare(self.metrics[0], Pairs(cells, cell[one, other], cell[other, one], self.rules), self.alpha)
-        strata = Strata(Runs(np.arange(len(one)).repeat(parts)), Runs(cell.ravel() % parts), Runs(0 * cell.ravel()))
+        strata = Strata(Sets(np.arange(len(one)).repeat(parts)), Sets(cell.ravel() % parts), Sets(0 * cell.ravel()))
         within = Pairs(cells, cell[one].ravel(), cell[other].ravel(), self.rules, strata)
         return compare(self.metrics[0], within, self.alpha)
 
@@ -146,7 +146,7 @@ class WindowCounts(NamedTuple):
     def of_cells(cls, groups: pl.DataFrame, cells: CountArrays, rules: VerdictRules) -> "WindowCounts":
         """`cells` are those of the rows of `groups`, which are in order of window."""
         key = [name for name in KEY if name in groups]
-        window = Runs.of(groups, key).number if key else np.zeros(groups.height, int)
+        window = Sets.of(groups, key).number if key else np.zeros(groups.height, int)
         at = window, np.arange(groups.height) - np.searchsorted(window, window)
         shape = window.max(initial=0) + 1, at[1].max(initial=0) + 1
         names, tables = np.full(shape, None), np.zeros((len(cells), *shape))

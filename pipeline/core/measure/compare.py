@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from equita.pipeline.core.measure.assessability import verdict_obstacle
-from equita.pipeline.core.measure.count_arrays import Runs, first_that_holds, of_metric, people, person_column, total
+from equita.pipeline.core.measure.count_arrays import Sets, first_that_holds, of_metric, people, person_column, total
 from equita.pipeline.core.measure.estimators import RateEstimator, estimator_of
 from equita.pipeline.core.measure.intervals import Estimate, Flags, Floats, newcombe, ratio
 from equita.pipeline.core.measure.pairs import Pairs
@@ -133,7 +133,7 @@ def compare(metric: Metric, pairs: Pairs, alpha: Floats | float) -> Comparison:
     )
 
 
-def _weighted(strata: Runs, share: Floats, known: Floats, values: Floats, power: int) -> Floats:
+def _weighted(strata: Sets, share: Floats, known: Floats, values: Floats, power: int) -> Floats:
     return strata.sum(np.where(share > 0, share**power * values, 0)) * known
 
 

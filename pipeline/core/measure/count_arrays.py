@@ -38,13 +38,13 @@ def of_metric(cells: Mapping[str, Any], *metrics: Metric) -> CountArrays:
     return {name: values for name, values in cells.items() if name in read}
 
 
-class Runs(NamedTuple):
+class Sets(NamedTuple):
     """Sets of positions along the arrays' last axis, numbered from 0 with none left empty."""
 
     number: Integers  # of each position's set
 
     @classmethod
-    def of(cls, rows: pl.DataFrame, key: Sequence[str]) -> "Runs":
+    def of(cls, rows: pl.DataFrame, key: Sequence[str]) -> "Sets":
         """The rows that agree in `key`, numbered in the order in which they first occur."""
         first = rows.select(key).with_row_index("_row").select(pl.col("_row").min().over(key)).to_series()
         return cls(np.unique(first.to_numpy(), return_inverse=True)[1])

@@ -8,7 +8,7 @@ import polars as pl
 from equita.pipeline.core.measure.assessability import VerdictRules, awaiting_outcomes, obstacle, verdict_obstacle
 from equita.pipeline.core.measure.cells import cells_in, level_cells
 from equita.pipeline.core.measure.compare import Comparison, cases_needed, compare
-from equita.pipeline.core.measure.count_arrays import Runs, people, with_columns
+from equita.pipeline.core.measure.count_arrays import Sets, people, with_columns
 from equita.pipeline.core.measure.doubts import with_doubts
 from equita.pipeline.core.measure.intervals import Floats, ratio
 from equita.pipeline.core.measure.like_gaps import like_gaps
@@ -88,7 +88,7 @@ def gap_breakdown(by_level: pl.DataFrame, sums: pl.DataFrame, counts: Counts, sp
         return GAP_BREAKDOWN.frame()
     pairs = against_reference(level_cells(by_level, sums, counts, spec), counts.references, spec)
     # The log's own dimensions share one 5%, and the other attributes another.
-    family = Runs.of(pairs.keys.with_columns(own=pl.col("dimension").is_in(list(spec.dimensions))), [*KEY, "own"])
+    family = Sets.of(pairs.keys.with_columns(own=pl.col("dimension").is_in(list(spec.dimensions))), [*KEY, "own"])
     frames = [GAP_BREAKDOWN.frame()]
     for metric in (metric for metric in spec.metrics.values() if is_by_level(metric) and not obstacle(metric, spec)):
         fewest = np.ceil(np.minimum(*pairs.sides(people(metric, pairs.cells))))

@@ -82,7 +82,7 @@ def _what_pairs_say(comparison: GroupComparison, one: Integers, other: Integers)
     _Says(*says).widest[:] = -np.inf
     own = comparison if active.all() else comparison.at(active)
     each = own.parts["n"].shape[-1] if own.parity.compare == "within_segments" else own.cases.shape[1]
-    is_harmful = np.array([[metric.name == own.rules.harmful_error] for metric in own.metrics])
+    is_harmful = np.array([[(metric.subject or metric.name) == own.rules.harmful_error] for metric in own.metrics])
     step = 1 + TERMS_AT_ONCE // max(each * active.sum(), 1)
     for some in (slice(start, start + step) for start in range(0, len(one) * active.any(), step)):
         found = own.pairs(one[some], other[some])

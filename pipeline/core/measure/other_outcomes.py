@@ -31,8 +31,9 @@ class OtherOutcomes(NamedTuple):
 
     @property
     def can_be_tried(self) -> bool:
-        """Only shares of outcomes can."""
-        return self.groups.parity.needs_outcomes and self.groups.metrics[0].is_rate
+        """Only shares of the groups' own outcomes can."""
+        metric = self.groups.metrics[0]
+        return self.groups.parity.needs_outcomes and metric.is_rate and metric.published
 
     @property
     def outcome(self) -> OutcomeSpec:

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from equita.pipeline.core.measure.assessability import VerdictRules
-from equita.pipeline.core.measure.count_arrays import CountArrays, Runs, of_metric, take, to_arrays
+from equita.pipeline.core.measure.count_arrays import CountArrays, Sets, of_metric, take, to_arrays
 from equita.pipeline.core.measure.intervals import Flags, Floats, Integers
 from equita.schemas.spec import Spec
 from equita.schemas.views.view import KEY
@@ -18,9 +18,9 @@ CELLS_COMPARED: dict[str | None, str] = {"within_segments": SEGMENTS, "like_case
 
 
 class Strata(NamedTuple):
-    pair: Runs  # of the positions in `Pairs.first` and `Pairs.second`
-    segment: Runs  # of the cells: those of all groups in one segment
-    whole: Runs  # and in all segments
+    pair: Sets  # of the positions in `Pairs.first` and `Pairs.second`
+    segment: Sets  # of the cells: those of all groups in one segment
+    whole: Sets  # and in all segments
 
 
 class Pairs(NamedTuple):
@@ -87,5 +87,5 @@ def pair_up(
     first, second = (found[side].fill_null(rows.height).to_numpy().astype(int) for side in ("first", "second"))
     strata = None
     if where == SEGMENTS:
-        strata = Strata(Runs(found["pair"].to_numpy()), Runs.of(places, [*shared, "level"]), Runs.of(places, shared))
+        strata = Strata(Sets(found["pair"].to_numpy()), Sets.of(places, [*shared, "level"]), Sets.of(places, shared))
     return Pairs(cells, first, second, VerdictRules.of(spec, keys["attribute"]), strata, keys)

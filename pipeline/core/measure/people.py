@@ -1,13 +1,15 @@
 """Derive `person_sums` for segments taken together, for pools of groups and for spans of windows."""
 
 from collections.abc import Sequence
-from datetime import date
 
 import polars as pl
 
-from equita.schemas.periods import Grain, window_start
+from equita.pipeline.core.count.rollup import window_start
+from equita.pipeline.core.sums import sum_in_order
+from equita.schemas.periods import Grain
 from equita.schemas.person_sums import ROW_KEY, STRATUM, excess, fewest_people, pair_sums
 from equita.schemas.views.counts import PERSON_SUMS
+from equita.schemas.views.view import GROUP
 
 _c = pl.col
 # The shortest grain that is about as long as a dozen windows.
@@ -38,8 +40,7 @@ def pooled_person_sums(renamed: pl.DataFrame) -> pl.DataFrame:
     movers = pl.min_horizontal("people", "moved_cases")
     added = ("cases", "total", "squares", "pairs", "pair_total", "pair_products", "moved_cases")
     rows = renamed.group_by(ROW_KEY, maintain_order=True).agg(
-        # Summed as a list, in row order: a grouped sum of floats differs from run to run.
-        *(_c(name).implode().list.sum() for name in added),
+        *(sum_in_order(_c(name)) for name in added),
         people=(_c("people") - movers).sum() + movers.max(),
         others=(_c("moved_cases") > 0).sum().cast(pl.Int64) - 1,
         # Each pair across two groups has a case outside the one that holds most of the movers' cases.
@@ -53,25 +54,24 @@ def pooled_person_sums(renamed: pl.DataFrame) -> pl.DataFrame:
     return PERSON_SUMS.conform(rows).sort(ROW_KEY)
 
 
-def sums_over_span(person_sums: pl.DataFrame, every: Grain, first: date, last: date) -> pl.DataFrame:
-    """One attribute's people, pairs and excess in the windows from `first` to `last` together, on the wide side.
+def sums_over_spans(person_sums: pl.DataFrame, parts: pl.DataFrame, every: Grain) -> pl.DataFrame:
+    """The rows of spans of windows, on the wide side. `parts` gives each attribute's windows their span's `newest`.
 
-    They cannot be added up. A span's cases take those of the longer windows that it touches, scaled up if it holds
+    People do not add up. A span's cases take the pairs of the longer windows that it touches, scaled up if it holds
     more cases than they do, or the whole log's scaled down, whichever is more; and never more than the whole log has.
     """
-    key, longer = ["group_name", *STRATUM, "metric"], _LONGER[every]
+    key = [*GROUP, *STRATUM, "metric"]
     sums = person_sums.with_columns(_c("cases").cast(pl.Float64), excess=excess())
 
-    def summed(grain: Grain, start: date) -> pl.DataFrame:
-        rows = sums.filter(_c("window_start").is_between(start, last), grain=grain).group_by(key)
-        totals = (_c(name).implode().list.sum() for name in ("cases", "pairs", "excess"))
-        return rows.agg(*totals, pl.max("people"), size=(_c("cases") ** 2).sum() / pl.sum("cases"), windows=pl.len())
+    def over(grain: Grain) -> pl.DataFrame:
+        touched = parts.with_columns(window_start=window_start(grain, "window_start")).unique()
+        rows = sums.filter(grain=grain).join(touched, ["attribute", "window_start"], maintain_order="left")
+        totals = sum_in_order(_c("cases", "total", "squares", "pairs", "excess", "moved_cases"))
+        size = (_c("cases") ** 2).sum() / pl.sum("cases")
+        return rows.group_by(*key, "newest").agg(totals, pl.max("people"), size=size, windows=pl.len())
 
-    rows = (
-        summed(every, first)
-        .join(summed(longer, window_start(first, longer)), key, nulls_equal=True, suffix="_near")
-        .join(sums.filter(grain="all"), key, nulls_equal=True, suffix="_all")
-    )
+    rows = over(every).join(over(_LONGER[every]), [*key, "newest"], nulls_equal=True, suffix="_near")
+    rows = rows.join(sums.filter(grain="all"), key, nulls_equal=True, suffix="_all")
     cases = _c("cases")
 
     def bounded(name: str) -> pl.Expr:
@@ -80,6 +80,6 @@ def sums_over_span(person_sums: pl.DataFrame, every: Grain, first: date, last: d
         spanning = pl.min_horizontal(pl.max_horizontal(near, overall), f"{name}_all", cases * (cases - 1))
         return pl.when(_c("windows") > 1).then(pl.max_horizontal(name, spanning)).otherwise(name).alias(name)
 
-    rows = rows.with_columns(bounded("pairs"), bounded("excess"))
-    not_outside = _c("people_all") - (_c("cases_all") - cases)
-    return rows.with_columns(people=pl.max_horizontal("people", not_outside, fewest_people(cases, _c("pairs"))))
+    people = pl.max_horizontal("people", _c("people_all") - _c("cases_all") + cases, fewest_people(cases, _c("pairs")))
+    rows = rows.with_columns(bounded("pairs"), bounded("excess"), grain=pl.lit(every), window_start="newest")
+    return PERSON_SUMS.conform(rows.with_columns(**pair_sums(_c("pairs"), _c("excess")), people=people)).sort(ROW_KEY)

@@ -5,6 +5,7 @@ The people are never more than the true ones, and the pairs and the variance nev
 
 import polars as pl
 
+from equita.pipeline.core.sums import sum_in_order
 from equita.schemas.counts import rows_in_period, rows_in_windows
 from equita.schemas.periods import Period
 from equita.schemas.person_sums import STRATUM, fewest_people, pair_sums
@@ -50,18 +51,15 @@ def summed_person_sums(person_sums: pl.DataFrame, period: Period) -> pl.DataFram
 def _added(parts: pl.DataFrame, key: list[str]) -> pl.DataFrame:
     """The windows' sums. `variance` is Σ(k − p·n)² over each window's people, where p is the whole period's mean."""
 
-    def total(values: pl.Expr) -> pl.Expr:
-        return values.implode().list.sum()  # in row order: a grouped sum of floats differs from run to run
-
-    means = parts.group_by(key).agg(mean=total(_c("total")) / pl.sum("cases"))
+    means = parts.group_by(key).agg(mean=sum_in_order(_c("total")) / pl.sum("cases"))
     mean, sizes = _c("mean"), _c("pairs") + _c("cases")
     variance = _c("pair_products") + _c("squares") - 2 * mean * (_c("pair_total") + _c("total")) + mean**2 * sizes
     rows = parts.join(means, key, nulls_equal=True, maintain_order="left")
     rows = rows.with_columns(variance=variance.clip(lower_bound=0))
     return rows.group_by(key).agg(
-        *(total(_c(name)) for name in (*_ADDED, "variance") if name in rows),
-        root_of_variance=total(_c("variance").sqrt()),
-        root_of_sizes=total(sizes.sqrt()),
+        *(sum_in_order(_c(name)) for name in (*_ADDED, "variance") if name in rows),
+        root_of_variance=sum_in_order(_c("variance").sqrt()),
+        root_of_sizes=sum_in_order(sizes.sqrt()),
         most_people=pl.max("people"),
         parts=pl.len(),
     )

@@ -14,6 +14,7 @@ from equita.pipeline.core.measure.gaps import gap_breakdown
 from equita.pipeline.core.measure.like_cells import with_returns_across
 from equita.pipeline.core.measure.pairs import BANDS, LIKE, SEGMENTS
 from equita.pipeline.core.measure.summed_people import summed_person_sums
+from equita.pipeline.core.sums import summed
 from equita.schemas.counts import Counts, rows_in_period, rows_in_windows
 from equita.schemas.metrics import Parity
 from equita.schemas.periods import Period
@@ -98,19 +99,5 @@ class PeriodCells:
         """The period's rows of a view of additive counts."""
         if frame.is_empty() or not self.period.is_summed:
             return rows_in_period(frame, self.period)
-        # Floats are summed as a list, in row order: a grouped sum of them differs from run to run.
-        totals = {name: pl.sum(name) for name, dtype in frame.schema.items() if dtype.is_integer()}
-        floats = (name for name, dtype in frame.schema.items() if dtype.is_float() and name not in BAND_EDGES)
-        totals |= {name: pl.col(name).implode().list.sum() for name in floats}
-        known = {"first_day": pl.min("first_day"), "last_day": pl.max("last_day"), "too_few": pl.col("too_few").any()}
-        totals |= {name: total for name, total in known.items() if name in frame}
-        key = [name for name in frame.columns if name not in totals]
         window = {"grain": pl.lit(self.period.grain), "window_start": pl.lit(self.period.start)}
-        return (
-            rows_in_windows(frame, self.period)
-            .with_columns(**window)
-            .group_by(key)
-            .agg(**totals)
-            .select(frame.columns)
-            .sort(key)
-        )
+        return summed(rows_in_windows(frame, self.period).with_columns(**window))

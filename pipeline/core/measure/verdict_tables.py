@@ -1,17 +1,17 @@
 """Judge every parity in every window, over all pairs of groups, and try the criteria against unrecorded outcomes."""
 
 from collections.abc import Iterator
-from itertools import chain
+from itertools import chain, product
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from equita.pipeline.core.measure.all_pairs import GroupComparison, WindowCounts
-from equita.pipeline.core.measure.assessability import VerdictRules, obstacle
+from equita.pipeline.core.measure.assessability import VerdictRules
 from equita.pipeline.core.measure.cells import parts_of
 from equita.pipeline.core.measure.compare import cases_needed
-from equita.pipeline.core.measure.count_arrays import fraction, person_column, take, to_arrays, with_columns
+from equita.pipeline.core.measure.count_arrays import take, to_arrays, with_columns
 from equita.pipeline.core.measure.doubts import with_doubts
 from equita.pipeline.core.measure.intervals import Integers
 from equita.pipeline.core.measure.judging import TERMS_AT_ONCE, WindowColumns, judge_windows
@@ -48,9 +48,21 @@ def verdict_tables(cells: Counts, spec: Spec) -> Tables:
     keys, tables = cells.group_counts.select(KEY), {}
     for view, subject in _SUBJECTS.items():
         rows = _joined(view, [columns for own, columns in parts if own is view], keys)
-        rows = _with_cases_needed(rows, cells.group_counts, spec) if view is measures.CRITERIA else rows
+        if view is measures.CRITERIA:
+            rows = _with_cases_needed(rows, cells.group_counts, spec)
+        elif view is OVERRIDE_CRITERIA:  # a column of its own names the decider
+            rows = rows.with_columns(pl.col("metric").str.split(":").list.last())
         tables[view.name] = view.conform(with_doubts(rows, cells, spec, subject) if subject else rows)
     return tables
+
+
+def parity_verdicts(parity: Parity, cells: Counts, spec: Spec, alpha: float) -> pl.DataFrame:
+    """One parity's verdict in every window, at this α, with the columns of the view `criteria`."""
+    parts = [
+        judge_windows(windows.comparison(parity, parts_of(cells, parity), alpha), len(rows)) | {"row": rows}
+        for _, rows, windows in _batches(cells, spec)
+    ]
+    return _joined(measures.CRITERIA, parts, cells.group_counts.select(KEY))
 
 
 def _batches(cells: Counts, spec: Spec) -> Iterator[tuple[str, Integers, WindowCounts]]:
@@ -100,33 +112,10 @@ def _judged(attribute: str, rows: Integers, windows: WindowCounts, cells: Counts
             )
     roles = _roles(spec.criterion, criteria) if criteria else {}
     yield from ((measures.CRITERIA, judged | {"role": roles[name]}) for name, judged in criteria.items())
-    for decider in DECIDERS if spec.has_recommendation else ():
-        for name, comparison in _decider_comparisons(decider, windows).items():
-            yield OVERRIDE_CRITERIA, judge(comparison, criterion=name, decider=decider)
-
-
-def _decider_comparisons(decider: str, window: WindowCounts) -> dict[str, GroupComparison | Reason]:
-    """Each criterion, as if the advised cases were the whole log, and this decider's answers its decisions."""
-    cells, own = window.cells, {name: decider_metric(decider, name) for name in DECIDER_METRICS}
-    selected, n = fraction(own["selection_rate"], cells)
-    # What the unobserved outcomes could change is not worked out here.
-    counted = {"n": n, "selected": selected, "unobserved": 0 * n, "pending": cells["pending"]}
-    counted["immature"] = np.minimum(cells["immature"], n)
-    counted |= {name: cells[name] for name in ("groups", "quarantined") if name in cells}
-    if window.rules.outcome:
-        (tp, positives), (fp, negatives) = (fraction(own[name], cells) for name in ("tpr", "fpr"))
-        counted |= {"tp": tp, "fn": positives - tp, "fp": fp, "tn": negatives - fp}
-    else:
-        counted |= dict.fromkeys(("tp", "fn", "fp", "tn"), 0 * n)
-    for name, metric in own.items():
-        columns = ((figure, person_column(metric, figure)) for figure in ("people", "pairs", "excess"))
-        counted |= {person_column(METRICS[name], figure): cells[at] for figure, at in columns if at in cells}
-    advised = window._replace(cells=counted)
-    return {
-        name: obstacle(own[CRITERIA[name].metrics[0]], window.rules)
-        or advised.comparison(Parity.of(name), pl.DataFrame())
-        for name in _ON_DECISIONS
-    }
+    for decider, name in product(DECIDERS, _ON_DECISIONS) if spec.has_recommendation else ():
+        parity = Parity(name, tuple(decider_metric(decider, metric) for metric in CRITERIA[name].metrics))
+        judged = judge(windows.comparison(parity, parts_of(cells, parity)), criterion=name, decider=decider)
+        yield OVERRIDE_CRITERIA, judged
 
 
 def _roles(chosen: str, judgements: dict[str, WindowColumns]) -> WindowColumns:

@@ -19,7 +19,7 @@ from equita.pipeline.core.measure.count_arrays import fraction, to_arrays, total
 from equita.pipeline.core.measure.estimators import rate_variance
 from equita.pipeline.core.measure.intervals import Flags, Floats, ratio
 from equita.pipeline.core.monitor.alert_spans import AlertRow, alert_metric, alert_spans, in_span
-from equita.pipeline.core.monitor.history import tally
+from equita.pipeline.core.sums import tally
 from equita.schemas.alerts import Shape
 from equita.schemas.counts import Counts
 from equita.schemas.periods import shift

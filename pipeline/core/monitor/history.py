@@ -1,10 +1,8 @@
 """The monitor's input: one attribute's counts as arrays of groups by closed windows, with their calendar."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
-from math import prod
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import polars as pl
@@ -15,6 +13,7 @@ from equita.pipeline.core.measure.count_arrays import CountArrays, to_arrays
 from equita.pipeline.core.measure.intervals import Flags, Floats, Integers
 from equita.pipeline.core.monitor.candidates import Restarts
 from equita.pipeline.core.monitor.gap_series import LOOKBACK_WINDOWS, trailing_sum
+from equita.pipeline.core.sums import tally
 from equita.schemas.counts import Counts
 from equita.schemas.periods import shift, window_end, window_start, window_starts
 from equita.schemas.spec import Spec
@@ -197,12 +196,6 @@ def by_group_and_window(rows: pl.DataFrame, columns: CountArrays, groups: list[s
     group = rows["group_name"].cast(pl.Enum(groups)).to_physical().to_numpy()
     at, shape = (group, calendar.windows_of(rows["window_start"])), (len(groups), len(calendar) + 1)
     return {name: table[:, :-1] for name, table in zip(columns, tally(columns.values(), at, shape), strict=True)}
-
-
-def tally(columns: Iterable[NDArray[Any]], at: tuple[NDArray[Any], ...], shape: tuple[int, ...]) -> list[Floats]:
-    """Return each column as an array of this shape, with its values added up at their positions."""
-    cell = np.ravel_multi_index(at, shape)
-    return [np.bincount(cell, values, prod(shape)).reshape(shape).astype(float) for values in columns]
 
 
 def _releases(versions: pl.DataFrame, calendar: Calendar) -> tuple[Floats, Flags]:

@@ -6,13 +6,13 @@ from datetime import date
 from itertools import zip_longest
 from typing import NamedTuple
 
-from equita.pipeline.core.measure.cells import with_metrics, with_people
+from equita.pipeline.core.measure.cells import with_metrics
 from equita.pipeline.core.monitor.candidates import AlertCandidate, Checked, Restarts, earliest
 from equita.pipeline.core.monitor.check_coverage import CoverageRow, coverage
 from equita.pipeline.core.monitor.data_quality import find_empty_windows, find_jumps, find_vanished_groups
 from equita.pipeline.core.monitor.drift import check_drift
 from equita.pipeline.core.monitor.history import History, histories
-from equita.pipeline.core.monitor.level import LevelTests, alerted_parities
+from equita.pipeline.core.monitor.level import check_levels
 from equita.pipeline.core.monitor.loops.loop import check_loops
 from equita.pipeline.core.monitor.loops.score_history import with_scores
 from equita.pipeline.core.monitor.series import with_within_sums
@@ -29,11 +29,13 @@ class MonitorResult(NamedTuple):
 
 
 def run_monitor(counts: Counts, spec: Spec, as_of: date, restarts: Restarts) -> MonitorResult:
-    cells = with_metrics(counts, spec) if spec.dated else with_people(with_metrics(counts, spec))
-    over_time = with_scores(histories(with_within_sums(cells, spec), spec, as_of, restarts), counts)
+    over_time = with_scores(
+        histories(with_within_sums(with_metrics(counts, spec), spec), spec, as_of, restarts), counts
+    )
+    of_levels = list(check_levels(counts, over_time, spec))
     found, covered = list[AlertCandidate](), list[CoverageRow]()
     for attribute, history in zip_longest(spec.groupings, over_time):
-        levels = list(map(LevelTests(attribute, cells, history, spec).check, alerted_parities(spec)))
+        levels = [checked for of, checked in of_levels if of == attribute]
         changes = check_changes(history) if history else []
         found += (*(candidate for each in levels for candidate in each.candidates), *merged(changes))
         covered += coverage(attribute, counts.groups.filter(attribute=attribute).height, levels + changes, spec)

@@ -31,6 +31,7 @@ from equita.pipeline.core.monitor.alert_spans import (
     is_on_a_part,
 )
 from equita.pipeline.core.monitor.causes import gap_change
+from equita.pipeline.core.sums import summed
 from equita.schemas.alerts import Kind
 from equita.schemas.counts import Counts
 from equita.schemas.person_sums import OF_WHOLE_GROUP, excess
@@ -59,10 +60,10 @@ class GapChange(NamedTuple):
 def find_subjects(alerts: Sequence[AlertRow], counts: Counts, spec: Spec) -> dict[int, Subject]:
     """Return each alert's subject, by its id. `subject` in a row is the one that it had so far, or None."""
     starts = _change_starts(alerts)
-    rows = [{**alert, "period": bisect_right(starts, alert["raised_in"] or date.min)} for alert in alerts]
+    rows = [{**alert, "phase": bisect_right(starts, alert["raised_in"] or date.min)} for alert in alerts]
     finder = _SubjectFinder(rows, counts, spec)
-    by_period = {period: finder.subjects(period) for period in sorted({row["period"] for row in rows})}
-    return {row["id"]: by_period[row["period"]][row["id"]] for row in rows}
+    by_phase = {phase: finder.subjects(phase) for phase in sorted({row["phase"] for row in rows})}
+    return {row["id"]: by_phase[row["phase"]][row["id"]] for row in rows}
 
 
 def topic_of(metric: str | None, spec: Spec) -> str:
@@ -99,10 +100,10 @@ class _SubjectFinder:
             oriented = self._oriented(alert) if alert["kind"] == Kind.LEVEL else alert
             self._alerts[self._own(oriented)].append(oriented)
 
-    def subjects(self, period: int) -> dict[int, Subject]:
-        """Judge each group by its clearest alert of this period; with none, by that of the nearest, earlier first."""
+    def subjects(self, phase: int) -> dict[int, Subject]:
+        """Judge each group by its clearest alert in this phase between two changes, or else in the nearest."""
         for alerts in self._alerts.values():
-            alerts.sort(key=lambda alert: (alert["period"] > period, abs(alert["period"] - period), _clarity(alert)))
+            alerts.sort(key=lambda alert: (alert["phase"] > phase, abs(alert["phase"] - phase), _clarity(alert)))
         crossed = [own for own in self._alerts if self._is_known(own) and len(own.parts) > 1]
         alerted = set(self._alerts)
         alerted |= {part for own in crossed if (part := self._primary_part(own, alerted))}
@@ -173,8 +174,8 @@ class _SubjectFinder:
         if not (whole and whole.value and effects):  # nothing to measure: go by the groups' names
             return earlier or next((part for part in candidates if part in alerted), None)
         plain = [effect for part, effect in effects.items() if len(part.parts) == 1]
-        summed = GapChange(sum(effect.value for effect in plain), sum(effect.variance for effect in plain))
-        together = [summed, *(effect for part, effect in effects.items() if len(part.parts) > 1)]
+        of_plain = GapChange(sum(effect.value for effect in plain), sum(effect.variance for effect in plain))
+        together = [of_plain, *(effect for part, effect in effects.items() if len(part.parts) > 1)]
         explained = max(together, key=lambda effect: effect.value / whole.value)
         share = explained.value / whole.value
         z = (1 - share) * abs(whole.value) / np.sqrt(whole.variance + explained.variance)
@@ -227,7 +228,7 @@ class _SubjectFinder:
         design_effects = dict(people.select("group_name", 1 + excess() / pl.col("cases")).rows())
         sums: dict[Parts, Floats] = defaultdict(lambda: np.zeros((3, len(spans))))
         for position, span in enumerate(spans):
-            totals = in_span(rows, span).group_by("group_name").agg(pl.selectors.numeric().sum()).sort("group_name")
+            totals = summed(in_span(rows, span), ["group_name"])
             effects = np.array([design_effects.get(name, 1) for name in totals["group_name"]])
             cells = {name: values / effects for name, values in to_arrays(totals, self._spec).items()}
             figures = np.column_stack([*fraction(metric, cells), np.nan_to_num(estimator_of(metric).variance(cells))])

@@ -9,7 +9,7 @@ from equita.pipeline.core.remedies.evaluation import Evaluation
 from equita.schemas.vocabulary import ALPHA, CRITERIA, Verdict
 
 
-def gap_change(before: Evaluation, after: Evaluation, criterion: str) -> dict[str, Any] | None:
+def paired_change(before: Evaluation, after: Evaluation, criterion: str) -> dict[str, Any] | None:
     """Returns the figures of `remedy_changes`, or None if no pair of groups has the criterion's rates under both rules.
 
     The pair is the one furthest apart under either rule, so that a gap that opens is seen like one that closes.

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from equita.pipeline.core.measure.intervals import Flags, Floats, ratio
-from equita.pipeline.core.remedies.changes import gap_change
+from equita.pipeline.core.remedies.changes import paired_change
 from equita.pipeline.core.remedies.evaluation import Evaluation, EvaluationSet, Predictions
 from equita.pipeline.core.remedies.result import ViewRows, min_row_cases
 from equita.pipeline.core.remedies.same_share import cut_at_logged_share
@@ -115,10 +115,10 @@ class TrialComparison:
 
     def _changes(self, after: Evaluation) -> Iterator[dict[str, Any] | None]:
         """Yields the change in each criterion of rates and, on the other attributes, in those that page one shows."""
-        yield from (gap_change(self._logged, after, criterion) for criterion in OF_RATES)
+        yield from (paired_change(self._logged, after, criterion) for criterion in OF_RATES)
         for logged in self._logged_elsewhere:
             elsewhere = Evaluation(logged.data, after.decisions)
-            yield from (gap_change(logged, elsewhere, c) for c in OF_RATES if c in (self.aim, "demographic_parity"))
+            yield from (paired_change(logged, elsewhere, c) for c in OF_RATES if c in (self.aim, "demographic_parity"))
 
     def _mean_score_alone(self) -> float:
         """Returns the least cost that the score can expect. Any remedy drops today's exceptions, and so looks cheap."""

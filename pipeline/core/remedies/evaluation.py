@@ -1,6 +1,6 @@
 """Evaluates a remedy's decisions on weighted cases: each group's rates, and each criterion's verdict."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -13,9 +13,9 @@ from equita.pipeline.core.measure.count_arrays import CountArrays, fraction, tak
 from equita.pipeline.core.measure.intervals import Estimate, Flags, Floats, ratio
 from equita.pipeline.core.measure.judging import judge
 from equita.pipeline.core.remedies.result import min_row_cases
-from equita.pipeline.core.remedies.roc import RocCurve
 from equita.pipeline.core.remedies.sampled_people import PeopleByCell
 from equita.pipeline.core.remedies.weighted_cases import GroupIndex, Positions, WeightedCases
+from equita.pipeline.core.sums import auc
 from equita.schemas.metrics import Parity
 from equita.schemas.spec import OutcomeSpec, ScoreSpec, Spec
 from equita.schemas.views.counts import GROUP_COUNTS
@@ -140,12 +140,14 @@ class Evaluation:
 
     def auc(self) -> Floats:
         """Returns each group's area under the ROC curve of the score; a tie counts half."""
-        data, areas = self.data, np.full(len(self.data.size), np.nan)
-        cases = data.cases if self.decisions.score is None else replace(data.cases, rank=self.score)
-        for group in np.flatnonzero(data.observed):
-            curve = RocCurve.of(cases.take((data.group == group) & ~np.isnan(cases.rank)), steps=len(cases.row))
-            areas[group] = ratio(np.trapezoid(curve.tp, curve.fp), curve.tp[-1] * curve.fp[-1])
-        return areas
+        data, cases = self.data, self.data.cases
+        score = cases.rank if self.decisions.score is None else self.score
+        weight, rank = (
+            cases.weight * data.observed[data.group] * ~np.isnan(score),
+            np.unique(score, return_inverse=True)[1],
+        )
+        own = (weight * (data.group == group) for group in range(len(data.size)))
+        return np.array([auc(rank, each * cases.positive, each * (1 - cases.positive)) for each in own])
 
     def influence(self, metric: str) -> Floats:
         """Returns each case's part in the error of its group's rate."""

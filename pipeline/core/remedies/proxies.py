@@ -10,6 +10,7 @@ from sklearn.ensemble import RandomForestClassifier
 from equita.pipeline.core.measure.intervals import Flags, Floats
 from equita.pipeline.core.remedies.features import Feature, quantile_bins
 from equita.pipeline.core.remedies.weighted_cases import GroupIndex, Positions
+from equita.pipeline.core.sums import auc
 from equita.schemas.text import fold
 from equita.schemas.views.remedies import PROXY_AUC
 from equita.schemas.vocabulary import ALPHA
@@ -32,25 +33,27 @@ def find_proxies(
     member = groups.of_row[:, None] == assessed
     folds = _folds(groups.of_row[first])[person]
     aucs: dict[str | None, Floats] = {
-        feature.name: np.max([_auc(_shares(cells, member, folds), member, folds) for cells in _binnings(feature)], 0)
+        feature.name: np.max(
+            [_mean_auc(_shares(cells, member, folds), member, folds) for cells in _binnings(feature)], 0
+        )
         for feature in features
     }
     if others := [feature for feature in features if fold(feature.name) != fold(groups.attribute)]:
-        forest = _auc(_forest_predictions(others, member, folds, person), member, folds)
+        forest = _mean_auc(_forest_predictions(others, member, folds, person), member, folds)
         aucs[None] = np.max([forest, *(aucs[feature.name] for feature in others)], axis=0)
     z = -ndtri(ALPHA / (2 * len(aucs) * len(assessed)))
     class_sizes = [(_effective_people(person[inside]), _effective_people(person[~inside])) for inside in member.T]
     for name, values in aucs.items():
-        for group, auc, both in zip(assessed, values, class_sizes, strict=True):
-            margin = z * _standard_error(auc, *both)
+        for group, area, both in zip(assessed, values, class_sizes, strict=True):
+            margin = z * _standard_error(area, *both)
             yield {
                 "attribute": groups.attribute,
                 "group_name": groups.names[group],
                 "feature": name,
-                "auc": auc,
-                "ci_low": max(auc - margin, 0),
-                "ci_high": min(auc + margin, 1),
-                "is_proxy": bool(auc - margin > PROXY_AUC),
+                "auc": area,
+                "ci_low": max(area - margin, 0),
+                "ci_high": min(area + margin, 1),
+                "is_proxy": bool(area - margin > PROXY_AUC),
             }
 
 
@@ -114,21 +117,17 @@ def _target_encoding(codes: Positions, member: Flags, train: Flags, folds: Posit
     return shares
 
 
-def _auc(predictions: Floats, member: Flags, folds: Positions) -> Floats:
+def _mean_auc(predictions: Floats, member: Flags, folds: Positions) -> Floats:
     """Returns each group's AUC, averaged over the folds: predictions of different models cannot be pooled."""
     areas = np.empty((_FOLDS, member.shape[1]))
-    for held in range(_FOLDS):
-        for group, (predicted, inside) in enumerate(
-            zip(predictions[folds == held].T, member[folds == held].T, strict=True)
-        ):
-            others, members = np.sort(predicted[~inside]), predicted[inside]
-            below, not_above = np.searchsorted(others, members), np.searchsorted(others, members, side="right")
-            areas[held, group] = (below + not_above).mean() / (2 * len(others))
+    for held, group in np.ndindex(areas.shape):
+        predicted, inside = (values[folds == held, group] for values in (predictions, member))
+        areas[held, group] = auc(np.unique(predicted, return_inverse=True)[1], inside, ~inside)
     return np.asarray(areas.mean(axis=0))
 
 
-def _standard_error(auc: float, members: float, others: float) -> float:
+def _standard_error(area: float, members: float, others: float) -> float:
     """Returns the AUC's standard error (Hanley and McNeil), with the mean class size of Newcombe (2006)."""
     size = (members + others) / 2 - 1
-    spread = auc * (1 - auc) * (1 + size * ((1 - auc) / (2 - auc) + auc / (1 + auc)))
+    spread = area * (1 - area) * (1 + size * ((1 - area) / (2 - area) + area / (1 + area)))
     return float(np.sqrt(spread / members / others))

@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from equita.pipeline.core.measure.intervals import Flags, Floats, ratio
+from equita.pipeline.core.sums import tally
 from equita.schemas.spec import Spec
 
 _MIN_OF_EACH_OUTCOME = 500  # leaves 50 in the fitting half to a group that is a fifth of the cases
@@ -51,9 +52,7 @@ def _by_month_and_group(counts: pl.DataFrame, *columns: str) -> Floats:
     """Returns the sum of these columns, with a row for each month, the latest first, and a column for each group."""
     month = counts["window_start"].rank("dense", descending=True).to_numpy() - 1
     group = counts.select(pl.struct("attribute", "group_name").rank("dense")).to_series().to_numpy() - 1
-    table = np.zeros((month.max() + 1, group.max() + 1))
-    table[month, group] = counts.select(columns).sum_horizontal().to_numpy()
-    return table
+    return tally([counts.select(columns).sum_horizontal()], (month, group), (month.max() + 1, group.max() + 1))[0]
 
 
 def _differs(today: tuple[Floats, Floats], earlier: tuple[Floats, Floats], spec: Spec) -> Flags:

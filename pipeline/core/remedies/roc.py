@@ -37,13 +37,13 @@ class RocCurve:
     @classmethod
     def of(cls, cases: WeightedCases, steps: int = 1000) -> Self:
         """Builds the curve with every score as a threshold, or with `steps` quantiles if there are more scores."""
-        levels = np.unique(cases.rank)
-        if len(levels) > steps:
-            levels = np.unique(np.sort(cases.rank)[np.arange(steps) * len(cases.rank) // steps])
-        reached = len(levels) + 1 - np.searchsorted(levels, cases.rank, side="right")
+        cuts = np.unique(cases.rank)
+        if len(cuts) > steps:
+            cuts = np.unique(np.sort(cases.rank)[np.arange(steps) * len(cases.rank) // steps])
+        reached = len(cuts) + 1 - np.searchsorted(cuts, cases.rank, side="right")
         amounts = (cases.case_weight, cases.weight * cases.positive, cases.weight * (1 - cases.positive))
-        selected, tp, fp = (np.bincount(reached, amount, len(levels) + 1).cumsum(dtype=float) for amount in amounts)
-        return cls(np.array([np.inf, *levels[:0:-1], -np.inf]), selected, tp, fp)
+        selected, tp, fp = (np.bincount(reached, amount, len(cuts) + 1).cumsum(dtype=float) for amount in amounts)
+        return cls(np.array([np.inf, *cuts[:0:-1], -np.inf]), selected, tp, fp)
 
     @property
     def selection_rate(self) -> Floats:

@@ -10,7 +10,8 @@ from duckdb import DuckDBPyRelation
 
 from equita.pipeline.core.remedies.features import Feature
 from equita.pipeline.core.remedies.recent_months import first_recent_month
-from equita.pipeline.core.remedies.weighted_cases import GroupIndex, Positions, person_of_rows
+from equita.pipeline.core.remedies.weighted_cases import GroupIndex, Positions
+from equita.pipeline.core.sums import person_of_rows
 from equita.pipeline.database import literal
 from equita.schemas.spec import Spec, attribute_column, feature_column
 

@@ -16,6 +16,7 @@ from equita.pipeline.core.remedies.penalised_regression import DesignMatrix, Pen
 from equita.pipeline.core.remedies.penalties import TrainingCases, adversary, constraint
 from equita.pipeline.core.remedies.same_share import cut_at_logged_share
 from equita.pipeline.core.remedies.weighted_cases import Positions, WeightedCases
+from equita.pipeline.core.sums import tally
 from equita.schemas.views.remedies import Remedy
 
 _MAX_TRAINING_CASES = 15_000
@@ -102,6 +103,5 @@ def _training_cases(fitting: WeightedCases) -> WeightedCases:
 def _reweighing(group: Positions, cases: WeightedCases) -> Floats:
     """Returns each case's weight P(group) P(outcome) / P(group, outcome)."""
     outcome = cases.positive.astype(int)
-    joint = np.zeros((group.max() + 1, 2))
-    np.add.at(joint, (group, outcome), cases.weight)
+    (joint,) = tally([cases.weight], (group, outcome), (group.max() + 1, 2))
     return np.asarray(ratio(np.outer(joint.sum(axis=1), joint.sum(axis=0)), joint * joint.sum())[group, outcome])

@@ -14,7 +14,7 @@ from equita.pipeline.core.measure.intervals import Floats
 from equita.pipeline.core.remedies.roc import RATE_TOLERANCE, RocCurve, ThresholdRule
 from equita.schemas.views.remedies import VOLUME_LEEWAY
 
-_LEVELS = np.linspace(0, 1, 1001)
+_GRID = np.linspace(0, 1, 1001)
 
 
 @dataclass(frozen=True)
@@ -37,18 +37,18 @@ def _predictive_parity(curves: Sequence[RocCurve], share_of_yes: float) -> Group
     lowest, highest = max(values[-1] for values in ppv), min(values.max() for values in ppv)
     if lowest > highest:
         return None
-    levels = lowest + (highest - lowest) * _LEVELS
-    return _best_positions(curves, [_last_reaching(curve, levels) for curve in curves], share_of_yes)
+    targets = lowest + (highest - lowest) * _GRID
+    return _best_positions(curves, [_last_reaching(curve, targets) for curve in curves], share_of_yes)
 
 
 def _equalized_odds(curves: Sequence[RocCurve], share_of_yes: float) -> GroupThresholds:
-    hulls = np.array([curve.best_tpr(_LEVELS) for curve in curves])
+    hulls = np.array([curve.best_tpr(_GRID) for curve in curves])
     tpr = hulls.min(axis=0)
     positives, negatives = sum(curve.tp[-1] for curve in curves), sum(curve.fp[-1] for curve in curves)
-    tp, fp = positives * tpr, negatives * _LEVELS
+    tp, fp = positives * tpr, negatives * _GRID
     best = _best(tp - fp, (tp + fp) / (positives + negatives), share_of_yes)
     limiting = int(hulls[:, best].argmin()) if np.ptp(hulls[:, best]) > RATE_TOLERANCE else None
-    return GroupThresholds([curve.rule_reaching(_LEVELS[best], tpr[best]) for curve in curves], limiting)
+    return GroupThresholds([curve.rule_reaching(_GRID[best], tpr[best]) for curve in curves], limiting)
 
 
 def _equal_shares(curves: Sequence[RocCurve], share_of_yes: float) -> GroupThresholds:
@@ -77,7 +77,7 @@ def _best(gain: Floats, volume: Floats, share_of_yes: float) -> int:
 
 
 def _best_positions(curves: Sequence[RocCurve], positions: Sequence[Floats], share_of_yes: float) -> GroupThresholds:
-    """Returns the rules for the best common level of a rate. `positions` has where each curve meets each level."""
+    """Returns the rules for the best common value of a rate. `positions` has where each curve meets each value."""
     along = list(zip(curves, positions, strict=True))
     gain = np.sum([curve.at(where, curve.tp - curve.fp) for curve, where in along], axis=0)
     selected = np.sum([curve.at(where, curve.selected) for curve, where in along], axis=0)
@@ -86,9 +86,9 @@ def _best_positions(curves: Sequence[RocCurve], positions: Sequence[Floats], sha
 
 
 def _first_reaching(rate: Floats) -> Floats:
-    after = np.searchsorted(rate, _LEVELS).clip(1, len(rate) - 1)
+    after = np.searchsorted(rate, _GRID).clip(1, len(rate) - 1)
     step = rate[after] - rate[after - 1]
-    return np.asarray(after - 1 + (_LEVELS - rate[after - 1]) / np.where(step > 0, step, 1))
+    return np.asarray(after - 1 + (_GRID - rate[after - 1]) / np.where(step > 0, step, 1))
 
 
 def _last_reaching(curve: RocCurve, ppv: Floats) -> Floats:

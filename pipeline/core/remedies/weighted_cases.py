@@ -9,18 +9,13 @@ from numpy.typing import NDArray
 
 from equita.pipeline.core.count.cells import attribute_columns
 from equita.pipeline.core.measure.intervals import Flags, Floats
+from equita.pipeline.core.sums import person_of_rows
 from equita.schemas.spec import Spec
 
 Positions = NDArray[np.intp]
 
 _RANK_DECIMALS = 9
 _SPLIT_BANDS = 20
-
-
-def person_of_rows(sample: pl.DataFrame) -> Positions:
-    """Returns each row's person, as the position of their first row. A case with no person is a person of its own."""
-    first = pl.when(pl.col("person").is_null()).then("row").otherwise(pl.col("row").min().over("person"))
-    return sample.select("person").with_row_index("row").select(first).to_series().to_numpy().astype(np.intp)
 
 
 @dataclass(frozen=True)

@@ -42,8 +42,10 @@ def archive_counts(store: Store, settings: Settings, cutoff: date, as_of: date) 
         _add_cells(
             store, "archived_breakdown", levels, ["dimension", "level", "bucket", *LEVEL_FLAGS], "sum(n) AS n", spec
         )
-    cells = live_cells(relations, spec).filter(expiring).project(f"*, bucket AS piece, {score} AS level")
-    _add_cells(store, "archived_cells", cells, ["piece", "segment", "model_version", "level", *FLAGS], SUMS, spec)
+    cells = live_cells(relations, spec).filter(expiring).project(f"* REPLACE ({score} AS scaled_score)")
+    _add_cells(
+        store, "archived_cells", cells, ["bucket", "segment", "model_version", "scaled_score", *FLAGS], SUMS, spec
+    )
     store.execute(f"INSERT INTO archived_days SELECT DISTINCT decided_on {_expiring(cutoff)}")
     finest = min(settings.windows.every, store.fact("archived_every") or "day", key=_FINENESS.__getitem__)
     store.set_fact("archived_every", finest)

@@ -147,8 +147,7 @@ def cases_by_spelling(store: Store, settings: Settings, as_of: date, column: str
 
 def _archived_cells_sql(settings: Settings) -> str:
     """The archived counts under the core's column names."""
-    renamed = f"piece AS bucket, level AS scaled_score, {_unpacked_sql(settings)}"
-    return f"SELECT * EXCLUDE (attributes, piece, level), {renamed} FROM archived_cells"
+    return f"SELECT * EXCLUDE (attributes), {_unpacked_sql(settings)} FROM archived_cells"
 
 
 def _archived_levels_sql(settings: Settings, name: str, column: str) -> str:

@@ -15,8 +15,8 @@ from equita.pipeline.core.count.cells import CaseRelations
 from equita.pipeline.core.count.grouping import Grouping
 from equita.pipeline.core.count.like_cases.pair_sums import pair_sums
 from equita.pipeline.core.count.like_cases.sample import QUARTER, draw
+from equita.schemas.core_errors import factor_follows_decision
 from equita.schemas.counts import Counts
-from equita.schemas.errors import UsageError
 from equita.schemas.spec import Spec, words_column
 from equita.schemas.views.like_cases import LIKE_FACTOR_SUMS, LIKE_SUMS, PAIR_KEY
 from equita.schemas.views.view import WINDOW, Tables
@@ -83,11 +83,7 @@ def _check_known_before(rows: pl.DataFrame, metric: Metric, spec: Spec) -> None:
         is_blank = rows[column].is_null() & rows[words_column(column)].is_null()
         among_yeses, among_noes = (is_blank.filter(own).to_numpy().mean() for own in (is_yes, ~is_yes))
         if abs(among_yeses - among_noes) > _FOLLOWS:
-            answer = "yes" if among_yeses > among_noes else "no"
-            raise UsageError(
-                f"policy.adjust_for: {name!r} is blank just where the answer is {answer}, "
-                "so it follows from the decision and would explain any gap. Remove it."
-            )
+            raise factor_follows_decision(name, among_yeses > among_noes)
 
 
 def _is_chosen(spec: Spec) -> bool:

@@ -10,6 +10,7 @@ import numpy as np
 from scipy.special import expit, logit
 
 from equita.pipeline.core.count.like_cases.basis import Cases, Codes, Factor, Floats, Terms, terms_of
+from equita.pipeline.core.sums import auc
 from equita.schemas.like_cases import robustness_value
 
 _RIDGE = 0.05  # in cases; it only keeps terms that say the same thing, or that part the groups, from running away
@@ -98,7 +99,7 @@ def _by_factor(
 
     slopes, with_all = regression(-1, np.append(everything, -2))[0][:-1], left(everything)
     spread = regression(-2, everything[:1])[1]
-    parts, bias, auc = np.zeros((factors, len(value))), np.zeros(factors), np.zeros(factors)
+    parts, bias, areas = np.zeros((factors, len(value))), np.zeros(factors), np.zeros(factors)
     for factor in range(factors):
         own = np.flatnonzero(owners == factor)
         parts[factor] = slopes[own].astype(np.float32) @ terms[own]
@@ -107,15 +108,8 @@ def _by_factor(
         bias[factor] = np.sqrt(of_value * of_group / (1 - of_group))
         by_itself, rest = regression(-2, np.append(own, 0))
         by_chance = len(own) / len(value) / max(1 - rest / spread, 1e-9)
-        auc[factor] = 0.5 + (_auc(by_itself[:-1].astype(np.float32) @ terms[own], in_group) - 0.5) * np.sqrt(
-            max(1 - by_chance, 0)
-        )
+        score = by_itself[:-1].astype(np.float32) @ terms[own]
+        bins = ((score - score.min()) * (100 / (np.ptp(score) or 1))).astype(np.intp)  # which spares a sort
+        areas[factor] = 0.5 + (auc(bins, in_group, 1 - in_group) - 0.5) * np.sqrt(max(1 - by_chance, 0))
     parts[-1] += slopes[0] + value.mean()
-    return parts, robustness_value(bias), auc
-
-
-def _auc(score: Terms, in_group: Floats) -> float:
-    """On a hundred bins of the score, which spares a sort."""
-    bins = ((score - score.min()) * (100 / (np.ptp(score) or 1))).astype(np.intp)
-    own, others = np.bincount(bins, in_group), np.bincount(bins, 1 - in_group)
-    return float(own @ (others.cumsum() - others / 2) / (own.sum() * others.sum()))
+    return parts, robustness_value(bias), areas

@@ -10,6 +10,7 @@ from equita.pipeline.core.count import rollup
 from equita.pipeline.core.count.like_cases.basis import Cases
 from equita.pipeline.core.count.like_cases.fit import fit_pair
 from equita.pipeline.core.count.like_cases.sample import factor_of
+from equita.pipeline.core.sums import person_of_rows, summed
 from equita.schemas.periods import REPORT_GRAINS, Grain
 from equita.schemas.spec import Spec
 from equita.schemas.views.view import WINDOW
@@ -28,18 +29,11 @@ def pair_sums(
     names = list(spec.factors_of(metric))
     factors = [factor_of(rows, spec.factors[name]) for name in names]
     value, cases, quarter = (rows[name].to_numpy() for name in ("value", "cases", "quarter"))
-    first_row = _c("row").min().over("person")
-    person = (
-        rows.with_row_index("row")
-        .select(pl.when(_c("person").is_null()).then("row").otherwise(first_row))
-        .to_series()
-        .to_numpy()
-        .astype(np.intp)
-    )
+    person = person_of_rows(rows)
     for group, other in pairs if names else ():
         in_group, in_other = ((rows["group_name"] == name).to_numpy() for name in (group, other))
         fits = []
-        for at in _runs_of_quarters(quarter, in_group, in_other):
+        for at in _cases_of_fits(quarter, in_group, in_other):
             own = Cases(1.0 * in_group[at], value[at], person[at])
             fit = fit_pair([factor.at(at) for factor in factors], own, cases[at])
             columns = {"weight": fit.weight, "expected": fit.expected, "residual": fit.residual}
@@ -57,22 +51,22 @@ def pair_sums(
             )
 
 
-def _runs_of_quarters(
+def _cases_of_fits(
     quarter: NDArray[np.int64], in_group: NDArray[np.bool_], in_other: NDArray[np.bool_]
 ) -> list[NDArray[np.intp]]:
     """The cases of each fit. In a large log each quarter has its own, since rules and applicants change."""
     at = np.flatnonzero(in_group | in_other)
     if not (in_group.any() and in_other.any()):
         return []
-    place, run, held = quarter[at] - quarter[at].min(), 0, np.zeros(2)
+    place, fit, held = quarter[at] - quarter[at].min(), 0, np.zeros(2)
     sizes = np.stack([np.bincount(place, side[at]) for side in (in_group, in_other)], 1)
-    runs = np.zeros(len(sizes), np.intp)
+    fits = np.zeros(len(sizes), np.intp)
     for position, own in enumerate(sizes):
-        runs[position], held = run, held + own
+        fits[position], held = fit, held + own
         if held.sum() >= _FIT_CASES and held.min() >= _FIT_CASES_EACH:
-            run, held = run + 1, np.zeros(2)
-    runs = runs.clip(max=max(run - 1, 0))[place]  # the last quarters join the run before them
-    return [at[runs == each] for each in range(max(run, 1))]
+            fit, held = fit + 1, np.zeros(2)
+    fits = fits.clip(max=max(fit - 1, 0))[place]  # the last quarters join the fit before them
+    return [at[fits == each] for each in range(max(fit, 1))]
 
 
 def _sums(weighted: pl.DataFrame, spec: Spec) -> pl.DataFrame:
@@ -96,7 +90,7 @@ def _sums(weighted: pl.DataFrame, spec: Spec) -> pl.DataFrame:
     key = [*WINDOW, "group_name"]
     errors = returning.select("group_name", "bucket", "person", error=error, alone=error**2)
     people = _by_window(errors, spec.grains, "person")
-    excess = _added(people.select(*key, excess=_c("error") ** 2 - _c("alone")), key)
+    excess = summed(people.select(*key, excess=_c("error") ** 2 - _c("alone")), key)
     return sums.join(excess, key, "left", nulls_equal=True).with_columns(_c("excess").fill_null(0).clip(0))
 
 
@@ -110,11 +104,6 @@ def _factor_sums(weighted: pl.DataFrame, names: list[str], spec: Spec) -> pl.Dat
 
 
 def _by_window(rows: pl.DataFrame, grains: Sequence[Grain], *key: str) -> pl.DataFrame:
-    buckets = _added(rows, ["bucket", "group_name", *key])
+    buckets = summed(rows, ["bucket", "group_name", *key])
     windows = (buckets.with_columns(grain=pl.lit(grain), window_start=rollup.window_start(grain)) for grain in grains)
-    return _added(pl.concat(windows).drop("bucket"), [*WINDOW, "group_name", *key])
-
-
-def _added(rows: pl.DataFrame, key: list[str]) -> pl.DataFrame:
-    """Floats are summed as a list, in row order: a grouped sum of them differs from run to run."""
-    return rows.group_by(key, maintain_order=True).agg(pl.exclude(key).implode().list.sum())
+    return summed(pl.concat(windows).drop("bucket"), [*WINDOW, "group_name", *key])

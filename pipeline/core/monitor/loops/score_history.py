@@ -13,9 +13,10 @@ from scipy.special import expit
 
 from equita.pipeline.core.measure.count_arrays import CountArrays
 from equita.pipeline.core.measure.intervals import Floats
-from equita.pipeline.core.monitor.history import Calendar, Calibration, History, by_group_and_window, tally
+from equita.pipeline.core.monitor.history import Calendar, Calibration, History, by_group_and_window
 from equita.pipeline.core.monitor.loops.cutoff_jump import cutoff_sums, find_jump, revealing_decisions
 from equita.pipeline.core.monitor.loops.outcome_baselines import telling_decision
+from equita.pipeline.core.sums import tally
 from equita.schemas.counts import BinnedCounts, Counts
 from equita.schemas.periods import window_end
 from equita.schemas.person_sums import OF_WHOLE_GROUP, excess

@@ -5,3 +5,5 @@ ALTER TABLE frozen_breakdown RENAME TO archived_breakdown;
 ALTER TABLE frozen_person_sums RENAME TO archived_person_sums;
 UPDATE facts SET name = replace(name, 'frozen_', 'archived_');
 UPDATE facts SET name = 'archived_parts' WHERE name = 'archived_further';
+ALTER TABLE archived_cells RENAME piece TO bucket;
+ALTER TABLE archived_cells RENAME level TO scaled_score;
