@@ -39,8 +39,9 @@ class SplitSums:
             name: name_groups(self._sums[Split(name)].rows, name, grouping_columns(spec, name))
             for name in spec.groupings
         }
-        columns = {split.column: split for split in reversed(self.splits) if split.column and split.column != BAND}
-        self.levels = {column: level_names(self._sums[split].rows, column) for column, split in columns.items()}
+        # By column but the band: each value's name, by its spelling.
+        columns = {column: split for split in reversed(self.splits) for column in split.columns(spec) if column != BAND}
+        self.names = {column: level_names(self._sums[split].rows, column) for column, split in columns.items()}
         self._every_window, self.newest = cache(self._find_every_window), cache(self._find_newest)
         self._check_figures()
 
@@ -91,7 +92,7 @@ class SplitSums:
     def _newest(self) -> dict[str | None, pl.DataFrame]:
         fits = (pl.col("len").cum_sum() <= MAX_PUBLISHED_CELLS) | (pl.int_range(pl.len()) < _ALWAYS_PUBLISHED)
         newest: dict[str | None, pl.DataFrame] = {}
-        for column in self.levels:
+        for column in {split.column for split in self.splits} - {None, BAND}:
             own = (self._every_window(split, False).select(WINDOW) for split in self.splits if split.column == column)
             sizes = pl.concat(own).filter(pl.col("grain").is_in(REPORT_GRAINS)).group_by(WINDOW).len()
             newest[column] = sizes.sort("window_start", descending=True).filter(fits.over("grain")).select(WINDOW)
@@ -110,7 +111,7 @@ class SplitSums:
         if split.column == BAND:
             rows, key = rows.rename({BAND: "level"}).drop_nulls("level"), [*key, "level"]
         elif split.column:
-            level = pl.col(split.column).fill_null("").replace(self.levels[split.column])
+            level = pl.col(split.column).fill_null("").replace(self.names[split.column])
             rows, key = rows.with_columns(level=level), [*key, "level"]
         if not split.column:  # a case under way dates no group
             rows = rows.with_columns(pl.when(pl.col("n") > 0).then(pl.col(*rollup.DAYS)).name.keep())
