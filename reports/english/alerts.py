@@ -65,9 +65,7 @@ def signed(gap: float | None, metric: Metric | None) -> str:
     """A gap, in points or in the amount's unit, to the decimals that its size calls for."""
     if gap is None:
         return "none"
-    return (
-        f"{gap:+,{'.2f' if abs(gap) >= 1 else '.3g'}}" if metric and metric.has_unit else f"{100 * gap:+z.1f}"
-    )
+    return f"{gap:+,{'.2f' if abs(gap) >= 1 else '.3g'}}" if metric and metric.has_unit else f"{100 * gap:+z.1f}"
 
 
 def unit_of(metric: Metric | None) -> str:
