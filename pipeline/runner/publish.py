@@ -37,6 +37,7 @@ def publish(settings: Settings, tables: Tables) -> None:
     with replacing(settings.metrics_path, _MODE) as partial:
         partial.write_bytes(_empty_database())
         with connect(partial, **_READABLE_BY_OLD_CLIENTS) as metrics:
+            metrics.execute("SET disabled_compression_methods = 'fsst,alprd'")  # slow to try, and of no use on names
             metrics.begin()
             for name in PUBLISHED:
                 _fill(metrics, name, tables[name])
@@ -57,7 +58,8 @@ def preparing_to_publish() -> Iterator[None]:
 
 def _fill(metrics: Connection, name: str, rows: pl.DataFrame) -> None:
     if rows.height:
-        metrics.from_arrow(PUBLISHED[name].conform(rows).to_arrow()).insert_into(f'"{name}"')
+        table = PUBLISHED[name].conform(rows).to_arrow(compat_level=pl.CompatLevel.newest())  # copies no text
+        metrics.from_arrow(table).insert_into(f'"{name}"')
 
 
 @cache
