@@ -84,7 +84,7 @@ def compare(metric: Metric, pairs: Pairs, alpha: Floats | float) -> Comparison:
     if pairs.strata:
         (pair, segment, whole), shared = pairs.strata, np.minimum(*cases) >= estimator.min_cases
         counted = cells["n"] * segment.each(segment.sum(denominator) > 0)  # a segment without the metric has none
-        size, of_all = (runs.each(runs.sum(counted))[..., pairs.first] for runs in (segment, whole))
+        size, of_all = (sets.each(sets.sum(counted))[..., pairs.first] for sets in (segment, whole))
         weight = pair.sum(size * shared)
         share, coverage = ratio(size, pair.each(weight)), ratio(weight, of_all[..., pair.first])
         weighted = partial(_weighted, pair, np.where(shared, share, 0), np.where(weight > 0, 1, np.nan))

@@ -17,7 +17,8 @@ Fraction = tuple[Floats, Floats]  # numerators and denominators
 
 def to_arrays(counts: pl.DataFrame, spec: Spec) -> CountArrays:
     """Return the numeric columns of `counts`, and `favoured`: the cases whose decision favours the person."""
-    cells = {column.name: column.to_numpy() for column in counts.select(pl.selectors.numeric().cast(pl.Float64))}
+    numbers = counts.select(pl.selectors.numeric())
+    cells = dict(zip(numbers.columns, numbers.to_numpy().T.astype(float, copy=False), strict=True))
     favourable = spec.yes_is == "favourable"
     return cells | {"favoured": cells["selected"] if favourable else cells["n"] - cells["selected"]}
 

@@ -1,4 +1,4 @@
-"""A metric's estimate and confidence interval, for one group or a difference of two: one estimator per kind.
+"""A metric's estimate and confidence interval, for one group or a difference of two: one for rates, one for means.
 
 Counts that have been through `cells.with_people` give intervals that allow for people who come back.
 """

@@ -74,7 +74,7 @@ class Repetition(NamedTuple):
 
 
 def wilson(k: ArrayLike, n: ArrayLike, alpha: ArrayLike, repeated: Repetition | None = None) -> Estimate:
-    """Return the share k/n with Wilson's score interval at level 1 − alpha, on the effective number of cases."""
+    """Return the share k/n with Wilson's score interval of confidence 1 − alpha, on the effective number of cases."""
     share = ratio(k, n)
     if repeated:
         n = np.maximum(ratio(n, repeated.inflation(alpha)), np.minimum(n, 1))

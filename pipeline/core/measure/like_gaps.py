@@ -20,7 +20,7 @@ _NOTABLE_TIME = 0.1  # of all the parts' sizes
 
 
 def like_gaps(metric: Metric, raw: pl.DataFrame, cells: Counts, spec: Spec, alpha: float | None = None) -> pl.DataFrame:
-    """Rows of `adjusted_gaps`, less the raw gap, for these rows of `gaps` and by default at their level.
+    """Rows of `adjusted_gaps`, less the raw gap, for these rows of `gaps` and by default at their α.
 
     `cells` are `widened`.
     """

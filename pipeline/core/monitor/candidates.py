@@ -13,11 +13,9 @@ SeriesKey = tuple[str, ...]
 Restarts = Mapping[SeriesKey, date]
 
 
-def alert_key(
-    kind: str, attribute: str | None = None, group: str | None = None, watched: str | None = None
-) -> SeriesKey:
+def alert_key(kind: str, attribute: str | None = None, group: str | None = None, about: str | None = None) -> SeriesKey:
     """Return the key of what one alert is about. It is folded, since a group's spelling can change."""
-    return tuple(fold(part or "") for part in (kind, attribute, group, watched))
+    return tuple(fold(part or "") for part in (kind, attribute, group, about))
 
 
 class EvidenceItem(NamedTuple):

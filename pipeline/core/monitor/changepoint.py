@@ -1,6 +1,6 @@
 """Bayesian changepoint test: the Bayes factor for a step or a ramp in a gap over time, against no change.
 
-The gap's level, season and noise are integrated out. The test may be repeated as each window closes (a "look"):
+The gap's mean, season and noise are integrated out. The test may be repeated as each window closes (a "look"):
 on noise of the kinds assumed, the factor ever reaches 1/α with probability α at most.
 """
 
@@ -44,7 +44,7 @@ class Change:
 
 
 class _Fit:
-    """Weighted regressions on a level, a season and each curve in turn. Results are [look, curve].
+    """Weighted regressions on a mean, a season and each curve in turn. Results are [look, curve].
 
     `curves` is [window, curve], or [look, window, curve] where each look has its own.
     """
@@ -57,7 +57,7 @@ class _Fit:
         terms = np.stack([np.ones_like(angle), np.sin(angle), np.cos(angle)])
         weighted_terms = terms * weight[:, None]
         root = np.linalg.cholesky(weighted_terms @ terms.T + np.diag([1e-9, 1 / season_variance, 1 / season_variance]))
-        # The squares of these projections are what the level and the season explain.
+        # The squares of these projections are what the mean and the season explain.
         project = np.linalg.inv(root) @ weighted_terms
         of_values, of_curves = project @ values[:, :, None], project @ curves
 

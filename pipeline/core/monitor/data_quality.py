@@ -45,7 +45,7 @@ def find_jumps(histories: list[History]) -> Iterator[AlertCandidate]:
 def _first_jump(histories: list[History], name: str, by_day: bool) -> AlertCandidate | None:
     calendar, (min_earlier, max_earlier) = histories[0].calendar, _EARLIER_DAYS if by_day else _EARLIER_WINDOWS
     deviations = _DEVIATIONS_OF_A_DAY if by_day else _DEVIATIONS
-    restart = histories[0].restarts.get(alert_key(Kind.DATA_QUALITY, watched=name))
+    restart = histories[0].restarts.get(alert_key(Kind.DATA_QUALITY, about=name))
     usable = calendar.usable(name not in (VOLUME, SELECTION.name), restart)
     by_group = [_fraction(history, name) for history in histories]
     k, n = (part.sum(0) for part in by_group[0])

@@ -79,7 +79,7 @@ def check_levels(counts: Counts, histories: list[History], spec: Spec) -> Iterat
 
 def _parts(parity: Parity, history: History, counts: Counts) -> Iterator[_Part]:
     calendar, attribute = history.calendar, history.attribute
-    restart = history.restarts.get(alert_key(Kind.LEVEL, attribute, watched=parity.name))
+    restart = history.restarts.get(alert_key(Kind.LEVEL, attribute, about=parity.name))
     usable, starts = calendar.usable(parity.needs_outcomes, restart), calendar.first_days.tolist()
     if parity.compare == "like_cases":  # a look pools only the windows whose rows are at hand
         absent = counts.like_sums.filter(absent=1, attribute=attribute, grain=history.spec.every)

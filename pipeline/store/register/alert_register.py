@@ -213,7 +213,7 @@ def _identity(alert: _AlertRow) -> SeriesKey:
 def _series(alert: _AlertRow) -> SeriesKey:
     """The key of what the alert monitors. A criterion has one key, whichever pair of groups decides it."""
     if alert["kind"] == Kind.LEVEL:
-        return alert_key(Kind.LEVEL, alert["attribute"], watched=alert["criterion"])
+        return alert_key(Kind.LEVEL, alert["attribute"], about=alert["criterion"])
     return _identity(alert)
 
 

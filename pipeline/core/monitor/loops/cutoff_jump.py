@@ -145,11 +145,11 @@ def _pooled_jump(by_window: Floats, history: History, months: int) -> Jump:
     sums, design_effect = trailing_sum(by_window, ends, span), history.design_effect(months)
     s0, s1, s2 = sums[_MOMENTS]
     with np.errstate(divide="ignore", invalid="ignore"):
-        on_level, on_slope = np.array([s2, -s1]) / (s0 * s2 - s1**2)  # they give each side's value at the cut-off
-        positives, selected = (on_level * sums[part][0] + on_slope * sums[part][1] for part in (_POSITIVES, _SELECTED))
+        on_value, on_slope = np.array([s2, -s1]) / (s0 * s2 - s1**2)  # they give each side's value at the cut-off
+        positives, selected = (on_value * sums[part][0] + on_slope * sums[part][1] for part in (_POSITIVES, _SELECTED))
         q0, q1, q2 = sums[_SQUARED_WEIGHT_MOMENTS]
         rate = (sums[_POSITIVES][0] + 0.5) / (s0 + 1)
-        variance = rate * (1 - rate) * (on_level**2 * q0 + 2 * on_level * on_slope * q1 + on_slope**2 * q2)
+        variance = rate * (1 - rate) * (on_value**2 * q0 + 2 * on_value * on_slope * q1 + on_slope**2 * q2)
         decides = selected[1] - selected[0]
         rarer = 0.5 - abs(sums[_POSITIVES][0].sum(0) / s0.sum(0) - 0.5)
         enough = (sums[_NEAR] >= _MIN_CASES).all(0) & (rarer * sums[_NEAR].sum(0) >= _MIN_EVENTS)
