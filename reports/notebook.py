@@ -37,7 +37,7 @@ def write_notebook_html(tables: Tables, spec: Spec, warnings: Sequence[str]) -> 
             figures=figures,
             min_cases=spec.min_cases,
             verdicts=[row for row in CRITERIA.rows(tables, grain="all") if row.role != "other"],
-            about=METRIC_VERDICTS.rows(tables, grain="all"),
+            watched=METRIC_VERDICTS.rows(tables, grain="all"),
             views=[name for name in PUBLISHED if tables[name].height],
             warnings=warnings,
         )
