@@ -129,9 +129,12 @@ def _words(custom: Path | None) -> dict[str, Any]:
     """Our vocabulary, with the user's entries over it, so that a later version's new words are never missing."""
     words = tomllib.loads(read_text(_BUILT_IN / "words.toml"))
     if custom and (custom / "words.toml").exists():
-        for table, entries in tomllib.loads(read_text(custom / "words.toml")).items():
-            words[table] = words.get(table, {}) | entries
+        return _merged(words, tomllib.loads(read_text(custom / "words.toml")))
     return words
+
+
+def _merged(ours: dict[str, Any], theirs: dict[str, Any]) -> dict[str, Any]:
+    return ours | {key: _merged(ours.get(key, {}), own) if isinstance(own, dict) else own for key, own in theirs.items()}
 
 
 @jinja2.pass_context

@@ -1,4 +1,4 @@
-"""The names that the report prints for attributes, groups, pools of small groups, and other columns."""
+"""The names that the report prints for attributes, groups, pools of small groups, metrics and other columns."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
@@ -8,11 +8,13 @@ from os.path import commonprefix
 from equita.reports.italian import is_plural, plain, shortened
 from equita.schemas.attribute import Attribute
 from equita.schemas.decision import DEFAULT_NO, DEFAULT_YES
+from equita.schemas.follow_up import CALIBRATION
 from equita.schemas.hiding import Pool
+from equita.schemas.metrics import amount_metric, stage_metric
 from equita.schemas.report_data import ReportData
 from equita.schemas.text import fold
 from equita.schemas.views.counts import GROUPS, INTERSECTION_PARTS
-from equita.schemas.vocabulary import INTERSECTION_JOINER
+from equita.schemas.vocabulary import BAND_RATE, INTERSECTION_JOINER, Metric
 
 _MAX_MEMBERS_NAMED = 3
 
@@ -21,6 +23,10 @@ class Names:
     def __init__(self, data: ReportData, patterns: Mapping[str, str]) -> None:
         self._settings = data.settings
         self._patterns = patterns
+        self._labels = {stage_metric(name).name: stage.label for name, stage in data.settings.stages.items()}
+        self._labels |= {amount_metric(name).name: amount.label for name, amount in data.settings.amounts.items()}
+        if data.spec.has_decision:
+            self._labels.setdefault(stage_metric(data.spec.decision_name).name, data.settings.decision.meaning)
         self._pools = {(pool.attribute, pool.name): pool for pool in data.all_pools if pool.shown}
         self._worded = {
             (column, fold(group)): words
@@ -45,6 +51,14 @@ class Names:
     def cases_are_people(self) -> bool:
         """Whether the settings call the cases people, and none of them comes back."""
         return not self._settings.log.person and fold(self._settings.report.cases or "") == "persone"
+
+    def measure(self, metric: str | None) -> Metric:
+        """The traits of a metric. What is none, as calibration or the share left undecided, has those of any rate."""
+        return BAND_RATE if metric is None or metric == CALIBRATION else self._settings.spec.metric(metric)
+
+    def label(self, metric: str) -> str:
+        """That of the column which the metric is about. An alert may outlast the settings that gave it one."""
+        return self._labels.get(metric) or self.measure(metric).subject
 
     def dimension(self, column: str) -> str:
         """The name of a column by which gaps are broken down."""

@@ -19,7 +19,6 @@ from equita.schemas.findings.whole_decision import MetricTable
 from equita.schemas.periods import window_start
 from equita.schemas.spec import Spec
 from equita.schemas.views.monitoring import Alert
-from equita.schemas.views.whole_decision import AmountGap
 from equita.schemas.vocabulary import METRICS, Verdict
 
 _MAX_SERIES = 6  # as many as stay distinct in greyscale
@@ -111,14 +110,14 @@ class Plots:
         for table in tables:
             ends += -(table.judged.tolerance or 0), table.judged.tolerance
             for row in (row for row in table.rows if row.verdict != Verdict.NOT_ASSESSABLE):
-                is_within = isinstance(row, AmountGap) and table.judged.compare == "within_segments"
+                is_within = table.judged.compare == "within_segments"
                 ends += (getattr(row, name) for name in (_WITHIN_ENDS if is_within else ("ci_low", "ci_high")))
-        return Axis.spanning(ends, "points" if self._spec.metrics[tables[0].metric].is_rate else "number")
+        return Axis.spanning(ends, "number" if self._spec.metrics[tables[0].metric].has_unit else "points")
 
     def metric_trend(self, table: MetricTable, beside: Sequence[MetricTable]) -> Plot:
         """A stage's pass rates or an amount's means, from zero."""
         every = heights(points for each in beside for points in each.trend.values())
-        y = Axis.spanning([0, *every], "percent" if self._spec.metrics[table.metric].is_rate else "number")
+        y = Axis.spanning([0, *every], "number" if self._spec.metrics[table.metric].has_unit else "percent")
         series = self._of_groups(table.attribute, table.trend, len(self._positions) <= _MAX_MARKERS)
         return self._over_time(series, y, False, (), None)
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from datetime import date
 
 from equita.schemas.hiding import Restatement
+from equita.schemas.metrics import amount_metric
 from equita.schemas.periods import Period
 from equita.schemas.safe_figures import SafeFigures
 from equita.schemas.settings import Settings
@@ -16,6 +17,12 @@ class PolicyChange:
     key: str  # such as policy.tolerance or outcome.horizon_days
     was: object
     now: object
+
+    @property
+    def metric(self) -> str | None:
+        """The one that the setting is of, if it is an amount's."""
+        table, _, name = self.key.rpartition(".")[0].partition(".")
+        return amount_metric(name).name if table == "amounts" else None
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from equita.schemas.findings.conclusion import Conclusion
 from equita.schemas.metrics import CHANGE
 
 _KINDS = {"loop": "possible feedback loop", "pocket": "gap hidden by the average", "withdrawal": "undecided cases"}
+_MEASURES = {CHANGE.name: "the net share turned into a yes"}  # the others go by their names
 
 
 def conclusion_in_words(conclusion: Conclusion) -> str:
@@ -53,7 +54,7 @@ def _figures(finding: Mapping[str, Any]) -> str:
     if finding["value"] is None:
         return "beyond the tolerance, on figures too small to show"
     unit, measure = finding["unit"], finding["metric"] or ("outcome rate" if finding["criterion"] else finding["topic"])
-    measure = "the net share turned into a yes" if measure == CHANGE.name else measure
+    measure = _MEASURES.get(measure, measure)
     own, other = (
         f"{finding[k]:.1%}" if unit is None else f"{finding[k]:,.2f} {unit}" for k in ("value", "reference_value")
     )

@@ -84,12 +84,12 @@ def _checks(data: SafeFigures) -> dict[str, CheckSummary]:
     """Each check's coverage. Those of the overrides, stages and amounts are one, at each attribute's weakest."""
     rows = views.MONITOR_CHECKS.rows(data.whole_log)
     by_check = {
-        check.value: [row for row in rows if row.check_name == check] for check in Check if data.spec.has_decision
+        name.value: [row for row in rows if row.check_name == name] for name in Check if data.spec.has_decision
     }
-    for kind in ("level", "drift") if data.spec.watched else ():
-        own = (row for row in rows if ":" in row.check_name and row.check_name.endswith(kind))
+    for check in ("level", "drift") if data.spec.watched else ():
+        own = (row for row in rows if row.check_name not in list(Check) and row.check_name.endswith(check))
         weakest_last = sorted(own, key=lambda row: (not row.tested, row.groups_untested or 0))
-        by_check[f"watched_{kind}"] = list({row.attribute: row for row in weakest_last}.values())
+        by_check[f"watched_{check}"] = list({row.attribute: row for row in weakest_last}.values())
     return {name: _coverage(own) for name, own in by_check.items()}
 
 

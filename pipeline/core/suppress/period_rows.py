@@ -8,7 +8,7 @@ import polars as pl
 from equita.pipeline.core.suppress.hiding import Hiding
 from equita.pipeline.core.suppress.suppression import GroupKey, blanked, is_among, on_metrics, on_pair
 from equita.schemas.hiding import UNNAMED
-from equita.schemas.metrics import CHANGE
+from equita.schemas.metrics import CHANGE, amount_metric, stage_metric
 from equita.schemas.views.view import GROUP, GROUP_KEY, KEY
 from equita.schemas.vocabulary import CRITERIA, Metric, Reason, Verdict
 
@@ -21,8 +21,8 @@ BY_GROUP = {
     **dict.fromkeys(("group_metrics", "gaps", "adjusted_gaps"), _c("metric")),
     **dict.fromkeys(("calibration", "conflicts", "tipping_points", "lottery_estimates", "representation"), pl.lit("")),
     **dict.fromkeys(("overrides", "override_outcomes"), pl.lit(CHANGE.name)),
-    "stage_gaps": "stage:" + _c("stage"),
-    "amount_gaps": "amount:" + _c("amount"),
+    "stage_gaps": pl.format(stage_metric("{}").name, "stage"),
+    "amount_gaps": pl.format(amount_metric("{}").name, "amount"),
 }
 # Those on all pairs of groups, with the columns that tell an attribute's rows apart.
 ALL_PAIRS = {
@@ -64,7 +64,7 @@ def shown_adjusted_gaps(rows: pl.DataFrame, hiding: Hiding) -> pl.DataFrame:
 
 def shown_amount_gaps(rows: pl.DataFrame, hiding: Hiding) -> pl.DataFrame:
     """Likewise. The gap over all cases stays, and so does the reason for a verdict on that one."""
-    decides = _c("amount").is_in([name for name, own in hiding.spec.amounts.items() if own.compare != "all"])
+    decides = BY_GROUP["amount_gaps"].is_in([own.name for own in hiding.spec.watched if own.compare != "all"])
     lost = _is_exposed(rows, _COMPARED, BY_GROUP["amount_gaps"], hiding.exposed, hiding)
     return _without(_IN_STRATA, rows, lost, decides)
 

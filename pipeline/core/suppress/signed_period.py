@@ -18,7 +18,6 @@ from equita.pipeline.core.suppress.sizes import group_sizes
 from equita.pipeline.core.suppress.suppression import GroupKey, Suppression
 from equita.schemas.counts import Counts, rows_in_period
 from equita.schemas.hiding import FEW_CASES, Restatement
-from equita.schemas.metrics import CHANGE
 from equita.schemas.periods import Period
 from equita.schemas.person_sums import OF_WHOLE_GROUP
 from equita.schemas.safe_figures import REGISTER
@@ -100,7 +99,7 @@ class SignedPeriod:
             for figure in before.get(group) or after[group]:
                 was, now = (side.get(group, {}).get(figure, 0) for side in (before, after))
                 # NULL is a yes or a no that a log of amounts alone lacks. No count falls by what was still to come.
-                can_fall = figure.endswith((".mean", f"{CHANGE.name}.total"))
+                can_fall = metric and not metric.is_rate and figure.endswith((".mean", ".total"))
                 if was is None or isclose(was, now) or (figure in self._to_come and (now > was or can_fall)):
                     continue
                 if group[0] in self._few(metric):

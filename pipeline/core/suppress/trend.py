@@ -105,7 +105,7 @@ def _gaps(gaps: pl.DataFrame, sizes: pl.DataFrame, spec: Spec) -> pl.DataFrame:
 def _rates(rates: pl.DataFrame, mature: pl.Expr, spec: Spec) -> pl.DataFrame:
     primary = [metric for metric in spec.metrics.values() if metric.primary]
     rates = rates.filter(on_metrics(primary), mature | ~on_metrics(own for own in primary if own.needs_outcomes))
-    has_interval = (_c("cases") >= _MIN_CASES_FOR_DECIMALS) | _is_amount(spec)
+    has_interval = (_c("cases") >= _MIN_CASES_FOR_DECIMALS) | _has_unit(spec)
     interval = pl.when(has_interval).then(rounded_figures(_c("ci_low", "ci_high"), _c("cases"), spec))
     return TREND_RATES.conform(
         rates.drop_nulls("value").with_columns(rounded_figures(_c("value"), _c("cases"), spec), interval)
@@ -139,7 +139,7 @@ def _sizes(cells: pl.DataFrame, shown: Collection[Period], spec: Spec) -> pl.Dat
     return rows
 
 
-def _is_amount(spec: Spec) -> pl.Expr:
+def _has_unit(spec: Spec) -> pl.Expr:
     return on_metrics(metric for metric in spec.metrics.values() if metric.has_unit)
 
 
@@ -147,7 +147,7 @@ def rounded_figures(figures: pl.Expr, cases: pl.Expr, spec: Spec) -> pl.Expr:
     """On few cases a share is in whole points: three decimals of it and of its interval would tell its counts."""
     is_many = cases >= _MIN_CASES_FOR_DECIMALS
     share = pl.when(is_many).then(figures.round(_DECIMALS)).otherwise(figures.round(_DECIMALS - 1))
-    return pl.when(_is_amount(spec)).then(figures.round_sig_figs(_DECIMALS)).otherwise(share)
+    return pl.when(_has_unit(spec)).then(figures.round_sig_figs(_DECIMALS)).otherwise(share)
 
 
 def trend_gaps(over_time: Tables) -> pl.DataFrame:
