@@ -134,7 +134,9 @@ def _words(custom: Path | None) -> dict[str, Any]:
 
 
 def _merged(ours: dict[str, Any], theirs: dict[str, Any]) -> dict[str, Any]:
-    return ours | {key: _merged(ours.get(key, {}), own) if isinstance(own, dict) else own for key, own in theirs.items()}
+    return ours | {
+        key: _merged(ours.get(key, {}), own) if isinstance(own, dict) else own for key, own in theirs.items()
+    }
 
 
 @jinja2.pass_context

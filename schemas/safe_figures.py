@@ -10,6 +10,7 @@ from equita.schemas.findings.conclusion import PageGaps
 from equita.schemas.hiding import Pool, Restatement
 from equita.schemas.periods import Period
 from equita.schemas.spec import Spec
+from equita.schemas.views.causes import BreakdownGap
 from equita.schemas.views.view import GroupWindowRow, Tables, View
 from equita.schemas.vocabulary import CRITERIA
 
@@ -72,6 +73,7 @@ class SafeFigures:
     whole_log: Tables
     pools: tuple[Pool, ...]
     gaps: PageGaps
+    pockets: tuple[BreakdownGap, ...]  # in the period alone; with no figures where one rests on a withheld cell
     # By attribute, the groups that had many cases in the period before and have none in this one.
     vanished: dict[str, tuple[str, ...]]
     # Cases in the whole log by (attribute, group_name), under the names that `whole_log` shows.

@@ -1,25 +1,30 @@
 """Draw a period's conclusion from the published views, as its report would, and keep the incidents in step with it."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from datetime import date
 from typing import NamedTuple
 
-from equita.pipeline.core.conclude import conclude
+from equita.pipeline.core.conclude import Judged, conclude
 from equita.pipeline.core.findings import find_conclusion
 from equita.pipeline.core.follow_up import Courses, follow_up, widened_since_accepted
 from equita.pipeline.core.suppress import suppress, with_register
+from equita.pipeline.core.suppress.signed_period import SignedPeriod, signed_periods
+from equita.pipeline.progress import warn
+from equita.pipeline.runner.final_record import FinalRecord, read_records, tables_from_json
 from equita.pipeline.store import Store
 from equita.pipeline.store.register.findings import record_findings
 from equita.pipeline.store.register.renewals import end_acceptances, mark_resolved
 from equita.pipeline.store.views.alert_views import monitoring_views
 from equita.reports.english import with_words
-from equita.schemas.errors import UsageError
+from equita.schemas.errors import EquitaError, UsageError
 from equita.schemas.findings.conclusion import Conclusion, conclusion_views
 from equita.schemas.follow_up import Change
 from equita.schemas.periods import Period
 from equita.schemas.projections import as_counted, as_published
 from equita.schemas.safe_figures import SafeFigures
 from equita.schemas.settings import Settings
+from equita.schemas.spec import Spec
 from equita.schemas.views.causes import INCIDENTS
 from equita.schemas.views.conclusion import CONCLUSION, FINDINGS
 from equita.schemas.views.follow_up import FOLLOW_UP
@@ -32,6 +37,28 @@ class Concluded(NamedTuple):
     data: SafeFigures | None = None  # with no trend and no earlier period; None if the period holds no decision
     conclusion: Conclusion | None = None
     obstacle: str | None = None  # why not, if other periods hold some
+
+
+def signed_so_far(records: Sequence[FinalRecord], published: Tables, spec: Spec) -> list[SignedPeriod]:
+    """The periods of the final reports, as the last record has them."""
+    if not records:
+        return []
+    last = records[-1]
+    return signed_periods(tables_from_json(last.signed), as_counted(published, spec), spec, last.as_of, last.altered)
+
+
+def judged_and_shown(
+    published: Tables,
+    spec: Spec,
+    period: Period | None,
+    as_of: date,
+    signed: Sequence[SignedPeriod],
+    for_report: bool = False,
+) -> tuple[Judged, SafeFigures]:
+    """The one way from the views to what may be told of a period, by a report or by a run and its notices."""
+    not_again = [own.period for own in signed if own.decisions_changed_by_few]
+    judged = conclude(published, spec, period, as_of, with_tippings=for_report, not_again=not_again)
+    return judged, suppress(judged, signed, history=for_report)
 
 
 def concluded(store: Store, tables: Tables, settings: Settings, period: Period | None) -> Concluded:
@@ -48,20 +75,18 @@ def concluded(store: Store, tables: Tables, settings: Settings, period: Period |
     }
     if tables["group_counts"].is_empty():
         return Concluded(tables | empty)
+    signed = _signed_in_workspace(settings, tables) if store.path else []
     try:
-        judged = conclude(tables, settings.spec, period, as_of, with_tippings=False)
+        judged, data = judged_and_shown(tables, settings.spec, period, as_of, signed)
     except UsageError as error:  # a period with no decision fails only a run that must report on it
         return Concluded(tables | empty, obstacle=str(error))
-    data = suppress(judged, history=False)
     conclusion = find_conclusion(data)
     if is_current and conclusion.findings:
         record_findings(store, conclusion.findings, judged.gaps.by_key, settings.today())
         register = _followed(store, settings, courses, as_of)
         is_placed = all(each.incident for finding in conclusion.findings for each in (finding, *finding.related))
         if not register[FOLLOW_UP.name].equals(tables[FOLLOW_UP.name]):  # it says where spans are cut
-            data = suppress(
-                conclude(tables | register, settings.spec, period, as_of, with_tippings=False), history=False
-            )
+            _, data = judged_and_shown(tables | register, settings.spec, period, as_of, signed)
             conclusion = find_conclusion(data)
         elif not (is_placed and register[INCIDENTS.name].equals(tables[INCIDENTS.name])):
             data = with_register(data, replace(judged, tables=judged.tables | register))
@@ -76,6 +101,16 @@ def concluded_again(store: Store, published: Tables, settings: Settings) -> Tabl
         return published | _register(store, settings)
     period = published[CONCLUSION.name]["period"].item()
     return concluded(store, published, settings, period and Period.parse(period)).tables
+
+
+def _signed_in_workspace(settings: Settings, tables: Tables) -> list[SignedPeriod]:
+    """A record that cannot be read stops no run or erasure. Any month may then have been signed, and changed since."""
+    try:
+        return signed_so_far(read_records(settings), tables, settings.spec)
+    except EquitaError as error:
+        warn(str(error))
+        counted = as_counted(tables, settings.spec)
+        return [SignedPeriod(Period(), counted, None, counted, settings.spec, was_altered=True)]
 
 
 def _register(store: Store, settings: Settings) -> Tables:

@@ -10,20 +10,17 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from equita.pipeline.core.conclude import conclude
 from equita.pipeline.core.findings import find_all
-from equita.pipeline.core.suppress import suppress
-from equita.pipeline.core.suppress.signed_period import signed_periods
 from equita.pipeline.files import rename, replacing
 from equita.pipeline.progress import task, warn
 from equita.pipeline.runner import final_record
+from equita.pipeline.runner.concluding import judged_and_shown, signed_so_far
 from equita.pipeline.runner.drafts import FORMATS, is_final
 from equita.pipeline.runner.publish import current_run, read_published
 from equita.reports.html import unread_templates
 from equita.reports.rendering import render
 from equita.schemas.errors import EquitaError, UsageError
 from equita.schemas.periods import Period
-from equita.schemas.projections import as_counted
 from equita.schemas.report_data import ReportData, ReportHistory
 from equita.schemas.settings import Settings
 from equita.schemas.text_file import read_text
@@ -116,18 +113,12 @@ def _with_notes(data: ReportData, final: bool) -> ReportData:
 def _assemble(
     settings: Settings, published: Tables, period: Period | None, records: Sequence[final_record.FinalRecord] = ()
 ) -> ReportData:
-    last = records[-1] if records else None
-    spec, as_of = settings.spec, current_run(published["runs"], settings)["as_of"]
-    tables, counted = final_record.tables_from_json(last.signed) if last else None, as_counted(published, spec)
-    signed = signed_periods(tables, counted, spec, last.as_of if last else None)
-    not_again = [own.period for own in signed if own.decisions_changed_by_few]
-    judged = conclude(published, spec, period, as_of, not_again=not_again)
-    is_erased, earlier = published["reconciliation"]["erased"].sum(), last.altered if last else []
-    altered = tuple(own.period for own in signed if is_erased or own.period.name in earlier or own.changed_by_few)
-    safe = suppress(judged, signed, altered)
+    as_of, last = current_run(published["runs"], settings)["as_of"], records[-1] if records else None
+    signed = signed_so_far(records, published, settings.spec)
+    judged, safe = judged_and_shown(published, settings.spec, period, as_of, signed, for_report=True)
     history = ReportHistory(final=False)
     if last:
-        changes = last.policy_changes(settings)
+        changes, altered = last.policy_changes(settings), tuple(own.period for own in signed if own.is_altered)
         has_lost = any(own.period == judged.period and own.has_lost_a_few for own in signed)
         history = ReportHistory(
             False, Period.parse(last.period), last.as_of, safe.restatements, changes, has_lost, altered

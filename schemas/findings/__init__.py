@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from equita.schemas.findings.beside_average import LeftOutSection, PeriodMatches, Pocket, WarningsOfKind
+from equita.schemas.findings.beside_average import LeftOutSection, PeriodMatches, WarningsOfKind
 from equita.schemas.findings.board import BoardSection
 from equita.schemas.findings.choice import ChoiceSection
 from equita.schemas.findings.conclusion import Conclusion
@@ -16,6 +16,7 @@ from equita.schemas.findings.ranked import Explanation
 from equita.schemas.findings.remedies import IndividualSection, RemediesSection
 from equita.schemas.findings.summary import SummarySection
 from equita.schemas.findings.whole_decision import WholeDecisionSection
+from equita.schemas.views.causes import BreakdownGap
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,7 @@ class Findings:
     individual: IndividualSection
     loads: LoadsSection
     counts: CountsSection
-    pockets: tuple[Pocket, ...]
+    pockets: tuple[BreakdownGap, ...]
     left_out: LeftOutSection
     matches: tuple[PeriodMatches, ...]
     data_warnings: tuple[WarningsOfKind, ...]

@@ -1,20 +1,12 @@
-"""The types of what an average verdict does not show: pockets, rows that are no cases, and warnings about the data."""
+"""The types of what an average verdict does not show: rows that are no cases, and warnings about the data."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from equita.schemas.periods import Period
-from equita.schemas.views.causes import BreakdownGap
 from equita.schemas.views.counts import RegistryMatch
 from equita.schemas.views.data_quality import LeftOut
-
-
-class Pocket(NamedTuple):
-    """A gap beyond the tolerance in one level, where the group's average gap is not."""
-
-    period: Period
-    gap: BreakdownGap  # with no figures if it rests on a withheld cell
 
 
 class UnequalWithdrawal(NamedTuple):

@@ -345,3 +345,13 @@ def test_the_report_gives_no_figure_of_months_too_small_to_show(audit):
         ("too_early", None, None, None)
     ]
     assert "incident_gaps" not in told.data.tables and "provvisorio" not in told.section("seguito")
+
+
+@pytest.mark.slow
+def test_page_one_names_the_rate_of_a_resolved_gap_that_is_not_the_chosen_criterion_s(audit):
+    log = write(audit, women(0), outcome=OUTCOME, policy={"criterion": "predictive_parity"})
+    audit.write(pl.concat(log.with_columns(esito=outcome) for outcome in (0, 1)))
+    night(audit, DECIDED)
+    audit.equita("incidents", "remedy", 1, *REMEDY, "--applied", "2024-04-01")
+    night(audit, 23)
+    assert "Divario per sesso nella quota di sì («F»)" in (first := page(audit).first) and "è rientrato" in first

@@ -6,14 +6,19 @@ import sys
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
+import numpy as np
+import polars as pl
 import pytest
 from incidents.planted import BY_SEX, SETTINGS, last_day, planted, prepare, women_online
+from report.reading import Page
 from store.nightly import workspace_bytes
 
 from equita.pipeline.runner.concluding import Concluded
+from equita.pipeline.runner.final_record import make_record, write_record
 from equita.pipeline.runner.job import run_job
 from equita.pipeline.runner.notices import plain, send_notices
 from equita.pipeline.runner.publish import read_published
+from equita.pipeline.runner.reporting import report_data_of
 from equita.pipeline.runner.summary import RunSummary
 
 NOTIFY = {"urls_env": "AVVISI"}
@@ -153,3 +158,40 @@ def test_a_finding_a_new_drift_and_a_resolution_are_each_told_once(audit, server
     pocket, drift, resolved = server.received["/segreto1"]
     assert "incident 1, finding by sesso" in pocket and "where canale is web" in pocket
     assert "incident 1, drift by sesso, new again" in drift and "incident 1 is resolved" in resolved
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("record", ["whole", "damaged"])
+def test_a_span_that_holds_a_corrected_signed_period_is_rounded_wherever_it_is_told(audit, server, record):
+    """Beside the two quarters' exact counts, those of the half-year would show the one corrected case."""
+    days, case = np.datetime64("2025-01-01") + np.arange(1806) // 10, np.arange(1806)
+    is_woman = case % 3 == 0
+    log = {"id": case, "data": days, "gruppo": np.where(is_woman, "F", "M"), "delibera": case % 7 < 5 - 2 * is_woman}
+    audit.write(log := pl.DataFrame(log))
+    audit.configure(log={"id": "id", "time": "data"})
+    audit.run("--as-of", "2025-04-15")
+    signed = make_record(report_data_of(audit.settings, None), read_published(audit.settings), {}, [])
+    write_record(audit.settings, signed)
+    audit.write(log.head(1).with_columns(delibera=False), "log2.csv")
+    audit.configure(log={"id": "id", "time": "data"}, notify=NOTIFY)
+    if record == "damaged":
+        (path,) = (audit.workspace / "records").iterdir()
+        path.unlink()
+        path.write_text("{}")
+    said = audit.run("--as-of", "2025-07-15")
+
+    (told,) = json.loads((audit.workspace / "run.json").read_text("utf-8"))["findings"]
+    assert (told["first_day"], told["last_day"], told["value"], told["gap"]) == (
+        "2025-01-01",
+        "2025-06-30",
+        0.425,
+        -0.29,
+    )
+    assert audit.sql("SELECT value, gap FROM findings") == [(0.425, -0.29)]
+    (message,) = server.received["/segreto1"]
+    assert all("42.5% for F against 71.5% for M" in words for words in (message, said))
+    if record == "whole":
+        (printed,) = Page(report_data_of(audit.settings, None)).findings.conclusion.findings
+        assert printed.rounded and (printed.rates[0].value, printed.gap) == (0.425, -0.29)
+    else:
+        assert "is damaged" in said.err

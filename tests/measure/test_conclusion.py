@@ -2,12 +2,17 @@
 
 from datetime import date
 from itertools import product
+from types import SimpleNamespace
 
 import polars as pl
 import pytest
 from support import OUTCOME
 
 from equita.pipeline import audit
+from equita.pipeline.core.conclude import search
+from equita.pipeline.core.conclude.pockets import pockets_among
+from equita.pipeline.core.measure.judging import judge
+from equita.schemas.vocabulary import Reason
 
 SETTINGS = {
     "log": {"time": "day", "count": "n"},
@@ -92,3 +97,21 @@ def test_a_large_group_with_no_outcome_rules_out_green_beside_any_wide_pair(othe
         "inconclusive",
         "group_not_assessable",
     )
+
+
+@pytest.mark.parametrize("months, judged_anew", [(3, 0), (12, 1)])
+def test_the_period_s_own_row_is_not_judged_again(monkeypatch, months, judged_anew):
+    compared = []
+    monkeypatch.setattr(search, "judge", lambda comparison: compared.append(comparison) or judge(comparison))
+    assert concluded([500] * months, cases=1000)["conclusion"]["standing"].item() == "within"
+    assert sum(not isinstance(own, Reason) for own in compared) == judged_anew
+
+
+def test_a_pocket_repeats_neither_the_average_nor_another():
+    """The average shows F's gap in the shop. It hides X's gap online, which the intersection only echoes."""
+    pair = {"metric": "selection_rate", "reference": "M", "verdict": "beyond", "side": -1.0, "dimension": "canale"}
+    cells = [("sesso", "F", "negozio"), ("sesso", "X", "web"), ("sesso+area", "X+Sud", "web"), ("area", "Sud", "posta")]
+    gaps = pl.DataFrame([pair | dict(zip(("attribute", "group_name", "level"), cell, strict=True)) for cell in cells])
+    averages = pl.concat([gaps.head(1), gaps.tail(1).with_columns(side=1.0)])
+    spec = SimpleNamespace(groupings={"sesso": ("sesso",), "area": ("area",), "sesso+area": ("sesso", "area")})
+    assert pockets_among(gaps, averages, spec)["group_name"].to_list() == ["X", "Sud"]

@@ -72,6 +72,18 @@ def test_the_signed_period_is_not_reported_again(audit):
     assert not list(audit.workspace.rglob("relazione*"))
 
 
+def test_a_run_rounds_the_period_that_is_not_reported_again(audit):
+    rows = [(at, "F" if at % 3 else "M", at % 7 < (2 if at % 3 else 5)) for at in range(1000)]
+    audit.write(pl.DataFrame(rows, ["id", "gruppo", "delibera"], orient="row"))
+    audit.configure(log={"id": "id"})
+    audit.run()
+    assert audit.sql("SELECT value FROM findings") == [(pytest.approx(191 / 666),)]
+    data = report_data_of(audit.settings, None)
+    write_record(audit.settings, make_record(data, read_published(audit.settings), {}, []))
+    audit.equita("erase", "1")
+    assert audit.sql("SELECT value FROM findings") == [(0.29,)]
+
+
 def test_partitioned_files_are_listed_as_one(audit):
     for group, cases in (("F", 100), ("M", 120), ("Rarissimo", 1)):
         audit.write("delibera\n" + "1\n0\n" * cases, f"in/gruppo={group}/{group}.csv")

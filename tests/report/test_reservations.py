@@ -2,11 +2,12 @@
 
 import json
 from dataclasses import replace
+from itertools import product
 
 import polars as pl
 import pytest
 from report.reading import WORDS, Page, read
-from support import Audit
+from support import OUTCOME, Audit
 
 from equita.pipeline.runner.publish import read_published
 from equita.pipeline.runner.reporting import report_data_of
@@ -39,12 +40,8 @@ def hiding(tmp_path_factory):
 def without(page, **tables):
     """The same report with no pocket and nothing left out, and with these tables."""
     data = page.data
-    figures = replace(
-        data.decisions, tables=data.decisions.tables | {"gap_breakdown": data.tables["gap_breakdown"][:0]}
-    )
     whole_log = data.whole_log | {name: data.whole_log[name].clear() for name in ("left_out", "incidents")} | tables
-    data = replace(data, gaps=replace(data.gaps, others=()))
-    return Page(replace(data, decisions=figures, outcomes=figures, whole_log=whole_log))
+    return Page(replace(data, gaps=replace(data.gaps, others=()), pockets=(), whole_log=whole_log))
 
 
 def test_a_pocket_and_unequal_withdrawal_are_on_page_one_which_is_not_green(hiding):
@@ -115,3 +112,33 @@ def test_an_unloaded_file_is_not_called_refused(hiding):
     )
     assert "1 file è stato ritirato" in page.overview and "| ritirato | – |" in page.section("righe")
     assert "rifiutat" not in page.text
+
+
+def test_a_pocket_does_not_borrow_the_incident_of_another_attribute(audit):
+    """The old get more yeses everywhere. Among the middle-aged alone, A gets fewer than B."""
+    rates = {"giovani": (0.3, 0.3, 4000), "medi": (0.15, 0.45, 1000), "anziani": (0.6, 0.6, 4000)}
+    rows = [
+        (group, age, yes, round(cases * (rate if yes else 1 - rate)))
+        for age, (*own, cases) in rates.items()
+        for group, rate in zip("AB", own, strict=True)
+        for yes in (1, 0)
+    ]
+    audit.write(pl.DataFrame(rows, ["gruppo", "eta", "delibera", "casi"], orient="row"))
+    audit.configure(log={"count": "casi"}, attributes={"gruppo": {}, "eta": {"reference": "anziani"}})
+    audit.run()
+    query = """SELECT findings.attribute, incidents.attribute FROM findings JOIN incidents ON id = incident"""
+    assert set(audit.sql(query)) == {("eta", "eta"), ("gruppo", "gruppo")}
+
+
+def test_the_attached_tables_keep_the_levels_of_the_quarter_whose_outcomes_are_judged(audit):
+    rows = [
+        (day, group, channel, yes, outcome, 100 + 300 * (yes == outcome and (group, channel) == ("F", "web")))
+        for day, group, channel in product(("2025-08-10", "2025-11-10"), "FM", ("web", "filiale"))
+        for yes, outcome in product((0, 1), repeat=2)
+    ]
+    audit.write(pl.DataFrame(rows, ["data", "gruppo", "canale", "delibera", "esito", "casi"], orient="row"))
+    log = {"count": "casi", "time": "data", "breakdown": ["canale"]}
+    audit.configure(log=log, outcome=OUTCOME | {"horizon_days": 90}, policy={"criterion": "equal_opportunity"})
+    data = read(audit).data
+    assert data.outcomes.period == data.previous_decisions.period
+    assert data.tables["gap_breakdown"].filter(metric="tpr", level="web")["verdict"].to_list() == ["beyond"]

@@ -140,6 +140,23 @@ def test_a_drift_in_an_amount_is_worded_in_its_unit(audit):
     assert not re.search(r".{30}(\bsì\b|\d punti).{30}", page.text)
 
 
+def test_an_alert_s_cause_and_its_relative_tolerance_are_not_worded_as_another_metric_s(audit):
+    rng, day = np.random.default_rng(5), np.repeat(np.arange(0, 720, 3), 40)
+    is_b, is_online = rng.random((2, len(day))) < 0.5
+    log = {
+        "data": [date(2024, 1, 1) + timedelta(int(each)) for each in day],
+        "gruppo": np.where(is_b, "B", "A"),
+        "canale": np.where(is_online, "web", "filiale"),
+        "premio": rng.normal(500 + 300 * is_b * is_online * (day > 440), 40).round(),
+    }
+    audit.write(pl.DataFrame(log))
+    log, amounts = {"time": "data", "breakdown": ["canale"]}, {"premio": PRICE | {"tolerance": "5%"}}
+    audit.configure(**ALONE, log=log, amounts=amounts, attributes={"gruppo": {"reference": "A"}})
+    told = read(audit).section("tempo")
+    assert re.search(r"dove «canale» è «web» \(da .* a [23]\d\d € in più\)", told)
+    assert "contro una tolleranza di un importo pari al 5% della media" in told
+
+
 def test_a_final_report_verifies_and_a_corrected_amount_is_restated(audit):
     rows = prices(600).with_row_index("id").with_columns(cliente=pl.format("{}{}", "gruppo", pl.col("id") // 2))
     rows = rows.with_columns(cv=pl.col("id") % 4 > 0, modello=pl.col("id") % 3 > 0, delibera=pl.col("id") % 2 > 0)

@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 from datetime import date
 from functools import cache, partial
 
+import polars as pl
+
 from equita.pipeline.core.conclude.cuts import cut_days
 from equita.pipeline.core.conclude.periods import choose_period, outcome_period, spans_ending_with, without_first_month
 from equita.pipeline.core.conclude.search import Search
@@ -31,6 +33,7 @@ class Judged:
     spans_of: Callable[[Metric], Spans]
     cells_of: Callable[[Period], PeriodCells]
     gaps: PageGaps
+    pockets: pl.DataFrame  # rows of `gap_breakdown`
 
 
 def conclude(
@@ -66,7 +69,7 @@ def conclude(
     gaps = PageGaps(
         tuple(_beside(drifts, verdict) for verdict in verdicts), (*drifts, *search.pockets()), search.withdrawals()
     )
-    return Judged(tables, spec, as_of, period, mature, search.spans_of, cells_of, gaps)
+    return Judged(tables, spec, as_of, period, mature, search.spans_of, cells_of, gaps, search.pockets_alone())
 
 
 def _beside(drifts: Sequence[Finding], verdict: PageVerdict) -> PageVerdict:

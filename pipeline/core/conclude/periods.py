@@ -52,8 +52,8 @@ def _mature_months(period: Period, group_counts: pl.DataFrame) -> Period | None:
     first_immature = months.filter(pl.col("immature") > 0)["window_start"].min()
     if not (period.start and isinstance(first_immature, date)) or first_immature == months["window_start"].min():
         return None
-    run = Period.of_months(period.start, first_immature - timedelta(days=1))
-    return _shortest_name(run) if run.months >= min(3, period.months / 2) else None
+    mature = Period.of_months(period.start, first_immature - timedelta(days=1))
+    return _shortest_name(mature) if mature.months >= min(3, period.months / 2) else None
 
 
 def without_first_month(period: Period, group_counts: pl.DataFrame) -> Period | None:
@@ -70,8 +70,8 @@ def rest_of(period: Period, mature: Period) -> Period | None:
     return _shortest_name(Period.of_months(mature.end + timedelta(days=1), period.end))
 
 
-def _shortest_name(run: Period) -> Period:
-    return run.windows[0] if len(run.windows) == 1 else run
+def _shortest_name(months: Period) -> Period:
+    return months.windows[0] if len(months.windows) == 1 else months
 
 
 def spans_ending_with(period: Period, group_counts: pl.DataFrame, cuts: Iterable[date] = ()) -> list[Period]:

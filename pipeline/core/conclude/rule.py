@@ -23,7 +23,7 @@ from equita.pipeline.core.measure.pairs import Pairs
 from equita.pipeline.core.measure.tolerance import strength_of, worst
 from equita.schemas.vocabulary import ALPHA, Metric, Reason, Verdict
 
-_CHANGED_ALPHA = 0.01  # older months are left out once their gap differs from the later ones' at this level
+_CHANGED_ALPHA = 0.01  # older months are left out once their gap differs from the later ones' at this α
 _NEW_GAP_ALPHA = 0.2  # lenient, since an error here costs a green page, and never gives a red one
 _MIN_EXPECTED = 20  # cases: chance then halves them once in 200 times
 _MIN_RARE_ANSWERS = 5  # under this, Wilson's interval is too narrow for so many comparisons of a ratio
@@ -42,7 +42,7 @@ def alpha_within(spans: int) -> float:
 def judge_pairs(metric: Metric, pairs: Pairs, strict: float, groups: Mapping[str, int], allowed: Flags) -> pl.DataFrame:
     """The pairs that have a verdict: with it, its `reason`, the `span` to state it on, `alpha` and `strength`.
 
-    `strict` is their `alpha_beyond`. A gap is stated at the level of the view `gaps`, given each attribute's `groups`.
+    `strict` is their `alpha_beyond`. A gap is stated at the α of the view `gaps`, given each attribute's `groups`.
     Only the `allowed` spans of each pair count. `side` is the gap's sign, and `is_apart` whether it is surely not 0.
     """
     spans, compared = len(pairs.cells["n"]), cache(partial(compare, metric, pairs))

@@ -1,24 +1,26 @@
 """Look wherever a gap can hide, judge every pair of groups by page one's rule, and pick those that decide."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import date
 from functools import cached_property
-from itertools import product
+from itertools import compress, product
 from typing import Any
 
 import polars as pl
 from scipy.special import ndtri
 
 from equita.pipeline.core.conclude.cuts import since_cuts
+from equita.pipeline.core.conclude.pockets import PAIR, PLACE, pockets_among
 from equita.pipeline.core.conclude.rule import alpha_beyond, alpha_within, judge_pairs
 from equita.pipeline.core.conclude.spans import LEVELS, Spans
 from equita.pipeline.core.conclude.statement import outlook, stated, without_figures
 from equita.pipeline.core.measure.assessability import band_rate, obstacle, verdict_obstacle
 from equita.pipeline.core.measure.doubts import with_doubts
-from equita.pipeline.core.measure.judging import judge
+from equita.pipeline.core.measure.judging import Judgement, judge
 from equita.pipeline.core.measure.pairs import BANDS, CELLS_COMPARED, LIKE, SEGMENTS, Pairs
 from equita.schemas.alerts import Kind, Status
+from equita.schemas.counts import rows_in_period
 from equita.schemas.findings.conclusion import PageVerdict
 from equita.schemas.findings.ranked import Finding, Level, Rank
 from equita.schemas.metrics import Parity
@@ -27,10 +29,9 @@ from equita.schemas.projections import amounts_within_segments
 from equita.schemas.spec import Spec
 from equita.schemas.views import measures
 from equita.schemas.views.counts import INTERSECTION_PARTS
-from equita.schemas.views.data_quality import LEFT_OUT
 from equita.schemas.views.measures import CriterionVerdict
 from equita.schemas.views.monitoring import ALERTS
-from equita.schemas.views.view import Tables, View
+from equita.schemas.views.view import GROUP, Tables
 from equita.schemas.views.whole_decision import METRIC_VERDICTS, MetricVerdict
 from equita.schemas.vocabulary import ALPHA, BAND_RATE, CRITERIA, UNDECLARED, WORST_FIRST, Metric, Reason, Verdict
 
@@ -41,6 +42,8 @@ _INCOMPLETE = (Reason.SMALL_GROUP_APART, Reason.GROUP_NOT_ASSESSABLE, Reason.OUT
 _FEW_UNDECLARED = 0.02  # of an attribute's cases
 _MAX_POCKETS = 60  # stated for each metric; the view gap_breakdown has them all
 _Test = tuple[Metric, str | None]  # a metric, and the cells in which it is compared
+_Row = CriterionVerdict | MetricVerdict
+_Pair = dict[str, Any]  # a row of `judge_pairs`, with its `test`
 
 
 class Search:
@@ -49,13 +52,10 @@ class Search:
     def __init__(self, published: Tables, spans: Mapping[bool, Spans], spec: Spec, as_of: date) -> None:
         self._published, self._spans, self._spec, self._as_of = published, spans, spec, as_of
         self._headline = {test for parity in spec.headline for test in self._tests(parity)}
-        searched = [*(spec.metrics[name] for name in spec.shown_metrics if spec.has_decision), *spec.watched]
-        has_levels = bool(spec.dimensions or len(spec.attributes) > 1)
+        self._searched = [*(spec.metrics[name] for name in spec.shown_metrics if spec.has_decision), *spec.watched]
+        parts = [SEGMENTS] * spec.segmented + [LEVELS] * bool(spec.dimensions or len(spec.attributes) > 1)
         tests = [test for parity in spec.parities for test in self._tests(parity)]
-        tests += product(
-            (metric for metric in searched if not obstacle(metric, spec)),
-            [SEGMENTS] * spec.segmented + [LEVELS] * has_levels,
-        )
+        tests += product((metric for metric in self._searched if not obstacle(metric, spec)), parts)
         tests += product(spec.like_metrics, [LIKE])
         pairs = {test: self.spans_of(test[0]).pairs(*test) for test in dict.fromkeys(tests)}
         self._withdrawn = published["left_out"].filter(
@@ -74,86 +74,59 @@ class Search:
             yield self._verdict(parity, attribute)
 
     def pockets(self) -> Iterator[Finding]:
-        """The gaps beyond within strata or in one level, while the pair's average is not, in that direction."""
+        """The firmest of each place: within strata, or in one level."""
         of_parities = {test for parity in self._spec.parities for test in self._tests(parity)}
         for (metric, where), rows in self._judged.items():
-            if (metric, where) in of_parities or (rows := rows.filter(verdict=_BEYOND)).is_empty():
+            if (metric, where) in of_parities or _BEYOND not in rows["verdict"]:
                 continue
-            averages = (
-                self._judged.get((metric, own))
-                for own in (None, SEGMENTS)
-                if own != where and (own is None or metric.compare)
-            )
-            for average in (rows for rows in averages if rows is not None):
-                pair = ["attribute", "group_name", "reference", "side"]
-                rows = rows.join(average.filter(verdict=_BEYOND), pair, "anti", maintain_order="left")
-            firmest = rows.sort("strength", descending=True, maintain_order=True).unique(
-                ["attribute", "dimension", "level"], keep="first", maintain_order=True
-            )
-            places = set(firmest.select("attribute", "dimension", "level").rows())
-            for row in firmest.head(_MAX_POCKETS).iter_rows(named=True):
-                parts = self._spec.groupings[row["attribute"]]
-                is_echo = parts[1:] and any((part, row["dimension"], row["level"]) in places for part in parts)
-                if not is_echo:
-                    yield self._finding(
-                        row, metric, where, kind="pocket", topic=metric.name if metric.is_watched else "pocket"
-                    )
+            ways = {None, SEGMENTS if metric.compare else None} - {where}
+            averages = pl.concat(self._judged.get((metric, way), rows.clear()).select(PAIR) for way in ways)
+            found = pockets_among(rows, averages, self._spec).sort("strength", descending=True, maintain_order=True)
+            for row in found.unique(PLACE, keep="first", maintain_order=True).head(_MAX_POCKETS).to_dicts():
+                topic = metric.name if metric.is_watched else "pocket"
+                yield self._finding(row | {"test": (metric, where)}, kind="pocket", topic=topic)
+
+    def pockets_alone(self) -> pl.DataFrame:
+        """Those among the period's rows of `gap_breakdown`, each of which is judged alone."""
+
+        def beyond(view: str) -> pl.DataFrame:
+            rows = self._published[view].filter(verdict=_BEYOND).with_columns(side=_c("gap").sign())
+            each = (rows_in_period(rows, self.spans_of(own).period).filter(metric=own.name) for own in self._searched)
+            return pl.concat(each)
+
+        return pockets_among(beyond("gap_breakdown"), beyond("gaps"), self._spec).drop("side")
 
     def drifts(self) -> Iterator[Finding]:
         """The gaps under an open loop or drift alert that had begun by the period's end, if beyond in the period.
 
         The monitor has an error rate of its own, so the views' 5% is enough.
         """
-        end = self._spans[False].periods[0].end
+        end, parities = self._spans[False].period.end, sorted(self._spec.parities, key=lambda own: not own.chosen)
         for alert in ALERTS.rows(self._published, status=Status.OPEN, unloaded_file=None):
             metric, began = self._spec.metrics.get(alert.metric or ""), alert.started_in or alert.raised_in
-            if (
-                alert.kind not in (Kind.FEEDBACK_LOOP, Kind.DRIFT)
-                or not metric
-                or (end and began and began > end)
-                or alert.compare != metric.compare
-            ):
+            is_drift = alert.kind in (Kind.FEEDBACK_LOOP, Kind.DRIFT) and not (end and began and began > end)
+            if not (is_drift and metric and alert.compare == metric.compare):
                 continue
-            where, period = SEGMENTS if metric.compare == "within_segments" else None, self.spans_of(metric).periods[0]
+            where, period = CELLS_COMPARED.get(metric.compare), self.spans_of(metric).period
             series = {name: getattr(alert, name) for name in ("attribute", "group_name", "reference", "metric")}
-            view: View[Any] = measures.ADJUSTED_GAPS if where else measures.GAPS
-            judged = {view.name: amounts_within_segments(self._published, self._spec)} if where else self._published
-            if view.row(judged, grain=period.grain, window_start=period.start, **series, verdict=_BEYOND):
-                row = series | {
-                    "span": 0,
-                    "verdict": _BEYOND,
-                    "alpha": ALPHA / max(self._groups(metric)[str(alert.attribute)] - 1, 1),
-                }
-                criterion = next(
-                    (
-                        parity.name
-                        for parity in self._chosen_first
-                        if metric in parity.metrics and not metric.is_watched
-                    ),
-                    None,
-                )
+            gaps = amounts_within_segments(self._published, self._spec) if where else self._published["gaps"]
+            if rows_in_period(gaps, period).filter(**series, verdict=_BEYOND).height:
+                alpha = ALPHA / max(self._groups(metric)[str(alert.attribute)] - 1, 1)
+                pair = series | {"test": (metric, where), "span": 0, "verdict": _BEYOND, "alpha": alpha}
+                criterion = next((own.name for own in parities if metric in own.metrics and own.name in CRITERIA), None)
                 kind = metric.finding_kind or ("loop" if alert.kind == Kind.FEEDBACK_LOOP else "drift")
-                finding = self._finding(
-                    row, metric, where, kind=kind, rank=Rank.DRIFTING, criterion=criterion, alert=alert
-                )
-                yield self._among_declared(finding, [(metric, where)], stands=True)
+                finding = self._finding(pair, kind=kind, rank=Rank.DRIFTING, criterion=criterion, alert=alert)
+                yield self._among_declared(finding, self._pairs([(metric, where)], finding.attribute))[0]
 
     def withdrawals(self) -> frozenset[tuple[str, str]]:
-        """Those of `left_out` that stay beyond when their intervals are widened to the page's level."""
-        found = set()
-        for row in LEFT_OUT.rows({LEFT_OUT.name: self._withdrawn}, verdict=_BEYOND):
-            assert row.gap is not None and row.ci_low is not None and row.ci_high is not None
-            own = ALPHA / self._withdrawn.filter(attribute=row.attribute).height
-            margin = min(abs(row.gap) - abs(end) for end in (row.ci_low, row.ci_high) if abs(end) <= abs(row.gap))
-            if abs(row.gap) - margin * ndtri(self._strict(False, 1) / 2) / ndtri(own / 2) > self._spec.tolerance_of(
-                row.attribute
-            ):
-                found.add((row.attribute, row.group_name))
+        """Those of `left_out` that stay beyond when their intervals are widened to the page's own α."""
+        found, strict = set(), ndtri(self._strict(False, 1) / 2)
+        rows = self._withdrawn.with_columns(alpha=ALPHA / pl.len().over("attribute")).filter(verdict=_BEYOND)
+        sizes = _c("gap").abs(), pl.min_horizontal(_c("ci_low", "ci_high").abs())
+        for attribute, group, alpha, gap, least in rows.select(*GROUP, "alpha", *sizes).rows():
+            if gap - (gap - least) * strict / ndtri(alpha / 2) > self._spec.tolerance_of(attribute):
+                found.add((attribute, group))
         return frozenset(found)
-
-    @cached_property
-    def _chosen_first(self) -> list[Parity]:
-        return sorted(self._spec.parities, key=lambda parity: not parity.chosen)
 
     def _tests(self, parity: Parity) -> list[_Test]:
         spec = self._spec
@@ -169,7 +142,7 @@ class Search:
 
     def _groups(self, metric: Metric) -> dict[str, int]:
         spans = self.spans_of(metric)
-        return dict(spans.cells_of(spans.periods[0]).counts.group_counts.group_by("attribute").len().rows())
+        return dict(spans.cells_of(spans.period).counts.group_counts.group_by("attribute").len().rows())
 
     def _judge(self, metric: Metric, where: str | None, pairs: Pairs) -> pl.DataFrame:
         spans = self.spans_of(metric)
@@ -189,92 +162,73 @@ class Search:
         return rows
 
     def _verdict(self, parity: Parity, attribute: str) -> PageVerdict:
-        spec, spans, tests = self._spec, self._spans[parity.needs_outcomes], self._tests(parity)
-        own = period_row(self._published, spans.periods[0], parity, attribute)
-        # The views' own verdict on the longest span says which groups no pair holds.
-        longest = judge(spans.cells_of(spans.periods[-1]).comparison(parity, attribute))
-        if Reason.ROWS_NOT_AT_HAND in (longest.reason, longest.incomplete):  # the period's own rows may be
-            longest = judge(spans.cells_of(spans.periods[0]).comparison(parity, attribute))
-        found = PageVerdict(parity, attribute, Verdict.NOT_ASSESSABLE, longest.reason)
-        if not (deciding := self._deciding(tests, attribute)):
-            return replace(found, reason=found.reason or Reason.TOO_FEW_CASES)
-        unassessed = longest.groups_unassessed or 0
-        if deciding[0]["reason"] == Reason.INTERVAL_TOO_WIDE and (few := self._few_undeclared(spans, tests, attribute)):
-            deciding, unassessed = self._deciding(tests, attribute, few) or deciding, unassessed + 1
-        row, (metric, where) = deciding
-        rank, criterion = (
-            Rank.CHOSEN if parity in spec.headline else Rank.OTHER,
-            None if metric.is_watched else parity.name,
-        )
-        finding = self._finding(row, metric, where, rank=rank, criterion=criterion)
-        verdict, reason = Verdict(row["verdict"]), row["reason"]
-        lacking = [each.reason for each in (own, longest) if each and each.reason in _INCOMPLETE]
-        lacking += [longest.incomplete] if longest.incomplete not in ("", Reason.QUARANTINED) else []
+        spec, spans = self._spec, self._spans[parity.needs_outcomes]
+        own = _period_row(self._published, spans.period, parity, attribute)
+        pairs = self._pairs(self._tests(parity), attribute)
+        if not (pair := self._deciding(pairs)):
+            reason = _on_all_groups(parity, attribute, spans, own).reason or Reason.TOO_FEW_CASES
+            return PageVerdict(parity, attribute, Verdict.NOT_ASSESSABLE, reason)
+        rank = Rank.CHOSEN if parity in spec.headline else Rank.OTHER
+        finding = self._finding(pair, rank=rank, criterion=parity.name if parity.name in CRITERIA else None)
+        declared = None
+        if pair["verdict"] == _BEYOND or pair["reason"] == Reason.INTERVAL_TOO_WIDE:
+            finding, declared = self._among_declared(finding, pairs)
+        verdict, reason = finding.verdict, (declared or pair)["reason"]
+        whole = _on_all_groups(parity, attribute, spans, own, verdict == _WITHIN)
+        unassessed = (whole.groups_unassessed or 0) + (verdict != pair["verdict"])
+        lacking: list[str | None] = [each.reason for each in (own, whole) if each and each.reason in _INCOMPLETE]
+        lacking += [whole.incomplete] if whole.incomplete not in ("", Reason.QUARANTINED) else []
         if lacking and verdict != _BEYOND and (verdict == _WITHIN or lacking[0] == Reason.SMALL_GROUP_APART):
-            verdict, reason = Verdict.INCONCLUSIVE, lacking[0]
-        if verdict == Verdict.BEYOND or reason == Reason.INTERVAL_TOO_WIDE:
-            finding = self._among_declared(finding, tests)
-        ahead = None
+            verdict, reason, finding = Verdict.INCONCLUSIVE, lacking[0], replace(finding, declared=None)
+        ahead, count = None, len(spans.periods)
         if reason == Reason.INTERVAL_TOO_WIDE and parity in spec.headline and not finding.declared:
-            count = len(spans.periods)
             ahead = outlook(finding, spans.rows(finding), spec, self._strict(True, count), alpha_within(count))
         beyond_alone = verdict != Verdict.BEYOND and own is not None and own.verdict == _BEYOND
         return PageVerdict(parity, attribute, verdict, reason, finding, unassessed, beyond_alone, ahead)
 
-    def _deciding(
-        self, tests: Sequence[_Test], attribute: str, without: Collection[str] = ()
-    ) -> tuple[dict[str, Any], _Test] | None:
-        """The worst verdict's firmest pair; if beyond, on the error that harms the person where that one is."""
-
-        def badness(row: dict[str, Any], test: _Test) -> tuple[int, bool, float]:
-            is_harmful = row["verdict"] == _BEYOND and test[0].name == self._spec.harmful_error
-            return -WORST_FIRST.index(row["verdict"]), is_harmful, row["strength"]
-
-        rows = ((row, test) for test in tests for row in self._rows[test].get(attribute, ()))
-        kept = (each for each in rows if each[0]["group_name"] not in without and each[0]["reference"] not in without)
-        return max(kept, key=lambda each: badness(*each), default=None)
+    def _pairs(self, tests: Iterable[_Test], attribute: str) -> list[_Pair]:
+        return [row | {"test": test} for test in tests for row in self._rows.get(test, {}).get(attribute, ())]
 
     @cached_property
-    def _rows(self) -> dict[_Test, dict[str, list[dict[str, Any]]]]:
-        return {
-            test: rows.rows_by_key("attribute", named=True, include_key=True)
-            for test, rows in self._judged.items()
-            if test[1] != LEVELS
-        }
+    def _rows(self) -> dict[_Test, dict[str, list[_Pair]]]:
+        averages = {test: rows for test, rows in self._judged.items() if test[1] != LEVELS}
+        return {test: rows.rows_by_key("attribute", named=True, include_key=True) for test, rows in averages.items()}
 
-    def _undeclared(self, attribute: str) -> set[str]:
-        cells = INTERSECTION_PARTS.rows(self._published, attribute=attribute, part_group=UNDECLARED)
-        return {UNDECLARED, *(cell.group_name for cell in cells)}
+    def _deciding(self, pairs: Iterable[_Pair]) -> _Pair | None:
+        """The worst verdict's firmest pair; if beyond, on the error that harms the person where that one is."""
 
-    def _few_undeclared(self, spans: Spans, tests: Sequence[_Test], attribute: str) -> set[str]:
-        """The undeclared groups, if they are too few to hold up a verdict and differ measurably from no other."""
-        names = self._undeclared(attribute)
-        rows = [row for test in tests for row in self._rows[test].get(attribute, ())]
-        own = [row for row in rows if names & {row["group_name"], row["reference"]}]
-        share = _c("n").filter(_c("group_name").is_in(names)).sum() / pl.sum("n")
-        shares = (
-            spans.cells_of(span).of(None).filter(attribute=attribute).select(share).item() for span in spans.periods
-        )
-        stands_out = any(row["is_apart"] or row["reason"] not in (None, Reason.INTERVAL_TOO_WIDE) for row in own)
-        return names if 0 < len(own) < len(rows) and not stands_out and max(shares) < _FEW_UNDECLARED else set()
+        def badness(pair: _Pair) -> tuple[int, bool, float]:
+            is_harmful = pair["verdict"] == _BEYOND and pair["metric"] == self._spec.harmful_error
+            return -WORST_FIRST.index(pair["verdict"]), is_harmful, pair["strength"]
 
-    def _among_declared(self, finding: Finding, tests: Sequence[_Test], stands: bool = False) -> Finding:
-        """Where the undeclared are in the pair: the declared groups' finding if its verdict is alike, else their gap.
+        return max(pairs, key=badness, default=None)
 
-        A finding that `stands` keeps its own pair either way.
+    def _among_declared(self, finding: Finding, pairs: Sequence[_Pair]) -> tuple[Finding, _Pair | None]:
+        """Where the undeclared are in its pair, the finding beside that of the declared groups, or theirs in its place.
+
+        Theirs is stated, and returned with its pair, if its verdict is the same, or if the undeclared are too few to
+        hold a verdict up and differ measurably from no other group. A gap under an alert keeps its own pair.
         """
-        if (undeclared := self._undeclared(finding.attribute)).isdisjoint((finding.group, finding.reference)):
-            return finding
-        deciding = self._deciding([test for test in tests if test in self._judged], finding.attribute, undeclared)
-        if not deciding:
+        cells = INTERSECTION_PARTS.rows(self._published, attribute=finding.attribute, part_group=UNDECLARED)
+        undeclared = {UNDECLARED, *(cell.group_name for cell in cells)}
+        if undeclared.isdisjoint((finding.group, finding.reference)):
+            return finding, None
+        on_undeclared = [bool(undeclared & {own["group_name"], own["reference"]}) for own in pairs]
+        if not (pair := self._deciding(own for own, is_on in zip(pairs, on_undeclared, strict=True) if not is_on)):
             nobody = replace(without_figures(finding), group=None, reference=None, verdict=Verdict.NOT_ASSESSABLE)
-            return replace(finding, declared=nobody) if finding.verdict == Verdict.BEYOND else finding
-        declared = self._finding(deciding[0], *deciding[1], rank=finding.rank, criterion=finding.criterion)
-        if declared.verdict != finding.verdict:
-            return replace(finding, declared=declared)
-        return finding if stands else declared
+            return replace(finding, declared=nobody if finding.verdict == Verdict.BEYOND else None), None
+        declared = self._finding(pair, rank=finding.rank, criterion=finding.criterion)
+        stands_out = finding.verdict == Verdict.BEYOND or any(
+            own["is_apart"] or own["reason"] not in (None, Reason.INTERVAL_TOO_WIDE)
+            for own in compress(pairs, on_undeclared)
+        )
+        is_few = self.spans_of(pair["test"][0]).largest_share(finding.attribute, undeclared) < _FEW_UNDECLARED
+        if declared.verdict != finding.verdict and (stands_out or not is_few):
+            return replace(finding, declared=declared), None
+        return (finding, None) if finding.alert else (declared, pair)
 
-    def _finding(self, row: Mapping[str, Any], metric: Metric, where: str | None, **fields: Any) -> Finding:
+    def _finding(self, row: _Pair, **fields: Any) -> Finding:
+        metric, where = row["test"]
         spans = self.spans_of(metric)
         period = spans.periods[row["span"]]
         own: dict[str, Any] = {
@@ -284,7 +238,7 @@ class Search:
         }
         finding = Finding(
             period=period,
-            days=days_of(period, self._published["groups"], self._as_of),
+            days=_days_of(period, self._published["groups"], self._as_of),
             attribute=row["attribute"],
             verdict=Verdict(row["verdict"]),
             measure=metric,
@@ -300,9 +254,24 @@ class Search:
         return stated(replace(finding, key=finding.identity.key), spans.rows(finding), self._spec)
 
 
-def period_row(
-    tables: Tables, period: Period, parity: Parity, attribute: str
-) -> CriterionVerdict | MetricVerdict | None:
+def _on_all_groups(
+    parity: Parity, attribute: str, spans: Spans, own: _Row | None, is_within: bool = False
+) -> Judgement:
+    """The views' own verdict on the longest span whose rows are at hand, which says what groups no pair holds.
+
+    The period has it as its `own` row. That gives one reason only, so it vouches for `within` only if it is within.
+    """
+    for span in (spans.periods[-1], spans.period):
+        if span == spans.period and own and (own.verdict == _WITHIN or not is_within):
+            reason = Reason(own.reason) if own.reason else None
+            return Judgement(Verdict(own.verdict), reason, groups_unassessed=own.groups_unassessed)
+        found = judge(spans.cells_of(span).comparison(parity, attribute))
+        if Reason.ROWS_NOT_AT_HAND not in (found.reason, found.incomplete):
+            break
+    return found
+
+
+def _period_row(tables: Tables, period: Period, parity: Parity, attribute: str) -> _Row | None:
     """The parity's published verdict in the period."""
     key = {"grain": period.grain, "window_start": period.start, "attribute": attribute}
     if parity.name in CRITERIA:
@@ -310,7 +279,7 @@ def period_row(
     return METRIC_VERDICTS.row(tables, **key, metric=parity.name, compare=parity.compare)
 
 
-def days_of(period: Period, groups: pl.DataFrame, as_of: date) -> tuple[date, date] | None:
+def _days_of(period: Period, groups: pl.DataFrame, as_of: date) -> tuple[date, date] | None:
     first, last = (
         (period.start, period.end) if period.start else groups.select(pl.min("first_day"), pl.max("last_day")).row(0)
     )

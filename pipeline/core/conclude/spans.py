@@ -1,6 +1,6 @@
 """The cells of a period and of the longer spans that end with it, and the pairs of groups to compare in them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 
 import numpy as np
 import polars as pl
@@ -33,10 +33,10 @@ _MAX_PAIRED = {None: 64, SEGMENTS: 64, LIKE: 64, BANDS: 24, LEVELS: 24}
 
 
 class Spans:
-    """The spans, shortest first. `cells_of` gives any period's cells."""
+    """The spans, from the `period` itself to the longest. `cells_of` gives any period's cells."""
 
     def __init__(self, periods: list[Period], cells_of: Callable[[Period], PeriodCells], spec: Spec) -> None:
-        self.periods, self.cells_of, self._spec = periods, cells_of, spec
+        self.period, self.periods, self.cells_of, self._spec = periods[0], periods, cells_of, spec
         self._tables: dict[str | None, tuple[pl.DataFrame, pl.DataFrame]] = {}
 
     def rows(self, finding: Finding) -> pl.DataFrame:
@@ -59,6 +59,12 @@ class Spans:
             .with_columns(least.alias(least_spread_column(finding.measure)))
             .drop("each")
         )
+
+    def largest_share(self, attribute: str, groups: Collection[str]) -> float:
+        """That of the attribute's cases which these groups have, in any span."""
+        share = pl.col("n").filter(pl.col("group_name").is_in(list(groups))).sum() / pl.sum("n")
+        cells = (self.cells_of(span).of(None).filter(attribute=attribute) for span in self.periods)
+        return float(max(rows.select(share).item() for rows in cells))
 
     def pairs(self, metric: Metric, where: str | None) -> tuple[Pairs, float]:
         """Every two groups that have cases enough in the longest span, and any in the last year, as [span, pair].

@@ -83,9 +83,7 @@ def _later_gap(data: SafeFigures, alert: views.Alert) -> Gap | None:
 def _checks(data: SafeFigures) -> dict[str, CheckSummary]:
     """Each check's coverage. Those of the overrides, stages and amounts are one, at each attribute's weakest."""
     rows = views.MONITOR_CHECKS.rows(data.whole_log)
-    by_check = {
-        name.value: [row for row in rows if row.check_name == name] for name in Check if data.spec.has_decision
-    }
+    by_check = {name.value: [row for row in rows if row.check_name == name] for name in Check if data.spec.has_decision}
     for check in ("level", "drift") if data.spec.watched else ():
         own = (row for row in rows if row.check_name not in list(Check) and row.check_name.endswith(check))
         weakest_last = sorted(own, key=lambda row: (not row.tested, row.groups_untested or 0))

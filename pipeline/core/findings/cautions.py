@@ -5,7 +5,6 @@ from functools import partial
 from math import prod
 from typing import Any
 
-from equita.pipeline.core.findings.groups import find_pockets
 from equita.pipeline.core.findings.provenance import find_data_warnings, find_loads, find_matches
 from equita.pipeline.core.findings.summary import same_decision
 from equita.pipeline.core.findings.verdicts import chosen_verdicts
@@ -63,10 +62,7 @@ def _on_verdicts(
         yield Caution("same_decision")
     if uneven := [own.finding for own in verdicts if own.finding and _is_uneven(own.finding, spec)]:
         yield Caution("rate_ratio", overturns=False, attributes=_attributes(uneven), finding=uneven[0])
-    alone: list[Any] = [
-        *(own for own in data.gaps.verdicts if own.beyond_alone),
-        *(own.gap for own in find_pockets(data)),
-    ]
+    alone: list[Any] = [*(own for own in data.gaps.verdicts if own.beyond_alone), *data.pockets]
     known = {own.incident.attribute for own in alerts.incidents if own.incident.kind not in _ON_DATA}  # so no chance
     concerned: dict[tuple[str, bool], Sequence[Any]] = {
         ("small_group", True): [own for own in verdicts if own.reason == Reason.SMALL_GROUP_APART],

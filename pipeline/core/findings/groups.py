@@ -5,11 +5,10 @@ from itertools import product
 
 from equita.pipeline.core.findings.ranking import reference_of, table_groups
 from equita.pipeline.core.findings.verdicts import find_verdict
-from equita.schemas.findings.beside_average import Pocket
 from equita.schemas.findings.groups import AttributeComparison, ComparedGroup, GapTable, GroupsSection
 from equita.schemas.findings.ranked import Explanation
 from equita.schemas.safe_figures import PeriodFigures, SafeFigures
-from equita.schemas.views.causes import GAP_BREAKDOWN, BreakdownGap
+from equita.schemas.views.causes import BreakdownGap
 from equita.schemas.views.counts import GROUP_COUNTS, PERSON_SUMS
 from equita.schemas.views.measures import ADJUSTED_GAPS, GAPS, GROUP_METRICS, AdjustedGap, Gap
 from equita.schemas.vocabulary import CRITERIA, UNDECLARED, Reason, Verdict
@@ -95,34 +94,15 @@ def _compare(data: SafeFigures, attribute: str, metric: str, groups: list[str]) 
     return GapTable(metric, figures.period, before.period if before and previous else None, lines, len(rates))
 
 
-def find_pockets(data: SafeFigures) -> tuple[Pocket, ...]:
-    """The gaps that the average hides in one level: in the chosen criterion's metrics first, then the widest."""
-    pockets = []
-    for metric in (*data.spec.shown_metrics, *(own.name for own in data.spec.watched)):
-        figures = data.of_metric(metric)
-        beyond = GAP_BREAKDOWN.rows(figures.tables, metric=metric, verdict=Verdict.BEYOND)
-        plain = {(gap.attribute, gap.dimension, gap.level) for gap in beyond}
-        for gap in beyond:
-            parts = set(data.spec.groupings[gap.attribute]) - {gap.attribute}
-            is_echo = any((part, gap.dimension, gap.level) in plain for part in parts)
-            if not is_echo and not _average_is_beyond(data, gap):
-                pockets.append(Pocket(figures.period, gap))
-    chosen = CRITERIA[data.spec.criterion].metrics
-
-    def rank(pocket: Pocket) -> tuple[bool, str, float]:  # an amount's gaps are in a unit of their own
-        metric = data.spec.metric(pocket.gap.metric)
-        return metric.name not in chosen, metric.subject, -abs(pocket.gap.gap or 0)
-
-    return tuple(sorted(pockets, key=rank))
-
-
-def _average_is_beyond(data: SafeFigures, gap: BreakdownGap) -> bool:
-    key = {name: getattr(gap, name) for name in ("attribute", "group_name", "reference", "metric")}
-    if average := GAPS.row(data.of_metric(gap.metric).tables, **key):
-        # A gap of the opposite sign is hidden by the average too.
-        return average.verdict == Verdict.BEYOND and (average.gap or 0) * (gap.gap or 0) >= 0
-    verdicts = (own for own in data.gaps.verdicts if own.attribute == gap.attribute)  # of a hidden group
-    return any(own.verdict == Verdict.BEYOND and gap.metric in (m.name for m in own.parity.metrics) for own in verdicts)
+def find_pockets(data: SafeFigures) -> tuple[BreakdownGap, ...]:
+    """Those in the chosen criterion's metrics first, then the widest. A metric's subject may have its own unit."""
+    chosen, spec = CRITERIA[data.spec.criterion].metrics, data.spec
+    return tuple(
+        sorted(
+            data.pockets,
+            key=lambda gap: (gap.metric not in chosen, spec.metric(gap.metric).subject, -abs(gap.gap or 0)),
+        )
+    )
 
 
 def find_like_cases(data: SafeFigures) -> dict[str, list[Explanation]]:

@@ -65,13 +65,25 @@ def _one_problem(data: SafeFigures, first: Finding, later: Finding) -> bool:
     if first.incident and later.incident and bool(first.accepted_until) != bool(later.accepted_until):
         return False  # an acceptance covers its own incident alone
     if first.attribute != later.attribute:
-        dimensions = tuple(own.level.dimension for own in (first, later) if own.level)
-        return dimensions == (later.attribute, first.attribute) or _is_part(data, first, later)
+        return _is_mirror(first, later) or _is_part(data, first, later)
     if later.group in (first.group, None) or (later.group, later.reference) == (first.reference, first.group):
         return later.group is not None or later.rank == Rank.OTHER
     # Two groups that fall behind the same one, in the same way and for the same cause.
     alike = all(getattr(first, name) == getattr(later, name) for name in ("kind", "metric", "reference", "level"))
     return alike and _cause(first) == _cause(later)
+
+
+def _is_mirror(first: Finding, later: Finding) -> bool:
+    """Whether two pockets show one crossing of their attributes from its two sides, as the women of the South do.
+
+    One that an alert on its own attribute accounts for is that problem's: it would lend the other its number, its
+    cause and its acceptance.
+    """
+    return all(
+        own.level in [(other.attribute, other.group), (other.attribute, other.reference)]
+        and not (own.incident and own.incident.main)
+        for own, other in ((first, later), (later, first))
+    )
 
 
 def _is_part(data: SafeFigures, first: Finding, later: Finding) -> bool:

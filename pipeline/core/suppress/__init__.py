@@ -14,29 +14,29 @@ from equita.pipeline.core.suppress.courses import with_courses
 from equita.pipeline.core.suppress.hiding import Hiding
 from equita.pipeline.core.suppress.page_gaps import GapHiding
 from equita.pipeline.core.suppress.period_figures import WATCHED, period_figures, previous_figures, without_watched
+from equita.pipeline.core.suppress.period_rows import shown_breakdown
 from equita.pipeline.core.suppress.signed_period import SignedPeriod, restatement_table
 from equita.pipeline.core.suppress.sizes import period_sizes, vanished_groups
 from equita.pipeline.core.suppress.suppression import GroupKey, Suppression, on_metrics
 from equita.pipeline.core.suppress.trend import NO_TREND, trend, trend_gaps, trend_windows
 from equita.pipeline.core.suppress.whole_log import whole_log
-from equita.schemas.counts import Counts
+from equita.schemas.counts import Counts, rows_in_period
 from equita.schemas.periods import Period
 from equita.schemas.projections import as_counted, as_published
 from equita.schemas.safe_figures import PeriodFigures, SafeFigures
 from equita.schemas.spec import Spec
+from equita.schemas.views.causes import GAP_BREAKDOWN
 from equita.schemas.views.view import Tables
 
 _OF_INCIDENTS = ("incidents", "alert_causes", "incident_actions", "follow_up")
 _IF_ANY_ROW = (*WATCHED, *_OF_INCIDENTS, "data_warnings", "gap_breakdown", "left_out", "loop_risk")  # else not listed
 
 
-def suppress(
-    judged: Judged, signed: Sequence[SignedPeriod] = (), altered: Sequence[Period] = (), history: bool = True
-) -> SafeFigures:
-    """A period's figures, safe to print.
+def suppress(judged: Judged, signed: Sequence[SignedPeriod] = (), history: bool = True) -> SafeFigures:
+    """A period's figures, safe to print beside those that were `signed`.
 
-    `altered` are the signed periods that have ever changed by a few people. Without `history` there is no trend,
-    no earlier period and no `tables`, which the conclusion does not need.
+    Without `history` there is no trend, no earlier period, no restatement and no `tables`, which the conclusion does
+    not need.
     """
     spec, period, mature, cells_of = judged.spec, judged.period, judged.mature, judged.cells_of
     counts, hidings, preceding = Counts.from_tables(judged.tables), _hidings(judged), _preceding(judged)
@@ -45,7 +45,7 @@ def suppress(
     figures = {each: period_figures(hiding, published) for each, hiding in hidings.items()}
     if mature != period:
         figures[period], figures[mature] = _divided(figures[period], figures[mature], spec)
-    changed = {own.period: own.changed_by_few for own in signed if own.period in earlier}
+    changed = {own.period: own.changed_by_few for own in signed if history and own.period in earlier}
     before = {
         each: previous_figures(Hiding(cells_of(each), [], pools, names), published, changed.get(each, ()))
         for each in (earlier if history else ())
@@ -55,11 +55,13 @@ def suppress(
     windows, printed = trend_windows(counts, period, judged.as_of, spec), {period, mature, *earlier}
     over_time = trend(published, windows, hidings[period], printed) if history and windows.height else NO_TREND
     overall, group_cases = _whole_log(published, hidings[period], printed)
-    restated = tuple(dict.fromkeys(entry for own in signed for entry in own.restatements(pools, names)))
+    restated = tuple(dict.fromkeys(entry for own in signed if history for entry in own.restatements(pools, names)))
     others = overall | {"restatements": restatement_table(restated), "trend_gaps": trend_gaps(over_time)}
-    periods = previous.get(mature), figures[mature], previous.get(period), figures[period]
+    # The outcomes' period may also be the one before the report's, whose figures as such are fewer.
+    periods = previous.get(mature), figures[mature], previous.get(period), figures[mature], figures[period]
 
-    gaps = GapHiding(judged, hidings, earlier, altered).gaps()
+    gaps = GapHiding(judged, hidings, earlier, signed).gaps()
+    pockets = pl.concat(shown_breakdown(rows_in_period(judged.pockets, own), hidings[own]) for own in hidings)
     return SafeFigures(
         spec=spec,
         as_of=judged.as_of,
@@ -73,6 +75,7 @@ def suppress(
         whole_log=overall,
         pools=tuple(map(names.without_rare, pools.pools)),
         gaps=with_courses(gaps, judged, windows, over_time["model_versions"]) if history and spec.dated else gaps,
+        pockets=GAP_BREAKDOWN.rows({GAP_BREAKDOWN.name: pockets}),
         vanished=vanished_groups(cells_of(preceding[period]), cells_of(period), spec) if period in preceding else {},
         group_cases=group_cases,
         restatements=restated,

@@ -14,6 +14,7 @@ from equita.pipeline.core.conclude.spans import dimension_of
 from equita.pipeline.core.conclude.statement import stated, without_figures
 from equita.pipeline.core.measure.pairs import LIKE, SEGMENTS
 from equita.pipeline.core.suppress.hiding import Hiding
+from equita.pipeline.core.suppress.signed_period import SignedPeriod
 from equita.pipeline.core.suppress.sizes import ALL_CASES, group_sizes, sizes_in
 from equita.pipeline.core.suppress.suppression import Suppression
 from equita.schemas.findings.common import GroupRate
@@ -29,13 +30,16 @@ from equita.schemas.vocabulary import Verdict
 class GapHiding:
     """`periods` has the hiding of each period whose tables the report prints, and `previous` the ones before those.
 
-    `altered` are the signed periods that may have changed by a few people since.
+    `signed` are the periods of the final reports.
     """
 
     def __init__(
-        self, judged: Judged, periods: Mapping[Period, Hiding], previous: set[Period], altered: Sequence[Period]
+        self, judged: Judged, periods: Mapping[Period, Hiding], previous: set[Period], signed: Sequence[SignedPeriod]
     ) -> None:
-        self._judged, self._periods, self._altered, self._spec = judged, periods, altered, judged.spec
+        self._judged, self._periods, self._spec = judged, periods, judged.spec
+        self._altered = [own.period for own in signed if own.is_altered]
+        # No new report is written on a signed period that has lost a few people, so nothing else has its exact counts.
+        self._exact = {*periods} - {own.period for own in signed if own.period == judged.period and own.has_lost_a_few}
         self._common = periods[judged.period].common
         told = (verdict.finding for verdict in judged.gaps.verdicts if self._is_told(verdict))
         self._shown = {*periods, *previous, *(finding.period for finding in (*judged.gaps.others, *told) if finding)}
@@ -79,7 +83,7 @@ class GapHiding:
             # A pool, or the cells that are left, may stand in only if they tell the same story.
             if shown and shown.gap is not None and finding.interval[0] <= shown.gap <= finding.interval[1]:
                 explained = explanation(shown, hiding.cells, self._spec) if self._shows_alike(hiding, finding) else None
-                if finding.period not in self._periods and self._could_be_subtracted(finding, shown):
+                if finding.period not in self._exact and self._could_be_subtracted(finding, shown):
                     shown = _rounded(shown, self._spec.hide_below)
                 if not shown:
                     break
@@ -114,7 +118,7 @@ class GapHiding:
         inside = (each for each in self._shown if each.end and period.end and each.end <= period.end)
         parts = [judged.cells_of(part) for each in sorted(inside, key=str) if (part := months_before(period, each))]
         # A group that is pooled in the period, and has no older case, would show the period's cases by itself.
-        older = report.shown_as and months_before(period, judged.spans_of(finding.measure).periods[0])
+        older = report.shown_as and months_before(period, judged.spans_of(finding.measure).period)
         present = set(judged.cells_of(older).counts.group_counts.select(GROUP).rows()) if older else set()
         unpooled = Suppression({group: None for group in report.shown_as if group not in present})
         for at, pools in enumerate((report, unpooled) if report.shown_as else (report,)):

@@ -4,7 +4,7 @@ Two versions that differ by a few people describe them: after an erasure, the on
 """
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from datetime import date
 from functools import cache, cached_property
 from math import inf, isclose
@@ -41,9 +41,11 @@ class _Version(NamedTuple):
 
 
 class SignedPeriod:
-    def __init__(self, period: Period, signed: Tables, as_of: date | None, published: Tables, spec: Spec) -> None:
+    def __init__(
+        self, period: Period, signed: Tables, as_of: date | None, published: Tables, spec: Spec, was_altered: bool
+    ) -> None:
         self.period, self._signed, self._published = period, signed, with_periods(published, [period], spec)
-        self._as_of, self._spec, self._few = as_of, spec, cache(self._find_few)
+        self._as_of, self._spec, self._was_altered, self._few = as_of, spec, was_altered, cache(self._find_few)
         self._versions = cache(lambda metric: [self._version(own, metric) for own in (signed, self._published)])
 
     @property
@@ -58,6 +60,11 @@ class SignedPeriod:
         Their other groups go with it, since the total would give it away, and so do their intersections.
         """
         return self._few(None)
+
+    @property
+    def is_altered(self) -> bool:
+        """Whether it may have changed by a few people since it was first signed. Any erasure could have done so."""
+        return bool(self._was_altered or self._published["reconciliation"]["erased"].sum() or self.changed_by_few)
 
     @property
     def decisions_changed_by_few(self) -> bool:
@@ -174,13 +181,11 @@ class SignedPeriod:
 
 
 def signed_periods(
-    signed: Tables | None, published: Tables, spec: Spec, as_of: date | None = None
+    signed: Tables, published: Tables, spec: Spec, as_of: date | None = None, altered: Collection[str] = ()
 ) -> list[SignedPeriod]:
-    """`signed` and `as_of` are the last final record's, and `published` has the views as they are counted."""
-    if not signed:
-        return []
-    windows = signed["group_counts"].select(WINDOW).unique(maintain_order=True).rows()
-    return [SignedPeriod(Period(*window), signed, as_of, published, spec) for window in windows]
+    """`signed`, `as_of` and `altered` are the last final record's, and `published` has the views as counted."""
+    periods = (Period(*window) for window in signed["group_counts"].select(WINDOW).unique(maintain_order=True).rows())
+    return [SignedPeriod(period, signed, as_of, published, spec, period.name in altered) for period in periods]
 
 
 def restatement_table(restated: Sequence[Restatement]) -> pl.DataFrame:
