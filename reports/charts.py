@@ -53,8 +53,8 @@ class Series:
 
     @property
     def stretches(self) -> list[list[Point]]:
-        """The runs of points with no missing value between them."""
-        return [list(run) for known, run in groupby(self.points, lambda point: point.y is not None) if known]
+        """The points, cut wherever a value is missing."""
+        return [list(points) for known, points in groupby(self.points, lambda point: point.y is not None) if known]
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ class Plot:
     x_band: tuple[float, float] | None = None  # the tolerance, on either axis
     y_band: tuple[float, float] | None = None
     diagonal: bool = False
-    spans: tuple[tuple[float, float, str], ...] = ()  # from, to, and the state of those windows
+    shaded: tuple[tuple[float, float, str], ...] = ()  # from, to, and the state of those windows
     notches: tuple[float, ...] = ()  # model versions
     flags: tuple[tuple[float, str], ...] = ()  # alerts, or a tipping point, with a short label
 

@@ -29,5 +29,5 @@ def words_with(characters: set[str], html: str) -> tuple[str, ...]:
     if not characters:
         return ()
     wanted = re.escape("".join(sorted(characters)))
-    runs = dict.fromkeys(re.findall(rf"[\w{wanted}]+", html))
-    return tuple(run for run in runs if not characters.isdisjoint(run)) or tuple(sorted(characters))
+    words = dict.fromkeys(re.findall(rf"[\w{wanted}]+", html))
+    return tuple(word for word in words if not characters.isdisjoint(word)) or tuple(sorted(characters))

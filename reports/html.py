@@ -6,7 +6,7 @@ import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import date
-from functools import cache
+from functools import cache, partial
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -25,14 +25,19 @@ from equita.reports.plots import Plots
 from equita.schemas.errors import UsageError
 from equita.schemas.findings import Findings
 from equita.schemas.findings.common import MAX_ROWS
+from equita.schemas.periods import Period
 from equita.schemas.report_data import ReportData
 from equita.schemas.settings import Settings
 from equita.schemas.text_file import read_text
-from equita.schemas.vocabulary import DEFAULT_MIN_RATIO
+from equita.schemas.views import PUBLISHED
+from equita.schemas.views.view import Tables
+from equita.schemas.vocabulary import DEFAULT_MIN_RATIO, UNDECLARED
 
 DOCUMENT = "report.html.j2"
 _BUILT_IN = Path(str(files("equita.templates")))
-_FORMATS = ("number", "per_hundred", "plain", "percent", "counted", "roughly", "first_upper", "shortened", "paragraphs")
+_UNSAFE = ("metric_counts", "person_sums", "incident_gaps")  # kept for the core alone: they could undo the hiding
+_OF_NUMBERS = ("number", "per_hundred", "plain", "percent", "counted", "roughly", "head_counts")
+_OF_TEXT = ("first_upper", "shortened", "paragraphs")
 _WITH_WORDS = ("the", "the_plural", "day", "calendar")
 _RIGHT_TO_LEFT = re.compile("[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc\U00010800-\U00010fff\U0001e800-\U0001efff]")
 
@@ -51,9 +56,15 @@ def template_filler(data: ReportData, findings: Findings) -> Callable[..., str]:
         names = Names(data, words["names"])
         charts = Plots(findings, data.spec, words)
         own = {"version": data.version, "counts_sha256": data.counts_sha256, "record": data.record, "notes": data.notes}
+        decisions, outcomes = ({"period": own.period} | _readers(own.tables) for own in (data.decisions, data.outcomes))
         shared = {
             **vars(findings),
             **own,
+            "edition": _edition(data),
+            "of_decisions": decisions,
+            "of_outcomes": outcomes,
+            "of_metric": lambda name: outcomes if names.measure(name).needs_outcomes else decisions,
+            "of_log": _readers(data.whole_log),
             "charts": charts,
             "finding_charts": FindingPlots(findings.trend, data.spec.every, words),
             "settings": settings,
@@ -68,6 +79,21 @@ def template_filler(data: ReportData, findings: Findings) -> Callable[..., str]:
             return _environment(custom).get_template(name).render(shared | variables)
 
     return fill
+
+
+def _edition(data: ReportData) -> dict[str, Any]:
+    period = data.decisions.period
+    return {name: getattr(data, name) for name in ("as_of", "pools", "vanished")} | {
+        "period": period,
+        "outcome_period": data.outcomes.period,
+        "unfinished": period.end is not None and period.end > data.as_of,
+        "days": None if period.start else data.days,  # the first and last decision, when the period is the whole log
+    }
+
+
+def _readers(tables: Tables) -> dict[str, Any]:
+    """Each view's rows that have some values, as in `of_outcomes.gaps(attribute="sesso")`."""
+    return {name: partial(view.rows, tables) for name, view in PUBLISHED.items() if name not in _UNSAFE}
 
 
 def write_plain_html(name: str, **variables: Any) -> str:
@@ -171,13 +197,15 @@ def _environment(custom: Path | None) -> jinja2.Environment:
         lstrip_blocks=True,
         extensions=["jinja2.ext.do"],
     )
-    environment.filters |= {name: getattr(italian, name) for name in _FORMATS}
+    environment.filters |= {name: getattr(italian, name) for name in (*_OF_NUMBERS, *_OF_TEXT)}
     environment.filters |= {name: _with_words(getattr(italian.Grammar, name)) for name in _WITH_WORDS}
     environment.filters |= {"points": _points, "iso_date": date.fromisoformat}
     environment.tests["one_page"] = fits_one_page
     environment.globals |= {
         "MAX_ROWS": MAX_ROWS,
         "DEFAULT_MIN_RATIO": DEFAULT_MIN_RATIO,
+        "UNDECLARED": UNDECLARED,
+        "Period": Period,
         "font": lambda name: data_url("font/woff", (_BUILT_IN / "fonts" / name).read_bytes()),
         "stylesheet": lambda name: Markup(loader.get_source(environment, name)[0]),
     }

@@ -1,7 +1,7 @@
 """Numbers and dates in Italian form. A figure that is missing is a dash, never a zero."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
 from typing import Any
@@ -10,6 +10,7 @@ from equita.schemas.rounding import exact, rounded
 
 MISSING = "–"
 _MAX_DIGITS = 4
+_MIN_HEAD_COUNT = 5
 _SEPARATORS = str.maketrans(",.", ".,")
 # A small-letter word in -i or -e, less the prepositions, the numbers and the endings that mark a singular.
 _PLURAL_NOUN = re.compile(
@@ -49,6 +50,17 @@ def points(gap: float | None, signed: bool = False, tolerance: float | None = No
     """A gap in percentage points, which never seems to lie on the wrong side of a tolerance."""
     marks = [side * limit for limit in (tolerance, *others) if limit for side in (100, -100)]
     return MISSING if gap is None else number(100 * gap, 1, signed, marks)
+
+
+def head_counts(rates: Sequence[float], tolerance: float) -> tuple[int, int, int]:
+    """Two rates as so many people out of the fewest with whom they fall on the gap's own side of the tolerance."""
+    (high, low), limit = rates, rounded(tolerance, 9)
+    for per in (100, 1000, 10_000):
+        heads = rounded(high * per), rounded(low * per)
+        is_visible = max(heads) >= _MIN_HEAD_COUNT or not max(rates)
+        if is_visible and ((heads[0] - heads[1]) / per > limit) == (rounded(high - low, 9) > limit):
+            break
+    return per, int(heads[0]), int(heads[1])
 
 
 def counted(count: float, one: str, many: str) -> str:

@@ -1,4 +1,4 @@
-"""Lay each kind of finding out as a chart: its axes, series and marks."""
+"""Lay each section's figures out as a chart: its axes, series and marks."""
 
 import math
 from collections import defaultdict
@@ -12,10 +12,9 @@ from equita.reports.charts import Axis, Plot, Series, heights
 from equita.reports.italian import Grammar, percent
 from equita.schemas.findings import Findings
 from equita.schemas.findings.common import CurvesByName
-from equita.schemas.findings.groups import CalibrationCurves
+from equita.schemas.findings.groups import CalibrationCurves, MetricTable
 from equita.schemas.findings.monitoring import GapTrend
 from equita.schemas.findings.outcome import TippingCurve
-from equita.schemas.findings.whole_decision import MetricTable
 from equita.schemas.periods import window_start
 from equita.schemas.spec import Spec
 from equita.schemas.views.monitoring import Alert
@@ -31,7 +30,7 @@ _MAX_DATE_LABELS = {"day": 6, "week": 4, "month": 6, "quarter": 4}
 
 
 class Plots:
-    """Templates call these as `charts`. Charts of one kind share their scales, so that equal gaps look equal."""
+    """Templates call these as `charts`. Charts of one sort share their scales, so that equal gaps look equal."""
 
     def __init__(self, findings: Findings, spec: Spec, words: Mapping[str, Any]) -> None:
         self._trend, self._grain, self._words = findings.trend, spec.every, words
@@ -43,8 +42,8 @@ class Plots:
             (entry.name, [line.rate.group_name for table in entry.comparisons[:1] for line in table.lines])
             for entry in self._compared
         ]
-        for tables in findings.whole_decision.amounts.values():  # a log of amounts alone has no other table
-            listings += [(table.attribute, [row.group_name for row in table.rows]) for table in tables]
+        if not spec.has_decision:
+            listings += [(table.attribute, [row.group_name for row in table.rows]) for table in findings.watched]
         for attribute, listed in listings:
             for group in listed if len(listed) <= _MAX_SERIES else listed[:1]:
                 self.style(attribute, group)
@@ -86,8 +85,8 @@ class Plots:
 
     def frontier(self, attribute: str, curves: CurvesByName) -> Plot:
         series = tuple(
-            Series(tuple(p._replace(x=100 * p.x) for p in points), kind in _SWEPT, style=style, colour=_GREY)
-            for style, (kind, points) in enumerate(curves.items())
+            Series(tuple(p._replace(x=100 * p.x) for p in points), method in _SWEPT, style=style, colour=_GREY)
+            for style, (method, points) in enumerate(curves.items())
         )
         band = (0, 100 * self._spec.tolerance_of(attribute))
         gaps = Axis.spanning([*band, *(point.x for one in series for point in one.points)], "number")
@@ -146,14 +145,14 @@ class Plots:
         windows, pattern = self._trend.windows, self._words["time_axis"][self._grain]
         ticks = tuple((at, Grammar(self._words).calendar(start, pattern)) for start, at in self._positions.items())
         shaded = {"empty", "open", "immature"} if outcomes else {"empty", "open"}
-        runs = [(str(state), [self._positions[s] for s in run]) for state, run in groupby(windows, windows.get)]
+        stretches = [(str(state), [self._positions[s] for s in own]) for state, own in groupby(windows, windows.get)]
         changes = {self._position(version.first_day) for version in self._trend.versions[1:]}
         return Plot(
             Axis(-0.5, len(windows) - 0.5, ticks[:: math.ceil(len(windows) / _MAX_DATE_LABELS[self._grain])]),
             y,
             series,
             y_band=band,
-            spans=tuple((run[0] - 0.5, run[-1] + 0.5, state) for state, run in runs if state in shaded),
+            shaded=tuple((own[0] - 0.5, own[-1] + 0.5, state) for state, own in stretches if state in shaded),
             notches=tuple(sorted(position for position in changes if position is not None)),
             flags=self._flags(alerts),
         )

@@ -68,7 +68,7 @@ class SafeFigures:
     trend: Tables
     # window_start, state: every window of the trend, as mature, immature (closed, outcomes still due), open or empty.
     trend_windows: pl.DataFrame
-    # The views that span the whole log: alerts and incidents, remedies, loads, rows left out and warnings.
+    # The views that cover the whole log: alerts and incidents, remedies, loads, rows left out and warnings.
     # Rows on a hidden group are left out; its alerts stay, with their evidence NULL.
     whole_log: Tables
     pools: tuple[Pool, ...]

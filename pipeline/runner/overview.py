@@ -52,7 +52,9 @@ def write_overview(files: Sequence[Path], folder: Path, period: Period | None, s
     if pdf is None:
         (folder / "panoramica.pdf").unlink(missing_ok=True)  # an older one would pass for this
         warn(f"there is no PDF, only HTML. {no_pdf_reason}")
-    written = {folder / f"panoramica.{kind}": content for kind, content in (("pdf", pdf), ("html", html)) if content}
+    written = {
+        folder / f"panoramica.{suffix}": content for suffix, content in (("pdf", pdf), ("html", html)) if content
+    }
     for path, content in written.items():
         with replacing(path) as partial:
             partial.write_bytes(content)

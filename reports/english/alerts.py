@@ -46,7 +46,7 @@ def describe(alert: Alert, tables: Tables, spec: Spec) -> str:
     metric = None if alert.metric in (None, VOLUME) else spec.metric(alert.metric)
     match alert.kind:
         case Kind.LEVEL:
-            return _level(alert, metric)
+            return _beyond(alert, metric)
         case Kind.DRIFT:
             return _gap(alert, metric)
         case Kind.FEEDBACK_LOOP:
@@ -84,16 +84,16 @@ def _long_name(alert: Alert, metric: Metric | None) -> str | None:
     return _NAMES[metric.finding_kind].format(metric.subject) + within if metric and metric.finding_kind else None
 
 
-def _level(alert: Alert, metric: Metric | None) -> str:
+def _beyond(alert: Alert, metric: Metric | None) -> str:
     first, last = alert.started_in, alert.raised_in
-    span = f" in the {alert.grain}" + (f" of {last}" if first == last else f"s from {first} to {last}")
+    when = f" in the {alert.grain}" + (f" of {last}" if first == last else f"s from {first} to {last}")
     limit = f"beyond the tolerance of {_tolerance(alert.tolerance or 0, metric)}"
     if alert.ratio is not None:
         limit = f"at a ratio of {alert.ratio:.2f}" + (
             f", under the minimum of {alert.min_ratio:g}" if alert.min_ratio else " in the rarer answer, under one half"
         )
     return (
-        f"{alert.criterion} is {limit}{span if last else ''}: "
+        f"{alert.criterion} is {limit}{when if last else ''}: "
         f"{_long_name(alert, metric) or alert.metric or 'the outcome rate at equal score'} for {alert.group_name} is "
         f"{signed(alert.gap_after, metric)}{unit_of(metric)} from {alert.reference}."
     )

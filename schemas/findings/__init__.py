@@ -7,15 +7,14 @@ from equita.schemas.findings.board import BoardSection
 from equita.schemas.findings.choice import ChoiceSection
 from equita.schemas.findings.conclusion import Conclusion
 from equita.schemas.findings.follow_up import FollowUpSection
-from equita.schemas.findings.groups import CountsSection, GroupsSection
+from equita.schemas.findings.groups import CountsSection, GroupsSection, MetricTable
 from equita.schemas.findings.lottery import LotterySection
 from equita.schemas.findings.monitoring import AlertsSection, TrendSection
-from equita.schemas.findings.outcome import OutcomeSection, SourcesSection
-from equita.schemas.findings.provenance import EditionSection, LoadsSection
+from equita.schemas.findings.outcome import OutcomeSection
+from equita.schemas.findings.provenance import LoadsSection
 from equita.schemas.findings.ranked import Explanation
 from equita.schemas.findings.remedies import IndividualSection, RemediesSection
 from equita.schemas.findings.summary import SummarySection
-from equita.schemas.findings.whole_decision import WholeDecisionSection
 from equita.schemas.views.causes import BreakdownGap
 
 
@@ -26,16 +25,14 @@ class Findings:
     conclusion: Conclusion
     board: BoardSection
     follow_up: FollowUpSection
-    edition: EditionSection
     summary: SummarySection
     choice: ChoiceSection
     groups: GroupsSection
     like_cases: dict[str, list[Explanation]]
-    whole_decision: WholeDecisionSection
+    watched: tuple[MetricTable, ...]  # by attribute, then in the order of the metrics
     alerts: AlertsSection
     trend: TrendSection
     outcome: OutcomeSection
-    sources: SourcesSection
     lottery: LotterySection
     remedies: RemediesSection
     individual: IndividualSection

@@ -8,7 +8,6 @@ from equita.schemas.findings.conclusion import PageVerdict
 from equita.schemas.findings.ranked import Finding
 from equita.schemas.findings.remedies import RemedyChoice
 from equita.schemas.periods import Period
-from equita.schemas.views.measures import AdjustedGap, LotteryEstimate
 from equita.schemas.vocabulary import WORST_FIRST, Verdict
 
 
@@ -17,8 +16,6 @@ class MainFinding(NamedTuple):
     months_seen: int | None  # from the first decisions that showed its incident, if two or more
     months_told: int | None  # from the day on which a run opened it, likewise
     other_groups: tuple[Finding, ...]  # related findings on further groups of its attribute, in the same measure
-    lottery: tuple[LotteryEstimate, ...]  # the two groups' rates of the harmful error, where only a lottery shows them
-    adjusted: AdjustedGap | None  # its gap within log.segment
     remedies: RemedyChoice | None
 
 

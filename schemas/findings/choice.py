@@ -4,15 +4,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from equita.schemas.findings.common import CriterionResult
-from equita.schemas.views.measures import BaseRateConflict
+from equita.schemas.views.measures import BaseRateConflict, CriterionVerdict
 from equita.schemas.vocabulary import Conflict, Role
 
 
 class CriterionFindings(NamedTuple):
     criterion: str
     role: Role
-    findings: tuple[CriterionResult, ...]  # one per attribute
+    rows: tuple[CriterionVerdict, ...]  # one per attribute
 
 
 class ConflictCases(NamedTuple):
@@ -43,15 +42,9 @@ class MeanScores(NamedTuple):
 
 @dataclass(frozen=True)
 class ChoiceSection:
-    false_positives: int | None  # None when the log cannot show them
-    false_negatives: int | None
     verdicts: tuple[CriterionFindings, ...]
     unassessed: Mapping[str | None, list[str]]  # by reason, the criteria that no attribute can be judged on
     conflicts: Mapping[Conflict, list[str]]  # the attributes that show each; empty if none is measurable
     forced: tuple[ConflictCases, ...]  # the groups whose conflict is shown, page one's first
     worked: WorkedExample | None
-    calibration: CriterionResult  # this and what follows are on page one's attribute
-    class_balance: CriterionResult
-    mean_scores: tuple[MeanScores, ...]
-    # Pleiss's generalised false-positive and false-negative rates: the lowest and the highest, each with its group.
-    generalised_errors: tuple[tuple[tuple[float, str], ...], ...]
+    mean_scores: tuple[MeanScores, ...]  # on page one's attribute

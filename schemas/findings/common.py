@@ -6,7 +6,8 @@ from typing import Literal, NamedTuple
 
 from equita.schemas.periods import Period
 from equita.schemas.views.measures import CriterionVerdict
-from equita.schemas.vocabulary import Verdict
+from equita.schemas.views.whole_decision import MetricVerdict
+from equita.schemas.vocabulary import WORST_FIRST, Verdict
 
 MAX_ROWS = 24  # a longer table is cut in the document, which then points to the attached file
 # What the remedies do for the chosen criterion.
@@ -32,13 +33,9 @@ class GroupRate(NamedTuple):
     value: float
 
 
-class DecidingPair(NamedTuple):
-    high: GroupRate
-    low: GroupRate
-    per: int  # the rates are given as so many people out of this many
-    head_counts: tuple[int, int]  # those people, for high and low
-    # Where yes predicts the outcome's absence, the predictive value is given by its complement: the yeses that failed.
-    failures: bool
+def severity(judged: MetricVerdict) -> tuple[int, float]:
+    """The worst verdict first, then the widest gap for its tolerance."""
+    return WORST_FIRST.index(Verdict(judged.verdict)), -(judged.gap or 0) / (judged.tolerance or 1)
 
 
 @dataclass(frozen=True)
@@ -47,10 +44,9 @@ class CriterionResult:
 
     period: Period
     judged: CriterionVerdict
-    pair: DecidingPair | None = None
+    pair: tuple[GroupRate, ...] = ()  # the two rates that decide it, the higher first; none if they are not shown
     rate_ratio: float | None = None  # high over low, where a gap of few points understates the difference
     on_the_limit: bool = False  # the gap is so near the tolerance that the cases needed to decide would mislead
-    wider_gap: float | None = None  # of another pair, if notably wider than the deciding one's
     unassessable: tuple[str, ...] = ()  # the large groups that block the verdict, having no case in a denominator
 
     @property

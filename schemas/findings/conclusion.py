@@ -32,7 +32,7 @@ class PageVerdict:
     attribute: str
     verdict: Verdict
     reason: str | None = None
-    finding: Finding | None = None  # the pair that decides it, whatever the verdict
+    finding: Finding | None = None  # the pair that decides it, if the board's pages may state it
     groups_unassessed: int = 0
     beyond_alone: bool = False  # its row in the period's views is beyond, which may be chance among so many
     outlook: Outlook | None = None

@@ -1,13 +1,15 @@
-"""The types of the tables that compare groups: the chapter on groups, and the annex's counts and calibration."""
+"""The types of the tables that compare groups: in their rates, their watched metrics and their calibration."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from equita.schemas.findings.common import CriterionResult, CurvesByName
+from equita.schemas.findings.common import CriterionResult, CurvesByName, severity
 from equita.schemas.hiding import Pool
 from equita.schemas.periods import Period
-from equita.schemas.views.measures import AdjustedGap, Gap, GroupMetric
+from equita.schemas.views.measures import AdjustedGap, CriterionVerdict, Gap, GroupMetric
+from equita.schemas.views.view import GroupRow
+from equita.schemas.views.whole_decision import AmountGap, MetricVerdict, Override, StageGap
 
 
 class ComparedGroup(NamedTuple):
@@ -29,13 +31,10 @@ class AttributeComparison:
     name: str
     reference: str | None
     finding: CriterionResult
-    previous: CriterionResult | None
+    previous: CriterionVerdict | None  # in the period before, if it could be assessed
     comparisons: tuple[GapTable, ...]  # none for an intersection in which nothing is beyond the tolerance
     impact: tuple[Gap, ...]  # in the favourable rate, the lowest ratio first
-    most_adverse: Gap | None  # the gap in adverse yeses that a ratio of favourable decisions near 1 would hide
     few_cases: tuple[str, ...]  # groups with too few for some verdict
-    undeclared: int
-    pools: tuple[Pool, ...]
 
 
 @dataclass(frozen=True)
@@ -48,11 +47,27 @@ class GroupsSection:
     reversals: tuple[AdjustedGap, ...]  # the sign changes that chance does not explain
 
 
-class GroupRates(NamedTuple):
-    attribute: str
-    group: str
-    selection: GroupMetric | None  # in the period of the decisions
-    rates: Mapping[str, GroupMetric]  # by metric, in the period of the outcomes
+class MetricTable(NamedTuple):
+    """One stage, one amount or the overrides, by the groups of one attribute."""
+
+    kind: str  # the metric's kind of finding
+    judged: MetricVerdict  # on the chosen comparison
+    rows: tuple[Override | StageGap | AmountGap, ...]
+    total: int  # of the rows, before the table is cut
+    pools: tuple[Pool, ...]  # of this metric alone
+    trend: CurvesByName
+
+    @property
+    def attribute(self) -> str:
+        return self.judged.attribute
+
+    @property
+    def metric(self) -> str:
+        return self.judged.metric
+
+    @property
+    def severity(self) -> tuple[int, float]:
+        return severity(self.judged)
 
 
 class CalibrationCurves(NamedTuple):
@@ -77,7 +92,7 @@ class Miscalibration(NamedTuple):
 
 @dataclass(frozen=True)
 class CountsSection:
-    groups: tuple[GroupRates, ...]  # none if the chapter on groups has all their rates
+    groups: tuple[GroupRow, ...]  # none if the chapter on groups has all their rates
     total_groups: int
     metrics: tuple[str, ...]  # those known for some group
     calibration: tuple[CalibrationCurves, ...]  # of the attributes on which the score is off, or else of page one's

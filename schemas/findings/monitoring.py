@@ -10,7 +10,6 @@ from equita.schemas.findings.common import CurvesByName
 from equita.schemas.views.causes import AlertCause, Incident
 from equita.schemas.views.counts import ModelVersion
 from equita.schemas.views.loops import LoopRisk
-from equita.schemas.views.measures import Gap
 from equita.schemas.views.monitoring import Alert, LoopEvidence
 
 # Whether the decisions change what is recorded, and to what effect.
@@ -67,7 +66,6 @@ class AlertsSection:
     incidents: tuple[Problem, ...]  # not closed: the gravest first, and last those that rested on an unloaded file
     settled: frozenset[int]  # the alerts of an accepted incident, and those from before its gap was resolved
     past: frozenset[int]  # those of the latter that no finding of the period rests on
-    later_gaps: Mapping[int, Gap]  # by alert: the same gap in the report's period, if that began after the alert
     evidence: Mapping[int, Mapping[str, LoopEvidence]]  # by open loop alert, less those on hidden groups
     rivals: tuple[str, ...]  # of the open loop alerts
     closed: tuple[Problem, ...]  # the latest first
@@ -75,7 +73,6 @@ class AlertsSection:
     risk: LoopRisk | None  # None if the log cannot be tested for loops
     records_shaped: RecordsShaped | None
     checks: Mapping[str, CheckSummary]
-    advice: Mapping[bool, list[str]]  # settings to start logging, by whether the loop check requires them
 
     @property
     def of_kind(self) -> dict[str, list[Alert]]:

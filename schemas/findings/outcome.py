@@ -1,6 +1,5 @@
 """The types of the chapters on what the outcome measures and on where bias enters."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -11,12 +10,6 @@ from equita.schemas.views.counts import GroupCount
 WIDEST_BOUNDS = 0.3  # wider ones say nothing of a gap
 
 
-class GroupOutcomes(NamedTuple):
-    counts: GroupCount
-    rates: Mapping[str, measures.GroupMetric]  # by metric, with their bounds
-    lottery: Mapping[str, measures.LotteryEstimate]
-
-
 class TippingCurve(NamedTuple):
     tipping: measures.TippingPoint
     points: tuple[Point, ...]  # the gap against the share of outcomes recorded
@@ -24,24 +17,13 @@ class TippingCurve(NamedTuple):
 
 @dataclass(frozen=True)
 class OutcomeSection:
-    groups: tuple[GroupOutcomes, ...]
-    total_groups: int
+    groups: tuple[GroupCount, ...]  # those that the tables show
     bounded: tuple[str, ...]  # the rates that unobserved outcomes leave open, in some group within `widest_bounds`
     unbounded: tuple[str, ...]  # those that they leave more open in every group
-    lottery_metrics: tuple[str, ...]
+    base_rate_gaps: tuple[measures.BaseRateConflict, ...]  # measurably not zero: page one's first, then the widest
+    lottery_base_rates: tuple[measures.LotteryEstimate, ...] | None  # the lowest and highest, where furthest apart
     verdict_tipping: measures.TippingPoint | None  # on page one's attribute
     gap_tipping: measures.TippingPoint | None  # where the deciding gap itself vanishes
     base_rate_tippings: tuple[measures.TippingPoint, ...]  # where base rates measurably differ, page one's first
     curves: tuple[TippingCurve, ...]
-    checks: tuple[measures.DetectionCheck, ...]  # the chosen criterion against attributes.*.detection
     widest_bounds: float = WIDEST_BOUNDS
-
-
-@dataclass(frozen=True)
-class SourcesSection:
-    base_rate_gaps: tuple[measures.BaseRateConflict, ...]  # measurably not zero: page one's first, then the widest
-    base_rates_compared: bool
-    lottery_base_rates: tuple[measures.LotteryEstimate, ...] | None  # the lowest and highest, where furthest apart
-    representation: tuple[measures.Representation, ...]
-    under_represented: measures.Representation | None  # the furthest below its population share, by its whole interval
-    smallest: GroupCount | None  # the declared group with the fewest cases

@@ -97,7 +97,7 @@ class RemedyChoice:
     attribute: str
     criterion: str
     outlook: RemedyOutlook
-    options: tuple[RemedyOption, ...]  # first those that do not use the group and, of each kind, those that do no harm
+    options: tuple[RemedyOption, ...]  # first those that do not use the group and, among each, those that do no harm
     effective: int  # true remedies after which the criterion is within the tolerance
     promising: int  # those after which its gap is, whatever the verdict
 
@@ -123,18 +123,11 @@ class RemedyComparison:
     attribute: str
     tried: tuple[RemedyEffects, ...]  # today's system first
     promising: tuple[RemedyEffects, ...]  # those of them that narrow the gap aimed at, or are offered for it
-    skipped: Mapping[str, list[views.RemedySummary]]  # by reason
     criteria: tuple[str, ...]  # those that some remedy can be judged on, the one aimed at first
     columns: tuple[views.RemedyRates, ...]  # today's rates of the groups whose changes are printed
     untargeted: tuple[str, ...]
-    frontier: CurvesByName  # accuracy against the gap, by kind of remedy
+    frontier: CurvesByName  # accuracy against the gap, by method
     roc: CurvesByName  # by group
-
-
-class AttributeProxies(NamedTuple):
-    together: views.ProxyFeature  # all features, for the group that they reveal most
-    strongest: tuple[views.ProxyFeature, ...]
-    found: int
 
 
 @dataclass(frozen=True)
@@ -147,13 +140,11 @@ class RemediesSection:
     unpriced: str | None  # why no outcomes price the remedies, where the score does
     challengers: tuple[Challenger, ...]
     other_attributes: tuple[str, ...]
-    proxy_status: views.MitigationStatus | None
-    proxies: tuple[AttributeProxies, ...]
     proxy_auc: float = views.PROXY_AUC
     leeway: float = views.VOLUME_LEEWAY
 
-    def on(self, attribute: str, criterion: str) -> RemedyChoice | None:
-        return self.choices.get((attribute, views.aim_of(criterion)))
+    def on(self, attribute: str, criterion: str | None) -> RemedyChoice | None:
+        return self.choices.get((attribute, views.aim_of(criterion))) if criterion else None
 
 
 class GroupNeighbours(NamedTuple):

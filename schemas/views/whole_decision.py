@@ -1,7 +1,7 @@
 """Overrides, stages and amounts. Each view is empty for a log that has none."""
 
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, Any
 
 from equita.schemas.views.view import AttributeWindowRow, GroupWindowRow, View
 
@@ -146,4 +146,6 @@ STAGE_GAPS = View("stage_gaps", StageGap)
 AMOUNT_GAPS = View("amount_gaps", AmountGap)
 METRIC_VERDICTS = View("metric_verdicts", MetricVerdict)
 
+# By kind of finding, the view with each group's row. A column of the kind's name says which metric a row is on.
+BY_KIND: dict[str, View[Any]] = {"override": OVERRIDES, "stage": STAGE_GAPS, "amount": AMOUNT_GAPS}
 VIEWS = (OVERRIDES, OVERRIDE_OUTCOMES, OVERRIDE_CRITERIA, STAGE_GAPS, AMOUNT_GAPS, METRIC_VERDICTS)

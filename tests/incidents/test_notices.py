@@ -167,13 +167,14 @@ def test_a_span_that_holds_a_corrected_signed_period_is_rounded_wherever_it_is_t
     days, case = np.datetime64("2025-01-01") + np.arange(1806) // 10, np.arange(1806)
     is_woman = case % 3 == 0
     log = {"id": case, "data": days, "gruppo": np.where(is_woman, "F", "M"), "delibera": case % 7 < 5 - 2 * is_woman}
-    audit.write(log := pl.DataFrame(log))
-    audit.configure(log={"id": "id", "time": "data"})
+    audit.write(log := pl.DataFrame(log | {"contratto": np.where(case % 5 < 2, "fisso", "altro")}))
+    tables = {"log": {"id": "id", "time": "data"}, "policy": {"adjust_for": ["contratto"]}}
+    audit.configure(**tables)
     audit.run("--as-of", "2025-04-15")
     signed = make_record(report_data_of(audit.settings, None), read_published(audit.settings), {}, [])
     write_record(audit.settings, signed)
     audit.write(log.head(1).with_columns(delibera=False), "log2.csv")
-    audit.configure(log={"id": "id", "time": "data"}, notify=NOTIFY)
+    audit.configure(**tables, notify=NOTIFY)
     if record == "damaged":
         (path,) = (audit.workspace / "records").iterdir()
         path.unlink()
@@ -187,6 +188,7 @@ def test_a_span_that_holds_a_corrected_signed_period_is_rounded_wherever_it_is_t
         0.425,
         -0.29,
     )
+    assert told["like_cases"]["raw_gap"] == -0.29
     assert audit.sql("SELECT value, gap FROM findings") == [(0.425, -0.29)]
     (message,) = server.received["/segreto1"]
     assert all("42.5% for F against 71.5% for M" in words for words in (message, said))

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import date
 from functools import cached_property
-from itertools import compress, product
+from itertools import filterfalse, product
 from typing import Any
 
 import polars as pl
@@ -43,7 +43,7 @@ _FEW_UNDECLARED = 0.02  # of an attribute's cases
 _MAX_POCKETS = 60  # stated for each metric; the view gap_breakdown has them all
 _Test = tuple[Metric, str | None]  # a metric, and the cells in which it is compared
 _Row = CriterionVerdict | MetricVerdict
-_Pair = dict[str, Any]  # a row of `judge_pairs`, with its `test`
+_Pair = dict[str, Any]  # a row of `judge_pairs`, with its `test` and any `declared`: empty if no two groups are
 
 
 class Search:
@@ -112,11 +112,12 @@ class Search:
             gaps = amounts_within_segments(self._published, self._spec) if where else self._published["gaps"]
             if rows_in_period(gaps, period).filter(**series, verdict=_BEYOND).height:
                 alpha = ALPHA / max(self._groups(metric)[str(alert.attribute)] - 1, 1)
-                pair = series | {"test": (metric, where), "span": 0, "verdict": _BEYOND, "alpha": alpha}
+                pair: _Pair = series | {"test": (metric, where), "span": 0, "verdict": _BEYOND, "alpha": alpha}
                 criterion = next((own.name for own in parities if metric in own.metrics and own.name in CRITERIA), None)
                 kind = metric.finding_kind or ("loop" if alert.kind == Kind.FEEDBACK_LOOP else "drift")
-                finding = self._finding(pair, kind=kind, rank=Rank.DRIFTING, criterion=criterion, alert=alert)
-                yield self._among_declared(finding, self._pairs([(metric, where)], finding.attribute))[0]
+                declared = self._among_declared(pair, self._pairs([pair["test"]], pair["attribute"])).get("declared")
+                pair |= {"declared": declared}  # the alert's own pair is stated, whatever that of the others
+                yield self._finding(pair, kind=kind, rank=Rank.DRIFTING, criterion=criterion, alert=alert)
 
     def withdrawals(self) -> frozenset[tuple[str, str]]:
         """Those of `left_out` that stay beyond when their intervals are widened to the page's own α."""
@@ -165,26 +166,30 @@ class Search:
         spec, spans = self._spec, self._spans[parity.needs_outcomes]
         own = _period_row(self._published, spans.period, parity, attribute)
         pairs = self._pairs(self._tests(parity), attribute)
-        if not (pair := self._deciding(pairs)):
+        if not (worst := self._deciding(pairs)):
             reason = _on_all_groups(parity, attribute, spans, own).reason or Reason.TOO_FEW_CASES
             return PageVerdict(parity, attribute, Verdict.NOT_ASSESSABLE, reason)
-        rank = Rank.CHOSEN if parity in spec.headline else Rank.OTHER
-        finding = self._finding(pair, rank=rank, criterion=parity.name if parity.name in CRITERIA else None)
-        declared = None
-        if pair["verdict"] == _BEYOND or pair["reason"] == Reason.INTERVAL_TOO_WIDE:
-            finding, declared = self._among_declared(finding, pairs)
-        verdict, reason = finding.verdict, (declared or pair)["reason"]
-        whole = _on_all_groups(parity, attribute, spans, own, verdict == _WITHIN)
-        unassessed = (whole.groups_unassessed or 0) + (verdict != pair["verdict"])
-        lacking: list[str | None] = [each.reason for each in (own, whole) if each and each.reason in _INCOMPLETE]
-        lacking += [whole.incomplete] if whole.incomplete not in ("", Reason.QUARANTINED) else []
-        if lacking and verdict != _BEYOND and (verdict == _WITHIN or lacking[0] == Reason.SMALL_GROUP_APART):
-            verdict, reason, finding = Verdict.INCONCLUSIVE, lacking[0], replace(finding, declared=None)
-        ahead, count = None, len(spans.periods)
-        if reason == Reason.INTERVAL_TOO_WIDE and parity in spec.headline and not finding.declared:
+        is_open = worst["verdict"] == _BEYOND or worst["reason"] == Reason.INTERVAL_TOO_WIDE
+        pair, is_headline = self._among_declared(worst, pairs) if is_open else worst, parity in spec.headline
+        verdict, reason = Verdict(pair["verdict"]), pair["reason"]
+        unassessed = int(verdict != worst["verdict"])  # the few undeclared
+        if verdict == _WITHIN or (verdict != _BEYOND and is_headline):  # no other reason is told
+            whole = _on_all_groups(parity, attribute, spans, own, verdict == _WITHIN)
+            unassessed += whole.groups_unassessed or 0
+            lacking = [Reason(each.reason) for each in (own, whole) if each and each.reason in _INCOMPLETE]
+            lacking += [Reason(whole.incomplete)] if whole.incomplete not in ("", Reason.QUARANTINED) else []
+            if lacking and (verdict == _WITHIN or lacking[0] == Reason.SMALL_GROUP_APART):
+                verdict, reason, pair = Verdict.INCONCLUSIVE, lacking[0], pair | {"declared": None}
+        beyond_alone = verdict != _BEYOND and own is not None and own.verdict == _BEYOND
+        found = PageVerdict(parity, attribute, verdict, reason, None, unassessed, beyond_alone)
+        # The board is told of no other pair. The shares of yes stand in for a criterion with no verdict.
+        if not (verdict == _BEYOND or is_headline or parity == spec.parities[0]):
+            return found
+        criterion, ahead, count = parity.name if parity.name in CRITERIA else None, None, len(spans.periods)
+        finding = self._finding(pair, rank=Rank.CHOSEN if is_headline else Rank.OTHER, criterion=criterion)
+        if reason == Reason.INTERVAL_TOO_WIDE and is_headline and not finding.declared:
             ahead = outlook(finding, spans.rows(finding), spec, self._strict(True, count), alpha_within(count))
-        beyond_alone = verdict != Verdict.BEYOND and own is not None and own.verdict == _BEYOND
-        return PageVerdict(parity, attribute, verdict, reason, finding, unassessed, beyond_alone, ahead)
+        return replace(found, finding=finding, outlook=ahead)
 
     def _pairs(self, tests: Iterable[_Test], attribute: str) -> list[_Pair]:
         return [row | {"test": test} for test in tests for row in self._rows.get(test, {}).get(attribute, ())]
@@ -203,29 +208,29 @@ class Search:
 
         return max(pairs, key=badness, default=None)
 
-    def _among_declared(self, finding: Finding, pairs: Sequence[_Pair]) -> tuple[Finding, _Pair | None]:
-        """Where the undeclared are in its pair, the finding beside that of the declared groups, or theirs in its place.
+    def _among_declared(self, pair: _Pair, pairs: Sequence[_Pair]) -> _Pair:
+        """Where the undeclared are in it, the pair with the declared groups' own as `declared`, or theirs in its place.
 
-        Theirs is stated, and returned with its pair, if its verdict is the same, or if the undeclared are too few to
-        hold a verdict up and differ measurably from no other group. A gap under an alert keeps its own pair.
+        Theirs decides if its verdict is the same, or if the undeclared are too few to hold a verdict up and differ
+        measurably from no other group.
         """
-        cells = INTERSECTION_PARTS.rows(self._published, attribute=finding.attribute, part_group=UNDECLARED)
-        undeclared = {UNDECLARED, *(cell.group_name for cell in cells)}
-        if undeclared.isdisjoint((finding.group, finding.reference)):
-            return finding, None
-        on_undeclared = [bool(undeclared & {own["group_name"], own["reference"]}) for own in pairs]
-        if not (pair := self._deciding(own for own, is_on in zip(pairs, on_undeclared, strict=True) if not is_on)):
-            nobody = replace(without_figures(finding), group=None, reference=None, verdict=Verdict.NOT_ASSESSABLE)
-            return replace(finding, declared=nobody if finding.verdict == Verdict.BEYOND else None), None
-        declared = self._finding(pair, rank=finding.rank, criterion=finding.criterion)
-        stands_out = finding.verdict == Verdict.BEYOND or any(
+        cells = INTERSECTION_PARTS.rows(self._published, attribute=pair["attribute"], part_group=UNDECLARED)
+        undeclared, is_beyond = {UNDECLARED, *(cell.group_name for cell in cells)}, pair["verdict"] == _BEYOND
+
+        def is_declared(own: _Pair) -> bool:
+            return undeclared.isdisjoint((own["group_name"], own["reference"]))
+
+        if is_declared(pair):
+            return pair
+        if not (declared := self._deciding(filter(is_declared, pairs))):
+            return pair | {"declared": {} if is_beyond else None}
+        stands_out = is_beyond or any(
             own["is_apart"] or own["reason"] not in (None, Reason.INTERVAL_TOO_WIDE)
-            for own in compress(pairs, on_undeclared)
+            for own in filterfalse(is_declared, pairs)
         )
-        is_few = self.spans_of(pair["test"][0]).largest_share(finding.attribute, undeclared) < _FEW_UNDECLARED
-        if declared.verdict != finding.verdict and (stands_out or not is_few):
-            return replace(finding, declared=declared), None
-        return (finding, None) if finding.alert else (declared, pair)
+        is_few = self.spans_of(pair["test"][0]).largest_share(pair["attribute"], undeclared) < _FEW_UNDECLARED
+        is_same = declared["verdict"] == pair["verdict"]
+        return declared if is_same or (is_few and not stands_out) else pair | {"declared": declared}
 
     def _finding(self, row: _Pair, **fields: Any) -> Finding:
         metric, where = row["test"]
@@ -251,7 +256,11 @@ class Search:
             tolerance=metric.tolerance or self._spec.tolerance_of(row["attribute"]),
             **own | fields,
         )
-        return stated(replace(finding, key=finding.identity.key), spans.rows(finding), self._spec)
+        finding = stated(replace(finding, key=finding.identity.key), spans.rows(finding), self._spec)
+        if declared := row.get("declared"):
+            return replace(finding, declared=self._finding(declared, rank=finding.rank, criterion=finding.criterion))
+        nobody = replace(without_figures(finding), group=None, reference=None, verdict=Verdict.NOT_ASSESSABLE)
+        return finding if declared is None else replace(finding, declared=nobody)
 
 
 def _on_all_groups(

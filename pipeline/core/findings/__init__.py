@@ -12,17 +12,15 @@ from equita.pipeline.core.findings.lottery import find_lottery
 from equita.pipeline.core.findings.outcome import find_outcome
 from equita.pipeline.core.findings.provenance import (
     find_data_warnings,
-    find_edition,
     find_left_out,
     find_loads,
     find_matches,
 )
 from equita.pipeline.core.findings.ranked import headline_verdicts, rank_findings
 from equita.pipeline.core.findings.remedies import find_remedies
-from equita.pipeline.core.findings.sources import find_sources
 from equita.pipeline.core.findings.summary import find_summary
 from equita.pipeline.core.findings.trend import find_trend
-from equita.pipeline.core.findings.whole_decision import find_whole_decision
+from equita.pipeline.core.findings.watched import find_watched
 from equita.schemas.findings import Findings
 from equita.schemas.findings.conclusion import Conclusion
 from equita.schemas.findings.monitoring import AlertsSection
@@ -45,16 +43,14 @@ def find_all(data: SafeFigures) -> Findings:
         conclusion=conclusion,
         board=find_board(data, conclusion, summary, alerts, remedies, lottery, followed),
         follow_up=followed,
-        edition=find_edition(data),
         summary=summary,
         choice=find_choice(data, summary),
         groups=find_groups(data),
         like_cases=find_like_cases(data),
-        whole_decision=find_whole_decision(data),
+        watched=find_watched(data),
         alerts=alerts,
         trend=find_trend(data, summary.lead.attribute, alerts.open),
         outcome=find_outcome(data, summary.lead),
-        sources=find_sources(data, summary.lead.attribute),
         remedies=remedies,
         lottery=lottery,
         individual=find_individual(data),

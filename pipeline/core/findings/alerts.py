@@ -12,8 +12,6 @@ from equita.schemas.views import monitoring as views
 from equita.schemas.views.causes import INCIDENTS
 from equita.schemas.views.follow_up import FOLLOW_UP
 from equita.schemas.views.loops import LOOP_RISK, LoopRisk
-from equita.schemas.views.measures import GAPS, Gap
-from equita.schemas.vocabulary import METRICS, Verdict
 
 GRAVEST_FIRST = (Kind.FEEDBACK_LOOP, Kind.DRIFT, Kind.LEVEL, Kind.DATA_QUALITY, Kind.NO_DATA)
 
@@ -34,7 +32,7 @@ def find_alerts(data: SafeFigures) -> AlertsSection:
     accepted = {incident.id for incident in INCIDENTS.rows(tables) if incident.accepted_until}
     loops = [alert.id for alert in still_open if alert.kind == Kind.FEEDBACK_LOOP]
     evidence = {loop: {row.evidence: row for row in views.LOOP_EVIDENCE.rows(tables, alert_id=loop)} for loop in loops}
-    advice, risk = views.LOGGING_ADVICE.rows(tables), LOOP_RISK.row(tables)
+    risk = LOOP_RISK.row(tables)
     closed = sorted(problems(data, told, closed=True), key=lambda own: own.incident.id, reverse=True)
     return AlertsSection(
         open=still_open,
@@ -43,7 +41,6 @@ def find_alerts(data: SafeFigures) -> AlertsSection:
         closed=tuple(sorted(closed, key=lambda own: (own.main or own.incident).closed_on or date.min, reverse=True)),
         settled=frozenset(over | {alert.id for alert in supported if alert.incident in accepted}),
         past=frozenset(over - in_findings),
-        later_gaps={alert.id: gap for alert in still_open if (gap := _later_gap(data, alert))},
         evidence={loop: items for loop, items in evidence.items() if items},
         rivals=tuple(dict.fromkeys(row.rival for own in loops for row in views.LOOP_RIVALS.rows(tables, alert_id=own))),
         loop_closed=any(
@@ -52,7 +49,6 @@ def find_alerts(data: SafeFigures) -> AlertsSection:
         risk=risk,
         records_shaped=_records_shaped(risk) if risk else None,
         checks=_checks(data),
-        advice={must: found for must in (True, False) if (found := [a.setting for a in advice if a.required == must])},
     )
 
 
@@ -68,16 +64,6 @@ def _records_shaped(risk: LoopRisk) -> RecordsShaped:
     if risk.basis == ShapingBasis.JUMP and (risk.jump or 0) < 0:
         return "outcome_prevented"
     return "loop_possible" if risk.shapes_records else "not_seen"
-
-
-def _later_gap(data: SafeFigures, alert: views.Alert) -> Gap | None:
-    """The alert's gap in the report's period. An alert keeps its first figures, and the gap may have grown since."""
-    if alert.metric not in METRICS or not alert.raised_in or not data.spec.has_decision:
-        return None
-    series = {column: getattr(alert, column) for column in ("attribute", "group_name", "reference", "metric")}
-    gap = GAPS.row(data.of_metric(alert.metric).tables, **series)
-    is_later = gap and gap.window_start and gap.window_start > alert.raised_in
-    return gap if gap and is_later and gap.verdict != Verdict.NOT_ASSESSABLE else None
 
 
 def _checks(data: SafeFigures) -> dict[str, CheckSummary]:

@@ -4,7 +4,7 @@ from datetime import date
 from operator import attrgetter
 
 from equita.pipeline.core.findings.trend import with_trend
-from equita.pipeline.core.findings.verdicts import find_verdict
+from equita.pipeline.core.findings.verdicts import period_verdict
 from equita.schemas.alerts import Kind
 from equita.schemas.findings.board import BoardSection, MainFinding
 from equita.schemas.findings.conclusion import Conclusion, PageVerdict
@@ -15,7 +15,6 @@ from equita.schemas.findings.ranked import MAX_MAIN_FINDINGS, Finding
 from equita.schemas.findings.remedies import RemediesSection
 from equita.schemas.findings.summary import SummarySection
 from equita.schemas.safe_figures import SafeFigures
-from equita.schemas.views.measures import ADJUSTED_GAPS, LOTTERY_ESTIMATES, AdjustedGap, LotteryEstimate
 from equita.schemas.vocabulary import WORST_FIRST, Reason, Verdict
 
 _CAUTIONS_BESIDE_FINDINGS = 2  # those on the data always show
@@ -118,7 +117,7 @@ def _at_its_worst(data: SafeFigures, criterion: str, lead: str, lottery: Lottery
     """The criterion on the attribute with the worst verdict and, among those, the widest gap, measured or estimated."""
 
     def badness(own: PageVerdict) -> tuple[int, float, bool]:
-        gap = find_verdict(data, own.attribute, criterion).judged.gap or lottery.estimated_gap(own.attribute, criterion)
+        gap = period_verdict(data, own.attribute, criterion).gap or lottery.estimated_gap(own.attribute, criterion)
         return WORST_FIRST.index(own.verdict), -(gap or 0), own.attribute != lead
 
     verdicts = (own for own in data.gaps.verdicts if own.attribute in (*data.spec.attributes, lead))
@@ -132,27 +131,10 @@ def _with_evidence(data: SafeFigures, finding: Finding, remedies: RemediesSectio
 
     measure = attrgetter("attribute", "metric", "reference", "level")
     alike = (other for other in finding.related if measure(other) == measure(finding))
-    on_decision = finding.topic == "decision"
     return MainFinding(
         finding,
         months_seen=months(finding.first_alert, finding.days[1] if finding.days else data.as_of),
         months_told=months(finding.incident.incident.opened_on if finding.incident else None, data.as_of),
         other_groups=tuple({other.group: other for other in alike if other.group != finding.group}.values()),
-        lottery=_lottery(data, finding) if on_decision and finding.metric == "selection_rate" else (),
-        adjusted=_adjusted(data, finding) if on_decision else None,
-        remedies=remedies.on(finding.attribute, finding.criterion) if on_decision and finding.criterion else None,
+        remedies=remedies.on(finding.attribute, finding.criterion) if finding.topic == "decision" else None,
     )
-
-
-def _lottery(data: SafeFigures, finding: Finding) -> tuple[LotteryEstimate, ...]:
-    metric = data.spec.harmful_error
-    estimates = LOTTERY_ESTIMATES.by_group(data.outcomes.tables, attribute=finding.attribute, metric=metric)
-    pair = tuple(estimates[group] for group in (finding.group, finding.reference) if group in estimates)
-    return pair if sum(estimate.value is not None for estimate in pair) > 1 else ()
-
-
-def _adjusted(data: SafeFigures, finding: Finding) -> AdjustedGap | None:
-    key = {"attribute": finding.attribute, "metric": finding.metric, "factors": None}
-    rows = ADJUSTED_GAPS.rows(data.of_metric(finding.metric).tables, **key) if finding.metric else ()
-    on_pair = (row for row in rows if {row.group_name, row.reference} == {finding.group, finding.reference})
-    return next((row for row in on_pair if row.gap is not None and row.verdict != Verdict.NOT_ASSESSABLE), None)

@@ -1,7 +1,7 @@
 """Collect every criterion's verdict, and work the three impossibility results on the user's data."""
 
 from equita.pipeline.core.findings.ranking import ranked_groups
-from equita.pipeline.core.findings.verdicts import conflict_of, find_verdict
+from equita.pipeline.core.findings.verdicts import conflict_of, period_verdict
 from equita.schemas.findings.choice import ChoiceSection, ConflictCases, CriterionFindings, MeanScores, WorkedExample
 from equita.schemas.findings.summary import SummarySection
 from equita.schemas.rounding import rounded
@@ -11,19 +11,18 @@ from equita.schemas.vocabulary import Conflict, Role, Verdict
 
 
 def find_choice(data: SafeFigures, summary: SummarySection) -> ChoiceSection:
-    attribute, totals = summary.lead.attribute, summary.outcomes
-    observed_for = data.spec.outcome.observed_for if data.spec.outcome and totals.labelled else None
+    attribute = summary.lead.attribute
     verdicts, unassessed = [], dict[str | None, list[str]]()
     roles = {data.spec.criterion: Role.CHOSEN} | dict.fromkeys(summary.sacrificed, Role.SACRIFICED)
     for criterion in dict.fromkeys([*roles, *data.spec.criteria]):
-        found = tuple(find_verdict(data, name, criterion) for name in data.spec.groupings)
-        if {(own.verdict, own.judged.reason) for own in found} == {(Verdict.NOT_ASSESSABLE, found[0].judged.reason)}:
-            unassessed.setdefault(found[0].judged.reason, []).append(criterion)
+        found = tuple(period_verdict(data, name, criterion) for name in data.spec.groupings)
+        if {(own.verdict, own.reason) for own in found} == {(Verdict.NOT_ASSESSABLE, found[0].reason)}:
+            unassessed.setdefault(found[0].reason, []).append(criterion)
         else:
             verdicts.append(CriterionFindings(criterion, roles.get(criterion, Role.OTHER), found))
     conflicts = {name: conflict_of(data, name) for name in (attribute, *data.spec.attributes)}
-    kinds = sorted(set(conflicts.values()), reverse=True)  # `shown` first
-    by_kind = {kind: [name for name in conflicts if conflicts[name] == kind] for kind in kinds}
+    seen = sorted(set(conflicts.values()), reverse=True)  # `shown` first
+    attributes = {conflict: [name for name in conflicts if conflicts[name] == conflict] for conflict in seen}
 
     def rank(row: BaseRateConflict) -> tuple[bool, str, bool, float]:
         on_page_one = row.group_name == summary.lead.judged.group_high
@@ -31,21 +30,13 @@ def find_choice(data: SafeFigures, summary: SummarySection) -> ChoiceSection:
 
     shown = sorted(CONFLICTS.rows(data.outcomes.tables, conflict=Conflict.SHOWN), key=rank)
     forced = tuple(_in_cases(row) for row in shown if row.attribute in conflicts)
-    means = _mean_scores(data, attribute)
-    errors = ([(mean.negative, mean.group) for mean in means], [(1 - mean.positive, mean.group) for mean in means])
-    ordered = [sorted(error, key=lambda entry: entry[0]) for error in errors if len(error) > 1]
     return ChoiceSection(
-        false_positives=totals.fp if observed_for in ("all", "yes") else None,
-        false_negatives=totals.fn if observed_for in ("all", "no") else None,
         verdicts=tuple(verdicts),
         unassessed=unassessed,
-        conflicts={} if kinds == [Conflict.NOT_MEASURABLE] else by_kind,
+        conflicts={} if seen == [Conflict.NOT_MEASURABLE] else attributes,
         forced=forced,
         worked=next(filter(None, (_worked_example(data, cases) for cases in forced)), None),
-        calibration=find_verdict(data, attribute, "calibration"),
-        class_balance=find_verdict(data, attribute, "class_balance"),
-        mean_scores=means,
-        generalised_errors=tuple((error[0], error[-1]) for error in ordered),
+        mean_scores=_mean_scores(data, attribute),
     )
 
 

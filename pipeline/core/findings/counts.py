@@ -2,10 +2,11 @@
 
 from equita.pipeline.core.findings.ranking import ranked_groups, table_groups
 from equita.schemas.findings.common import MAX_ROWS, Point
-from equita.schemas.findings.groups import CalibrationCurves, CountsSection, GroupRates, Miscalibration, ScoreFit
+from equita.schemas.findings.groups import CalibrationCurves, CountsSection, Miscalibration, ScoreFit
 from equita.schemas.safe_figures import SafeFigures
 from equita.schemas.views.counts import GROUP_COUNTS, SCORE_COUNTS
 from equita.schemas.views.measures import CALIBRATION, CRITERIA, GROUP_METRICS
+from equita.schemas.views.view import GroupRow
 from equita.schemas.vocabulary import METRICS
 
 _MAX_GROUPS = 110  # Italy's provinces fit
@@ -16,8 +17,9 @@ _RATES = tuple(m.name for m in METRICS.values() if m.is_rate and m.needs_outcome
 
 def find_counts(data: SafeFigures, lead_attribute: str) -> CountsSection:
     attributes, fewest = data.spec.attributes, max(data.spec.min_cases, data.spec.hide_below)
-    groups = tuple(group for attribute in attributes for group in _groups(data, attribute))
-    known = {metric for group in groups for metric, rate in group.rates.items() if rate.value is not None}
+    groups = tuple(GroupRow(name, group) for name in attributes for group in table_groups(data, name, _MAX_GROUPS))
+    rates = (row for own in groups for row in GROUP_METRICS.rows(data.outcomes.tables, **vars(own)))
+    known = {rate.metric for rate in rates if rate.metric in _RATES and rate.value is not None}
     counts = [row for row in GROUP_COUNTS.rows(data.outcomes.tables) if row.attribute in attributes]
     bands = [row for row in SCORE_COUNTS.rows(data.outcomes.tables) if row.attribute in attributes]
     sizes = [len(ranked_groups(data, attribute)) for attribute in attributes]
@@ -35,15 +37,6 @@ def find_counts(data: SafeFigures, lead_attribute: str) -> CountsSection:
         fewest_in_band=fewest,
         bands_withheld=sum(row.scored for row in counts) > sum(row.n for row in bands),
     )
-
-
-def _groups(data: SafeFigures, attribute: str) -> list[GroupRates]:
-    selection = GROUP_METRICS.by_group(data.decisions.tables, attribute=attribute, metric="selection_rate")
-    rates = {m: GROUP_METRICS.by_group(data.outcomes.tables, attribute=attribute, metric=m) for m in _RATES}
-    return [
-        GroupRates(attribute, group, selection.get(group), {m: of[group] for m, of in rates.items() if group in of})
-        for group in table_groups(data, attribute, _MAX_GROUPS)
-    ]
 
 
 def _miscalibration(data: SafeFigures, attribute: str, fewest: int) -> Miscalibration | None:

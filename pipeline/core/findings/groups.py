@@ -8,10 +8,11 @@ from equita.pipeline.core.findings.verdicts import find_verdict
 from equita.schemas.findings.groups import AttributeComparison, ComparedGroup, GapTable, GroupsSection
 from equita.schemas.findings.ranked import Explanation
 from equita.schemas.safe_figures import PeriodFigures, SafeFigures
+from equita.schemas.views import measures
 from equita.schemas.views.causes import BreakdownGap
-from equita.schemas.views.counts import GROUP_COUNTS, PERSON_SUMS
+from equita.schemas.views.counts import PERSON_SUMS
 from equita.schemas.views.measures import ADJUSTED_GAPS, GAPS, GROUP_METRICS, AdjustedGap, Gap
-from equita.schemas.vocabulary import CRITERIA, UNDECLARED, Reason, Verdict
+from equita.schemas.vocabulary import CRITERIA, Reason, Verdict
 
 _NOTABLE_CHANGE = 0.01
 
@@ -42,11 +43,8 @@ def _change(gap: AdjustedGap) -> float:
 def _attribute(data: SafeFigures, name: str) -> AttributeComparison:
     criterion, groups = data.spec.criterion, table_groups(data, name)
     before = data.before(data.of_criterion(criterion))
-    previous = find_verdict(data, name, criterion, before) if before else None
+    previous = before and measures.CRITERIA.row(before.tables, attribute=name, criterion=criterion)
     impact = [gap for gap in _assessed_gaps(data.decisions, name, "favourable_rate") if gap.ratio is not None]
-    selection = _assessed_gaps(data.decisions, name, "selection_rate") if data.spec.yes_is == "adverse" else []
-    higher = [gap for gap in selection if gap.ratio and (gap.ci_low or 0) > 0]
-    undeclared = GROUP_COUNTS.row(data.decisions.tables, attribute=name, group_name=UNDECLARED)
     finding = find_verdict(data, name, criterion)
     tables = tuple(filter(None, (_compare(data, name, metric, groups) for metric in data.spec.shown_metrics)))
     verdicts = {finding.verdict, *(line.gap.verdict for table in tables for line in table.lines if line.gap)}
@@ -57,10 +55,7 @@ def _attribute(data: SafeFigures, name: str) -> AttributeComparison:
         previous=previous if previous and previous.verdict != Verdict.NOT_ASSESSABLE else None,
         comparisons=tables if name in data.spec.attributes or Verdict.BEYOND in verdicts else (),
         impact=tuple(sorted(impact, key=lambda gap: gap.ratio or 0)),
-        most_adverse=max(higher, key=lambda gap: gap.ratio or 0, default=None),
         few_cases=tuple(dict.fromkeys(_with_few_cases(data, name))),
-        undeclared=undeclared.n if undeclared else 0,
-        pools=tuple(pool for pool in data.pools if pool.attribute == name),
     )
 
 
@@ -70,12 +65,9 @@ def _assessed_gaps(figures: PeriodFigures, attribute: str, metric: str) -> list[
 
 
 def _with_few_cases(data: SafeFigures, attribute: str) -> Iterator[str]:
+    fewest = data.spec.min_cases
     for metric in data.spec.shown_metrics:
-        tables, key, fewest = (
-            data.of_metric(metric).tables,
-            {"attribute": attribute, "metric": metric},
-            data.spec.min_cases,
-        )
+        tables, key = data.of_metric(metric).tables, {"attribute": attribute, "metric": metric}
         for rate in GROUP_METRICS.rows(tables, **key):
             if rate.reason == Reason.NO_CASES or (rate.value is not None and (rate.denominator or 0) < fewest):
                 yield rate.group_name
@@ -96,13 +88,12 @@ def _compare(data: SafeFigures, attribute: str, metric: str, groups: list[str]) 
 
 def find_pockets(data: SafeFigures) -> tuple[BreakdownGap, ...]:
     """Those in the chosen criterion's metrics first, then the widest. A metric's subject may have its own unit."""
-    chosen, spec = CRITERIA[data.spec.criterion].metrics, data.spec
-    return tuple(
-        sorted(
-            data.pockets,
-            key=lambda gap: (gap.metric not in chosen, spec.metric(gap.metric).subject, -abs(gap.gap or 0)),
-        )
-    )
+
+    def rank(gap: BreakdownGap) -> tuple[bool, str, float]:
+        is_chosen = gap.metric in CRITERIA[data.spec.criterion].metrics
+        return not is_chosen, data.spec.metric(gap.metric).subject, -abs(gap.gap or 0)
+
+    return tuple(sorted(data.pockets, key=rank))
 
 
 def find_like_cases(data: SafeFigures) -> dict[str, list[Explanation]]:

@@ -1,71 +1,65 @@
-"""Find whose outcomes are known, and how unequal their recording would have to be to change the conclusions."""
+"""Find whose outcomes are known, where they differ, and how unequal their recording must be to change a conclusion."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import replace
 from itertools import pairwise
 
 import polars as pl
 
+from equita.pipeline.core.findings.lottery import estimated_range
 from equita.pipeline.core.findings.ranking import ranked_groups, table_groups
 from equita.pipeline.core.measure.tipping import detection_curves
 from equita.schemas.findings.common import CriterionResult, Point
-from equita.schemas.findings.outcome import WIDEST_BOUNDS, GroupOutcomes, OutcomeSection, TippingCurve
+from equita.schemas.findings.outcome import WIDEST_BOUNDS, OutcomeSection, TippingCurve
 from equita.schemas.safe_figures import SafeFigures
 from equita.schemas.views import measures
 from equita.schemas.views.counts import GROUP_COUNTS
 from equita.schemas.views.measures import TIPPING_POINTS, TippingPoint
-from equita.schemas.views.view import RowT
+from equita.schemas.views.view import GroupRow, Tables
 from equita.schemas.vocabulary import CRITERIA, METRICS, Conflict, Verdict
 
 _BOUNDED_RATES = tuple(metric.name for metric in METRICS.values() if metric.primary and metric.needs_outcomes)
 _MIN_DETECTION_DRAWN = 0.5
+_NO_DIFFERENCE = (Conflict.BASE_RATES_ALIKE, Conflict.NOT_MEASURABLE)
 
 
 def find_outcome(data: SafeFigures, lead: CriterionResult) -> OutcomeSection:
     tables, plain = data.outcomes.tables, data.spec.attributes
-    groups = tuple(group for attribute in plain if data.spec.has_decision for group in _groups(data, attribute))
-    base_rates = [t for name in dict.fromkeys((lead.attribute, *plain)) for t in _base_rate_tippings(data, name)]
+    listed = (GroupRow(name, group) for name in plain if data.spec.has_decision for group in table_groups(data, name))
+    groups = tuple(row for own in listed for row in GROUP_COUNTS.rows(tables, **vars(own)))
+    in_order = dict.fromkeys((lead.attribute, *plain))
+    differing = [row for row in measures.CONFLICTS.rows(tables) if row.conflict not in _NO_DIFFERENCE]
+    base_rates = [own for name in in_order for own in _base_rate_tippings(data, name, differing)]
+    differing.sort(key=lambda row: (row.attribute != lead.attribute, -abs(row.base_rate_gap or 0)))
+    estimated = filter(None, (estimated_range(data, name, "base_rate") for name in plain))
     verdict = _verdict_tipping(data, lead)
     every = detection_curves(tables[GROUP_COUNTS.name], tables[TIPPING_POINTS.name], data.spec)
     gap = _gap_tipping(every, verdict) if verdict and lead.verdict == Verdict.BEYOND else None
     stated = gap if gap and verdict and not verdict.detection else verdict
-    widths = {metric: _widths(group.rates[metric] for group in groups) for metric in _BOUNDED_RATES}
+    widths = {metric: _widths(tables, groups, metric) for metric in _BOUNDED_RATES}
     return OutcomeSection(
         groups=groups,
-        total_groups=sum(len(GROUP_COUNTS.rows(tables, attribute=attribute)) for attribute in plain),
         bounded=tuple(metric for metric, own in widths.items() if own and min(own) <= WIDEST_BOUNDS),
         unbounded=tuple(metric for metric, own in widths.items() if own and min(own) > WIDEST_BOUNDS),
-        lottery_metrics=tuple(dict.fromkeys(metric for group in groups for metric in group.lottery)),
+        base_rate_gaps=tuple(row for row in differing if row.attribute in plain),
+        lottery_base_rates=max(estimated, key=lambda ends: (ends[1].value or 0) - (ends[0].value or 0), default=None),
         verdict_tipping=verdict,
         gap_tipping=gap,
         base_rate_tippings=tuple(base_rates),
         curves=tuple(filter(None, (_drawn_curve(every, tipping) for tipping in (*base_rates[:1], stated) if tipping))),
-        checks=measures.DETECTION_CHECKS.rows(tables, criterion=data.spec.criterion),
     )
 
 
-def _widths(rates: Iterable[measures.GroupMetric]) -> list[float]:
+def _widths(tables: Tables, groups: Iterable[GroupRow], metric: str) -> list[float]:
     """Of the bounds that are not a single figure."""
+    keys = ({"attribute": own.attribute, "group_name": own.group_name} for own in groups)
+    rates = (rate for key in keys for rate in measures.GROUP_METRICS.rows(tables, **key, metric=metric))
     return [width for rate in rates if (width := (rate.bound_high or 0) - (rate.bound_low or 0))]
 
 
-def _groups(data: SafeFigures, attribute: str) -> list[GroupOutcomes]:
-    tables = data.outcomes.tables
-    counts = GROUP_COUNTS.by_group(tables, attribute=attribute)
-    rates = {m: measures.GROUP_METRICS.by_group(tables, attribute=attribute, metric=m) for m in _BOUNDED_RATES}
-    lottery = {m: measures.LOTTERY_ESTIMATES.by_group(tables, attribute=attribute, metric=m) for m in _BOUNDED_RATES}
-
-    def of(group: str, by_metric: Mapping[str, Mapping[str, RowT]]) -> dict[str, RowT]:
-        return {metric: rows[group] for metric, rows in by_metric.items() if group in rows}
-
-    groups = (group for group in table_groups(data, attribute) if group in counts)
-    return [GroupOutcomes(counts[group], of(group, rates), of(group, lottery)) for group in groups]
-
-
-def _base_rate_tippings(data: SafeFigures, attribute: str) -> list[TippingPoint]:
+def _base_rate_tippings(data: SafeFigures, attribute: str, differing: Iterable[GroupRow]) -> list[TippingPoint]:
     tippings = TIPPING_POINTS.by_group(data.outcomes.tables, attribute=attribute, target="gap", metric="base_rate")
-    conflicts = measures.CONFLICTS.rows(data.outcomes.tables, attribute=attribute)
-    differ = {c.group_name for c in conflicts if c.conflict not in (Conflict.BASE_RATES_ALIKE, Conflict.NOT_MEASURABLE)}
+    differ = {row.group_name for row in differing if row.attribute == attribute}
     return [tippings[group] for group in ranked_groups(data, attribute) if group in tippings and group in differ]
 
 

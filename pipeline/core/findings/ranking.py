@@ -1,6 +1,6 @@
 """Which groups the report's tables and charts show, and in what order."""
 
-from equita.pipeline.core.findings.verdicts import find_verdict
+from equita.pipeline.core.findings.verdicts import period_verdict
 from equita.schemas.findings.common import MAX_ROWS
 from equita.schemas.safe_figures import SafeFigures
 from equita.schemas.views.counts import GROUP_COUNTS, GROUPS
@@ -15,8 +15,8 @@ def reference_of(data: SafeFigures, attribute: str) -> str | None:
 
 def ranked_groups(data: SafeFigures, attribute: str) -> list[str]:
     """Every group: the reference, the deciding pair, those beyond the tolerance, then the largest."""
-    chosen = find_verdict(data, attribute, data.spec.criterion)
-    judged = (chosen if chosen.pair else find_verdict(data, attribute, "demographic_parity")).judged
+    judged = period_verdict(data, attribute, data.spec.criterion)
+    judged = judged if judged.group_high else period_verdict(data, attribute, "demographic_parity")
     reference, deciding = reference_of(data, attribute), (judged.group_high, judged.group_low)
     beyond = {
         gap.group_name

@@ -1,4 +1,4 @@
-"""Compare what each remedy would gain and cost, and pick the strongest proxy features."""
+"""Compare what each remedy would gain and cost."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -14,7 +14,6 @@ from equita.schemas.findings.common import CriterionResult, CurvesByName, Point
 from equita.schemas.findings.ranked import Finding
 from equita.schemas.findings.remedies import (
     NEED_REFUSALS,
-    AttributeProxies,
     Challenger,
     RemediesSection,
     RemedyChoice,
@@ -29,7 +28,6 @@ from equita.schemas.vocabulary import Verdict
 
 _QUARTER = timedelta(days=92)
 _MAX_GROUP_COLUMNS = 4
-_MAX_PROXIES_NAMED = 3
 _BEFORE_TRAINING = (Remedy.REWEIGHING, Remedy.RESAMPLING, Remedy.DROP_PROXIES, Remedy.DECORRELATION)
 
 Harmed = defaultdict[tuple[str, str], set[str]]  # the groups that findings name, by attribute and criterion
@@ -73,8 +71,6 @@ def find_remedies(
         unpriced=not_retrained.reason if not_retrained else None,
         challengers=challengers,
         other_attributes=tuple(tried)[1:],
-        proxy_status=views.MITIGATION.row(tables, analysis="proxies"),
-        proxies=tuple(filter(None, (_proxies(data, attribute) for attribute in spec.attributes))),
     )
 
 
@@ -111,7 +107,7 @@ def _challenger(
 def _compare(
     data: SafeFigures, attribute: str, tried: list[RemedyEffects], aim: str, choices: Iterable[RemedyChoice]
 ) -> RemedyComparison:
-    summaries, today = views.REMEDY_SUMMARY.rows(data.whole_log, attribute=attribute), tried[0].groups
+    today = tried[0].groups
     groups = [group for group in dict.fromkeys([*ranked_groups(data, attribute), *today]) if group in today]
     groups.sort(key=lambda group: not today[group].targeted)
     assessed = [c for c in views.MEASURED if any(remedy.gaps[c].verdict != Verdict.NOT_ASSESSABLE for remedy in tried)]
@@ -122,7 +118,6 @@ def _compare(
         attribute=attribute,
         tried=tuple(tried),
         promising=tuple(own for own in tried[1:] if own in offered or (own.gaps[aim].gap or 1) <= narrower),
-        skipped={s.reason: [other for other in summaries if other.reason == s.reason] for s in summaries if s.reason},
         criteria=tuple(dict.fromkeys([aim, *assessed])),
         columns=tuple(today[group] for group in groups[:_MAX_GROUP_COLUMNS]),
         untargeted=tuple(group for group in groups if not today[group].targeted),
@@ -132,30 +127,19 @@ def _compare(
 
 
 def _frontier(data: SafeFigures, attribute: str, tried: list[RemedyEffects], aim: str) -> CurvesByName:
-    """Each kind of remedy's gaps and accuracies; empty if there are not two kinds to compare."""
-    kinds = ("none", "thresholds", "stand_in", "before_training")
-    reached: dict[str, list[tuple[float | None, float | None]]] = {kind: [] for kind in kinds}
+    """The gaps and accuracies of each method; empty if there are not two to compare."""
+    series = ("none", "thresholds", "stand_in", "before_training")
+    reached: dict[str, list[tuple[float | None, float | None]]] = {name: [] for name in series}
     for summary, gaps, *_ in tried:
-        kind = "before_training" if summary.remedy in _BEFORE_TRAINING else summary.remedy
-        if kind in reached and (kind != "thresholds" or summary.criterion == aim):
-            reached[kind].append((gaps[aim].gap, summary.accuracy))
+        name = "before_training" if summary.remedy in _BEFORE_TRAINING else summary.remedy
+        if name in reached and (name != "thresholds" or summary.criterion == aim):
+            reached[name].append((gaps[aim].gap, summary.accuracy))
     for remedy in (Remedy.CONSTRAINED, Remedy.ADVERSARIAL):
         steps = views.REMEDY_FRONTIER.rows(data.whole_log, attribute=attribute, remedy=remedy)
         reached[remedy] = [(step.gap, step.accuracy) for step in steps]
     curves = {
-        kind: points
-        for kind, pairs in reached.items()
+        name: points
+        for name, pairs in reached.items()
         if (points := tuple(Point(gap, accuracy) for gap, accuracy in pairs if gap is not None and accuracy))
     }
     return curves if len(curves) > 1 else {}
-
-
-def _proxies(data: SafeFigures, attribute: str) -> AttributeProxies | None:
-    rows = sorted(views.PROXIES.rows(data.whole_log, attribute=attribute), key=lambda row: -row.ci_low)
-    strongest: dict[str | None, views.ProxyFeature] = {}  # by feature; None is all together
-    for row in rows:
-        if row.is_proxy or row.feature is None:
-            strongest.setdefault(row.feature, row)
-    together = strongest.pop(None, None)
-    named = tuple(strongest.values())[:_MAX_PROXIES_NAMED]
-    return AttributeProxies(together, named, len(strongest)) if together else None

@@ -101,9 +101,10 @@ def choice_among(
     helpful = (option for option in sound if _helps(option, tolerance))
     offered: list[RemedyOption] = []
     for option in sorted(helpful, key=rank):
-        # Of each kind, the one that goes furthest and, if that does harm, the furthest that does none.
-        kind = [other for other in offered if other.uses_group == option.uses_group and not other.challenger]
-        if option.challenger or not kind or (all(other.is_harmful for other in kind) and not option.is_harmful):
+        # Of those that use the group, and of the others: the one that goes furthest and, if that does harm,
+        # the furthest that does none.
+        alike = [other for other in offered if other.uses_group == option.uses_group and not other.challenger]
+        if option.challenger or not alike or (all(other.is_harmful for other in alike) and not option.is_harmful):
             offered.append(option)
     offered.sort(key=lambda option: (option.uses_group, option.is_harmful))
     return RemedyChoice(before.attribute, criterion, outlook, tuple(offered), len(effective), len(promising))

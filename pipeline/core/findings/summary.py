@@ -7,9 +7,7 @@ from equita.schemas.safe_figures import PeriodFigures, SafeFigures
 from equita.schemas.spec import YesNo
 from equita.schemas.views import measures
 from equita.schemas.views.counts import GROUP_COUNTS
-from equita.schemas.vocabulary import CRITERIA, WORST_FIRST, Reason, Role, Verdict
-
-_NEVER_MEASURABLE = (Reason.NO_SCORE, Reason.OUTCOMES_HIDDEN)  # waiting for outcomes would not help
+from equita.schemas.vocabulary import CRITERIA, WORST_FIRST, Role, Verdict
 
 
 def find_summary(data: SafeFigures) -> SummarySection:
@@ -19,25 +17,18 @@ def find_summary(data: SafeFigures) -> SummarySection:
         return own.verdict != Verdict.BEYOND, crossed, WORST_FIRST.index(own.verdict), -(own.judged.gap or 0)
 
     spec, verdicts = data.spec, sorted(chosen_verdicts(data), key=rank)
-    lead, outcomes = verdicts[0], _totals(data, data.outcomes)
-    selection = find_verdict(data, lead.attribute, "demographic_parity")
-    checks = measures.DETECTION_CHECKS.rows(data.outcomes.tables, criterion=spec.criterion, attribute=lead.attribute)
-    is_older, unassessed = lead.period != data.decisions.period, lead.verdict == Verdict.NOT_ASSESSABLE
-    given_up = measures.CRITERIA.rows(data.outcomes.tables, attribute=lead.attribute, role=Role.SACRIFICED)
+    lead, is_assessed = verdicts[0].attribute, verdicts[0].verdict != Verdict.NOT_ASSESSABLE
+    selection = None if is_assessed else find_verdict(data, lead, "demographic_parity")
+    given_up = measures.CRITERIA.rows(data.outcomes.tables, attribute=lead, role=Role.SACRIFICED)
     named, candidates = [row.criterion for row in given_up], CRITERIA[spec.criterion].sacrifices * spec.has_decision
     return SummarySection(
         verdicts=tuple(verdicts),
-        lead=lead,
-        lead_is_older=is_older and bool(lead.pair or lead.judged.reason not in _NEVER_MEASURABLE),
-        selection=selection if unassessed and selection.pair else None,
+        selection=selection if selection and selection.pair else None,
         sacrificed=tuple(name for name in candidates if not named or name in named),
-        conflict=conflict_of(data, lead.attribute),
-        detection_check=next((check for check in checks if check.impossible_for or check.survives is not None), None),
+        conflict=conflict_of(data, lead),
         same_decision=same_decision(data),
-        pending=outcomes.pending if CRITERIA[spec.criterion].needs_outcomes and not unassessed else 0,
-        vanished=data.vanished,
         decisions=_totals(data, data.decisions),
-        outcomes=outcomes,
+        outcomes=_totals(data, data.outcomes),
     )
 
 

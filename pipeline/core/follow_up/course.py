@@ -1,4 +1,4 @@
-"""A gap month by month: where it moved, how much it swings in between, and its size over any run of months."""
+"""A gap month by month: where it moved, how much it swings in between, and its size over any stretch of months."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -21,7 +21,7 @@ _MAX_PERSISTENCE = 0.6
 
 @dataclass(frozen=True)
 class Pooled:
-    """The gap over a run of months. Its intervals allow for the swings from month to month."""
+    """The gap over a stretch of months. Its intervals allow for the swings from month to month."""
 
     months: range  # their positions in the course
     found: Comparison  # at ALPHA, on sampling alone

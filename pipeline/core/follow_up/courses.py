@@ -95,8 +95,8 @@ class Courses:
         return compared[1]._replace(overturned=compared[1].overturned | is_doubted)
 
     def _cells(self, attribute: str, dimension: str | None, period: Period) -> PeriodCells:
-        kind = _MonthCells if period == _EVERY_MONTH else PeriodCells
-        return kind(self._tables_of(attribute, dimension), period, self.spec)
+        cells = _MonthCells if period == _EVERY_MONTH else PeriodCells
+        return cells(self._tables_of(attribute, dimension), period, self.spec)
 
     def _own_tables(self, attribute: str, dimension: str | None) -> Tables:
         own = dict(self._tables)

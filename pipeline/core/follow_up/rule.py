@@ -55,6 +55,12 @@ def worse_since(course: Course, day: date) -> Progress | None:
     return Progress(result, before, after) if before and after and (result := _worsening(before, after)) else None
 
 
+def fallen_since(course: Course, first: date) -> Pooled | None:
+    """The gap since its last move, if that came after the `first` month and took it to where it looks within."""
+    months = course.latest(first)
+    return course.pooled(months) if months != course.since(first) and course.looks_within(months) else None
+
+
 def _is_resolved(course: Course, months: range) -> bool:
     """Whether a planned look at these months has shown the gap to be within, and it has stayed there."""
     looks = ((months[:length], alpha) for length, alpha in _LOOKS.items() if length <= len(months))

@@ -16,7 +16,7 @@ from equita.pipeline.core.suppress.page_gaps import GapHiding
 from equita.pipeline.core.suppress.period_figures import WATCHED, period_figures, previous_figures, without_watched
 from equita.pipeline.core.suppress.period_rows import shown_breakdown
 from equita.pipeline.core.suppress.signed_period import SignedPeriod, restatement_table
-from equita.pipeline.core.suppress.sizes import period_sizes, vanished_groups
+from equita.pipeline.core.suppress.sizes import sizes_in, vanished_groups
 from equita.pipeline.core.suppress.suppression import GroupKey, Suppression, on_metrics
 from equita.pipeline.core.suppress.trend import NO_TREND, trend, trend_gaps, trend_windows
 from equita.pipeline.core.suppress.whole_log import whole_log
@@ -91,7 +91,7 @@ def with_register(data: SafeFigures, judged: Judged) -> SafeFigures:
 
 
 def shown_register(published: Tables, spec: Spec) -> Tables:
-    """The views that span the whole log, for a run that has no period to report on."""
+    """The views that cover the whole log, for a run that has no period to report on."""
     tables = as_counted(published, spec)
     return whole_log(tables, Suppression(), CommonNames.of(Counts.from_tables(tables), spec), pl.lit(False))[0]
 
@@ -100,7 +100,7 @@ def _hidings(judged: Judged) -> dict[Period, Hiding]:
     """Those of the outcomes' period and of the report's, under pools that also suit any months between the two."""
     spec, period, mature, cells_of = judged.spec, judged.period, judged.mature, judged.cells_of
     counts, rest = Counts.from_tables(judged.tables), [cells_of(own) for own in [rest_of(period, mature)] if own]
-    sizes = [period_sizes(cells, spec.hide_below) for cells in (cells_of(period), cells_of(mature), *rest)]
+    sizes = [sizes_in(cells, spec.hide_below) for cells in (cells_of(period), cells_of(mature), *rest)]
     names, pools = CommonNames.of(counts, spec), Suppression.plan(counts, sizes, spec)
     # A reference is listed even in a period in which it has no case.
     pools.shown_as = dict.fromkeys(names.rare(counts.references.items())) | pools.shown_as

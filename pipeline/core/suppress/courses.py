@@ -1,4 +1,4 @@
-"""Add to the main findings what their months show: a pocket's rates over time, and a gap that has already fallen."""
+"""Round, or leave out, what the main findings' months show: a pocket's rates over time, and a gap that has fallen."""
 
 from dataclasses import replace
 from datetime import date
@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from equita.pipeline.core.conclude import Judged
 from equita.pipeline.core.follow_up.course import Course
 from equita.pipeline.core.follow_up.courses import Courses
+from equita.pipeline.core.follow_up.rule import fallen_since
 from equita.pipeline.core.suppress.trend import rounded_figures
 from equita.schemas.findings.common import CurvesByName, Point
 from equita.schemas.findings.conclusion import PageGaps
@@ -44,24 +45,17 @@ def with_courses(gaps: PageGaps, judged: Judged, windows: pl.DataFrame, versions
 
 def _ended(finding: Finding, course: Course, whole: Course | None, versions: pl.DataFrame, spec: Spec) -> Ended | None:
     assert finding.days
-    first = finding.days[0].replace(day=1)
-    months, following, gap = course.latest(first), shift(course.months[-1], "month", 1), None
-    if months and months != course.since(first) and course.looks_within(months):
-        pooled = course.pooled(months)
-        if not pooled or (cases := pooled.found.people.item()) < max(spec.min_cases, spec.hide_below):
+    is_version = finding.level and spec.dimensions.get(finding.level.dimension) == MODEL_VERSION
+    month, gap = shift(course.months[-1], "month", 1), None
+    if fallen := fallen_since(course, finding.days[0].replace(day=1)):
+        if (cases := fallen.found.people.item()) < max(spec.min_cases, spec.hide_below):
             return None
-        month, gap = course.months[months.start], _rounded(finding, [pooled.gap], [cases], spec)[0]
-    elif finding.level and finding.level.dimension == _version_column(spec) and whole and whole.since(following):
-        month = following
-    else:
+        month, gap = course.months[fallen.months.start], _rounded(finding, [fallen.gap], [cases], spec)[0]
+    elif not (is_version and whole and whole.since(month)):
         return None
     began = versions.group_by("model_version").agg(pl.min("first_day")).sort("first_day")[1:]
     near = began.filter(pl.col("first_day").is_between(shift(month, "month", -1), shift(month, "month", 1), "left"))
     return Ended(month, gap, near["model_version"][-1] if near.height else None)
-
-
-def _version_column(spec: Spec) -> str | None:
-    return next((name for name, column in spec.dimensions.items() if column == MODEL_VERSION), None)
 
 
 def _curves(finding: Finding, course: Course, starts: list[date], spec: Spec) -> CurvesByName:

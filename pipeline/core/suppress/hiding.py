@@ -11,11 +11,12 @@ import polars as pl
 
 from equita.pipeline.core.measure.pairs import BANDS, SEGMENTS
 from equita.pipeline.core.measure.summed_periods import PeriodCells
+from equita.pipeline.core.sums import summed
 from equita.pipeline.core.suppress.common_names import CommonNames
 from equita.pipeline.core.suppress.pools import is_small
 from equita.pipeline.core.suppress.sizes import ALL_CASES, sizes_in
 from equita.pipeline.core.suppress.strata import safe_cells
-from equita.pipeline.core.suppress.suppression import GroupKey, Suppression, summed
+from equita.pipeline.core.suppress.suppression import GroupKey, Suppression
 from equita.schemas.hiding import Pool
 from equita.schemas.spec import DAY
 from equita.schemas.text import fold
@@ -50,14 +51,16 @@ class Hiding:
     def metric_pools(self) -> tuple[Pool, ...]:
         return tuple(pool for names in self._by_metric.values() if names is not self.groups for pool in names.pools)
 
-    def family(self, metric: str) -> list[str]:
+    def sized_by(self, metric: str) -> list[str]:
         """The metrics that are hidden with this one."""
         return [each.name for each in self.spec.metrics.values() if each.hidden_with == metric]
 
     def hides(self, column: str, metric: pl.Expr) -> pl.Expr:
         """True for the rows whose group in `column` is not shown under its own name for their `metric`."""
         own = {name: names for name, names in self._by_metric.items() if names is not self.groups}
-        hidden = (metric.is_in(self.family(name)).fill_null(False) & names.hides(column) for name, names in own.items())
+        hidden = (
+            metric.is_in(self.sized_by(name)).fill_null(False) & names.hides(column) for name, names in own.items()
+        )
         return pl.any_horizontal(self.groups.hides(column), *hidden)
 
     def sizes(self, dimension: str | None = None, metric: str | None = None) -> pl.DataFrame:

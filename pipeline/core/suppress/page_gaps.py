@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import date
 from math import floor, inf, isclose, log10
+from typing import Any
 
 import polars as pl
 
@@ -24,7 +25,6 @@ from equita.schemas.hiding import UNNAMED, Pool
 from equita.schemas.periods import Period
 from equita.schemas.views.measures import TippingPoint
 from equita.schemas.views.view import GROUP
-from equita.schemas.vocabulary import Verdict
 
 
 class GapHiding:
@@ -41,7 +41,7 @@ class GapHiding:
         # No new report is written on a signed period that has lost a few people, so nothing else has its exact counts.
         self._exact = {*periods} - {own.period for own in signed if own.period == judged.period and own.has_lost_a_few}
         self._common = periods[judged.period].common
-        told = (verdict.finding for verdict in judged.gaps.verdicts if self._is_told(verdict))
+        told = (verdict.finding for verdict in judged.gaps.verdicts)
         self._shown = {*periods, *previous, *(finding.period for finding in (*judged.gaps.others, *told) if finding)}
         self._spans: dict[tuple[Period, int], Hiding] = {}
         self._pools: list[Pool] = []
@@ -51,13 +51,9 @@ class GapHiding:
         verdicts, others = tuple(map(self._verdict, gaps.verdicts)), tuple(map(self._finding, gaps.others))
         return replace(gaps, verdicts=verdicts, others=others, pools=tuple(dict.fromkeys(self._pools)))
 
-    def _is_told(self, verdict: PageVerdict) -> bool:
-        """Whether the board's pages may state its pair: the shares of yes stand in for a criterion with no verdict."""
-        return verdict.verdict == Verdict.BEYOND or verdict.parity in (*self._spec.headline, self._spec.parities[0])
-
     def _verdict(self, verdict: PageVerdict) -> PageVerdict:
-        if not (verdict.finding and self._is_told(verdict)):
-            return replace(verdict, finding=None)
+        if not verdict.finding:
+            return verdict
         own, finding = verdict.finding, self._finding(verdict.finding)
         if not finding.rates:
             return replace(verdict, finding=finding, outlook=None, tippings=())
@@ -83,11 +79,12 @@ class GapHiding:
             # A pool, or the cells that are left, may stand in only if they tell the same story.
             if shown and shown.gap is not None and finding.interval[0] <= shown.gap <= finding.interval[1]:
                 explained = explanation(shown, hiding.cells, self._spec) if self._shows_alike(hiding, finding) else None
+                shown = replace(shown, declared=declared, explanation=explained)
                 if finding.period not in self._exact and self._could_be_subtracted(finding, shown):
                     shown = _rounded(shown, self._spec.hide_below)
-                if not shown:
-                    break
-                return replace(shown, declared=declared, explanation=explained)
+                if shown:
+                    return shown
+                break
         tolerance = (finding.measure and finding.measure.tolerance) or self._spec.tolerance_of(finding.attribute)
         bare = replace(without_figures(finding), declared=declared, tolerance=tolerance)
         if self._may_be_named(finding):
@@ -205,6 +202,10 @@ def _rounded(finding: Finding, hide_below: int) -> Finding | None:
     if smaller.group not in values:
         return None
     own, other = map(rough, finding.rates)
+    if explained := finding.explanation:  # its raw gap is the same one, and follows from its other figures
+        figures = {name: getattr(explained.row, name) for name in ("raw_gap", "gap", "ci_low", "ci_high")}
+        rough_figures: dict[str, Any] = {name: exact and to(exact, size) for name, exact in figures.items()}
+        explained = explained._replace(row=replace(explained.row, **rough_figures))
     return replace(
         finding,
         rounded=True,
@@ -215,4 +216,5 @@ def _rounded(finding: Finding, hide_below: int) -> Finding | None:
         ratio=ratio and ratio._replace(value=floor(ratio.value * 20) / 20),
         cases=finding.cases and (float(f"{abs(gap) * own.total:.2g}") if finding.unit is None else own.total),
         overrides=(),
+        explanation=explained,
     )

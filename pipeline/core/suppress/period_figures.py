@@ -12,7 +12,7 @@ from equita.pipeline.core.measure.people import pooled_person_sums
 from equita.pipeline.core.suppress import period_rows
 from equita.pipeline.core.suppress.hiding import Hiding
 from equita.pipeline.core.suppress.period_rows import ALL_PAIRS, BY_GROUP
-from equita.pipeline.core.suppress.sizes import cases_per_person, period_sizes
+from equita.pipeline.core.suppress.sizes import cases_per_person
 from equita.pipeline.core.suppress.strata import safe_cells
 from equita.pipeline.core.suppress.suppression import blanked, on_metrics
 from equita.schemas.counts import Counts, rows_in_period
@@ -63,7 +63,7 @@ def previous_figures(hiding: Hiding, published: Tables, changed: Collection[str]
 
     Nor has it those that have `changed` by a few people since it was signed.
     """
-    spec, pools, raw = hiding.spec, hiding.groups, period_sizes(hiding.cells, hiding.spec.hide_below)
+    spec, pools, raw = hiding.spec, hiding.groups, hiding.sizes()
     # The cells withheld were chosen for other periods: in this one, the margins may give a small one away.
     sizes = pl.concat([pools.regroup(raw), raw.filter(pools.name_in("group_name").is_null())])
     small = set(sizes.filter(_c("n") < spec.hide_below)["attribute"])
@@ -95,9 +95,9 @@ def _pooled(counts: Counts, hiding: Hiding) -> Counts:
         return pooled
     sums, people = [], [pooled.person_sums.filter(~on_metrics(summed_metrics(hiding.spec)))]
     for metric in hiding.spec.watched:
-        family = _c("metric").is_in(hiding.family(metric.name))
-        sums.append(hiding.names(metric).regroup(counts.metric_counts.filter(family)))
-        people.append(pooled_person_sums(hiding.names(metric).rename(counts.person_sums.filter(family))))
+        is_own = _c("metric").is_in(hiding.sized_by(metric.name))
+        sums.append(hiding.names(metric).regroup(counts.metric_counts.filter(is_own)))
+        people.append(pooled_person_sums(hiding.names(metric).rename(counts.person_sums.filter(is_own))))
     return replace(pooled, metric_counts=pl.concat(sums), person_sums=pl.concat(people))
 
 

@@ -28,10 +28,6 @@ def group_sizes(
     return joined.with_columns(n=pl.coalesce("size", "n")).drop("size")
 
 
-def period_sizes(cells: PeriodCells, hide_below: int) -> pl.DataFrame:
-    return group_sizes(cells.counts.group_counts, cells.counts.person_sums, hide_below).select(*GROUP, "n")
-
-
 def sizes_in(
     cells: PeriodCells, hide_below: int, dimension: str | None = None, metric: str = ALL_CASES
 ) -> pl.DataFrame:
@@ -58,7 +54,7 @@ def cases_per_person(person_sums: pl.DataFrame, **equal: str) -> float:
 def vanished_groups(previous: PeriodCells, period: PeriodCells, spec: Spec) -> dict[str, tuple[str, ...]]:
     """The groups with no case in the period, though their share of the one before would be enough for a verdict."""
     is_plain = pl.col("attribute").is_in(list(spec.attributes))
-    before, now = (period_sizes(cells, spec.hide_below).filter(is_plain) for cells in (previous, period))
+    before, now = (sizes_in(cells, spec.hide_below).filter(is_plain) for cells in (previous, period))
     fewest = max(spec.min_cases, spec.hide_below)
     expected = pl.col("n") / pl.sum("n") * int(now["n"].sum())
     gone = before.filter(pl.col("n") >= fewest, expected >= fewest).join(now, GROUP, "anti").sort(GROUP)

@@ -7,12 +7,13 @@ import numpy as np
 import polars as pl
 
 from equita.pipeline.core.measure.people import pooled_person_sums
+from equita.pipeline.core.sums import summed
 from equita.pipeline.core.suppress.pools import Cell, cells_to_withhold, groups_to_pool, is_small, pool_name, sizes_of
 from equita.schemas.counts import Counts
 from equita.schemas.hiding import UNNAMED, Pool
 from equita.schemas.spec import Spec
 from equita.schemas.text import fold
-from equita.schemas.views.view import BAND_EDGES, GROUP
+from equita.schemas.views.view import GROUP
 from equita.schemas.vocabulary import INTERSECTION_JOINER, Metric
 
 GroupKey = tuple[str, str]  # attribute, group_name
@@ -144,14 +145,6 @@ class Suppression:
                     population[name] = population.get(name, 0) + share
             attributes[attribute] = replace(stated, population=population)
         return replace(spec, attributes=attributes)
-
-
-def summed(frame: pl.DataFrame) -> pl.DataFrame:
-    """Additive counts, with the rows that share all their names added up."""
-    keys = [name for name, dtype in frame.schema.items() if not dtype.is_numeric() or name in BAND_EDGES]
-    # Summed as a list, in row order: a grouped sum of floats differs from run to run.
-    sums = [pl.col(name).implode().list.sum() for name in frame.columns if name not in keys]
-    return frame.group_by(keys, maintain_order=True).agg(sums).select(frame.columns).sort(keys)
 
 
 def is_among(keys: Iterable[tuple[str, ...]], *columns: _Column) -> pl.Expr:

@@ -1,4 +1,4 @@
-"""Remove hidden groups from the views that span the whole log: alerts, remedies and loads."""
+"""Remove hidden groups from the views that cover the whole log: alerts, remedies and loads."""
 
 from collections.abc import Collection, Iterable
 from itertools import combinations
