@@ -6,7 +6,7 @@ from enum import IntEnum
 from typing import Any, Literal, NamedTuple
 
 from equita.schemas.findings.common import CurvesByName, GroupRate
-from equita.schemas.findings.monitoring import Problem
+from equita.schemas.findings.monitoring import IncidentCause, Problem
 from equita.schemas.follow_up import CALIBRATION, GapId
 from equita.schemas.like_cases import FEW_ALIKE
 from equita.schemas.periods import Period
@@ -15,7 +15,7 @@ from equita.schemas.views.like_cases import GAP_FACTORS, GapFactor
 from equita.schemas.views.measures import AdjustedGap
 from equita.schemas.views.monitoring import Alert
 from equita.schemas.views.view import Tables
-from equita.schemas.vocabulary import ALPHA, Metric, Verdict
+from equita.schemas.vocabulary import ALPHA, METRICS, Metric, Verdict
 
 MAX_MAIN_FINDINGS = 3  # those that page one states, and the board gets evidence and options for
 _TENTHS_FROM = 2  # points: beside a narrower gap, rates that do not subtract to it look wrong
@@ -235,6 +235,13 @@ class Finding:
     def incidents(self) -> tuple[int, ...]:
         """The ids of the open incidents that it tells of."""
         return tuple(dict.fromkeys(each.incident.incident.id for each in (self, *self.related) if each.incident))
+
+    @property
+    def cause(self) -> IncidentCause | None:
+        """Its incident's, unless that is of another subject: a stage's gap need not lie where the decision's does."""
+        cause = self.incident.cause if self.incident else None
+        subjects = {name if name not in METRICS else None for name in (self.metric, cause and cause.alert.metric)}
+        return cause if len(subjects) == 1 else None
 
     @property
     def first_alert(self) -> date | None:

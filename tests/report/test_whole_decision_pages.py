@@ -329,3 +329,24 @@ def test_a_pocket_of_an_amount_and_one_of_a_stage_are_in_the_table_of_pockets(au
     chapter = read(audit).section("gruppi")
     assert re.search(r"Importo «premio annuo».*400 € contro 500 € \| 100 € in meno", chapter)
     assert re.search(r"Fase «cv».*25,0% contro 50,0% \| 25,0 punti in meno", chapter)
+
+
+def test_a_stage_s_page_does_not_give_the_cause_of_the_decision_s_gap(audit):
+    """Women pass the stage less often in every channel. Online alone, they also get fewer yeses after it."""
+    rng, n = np.random.default_rng(1), 30_000
+    is_woman, is_online = rng.random((2, n)) < 0.5
+    passes = rng.random(n) < 0.8 - 0.12 * is_woman
+    log = {
+        "data": np.datetime64("2024-01-01") + rng.integers(0, 730, n),
+        "gruppo": np.where(is_woman, "F", "M"),
+        "canale": np.where(is_online, "web", "filiale"),
+        "cv": passes,
+        "delibera": passes & (rng.random(n) < 0.55 - 0.14 * is_woman * is_online),
+    }
+    audit.write(pl.DataFrame(log))
+    audit.configure(log={"time": "data", "breakdown": ["canale"]}, stages={"cv": {}})
+    page = read(audit)
+    decision, stage = page.findings.conclusion.findings[:2]
+    assert stage.metric == "stage:cv" and stage.incidents == decision.incidents
+    assert "si concentra dove «canale» è «web»" in page.section("rilievo-1")
+    assert "si concentra" not in page.section("rilievo-2")
