@@ -114,8 +114,7 @@ def with_quarantined(rows: pl.DataFrame, counts: Counts) -> pl.DataFrame:
 def _with_sums(rows: pl.DataFrame, sums: pl.DataFrame, key: Sequence[str], metrics: Sequence[Metric]) -> pl.DataFrame:
     if not metrics:
         return rows
-    waiting = sums.filter(_c("metric").is_in([metric.name for metric in metrics if metric.under_way]))
-    missing = waiting.select(key).join(rows, key, "anti", nulls_equal=True).unique()
+    missing = sums.select(key).unique().join(rows, key, "anti", nulls_equal=True)
     if missing.height:
         rows = pl.concat([rows, missing], how="diagonal").with_columns(pl.selectors.numeric().fill_null(0)).sort(key)
     return _spread(rows, sums, key, [metric.name for metric in metrics], SUMS)
