@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from datetime import UTC, date, datetime, timedelta
@@ -15,7 +16,7 @@ from equita.pipeline.core.measure.gaps import gap_breakdown
 from equita.pipeline.core.monitor.loops.loop_risk import loop_risk
 from equita.pipeline.progress import task, warn
 from equita.pipeline.runner.concluding import Concluded, concluded
-from equita.pipeline.runner.publish import current_run, publish, read_published
+from equita.pipeline.runner.publish import current_run, publishing, read_published
 from equita.pipeline.runner.unmatched import unmatched_groups
 from equita.pipeline.store import Store, count_store, loading_views
 from equita.pipeline.store.register.alert_register import update_register
@@ -28,6 +29,7 @@ from equita.schemas.periods import Period
 from equita.schemas.projections import as_published
 from equita.schemas.settings import Settings
 from equita.schemas.views.runs import RUNS
+from equita.schemas.views.view import Tables
 
 
 @dataclass
@@ -53,10 +55,14 @@ def refresh(
 ) -> Concluded:
     """Publish the figures of what the store now holds, and record the run. With no `as_of`, that of the last run."""
     as_of = as_of or store.value("SELECT arg_max(as_of, id) FROM runs") or settings.today()
-    result = compute(store, settings, as_of, stopwatch or Stopwatch(), period)
-    with task("Publishing"), store.transaction():  # a run that could not publish is not recorded
-        store.relation(result.tables[RUNS.name].tail(1)).insert_into("runs")
-        publish(settings, result.tables)
+    stopwatch = stopwatch or Stopwatch()
+    figures = _figures(store, settings, as_of, stopwatch)
+    with publishing(settings, figures) as finish:
+        with stopwatch.stage("conclude"):
+            result = concluded(store, figures, settings, period)
+        with task("Publishing"), store.transaction():  # a run that could not publish is not recorded
+            store.relation(figures[RUNS.name].tail(1)).insert_into("runs")
+            finish(result.tables)
     return result
 
 
@@ -64,6 +70,13 @@ def compute(
     store: Store, settings: Settings, as_of: date, stopwatch: Stopwatch, period: Period | None = None
 ) -> Concluded:
     """Update the alert register and return every published view. `runs` ends with this run, not yet recorded."""
+    figures = _figures(store, settings, as_of, stopwatch)
+    with stopwatch.stage("conclude"):
+        return concluded(store, figures, settings, period)
+
+
+def _figures(store: Store, settings: Settings, as_of: date, stopwatch: Stopwatch) -> Tables:
+    """All the views but those of the register and the conclusion."""
     with task("Counting"), stopwatch.stage("count"):
         counted = count_store(store, settings, as_of)
         counts, monitor_counts, breakdown = counted.counts, counted.monitor_counts, counted.breakdown
@@ -71,12 +84,10 @@ def compute(
         counts = replace(counts, doubts=doubts_view(checks.doubts))
     for message in unmatched_groups(counts, settings):
         warn(message)
-    with task("Measuring"), stopwatch.stage("measure"):
-        figures = measure(counts, settings.spec) | {
-            "breakdown_counts": breakdown.counts,
-            "breakdown_sums": breakdown.sums,
-        }
-        figures["gap_breakdown"] = gap_breakdown(breakdown.counts, breakdown.sums, counts, settings.spec)
+    with task("Measuring"), stopwatch.stage("measure"), ThreadPoolExecutor(1) as worker:
+        by_level = worker.submit(gap_breakdown, breakdown.counts, breakdown.sums, counts, settings.spec)
+        figures = measure(counts, settings.spec) | {"gap_breakdown": by_level.result()}
+        figures |= {"breakdown_counts": breakdown.counts, "breakdown_sums": breakdown.sums}
     with task("Monitoring"), stopwatch.stage("monitor"):
         if as_of <= settings.today():
             update_register(store, monitor_counts if settings.log.time else counts, breakdown, settings, as_of)
@@ -87,9 +98,7 @@ def compute(
     tables = unused | counts.tables | figures | loading_views(store, settings, as_of)
     tables |= data_quality_views(store, settings, counts, as_of, checks)
     tables |= remedy_tables(store, settings)
-    tables = as_published(tables, settings.spec) | {RUNS.name: _runs_with_this_one(store, settings, as_of, stopwatch)}
-    with stopwatch.stage("conclude"):
-        return concluded(store, tables, settings, period)
+    return as_published(tables, settings.spec) | {RUNS.name: _runs_with_this_one(store, settings, as_of, stopwatch)}
 
 
 def _runs_with_this_one(store: Store, settings: Settings, as_of: date, stopwatch: Stopwatch) -> pl.DataFrame:

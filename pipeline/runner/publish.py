@@ -1,8 +1,8 @@
 """`metrics.duckdb`: the file that analysts query and the report is made from."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -33,19 +33,36 @@ class OutdatedMetrics(EquitaError):
 
 
 def publish(settings: Settings, tables: Tables) -> None:
-    """Build the file aside and rename it into place, so that an open session never blocks the job."""
-    with replacing(settings.metrics_path, _MODE) as partial:
+    with publishing(settings, {}) as finish:
+        finish(tables)
+
+
+@contextmanager
+def publishing(settings: Settings, ready: Tables) -> Iterator[Callable[[Tables], None]]:
+    """Write the views that are `ready` on another thread, and yield the call that adds the others and publishes.
+
+    The file is built aside and renamed into place, so that an open session never blocks the job.
+    """
+    with ExitStack() as building:
+        partial = building.enter_context(replacing(settings.metrics_path, _MODE))
+        partial.touch(0o600)
         partial.write_bytes(_empty_database())
-        with connect(partial, **_READABLE_BY_OLD_CLIENTS) as metrics:
-            metrics.execute("SET disabled_compression_methods = 'fsst,alprd'")  # slow to try, and of no use on names
-            metrics.begin()
-            for name in PUBLISHED:
-                _fill(metrics, name, tables[name])
+        metrics = building.enter_context(connect(partial, **_READABLE_BY_OLD_CLIENTS))
+        metrics.execute("SET disabled_compression_methods = 'fsst,alprd'")  # slow to try, and of no use on names
+        metrics.begin()
+        written = building.enter_context(ThreadPoolExecutor(1)).submit(_fill, metrics, ready)
+
+        def finish(tables: Tables) -> None:
+            written.result()
+            _fill(metrics, {name: tables[name] for name in PUBLISHED if name not in ready})
             metrics.commit()
             # Closing would checkpoint too, but would swallow a failure such as a full disk.
             metrics.execute("CHECKPOINT")
-        # A log left by someone who opened the old file for writing would be replayed on the new one.
-        settings.metrics_path.with_name(f"{settings.metrics_path.name}.wal").unlink(missing_ok=True)
+            # A log left by someone who opened the old file for writing would be replayed on the new one.
+            settings.metrics_path.with_name(f"{settings.metrics_path.name}.wal").unlink(missing_ok=True)
+            building.close()
+
+        yield finish
 
 
 @contextmanager
@@ -56,10 +73,11 @@ def preparing_to_publish() -> Iterator[None]:
         yield
 
 
-def _fill(metrics: Connection, name: str, rows: pl.DataFrame) -> None:
-    if rows.height:
-        table = PUBLISHED[name].conform(rows).to_arrow(compat_level=pl.CompatLevel.newest())  # copies no text
-        metrics.from_arrow(table).insert_into(f'"{name}"')
+def _fill(metrics: Connection, tables: Tables) -> None:
+    for name, rows in tables.items():
+        if rows.height:
+            table = PUBLISHED[name].conform(rows).to_arrow(compat_level=pl.CompatLevel.newest())  # copies no text
+            metrics.from_arrow(table).insert_into(f'"{name}"')
 
 
 @cache
