@@ -4,7 +4,7 @@ PIP := $(BIN)/pip install --quiet --disable-pip-version-check --constraint const
 SOURCES := schemas pipeline reports templates data
 # Strict mode, because mypy and editors cannot follow the other kind to folders that are mapped under one name.
 EDITABLE := --config-settings editable_mode=strict --editable
-BENCHMARKS := $(addprefix bench-,conclusion follow_up drift causes coverage whole_decision like_cases remedies kills number_check)
+BENCHMARKS := $(addprefix bench-,conclusion follow_up drift causes coverage decision_parts like_cases remedies kills number_check)
 PANGO := libpango-1.0-0 libpangoft2-1.0-0 libharfbuzz-subset0
 
 .PHONY: demo test test-slow lint wheel-check bench $(BENCHMARKS) pango clean FORCE

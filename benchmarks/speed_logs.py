@@ -132,7 +132,7 @@ class Log:
 
 
 @cache
-def _plain_log(bench: Bench) -> Log:
+def plain_log(bench: Bench) -> Log:
     return Log(bench, bench.rows // 5)
 
 
@@ -141,4 +141,4 @@ def plain_row(bench: Bench, work: str, ours: Cost, at_most: float | None = None)
 
     It is timed anew beside each measure, since a shared machine's speed drifts.
     """
-    return ratio_row(work, ours, bench.median(_plain_log(bench).first_run), at_most, in_plain=True)
+    return ratio_row(work, ours, bench.median(plain_log(bench).first_run), at_most, in_plain=True)

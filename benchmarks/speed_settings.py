@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from datetime import timedelta
 from typing import NamedTuple
 
-from speed_logs import AREAS, LAST_DAY, SETTINGS, Log, plain_row, rows_sql, write_rows
-from speed_timing import Bench, Row, memory_row
+from speed_logs import AREAS, LAST_DAY, SETTINGS, Log, plain_log, plain_row, rows_sql, write_rows
+from speed_timing import Bench, Row, memory_row, ratio_row
 
 
 class Feature(NamedTuple):
@@ -92,7 +92,12 @@ def each_setting(bench: Bench) -> Iterator[Row]:
 
 
 def every_setting(bench: Bench) -> Iterator[Row]:
-    yield plain_row(bench, "Every setting", bench.median(_log_with(bench, bench.rows // 5, _TOGETHER).first_run), 4)
+    fewer = [name for name in _TOGETHER if name not in ("a segment", "a model version")]
+    for work, names in (("Every setting but the segment and the version", fewer), ("Every setting", _TOGETHER)):
+        log = _log_with(bench, bench.rows // 5, names)
+        ours, plain = (bench.median(own.first_run) for own in (log, plain_log(bench)))
+        yield from (ratio_row(work, ours, plain, 4, in_plain) for in_plain in (False, True))
+        shutil.rmtree(log.folder)
 
 
 def every_setting_tenfold(bench: Bench) -> Iterator[Row]:

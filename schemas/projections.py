@@ -9,9 +9,9 @@ import polars as pl
 from equita.schemas.spec import Spec
 from equita.schemas.views.causes import BREAKDOWN_SUMS
 from equita.schemas.views.counts import METRIC_COUNTS
+from equita.schemas.views.decision_parts import AMOUNT_GAPS
 from equita.schemas.views.measures import ADJUSTED_GAPS
 from equita.schemas.views.view import Tables
-from equita.schemas.views.whole_decision import AMOUNT_GAPS
 
 _COUNTS = ("group_counts", "segment_counts", "breakdown_counts")
 _OF_YESES = ("loop_risk", "logging_advice")  # those that are not left empty already

@@ -21,14 +21,14 @@ from equita.schemas.report_data import PolicyChange, ReportData
 from equita.schemas.safe_figures import REGISTER, PeriodFigures
 from equita.schemas.settings import Settings
 from equita.schemas.settings_table import POLICY
-from equita.schemas.views import PUBLISHED, whole_decision
+from equita.schemas.views import PUBLISHED, decision_parts
 from equita.schemas.views.counts import METRIC_COUNTS, PERSON_SUMS
 from equita.schemas.views.view import WINDOW, Tables
 
 RECORD_FORMAT = 1
 # The hash of the rest of the file, since the report carries none of the confidential counts.
 _CHECKSUM = "record_sha256"
-FIGURES = ("group_metrics", "gaps", "criteria", *(view.name for view in whole_decision.VIEWS))
+FIGURES = ("group_metrics", "gaps", "criteria", *(view.name for view in decision_parts.VIEWS))
 _NAMED_TABLES = ("attributes.", "stages.", "amounts.")
 JsonTables = dict[str, dict[str, list[Any]]]  # view -> column -> values
 

@@ -12,9 +12,9 @@ from equita.schemas.errors import UsageError
 from equita.schemas.periods import Period
 from equita.schemas.settings import Settings
 from equita.schemas.views import PUBLISHED
+from equita.schemas.views.decision_parts import METRIC_VERDICTS
 from equita.schemas.views.measures import CRITERIA, CriterionVerdict
 from equita.schemas.views.view import Tables
-from equita.schemas.views.whole_decision import METRIC_VERDICTS
 
 
 class Result:

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from equita.schemas.periods import Period
+from equita.schemas.views.decision_parts import MetricVerdict
 from equita.schemas.views.measures import CriterionVerdict
-from equita.schemas.views.whole_decision import MetricVerdict
 from equita.schemas.vocabulary import WORST_FIRST, Verdict
 
 MAX_ROWS = 24  # a longer table is cut in the document, which then points to the attached file

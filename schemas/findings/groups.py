@@ -7,9 +7,9 @@ from typing import NamedTuple
 from equita.schemas.findings.common import CriterionResult, CurvesByName, severity
 from equita.schemas.hiding import Pool
 from equita.schemas.periods import Period
+from equita.schemas.views.decision_parts import AmountGap, MetricVerdict, Override, StageGap
 from equita.schemas.views.measures import AdjustedGap, CriterionVerdict, Gap, GroupMetric
 from equita.schemas.views.view import GroupRow
-from equita.schemas.views.whole_decision import AmountGap, MetricVerdict, Override, StageGap
 
 
 class ComparedGroup(NamedTuple):

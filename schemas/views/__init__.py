@@ -7,6 +7,7 @@ from equita.schemas.views import (
     conclusion,
     counts,
     data_quality,
+    decision_parts,
     follow_up,
     like_cases,
     loading,
@@ -15,7 +16,6 @@ from equita.schemas.views import (
     monitoring,
     remedies,
     runs,
-    whole_decision,
 )
 from equita.schemas.views.view import View
 
@@ -26,7 +26,7 @@ PUBLISHED: dict[str, View[Any]] = {
         counts,
         measures,
         like_cases,
-        whole_decision,
+        decision_parts,
         monitoring,
         loops,
         causes,

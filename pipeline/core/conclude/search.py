@@ -29,10 +29,10 @@ from equita.schemas.projections import amounts_within_segments
 from equita.schemas.spec import Spec
 from equita.schemas.views import measures
 from equita.schemas.views.counts import INTERSECTION_PARTS
+from equita.schemas.views.decision_parts import METRIC_VERDICTS, MetricVerdict
 from equita.schemas.views.measures import CriterionVerdict
 from equita.schemas.views.monitoring import ALERTS
 from equita.schemas.views.view import GROUP, Tables
-from equita.schemas.views.whole_decision import METRIC_VERDICTS, MetricVerdict
 from equita.schemas.vocabulary import ALPHA, BAND_RATE, CRITERIA, UNDECLARED, WORST_FIRST, Metric, Reason, Verdict
 
 _c = pl.col

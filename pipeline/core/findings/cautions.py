@@ -16,9 +16,9 @@ from equita.schemas.findings.ranked import Finding
 from equita.schemas.safe_figures import SafeFigures
 from equita.schemas.spec import Spec
 from equita.schemas.views.counts import GROUP_COUNTS
+from equita.schemas.views.decision_parts import STAGE_GAPS
 from equita.schemas.views.measures import DETECTION_CHECKS
 from equita.schemas.views.view import GroupRow
-from equita.schemas.views.whole_decision import STAGE_GAPS
 from equita.schemas.vocabulary import FOUR_FIFTHS, Reason, Verdict
 
 _ON_DATA = (Kind.DATA_QUALITY, Kind.NO_DATA)

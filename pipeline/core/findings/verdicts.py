@@ -12,9 +12,9 @@ from equita.schemas.metrics import Parity
 from equita.schemas.safe_figures import PeriodFigures, SafeFigures
 from equita.schemas.spec import Spec
 from equita.schemas.views import measures
+from equita.schemas.views.decision_parts import METRIC_VERDICTS, MetricVerdict
 from equita.schemas.views.measures import CriterionVerdict
 from equita.schemas.views.view import RowT, View
-from equita.schemas.views.whole_decision import METRIC_VERDICTS, MetricVerdict
 from equita.schemas.vocabulary import CRITERIA, FOUR_FIFTHS, Conflict, Metric, Reason, Role, Verdict
 
 _NOTABLE_RATIO = 1.5

@@ -6,7 +6,7 @@ from equita.pipeline.core.findings.verdicts import metric_verdict
 from equita.schemas.findings.common import MAX_ROWS
 from equita.schemas.findings.groups import MetricTable
 from equita.schemas.safe_figures import SafeFigures
-from equita.schemas.views.whole_decision import BY_KIND
+from equita.schemas.views.decision_parts import BY_KIND
 from equita.schemas.vocabulary import Metric, Verdict
 
 

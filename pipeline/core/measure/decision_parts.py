@@ -13,7 +13,7 @@ from equita.pipeline.core.measure.intervals import Estimate, Flags, Floats
 from equita.schemas.counts import Counts
 from equita.schemas.metrics import CHANGE, HANDLINGS, REFERRED_YES, amount_metric, handling_metric, stage_metric
 from equita.schemas.spec import Spec
-from equita.schemas.views import whole_decision as views
+from equita.schemas.views import decision_parts as views
 from equita.schemas.views.view import GROUP_KEY, Tables, View
 from equita.schemas.vocabulary import Metric, Verdict
 

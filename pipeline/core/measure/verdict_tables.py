@@ -23,8 +23,8 @@ from equita.schemas.metrics import DECIDER_METRICS, DECIDERS, Parity, decider_me
 from equita.schemas.periods import SHORT_GRAINS
 from equita.schemas.spec import AttributeSpec, Spec
 from equita.schemas.views import measures
+from equita.schemas.views.decision_parts import METRIC_VERDICTS, OVERRIDE_CRITERIA
 from equita.schemas.views.view import GROUP_KEY, KEY, Tables, View
-from equita.schemas.views.whole_decision import METRIC_VERDICTS, OVERRIDE_CRITERIA
 from equita.schemas.vocabulary import CRITERIA, METRICS, Reason, Role, Verdict
 
 # Calibration and class balance are of the score alone, which no override changes.

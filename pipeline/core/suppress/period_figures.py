@@ -20,12 +20,12 @@ from equita.schemas.metrics import CHANGE, HANDLINGS, handling_metric
 from equita.schemas.person_sums import OF_WHOLE_GROUP
 from equita.schemas.safe_figures import PeriodFigures
 from equita.schemas.spec import Spec
-from equita.schemas.views import whole_decision
+from equita.schemas.views import decision_parts
 from equita.schemas.views.view import GROUP, GROUP_KEY, Tables
 from equita.schemas.vocabulary import METRICS, UNDECLARED
 
 _c = pl.col
-WATCHED = tuple(view.name for view in whole_decision.VIEWS)
+WATCHED = tuple(view.name for view in decision_parts.VIEWS)
 
 
 def period_figures(hiding: Hiding, published: Tables) -> PeriodFigures:

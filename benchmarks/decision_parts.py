@@ -1,5 +1,5 @@
 """Measure the coverage of the intervals for overrides, stages and amounts, and false alerts on a steady log with all
-three. See docs/reference/whole-decision.md.
+three. See docs/reference/decision-parts.md.
 
 One count serves many runs: for coverage each run is a day of one log, and for alerts it is a pair of groups.
 """
@@ -52,7 +52,7 @@ def simulated(
 def counted(rows: pl.DataFrame, amounts: list[str], every: str, people: bool) -> tuple[Counts, Spec]:
     amount = {"higher_is": "adverse", "tolerance": GAP}
     tables: dict[str, Any] = {
-        "system": {"name": "Whole decision", "simulated": True},
+        "system": {"name": "Decision parts", "simulated": True},
         "log": {"files": ["the frame"], "time": "day", "segment": "segment"} | ({"person": "person"} if people else {}),
         "windows": {"every": every},
         "decision": {"column": "decision", "meaning": "prestito concesso", "yes_is": "favourable"},
