@@ -30,14 +30,8 @@ class Judgement:
 
     verdict: Verdict
     reason: Reason | None = None
-    metric: str | None = None
-    group_high: str | None = None
-    group_low: str | None = None
-    gap: float | None = None
     groups_unassessed: int | None = None
     incomplete: str = ""  # why the assessable pairs do not cover the whole parity, whatever `reason` says first
-    ratio: float | None = None
-    on_ratio: bool | None = None
 
 
 class _Says(NamedTuple):
