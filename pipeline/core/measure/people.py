@@ -64,11 +64,11 @@ def sums_over_spans(person_sums: pl.DataFrame, parts: pl.DataFrame, every: Grain
     sums = person_sums.with_columns(_c("cases").cast(pl.Float64), excess=excess())
 
     def over(grain: Grain) -> pl.DataFrame:
-        touched = parts.with_columns(window_start=window_start(grain, "window_start")).unique()
-        rows = sums.filter(grain=grain).join(touched, ["attribute", "window_start"], maintain_order="left")
-        totals = sum_in_order(_c("cases", "total", "squares", "pairs", "excess", "moved_cases"))
+        touched = parts.lazy().with_columns(window_start=window_start(grain, "window_start")).unique()
+        rows = sums.lazy().filter(grain=grain).join(touched, ["attribute", "window_start"]).group_by(*key, "newest")
+        totals = pl.sum("cases", "total", "squares", "pairs", "excess", "moved_cases")
         size = (_c("cases") ** 2).sum() / pl.sum("cases")
-        return rows.group_by(*key, "newest").agg(totals, pl.max("people"), size=size, windows=pl.len())
+        return rows.agg(totals, pl.max("people"), size=size, windows=pl.len()).collect()
 
     rows = over(every).join(over(_LONGER[every]), [*key, "newest"], nulls_equal=True, suffix="_near")
     rows = rows.join(sums.filter(grain="all"), key, nulls_equal=True, suffix="_all")

@@ -16,11 +16,11 @@ from equita.pipeline.core.measure.verdict_tables import parity_verdicts
 from equita.pipeline.core.monitor.candidates import AlertCandidate, Checked, alert_key, direction_of
 from equita.pipeline.core.monitor.gap_series import LOOKBACK_WINDOWS
 from equita.pipeline.core.monitor.history import History
-from equita.pipeline.core.sums import summed
 from equita.schemas.alerts import Check, Kind, Obstacle
 from equita.schemas.counts import Counts
 from equita.schemas.metrics import Parity
 from equita.schemas.spec import Spec
+from equita.schemas.views.view import BAND_EDGES
 from equita.schemas.vocabulary import ALPHA, BAND_RATE, Compare, Reason, Verdict
 
 _POOLED_WINDOWS = 12
@@ -95,10 +95,10 @@ def _pooled(counts: Counts, parts: tuple[_Part, ...], spec: Spec) -> Counts:
     is_read = pl.col("metric").is_in(["selection_rate", *(m.name for p in parities for m in p.metrics or [BAND_RATE])])
 
     def pooled(rows: pl.DataFrame, is_needed: pl.Expr | bool = True) -> pl.DataFrame:
-        rows = rows.filter(is_needed, grain=spec.every).join(
-            windows, ["attribute", "window_start"], maintain_order="left"
-        )
-        return summed(rows.with_columns(window_start="newest").drop("newest"))
+        key = [name for name, dtype in rows.schema.items() if not dtype.is_numeric() or name in BAND_EDGES]
+        # Lazily, so that the twelve copies of each row never stand in memory together.
+        copies = rows.lazy().filter(is_needed, grain=spec.every).join(windows.lazy(), ["attribute", "window_start"])
+        return copies.with_columns(window_start="newest").drop("newest").group_by(key).sum().sort(key).collect()
 
     by_segment = any(parity.compare == "within_segments" for parity in parities)
     by_band = any(not parity.metrics for parity in parities)
