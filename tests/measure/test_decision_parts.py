@@ -192,3 +192,19 @@ def test_archived_cases_keep_their_figures(tmp_path, rows, result):
         assert_frame_equal(audit.frame(f"FROM {view}"), result[view], check_exact=True)
     audit.configure(**SETTINGS | {"amounts": None})
     assert "cannot follow the change to amounts" in audit.run("--as-of", AS_OF, code=2)
+
+
+def test_a_large_group_with_no_advice_keeps_both_deciders_from_within():
+    rows = pl.DataFrame(
+        {"g": ["A", "A", "B", "B", "C", "C"], "m": [1, 0, 1, 0, None, None], "d": [1, 0] * 3, "n": 9000}
+    )
+    tables = {
+        "log": {"count": "n"},
+        "decision": {"column": "d", "yes_is": "favourable"},
+        "recommendation": {"column": "m"},
+        "attributes": {"g": {}},
+        "policy": {"criterion": "demographic_parity", "tolerance": 0.05},
+    }
+    for cases, expected in ((rows[:4], ("within", None)), (rows, ("inconclusive", "group_not_assessable"))):
+        judged = audit_frame(cases, tables)["override_criteria"].filter(criterion="demographic_parity")
+        assert judged.select("verdict", "reason").rows() == [expected] * 2
