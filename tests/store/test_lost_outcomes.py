@@ -12,6 +12,7 @@ KEEP, LOG = {"retention_days": 90}, {"id": "id", "time": "data"}
 APART = OUTCOME | {"files": ["esiti*"], "horizon_days": 30}
 DATED = APART | {"time": "il"}
 FIRST, LATE, LIVE = [*range(240)], [*range(240, 400)], [*range(400, 440)]
+EARLY, STRAY = [*range(500, 700)], [*range(5000, 5050)]  # their decisions come later, and never
 
 
 def outcome_of(case):
@@ -19,17 +20,17 @@ def outcome_of(case):
     return int(case % 2 if case in LATE else case // 4 % 10 > 0)
 
 
-def write_log(audit, with_outcome=()):
+def write_log(audit, with_outcome=(), cases=FIRST + LATE + LIVE, name="log.csv"):
     rows = (
-        f"{i},2025-{'11-01' if i in LIVE else '01-10'},{'FM'[i % 2]},{int(i // 2 % 5 > 0)},"
+        f"{i},2025-{'11-01' if i >= LIVE[0] else '01-10'},{'FM'[i % 2]},{int(i // 2 % 5 > 0)},"
         f"{outcome_of(i) if i in with_outcome else ''}\n"
-        for i in FIRST + LATE + LIVE
+        for i in cases
     )
-    audit.write("id,data,gruppo,delibera,esito\n" + "".join(rows))
+    audit.write("id,data,gruppo,delibera,esito\n" + "".join(rows), name)
 
 
 def write_outcomes(audit, cases, name="esiti.csv", day="02-01"):
-    rows = (f"{i},{outcome_of(i)},2025-{'11-20' if i in LIVE else day}\n" for i in cases)
+    rows = (f"{i},{outcome_of(i)},2025-{'11-20' if i in LIVE + EARLY else day}\n" for i in cases)
     audit.write("id,esito,il\n" + "".join(rows), name)
 
 
@@ -116,3 +117,64 @@ def test_outcomes_that_fill_the_rows_of_archived_days(audit, key):
     audit.configure(system=KEEP, log=LOG | {"id": key, "features": ["gruppo"]}, outcome=OUTCOME)
     assert lost(audit) == [160]
     assert all("ppv" in doubt.metrics for doubt in night(audit).doubts)
+
+
+def test_a_line_written_twice_does_not_make_a_whole_export(audit):
+    archive(audit, DATED)
+    write_outcomes(audit, LATE + LATE[:1], "esiti-2.csv")
+    assert lost(audit) == [160]
+
+
+def test_a_file_of_only_the_changed_rows_is_told_even_once_it_is_overwritten(audit):
+    audit.configure(system=KEEP, log=LOG, outcome=OUTCOME)
+    write_log(audit, FIRST)
+    assert lost(audit) == []
+    for changed in (LATE + LIVE[:2], LIVE):
+        write_log(audit, changed, changed, "log-2.csv")
+        assert lost(audit) == [160]
+
+
+def test_files_that_share_an_archived_day_lose_nothing_when_read_anew(audit):
+    for cases, name in ((FIRST[:100], "log.csv"), (FIRST[100:] + LATE + LIVE, "log-2.csv")):
+        write_log(audit, FIRST, cases, name)
+    for log in (LOG, LOG | {"features": ["gruppo"]}):
+        audit.configure(system=KEEP, log=log, outcome=OUTCOME)
+        assert lost(audit) == []
+
+
+@pytest.mark.parametrize("outcome", [APART, DATED], ids=["undated", "dated"])
+def test_outcomes_that_never_had_a_decision_are_not_lost(audit, outcome):
+    archive(audit, outcome, FIRST + STRAY + EARLY)
+    write_log(audit, cases=EARLY, name="log-2.csv")  # so these were no strays, and excuse nothing
+    for late, expected in (([], []), (LATE[:30], [30])):
+        write_outcomes(audit, FIRST + STRAY + EARLY + LIVE + late)
+        assert lost(audit) == expected
+
+
+def test_strays_that_went_before_anything_was_archived_are_not_lost(audit):
+    write_log(audit)
+    write_outcomes(audit, STRAY, "esiti-0.csv", day="01-01")
+    write_outcomes(audit, FIRST + LIVE[:30])
+    for days, expired in ((360, 0), (90, 400)):
+        audit.configure(system={"retention_days": days}, log=LOG, outcome=DATED)
+        done = night(audit)
+        assert (done.reconciled()["expired"], done.reconciled("outcomes")["unmatched"]) == (expired, 0)
+    write_outcomes(audit, STRAY + FIRST + LIVE)
+    assert lost(audit) == []
+
+
+@pytest.mark.parametrize("late", [[], LATE[:30]], ids=["alone", "with late ones"])
+@pytest.mark.parametrize(
+    "name, repeated", [("esiti.csv", FIRST + LIVE[:30]), ("esiti-2.csv", [])], ids=["grown", "new"]
+)
+def test_outcomes_that_come_early_are_lost_only_until_their_decisions_come(audit, name, repeated, late):
+    archive(audit, APART)
+    for live in (LIVE[30:35], LIVE[30:]):
+        write_outcomes(audit, repeated + late + EARLY + live, name)
+        assert lost(audit) == [160]
+    write_log(audit, cases=EARLY[:150], name="log-2.csv")
+    assert lost(audit) == [50 + len(late)]
+    write_log(audit, cases=EARLY, name="log-2.csv")
+    for log in (LOG, LOG | {"features": ["gruppo"]}):
+        audit.configure(system=KEEP, log=log, outcome=APART)
+        assert lost(audit) == ([30] if late else [])

@@ -82,8 +82,10 @@ class LateRows:
         return rows.filter(~is_late)
 
     def take_over_undated(self) -> None:
-        """Before the merge: stop counting as archived the undated rows that the load delivers again."""
+        """Before the merge: stop counting as archived its undated rows, and as lost the outcomes of its cases."""
         store, settings, load = self._store, self._settings, self._load
+        if self._outcomes and load.kind == "decisions":
+            self._outcomes.take_back_matched()
         if load.kind != "decisions" or not store.value("SELECT 1 FROM archived_undated LIMIT 1"):
             return
         if settings.log.id:
@@ -99,7 +101,7 @@ class LateRows:
     def warn_of_lost_rows(self) -> None:
         """After the merge: warn of those that cannot be among the archived, or that a file of new rows brought."""
         if self._outcomes:
-            self._outcomes.warn()
+            self._outcomes.record(self._dropped)
         if not (dropped := self._dropped.total()):
             return
         load, archived = self._load, dict(self._store.rows('SELECT day, "rows" FROM archived_rows'))

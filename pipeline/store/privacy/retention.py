@@ -16,6 +16,7 @@ from equita.pipeline.store.db.versions import forget_past
 from equita.pipeline.store.ledger.loads import ARRIVED
 from equita.pipeline.store.merge.scopes import is_keyed
 from equita.pipeline.store.privacy.late_rows import note_expiring_rows
+from equita.pipeline.store.privacy.lost_outcomes import note_strays
 from equita.pipeline.store.privacy.registry_retention import remove_people
 from equita.pipeline.store.privacy.waiting import expiring_sql, missing_delivery, waits_until
 from equita.schemas.data_warnings import WarningKind
@@ -47,7 +48,10 @@ def apply_retention(
         warn(f"system.retention_days waits until {awaited}, since archived cases cannot be mended.")
         return
     with store.transaction():
-        if store.value(f"SELECT 1 FROM decisions WHERE decided_on < {day_sql(cutoff)} LIMIT 1"):
+        archives = store.value(f"SELECT 1 FROM decisions WHERE decided_on < {day_sql(cutoff)} LIMIT 1")
+        if settings.outcome and settings.outcome.has_source:
+            note_strays(store, "true" if archives else f"{_outcome_day_sql(store)} < {day_sql(cutoff)}")
+        if archives:
             archive_counts(store, settings, cutoff, day)
             archive_undecided(store, settings, cutoff)
             archive_matches(store, settings, cutoff, day)
@@ -97,9 +101,13 @@ def _forget_replaced_rows(store: Store, expiring: str) -> int:
     return len(loads)
 
 
+def _outcome_day_sql(store: Store) -> str:
+    return f"least(outcome_on, {ARRIVED})" if "outcome_on" in stored_columns(store, "outcomes") else ARRIVED
+
+
 def _remove_outcomes_and_past(store: Store, cutoff: date) -> int:
     """Remove those of expired decisions, and return their number. With no decision, their own date or load decides."""
-    dated = f"least(outcome_on, {ARRIVED})" if "outcome_on" in stored_columns(store, "outcomes") else ARRIVED
+    dated = _outcome_day_sql(store)
 
     def remove(table: str, own_date: str) -> int:
         if not store.value(f"SELECT 1 FROM {table} LIMIT 1"):

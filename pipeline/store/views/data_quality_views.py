@@ -17,6 +17,7 @@ from equita.pipeline.store.count.group_totals import UncountedRows, totals_by_gr
 from equita.pipeline.store.count.left_out import left_out_rows, undecided_by_person
 from equita.pipeline.store.count.registry_matches import few_matched_warnings, impossible_births
 from equita.pipeline.store.db.store import Store
+from equita.pipeline.store.privacy.lost_outcomes import lost_outcome_warnings
 from equita.schemas.counts import Counts
 from equita.schemas.data_warnings import DataWarning, WarningKind
 from equita.schemas.doubts import Doubt
@@ -50,7 +51,8 @@ def standing_checks(
     found += [*few_matched, *impossible_births(store, settings), *absent_outcome_warnings(counts, settings)]
     if not settings.counts_in_source:  # there the rows are checked as they are counted
         found += [*stored_number_warnings(store, settings, as_of), *stored_outcome_warnings(store, settings, as_of)]
-    warnings = judge_warnings([*map(StandingWarning, found), *standing_warnings(store)], counts, settings)
+    standing = [*map(StandingWarning, found), *standing_warnings(store), *lost_outcome_warnings(store)]
+    warnings = judge_warnings(standing, counts, settings)
     _print(warnings)
     if example:
         warn(example)

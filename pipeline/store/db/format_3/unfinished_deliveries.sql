@@ -9,6 +9,14 @@ CREATE TABLE archived_rows (
     lacking_outcome BIGINT NOT NULL
 );
 
+-- The outcomes that each load brought for no stored case. The smaller of the two counts is taken as lost.
+CREATE TABLE lost_outcomes (
+    load_id INTEGER NOT NULL,
+    due BIGINT NOT NULL, -- those not dated past the horizon of every archived day
+    unexplained BIGINT NOT NULL, -- those beyond what the load must be repeating
+    repeats BOOLEAN NOT NULL -- then they include those of earlier loads
+);
+
 -- The undecided rows with no date that retention removed. Each counts until a file delivers it again.
 CREATE TABLE archived_undated (
     load_id INTEGER NOT NULL,
