@@ -1,5 +1,8 @@
 """Outcomes that come after their cases were archived withhold the verdicts on outcomes; repeated ones do not."""
 
+import sqlite3
+from contextlib import closing
+
 import pytest
 from store.nightly import a_week_passes, night
 from support import OUTCOME
@@ -178,3 +181,19 @@ def test_outcomes_that_come_early_are_lost_only_until_their_decisions_come(audit
     for log in (LOG, LOG | {"features": ["gruppo"]}):
         audit.configure(system=KEEP, log=log, outcome=APART)
         assert lost(audit) == ([30] if late else [])
+
+
+def test_early_outcomes_that_many_whole_fetches_repeat(audit):
+    def add(cases):
+        with closing(sqlite3.connect(audit.folder / "esiti.db")) as database, database:
+            database.execute("CREATE TABLE IF NOT EXISTS esiti (id, esito)")
+            database.executemany("INSERT INTO esiti VALUES (?, ?)", [(i, outcome_of(i)) for i in cases])
+
+    outcome = OUTCOME | {"query": "SELECT * FROM esiti", "horizon_days": 30}
+    audit.configure(system=KEEP, log=LOG, outcome=outcome, database={"url": f"sqlite:///{audit.folder}/esiti.db"})
+    write_log(audit)
+    for cases, expected in ((FIRST, []), (EARLY[:40], [40]), (LIVE[:5], [40]), (LATE[:10], [50])):
+        add(cases)
+        assert lost(audit) == expected
+    write_log(audit, cases=EARLY, name="log-2.csv")
+    assert lost(audit) == [10]
