@@ -76,6 +76,24 @@ def settings(rng):
     return tables | more | {"log": own, "attributes": attributes, "policy": policy}
 
 
+def deliver(audit, rng, rows, tables):
+    """Write the log and its settings. Outcomes and sex may come apart, rows be weighted, and old ones be archived."""
+    rows, own = rows.with_row_index("id"), tables["log"]
+    apart, registry, weighted, archived = rng.random(4) < 0.5
+    if apart and "outcome" in tables:
+        audit.write(rows.select("id", "esito"), "esiti.csv")
+        rows, own["id"], tables["outcome"]["files"] = rows.drop("esito"), "id", ["esiti.csv"]
+    elif weighted:
+        rows, own["count"] = rows.with_columns(quanti=1 + c("id") % 3), "quanti"
+    if registry and "person" in own:
+        audit.write(rows.select("chi", "sesso").unique(maintain_order=True), "anagrafe.csv")
+        rows, tables["people"] = rows.drop("sesso"), {"files": ["anagrafe.csv"], "key": "chi", "columns": ["sesso"]}
+    if archived and "time" in own:
+        tables["system"] = {"retention_days": 300}
+    audit.write(rows)
+    audit.configure(**tables)
+
+
 @pytest.mark.parametrize("seed", [0, 1, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(2, 12))])
 def test_any_settings_together_give_a_report_that_agrees_with_sql(audit, seed):
     rng = np.random.default_rng(seed)
@@ -86,8 +104,7 @@ def test_any_settings_together_give_a_report_that_agrees_with_sql(audit, seed):
         {"area": pl.when(row % 90 > 0).then("area")},
         {"premio": pl.when(c("area") != "Sud").then("premio")},
     ]
-    audit.write(rows.with_columns(**flaws[seed % len(flaws)]))
-    audit.configure(**settings(rng))
+    deliver(audit, rng, rows.with_columns(**flaws[seed % len(flaws)]), settings(rng))
     audit.run("--as-of", AS_OF)
     page = Page(report_data_of(audit.settings, None))
     written, summary = json.loads(write_json(page.data, page.findings)), audit.workspace / "run.json"
