@@ -7,10 +7,12 @@ import numpy as np
 import polars as pl
 import pytest
 from report.reading import Page
+from store.nightly import a_week_passes
 from support import OUTCOME, SCORE
 
 from equita.pipeline import audit as audit_frame
 from equita.pipeline.runner.reporting import report_data_of
+from equita.pipeline.store import open_store
 from equita.reports.json_file import write_json
 
 AS_OF = "2025-07-15"
@@ -106,6 +108,11 @@ def test_any_settings_together_give_a_report_that_agrees_with_sql(audit, seed):
     ]
     deliver(audit, rng, rows.with_columns(**flaws[seed % len(flaws)]), settings(rng))
     audit.run("--as-of", AS_OF)
+    if audit.settings.system.retention_days:
+        with open_store(audit.settings) as store:
+            a_week_passes(store, audit.settings)
+        audit.run("--as-of", AS_OF)
+        assert audit.sql("SELECT max(frozen_cases) > 0 FROM reconciliation") == [(True,)]
     page = Page(report_data_of(audit.settings, None))
     written, summary = json.loads(write_json(page.data, page.findings)), audit.workspace / "run.json"
     assert audit.sql("SELECT standing FROM conclusion") == [(written["standing"],)]
