@@ -9,9 +9,9 @@ from equita.schemas.spec import Spec
 from equita.schemas.views import PUBLISHED
 from equita.schemas.views.conclusion import CONCLUSION, FINDINGS
 from equita.schemas.views.counts import GROUP_COUNTS
+from equita.schemas.views.decision_parts import METRIC_VERDICTS
 from equita.schemas.views.measures import CRITERIA, GROUP_METRICS
 from equita.schemas.views.view import Tables
-from equita.schemas.views.decision_parts import METRIC_VERDICTS
 
 _MAX_GROUPS = 24  # of an attribute, the largest
 

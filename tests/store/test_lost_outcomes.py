@@ -197,3 +197,12 @@ def test_early_outcomes_that_many_whole_fetches_repeat(audit):
         assert lost(audit) == expected
     write_log(audit, cases=EARLY, name="log-2.csv")
     assert lost(audit) == [10]
+
+
+def test_many_small_files_each_answer_for_their_own_early_outcomes(audit):
+    archive(audit, APART)
+    for number in range(10):
+        write_outcomes(audit, EARLY[number::10], f"esiti-{number}.csv")
+    assert lost(audit) == [20] * 10
+    write_log(audit, cases=EARLY, name="log2.csv")
+    assert lost(audit) == []

@@ -102,6 +102,7 @@ def _check_unrelated(store: Store, settings: Settings, joined: Load) -> None:
     of_store = ", ".join(f"'{reason}'" for reason in (Reason.ERASED, Reason.PAST_RETENTION, Reason.CONFLICTING_ID))
     doubts = [
         f"FROM data_warnings WHERE {own}",
+        f"FROM lost_outcomes WHERE {own}",
         f"FROM past_quarantine WHERE to_load = {joined.id}",
         f"FROM quarantine WHERE {own} AND reason IN ({of_store})",
     ]
