@@ -18,13 +18,22 @@ def sum_in_order(values: pl.Expr) -> pl.Expr:
     return values.implode().list.sum()
 
 
+def key_columns(frame: pl.DataFrame) -> list[str]:
+    """The columns of a frame of counts that say what a row is of. The others add up."""
+    names = (name for name, dtype in frame.schema.items() if not dtype.is_numeric() or name in BAND_EDGES)
+    return [name for name in names if name not in _NOT_ADDED]
+
+
 def summed(frame: pl.DataFrame, key: Sequence[str] | None = None) -> pl.DataFrame:
-    """The counts added up and sorted by `key`, or else by all their names. Any other name is dropped."""
-    numbers = {name: dtype for name, dtype in frame.schema.items() if dtype.is_numeric() and name not in BAND_EDGES}
-    totals = {name: sum_in_order(pl.col(name)) if dtype.is_float() else pl.sum(name) for name, dtype in numbers.items()}
-    totals |= {name: total for name, total in _NOT_ADDED.items() if name in frame}
-    key = key or [name for name in frame.columns if name not in totals]
-    rows = frame.group_by(key).agg(**{name: total for name, total in totals.items() if name not in key})
+    """The counts added up and sorted by `key`, or else by all their `key_columns`. Any other of those is dropped."""
+    names = key_columns(frame)
+    key = key or names
+    totals = {
+        name: _NOT_ADDED.get(name, sum_in_order(pl.col(name)) if dtype.is_float() else pl.sum(name))
+        for name, dtype in frame.schema.items()
+        if name not in (*names, *key)
+    }
+    rows = frame.group_by(key).agg(**totals)
     return rows.select(name for name in frame.columns if name in rows).sort(key)
 
 

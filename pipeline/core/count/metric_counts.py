@@ -8,7 +8,7 @@ import polars as pl
 
 from equita.pipeline.core.count import rollup
 from equita.pipeline.core.count.decision_parts import AMOUNT_SCALE, DIGITS, amount_sums, amount_terms
-from equita.pipeline.core.count.rollup import LABELLED, NEGATIVE, POSITIVE, YES
+from equita.pipeline.core.count.rollup import IS_LABELLED, IS_NEGATIVE, IS_POSITIVE, IS_YES
 from equita.schemas.metrics import (
     CHANGE,
     DECIDERS,
@@ -26,12 +26,12 @@ _c = pl.col
 SUMS = ("cases", "total", "squares", "magnitudes")
 _advice, _advised, _referred = _c("recommended"), _c("recommended").is_not_null(), _c("referred")
 _HANDLED = {
-    "confirmed_yes": _advice & YES,
-    "raised": ~_advice & YES,
-    "referred_yes": _referred & YES,
-    "confirmed_no": ~_advice & ~YES,
-    "lowered": _advice & ~YES,
-    "referred_no": _referred & ~YES,
+    "confirmed_yes": _advice & IS_YES,
+    "raised": ~_advice & IS_YES,
+    "referred_yes": _referred & IS_YES,
+    "confirmed_no": ~_advice & ~IS_YES,
+    "lowered": _advice & ~IS_YES,
+    "referred_no": _referred & ~IS_YES,
 }
 
 
@@ -101,7 +101,7 @@ def case_terms(metrics: Sequence[Metric], spec: Spec) -> dict[str, pl.Expr]:
     counts[f"{change}.squares"] = raised + lowered
     for position, stage in enumerate(spec.all_stages):
         name, passed = stage_metric(stage).name, _c("stages_passed")
-        passes = _cases((passed > position) | ((passed == position) & YES))
+        passes = _cases((passed > position) | ((passed == position) & IS_YES))
         waiting = pl.when(passed > position).then("under_way").otherwise(0).cast(pl.Int64)
         counts |= {f"{name}.cases": _cases(passed >= position) + waiting, f"{name}.total": passes + waiting}
     wanted = {column for metric in metrics for column in metric.columns}
@@ -110,14 +110,14 @@ def case_terms(metrics: Sequence[Metric], spec: Spec) -> dict[str, pl.Expr]:
 
 def _override_rates() -> dict[str, tuple[pl.Expr, pl.Expr]]:
     """For each rate, the cells of its denominator, and which of those are in its numerator."""
-    rates = {REFERRED.name: (_advised | _referred, _referred), REFERRED_YES.name: (_referred, YES)}
-    rates |= {handling_metric(name).name: (cells & LABELLED, POSITIVE) for name, cells in _HANDLED.items()}
-    for decider, yes in zip(DECIDERS, (_advice, YES), strict=True):
+    rates = {REFERRED.name: (_advised | _referred, _referred), REFERRED_YES.name: (_referred, IS_YES)}
+    rates |= {handling_metric(name).name: (cells & IS_LABELLED, IS_POSITIVE) for name, cells in _HANDLED.items()}
+    for decider, yes in zip(DECIDERS, (_advice, IS_YES), strict=True):
         own = {
             "selection_rate": (_advised, yes),
-            "tpr": (_advised & POSITIVE, yes),
-            "fpr": (_advised & NEGATIVE, yes),
-            "ppv": (_advised & yes & LABELLED, POSITIVE),
+            "tpr": (_advised & IS_POSITIVE, yes),
+            "fpr": (_advised & IS_NEGATIVE, yes),
+            "ppv": (_advised & yes & IS_LABELLED, IS_POSITIVE),
         }
         rates |= {decider_metric(decider, name).name: cells for name, cells in own.items()}
     return rates

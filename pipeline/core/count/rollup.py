@@ -9,45 +9,45 @@ from equita.schemas.views.view import WINDOW
 
 _LENGTHS = {"year": "1y", "quarter": "1q", "month": "1mo", "week": "1w", "day": "1d"}
 
-YES, _late, _lottery, _pending, _scored = map(pl.col, ("selected", "late", "explored", "pending", "scored"))
-POSITIVE, NEGATIVE = pl.col("positive").fill_null(False), ~pl.col("positive").fill_null(True)
-LABELLED = pl.col("positive").is_not_null()
-_unobserved = ~LABELLED & ~_pending
+IS_YES, _late, _lottery, _pending, _scored = map(pl.col, ("selected", "late", "explored", "pending", "scored"))
+IS_POSITIVE, IS_NEGATIVE = pl.col("positive").fill_null(False), ~pl.col("positive").fill_null(True)
+IS_LABELLED = pl.col("positive").is_not_null()
+_unobserved = ~IS_LABELLED & ~_pending
 
 # Each column of `group_counts`: what is summed, over which cells.
 _CASES = {
     "n": pl.lit(True),
-    "selected": YES,
-    "tp": YES & POSITIVE,
-    "fp": YES & NEGATIVE,
-    "fn": ~YES & POSITIVE,
-    "tn": ~YES & NEGATIVE,
+    "selected": IS_YES,
+    "tp": IS_YES & IS_POSITIVE,
+    "fp": IS_YES & IS_NEGATIVE,
+    "fn": ~IS_YES & IS_POSITIVE,
+    "tn": ~IS_YES & IS_NEGATIVE,
     "pending": _pending,
     "immature": pl.col("immature"),
     "unobserved": _unobserved,
-    "pending_selected": _pending & YES,
-    "unobserved_selected": _unobserved & YES,
+    "pending_selected": _pending & IS_YES,
+    "unobserved_selected": _unobserved & IS_YES,
     "scored": _scored,
-    "scored_positive": _scored & POSITIVE,
-    "scored_negative": _scored & NEGATIVE,
-    "scored_tp": _scored & YES & POSITIVE,
-    "scored_fp": _scored & YES & NEGATIVE,
+    "scored_positive": _scored & IS_POSITIVE,
+    "scored_negative": _scored & IS_NEGATIVE,
+    "scored_tp": _scored & IS_YES & IS_POSITIVE,
+    "scored_fp": _scored & IS_YES & IS_NEGATIVE,
     "explored": _lottery,
-    "explored_positive": _lottery & POSITIVE,
-    "explored_negative": _lottery & NEGATIVE,
-    "explored_scored": _lottery & LABELLED & _scored,
+    "explored_positive": _lottery & IS_POSITIVE,
+    "explored_negative": _lottery & IS_NEGATIVE,
+    "explored_scored": _lottery & IS_LABELLED & _scored,
     "reported": pl.col("reported"),
 }
-_OF_BANDS = {"labelled": LABELLED, "positives": POSITIVE}
+_OF_BANDS = {"labelled": IS_LABELLED, "positives": IS_POSITIVE}
 _SCORES = {
     "score_sum": ("score_sum", _scored),
-    "score_sum_positive": ("score_sum", POSITIVE),
-    "score_squares_positive": ("score_squares", POSITIVE),
-    "score_sum_negative": ("score_sum", NEGATIVE),
-    "score_squares_negative": ("score_squares", NEGATIVE),
-    "score_sum_tp": ("score_sum", YES & POSITIVE),
-    "score_sum_fp": ("score_sum", YES & NEGATIVE),
-    "explored_score_sum": ("score_sum", _lottery & LABELLED),
+    "score_sum_positive": ("score_sum", IS_POSITIVE),
+    "score_squares_positive": ("score_squares", IS_POSITIVE),
+    "score_sum_negative": ("score_sum", IS_NEGATIVE),
+    "score_squares_negative": ("score_squares", IS_NEGATIVE),
+    "score_sum_tp": ("score_sum", IS_YES & IS_POSITIVE),
+    "score_sum_fp": ("score_sum", IS_YES & IS_NEGATIVE),
+    "explored_score_sum": ("score_sum", _lottery & IS_LABELLED),
 }
 
 
@@ -74,7 +74,7 @@ def terms(columns: Iterable[str]) -> dict[str, pl.Expr]:
     return {name: pl.when(sums[name][1]).then(sums[name][0]) for name in columns}
 
 
-BAND_TERMS = terms(("n", "selected", "labelled", "positives")) | {"score_sum": pl.when(LABELLED).then("score_sum")}
+BAND_TERMS = terms(("n", "selected", "labelled", "positives")) | {"score_sum": pl.when(IS_LABELLED).then("score_sum")}
 
 
 def added(rows: pl.LazyFrame, key: Sequence[str]) -> pl.DataFrame:

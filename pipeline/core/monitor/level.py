@@ -16,11 +16,11 @@ from equita.pipeline.core.measure.verdict_tables import parity_verdicts
 from equita.pipeline.core.monitor.candidates import AlertCandidate, Checked, alert_key, direction_of
 from equita.pipeline.core.monitor.gap_series import LOOKBACK_WINDOWS
 from equita.pipeline.core.monitor.history import History
+from equita.pipeline.core.sums import key_columns
 from equita.schemas.alerts import Check, Kind, Obstacle
 from equita.schemas.counts import Counts
 from equita.schemas.metrics import Parity
 from equita.schemas.spec import Spec
-from equita.schemas.views.view import BAND_EDGES
 from equita.schemas.vocabulary import ALPHA, BAND_RATE, Compare, Reason, Verdict
 
 _POOLED_WINDOWS = 12
@@ -95,7 +95,7 @@ def _pooled(counts: Counts, parts: tuple[_Part, ...], spec: Spec) -> Counts:
     is_read = pl.col("metric").is_in(["selection_rate", *(m.name for p in parities for m in p.metrics or [BAND_RATE])])
 
     def pooled(rows: pl.DataFrame, is_needed: pl.Expr | bool = True) -> pl.DataFrame:
-        key = [name for name, dtype in rows.schema.items() if not dtype.is_numeric() or name in BAND_EDGES]
+        key = key_columns(rows)
         # Lazily, so that the twelve copies of each row never stand in memory together.
         copies = rows.lazy().filter(is_needed, grain=spec.every).join(windows.lazy(), ["attribute", "window_start"])
         return copies.with_columns(window_start="newest").drop("newest").group_by(key).sum().sort(key).collect()
